@@ -1,0 +1,77 @@
+# Tools that are installed for the tests go here.
+TOOLS ?= $(CURDIR)/.tools
+# Set RACE=-race for the race detector, which needs a C compiler.
+RACE ?=
+FUZZTIME ?= 30s
+# Which benchmarks to run, and the repository to read from in place of a generated one.
+BENCH ?= .
+REPOSITORY ?=
+CHART ?=
+PROOFTIME ?= 10m
+# The cluster's nodes serve on this port and the next.
+PORT ?= 8080
+# What "make dist" builds, and under which version. The default is what git describes.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VERSION ?=
+DISTFLAGS ?= -trimpath
+
+BENCHFLAGS = -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0
+
+export PATH := $(PATH):$(TOOLS)/minio/bin:$(TOOLS)/lint/bin
+export AWS_EC2_METADATA_DISABLED := true
+export CGO_ENABLED := $(if $(RACE),1,0)
+
+.PHONY: build test minio mutants lint fuzz bench proof explore cluster dist dist-check
+
+build:
+	go build -o refkeeper ./cmd/refkeeper
+
+test: minio
+	go test $(RACE) -timeout 20m ./...
+
+# Writes an archive for each platform, and their checksums, to dist/.
+dist:
+	DISTFLAGS='$(DISTFLAGS)' scripts/dist.sh '$(strip $(VERSION))' $(PLATFORMS)
+
+# Builds the host's archive and runs "go install", both in a clone of the last commit, and
+# tries each program once the clone is deleted.
+dist-check:
+	go test -count=1 -tags dist ./internal/e2e/ship/dist
+
+# Runs MinIO, three bookies and two nodes on loopback, until Ctrl-C.
+cluster: build minio
+	@exec scripts/cluster.sh ./refkeeper '$(strip $(PORT))'
+
+minio:
+	@command -v minio >/dev/null || \
+		{ command -v micromamba >/dev/null && micromamba create -q -y -p "$(TOOLS)/minio" -c conda-forge minio-server; } || \
+		echo "MinIO is missing and micromamba could not install it: the tests on a real bucket will be skipped."
+
+# Puts known design errors into the real code, and checks that the tests catch each.
+mutants:
+	go test -count=1 -tags mutants ./internal/mutants
+
+# The long form of the seeded test of the publication protocol.
+proof:
+	go test -count=1 -v -timeout 0 ./internal/proof -run TestSeeded -proof.seed=$$(date +%s) -proof.for=$(PROOFTIME)
+
+# The configurations of the ledger protocol that are too large for "make test".
+explore:
+	go test -count=1 -v -timeout 0 -tags explore ./internal/ledger/explore -run TestLarge
+
+lint:
+	@unformatted=$$(gofmt -l cmd internal); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
+	go vet -tags mutants,explore,dist ./...
+	golangci-lint run --build-tags mutants,explore,dist ./...
+
+fuzz:
+	@set -e; for package in $$(go list ./...); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+bench: minio
+	go test $(BENCHFLAGS) ./internal/bench -repository '$(abspath $(REPOSITORY))' -chart '$(abspath $(CHART))'
+	go test $(BENCHFLAGS) ./internal/bench/ledger
+	go test $(BENCHFLAGS) ./internal/bench/tier

@@ -1,0 +1,117 @@
+package backup
+
+import (
+	"context"
+	"errors"
+
+	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+)
+
+// maxAttempts is how often sweeps may overtake the copy of one repository. Each
+// attempt keeps what the earlier ones brought.
+const maxAttempts = 100
+
+var errRestless = errors.New("sweeps in the source kept overtaking the copy: run it again")
+
+// attempt copies the state that one value of a pointer names.
+type attempt struct {
+	*copier
+	repo  *repository
+	blobs *blobs.Store
+
+	link manifest.Link
+	head *snapshot.Snapshot
+	// old is the destination's state, unless there is none to be trusted.
+	old *manifest.Manifest
+	// checked is a state whose packs are known to be closed: old, or a new fork's origin.
+	checked *manifest.Manifest
+}
+
+// copyRepository tells a sweep from damage by reading the pointer again. A sweep
+// publishes its epoch, and a fork its release, before anything is deleted.
+func (c *copier) copyRepository(ctx context.Context, r *repository, mayRelease bool) error {
+	var last *attempt
+	var lastErr error
+	for range maxAttempts {
+		a := &attempt{copier: c, repo: r, blobs: blobs.New(onDemand{c.dst, c.values}, c.Scratch)}
+		err := a.readHead(ctx)
+		switch {
+		case err == nil && a.head == nil:
+			return lastErr // It has a name, and no manifest yet.
+		case last != nil && !a.overtook(last):
+			return lastErr
+		case err == nil:
+			err = a.run(ctx, mayRelease)
+		}
+		if !isDamage(err) {
+			return err
+		}
+		last, lastErr = a, err
+	}
+	return errRestless
+}
+
+func (a *attempt) overtook(last *attempt) bool {
+	if a.head == nil || last.head == nil {
+		return a.link != last.link
+	}
+	return a.head.Epoch != last.head.Epoch || a.head.Origin != last.head.Origin
+}
+
+func (a *attempt) readHead(ctx context.Context) (err error) {
+	pointer := a.repo.pointer
+	if pointer.src, err = load(ctx, a.src, pointer.key); err != nil || !pointer.inSource() {
+		return inSource(err)
+	}
+	if a.link, err = a.repo.linkIn(pointer.src); err != nil {
+		return inSource(err)
+	}
+	a.head, err = snapshot.Load(ctx, a.blobs, a.repo.id, a.link)
+	return err
+}
+
+func (a *attempt) run(ctx context.Context, mayRelease bool) error {
+	releases, err := a.readOld(ctx)
+	if err != nil {
+		return err
+	}
+	if releases && !mayRelease {
+		return errForksFirst
+	}
+	for _, step := range []func(context.Context) error{a.bringOrigin, a.bringHistory, a.bringLFS, a.check} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	if releases {
+		if err := a.updateForks(ctx, a.repo); err != nil {
+			return err
+		}
+	}
+	a.repo.updated = a.repo.updated || !a.repo.pointer.upToDate()
+	return a.install(ctx, a.repo.pointer)
+}
+
+// readOld reports whether the destination is about to learn that a pin was released.
+func (a *attempt) readOld(ctx context.Context) (releases bool, err error) {
+	if !a.repo.pointer.inDestination() {
+		return false, nil
+	}
+	link, err := a.repo.linkIn(a.repo.pointer.dst)
+	if err != nil {
+		return false, inDestination(err)
+	}
+	old, err := blobs.New(a.dst, a.Scratch).Manifest(ctx, a.repo.id, link)
+	if isDamage(err) { // Then nothing there is trusted.
+		return a.head.Origin.Released, nil
+	}
+	if err != nil {
+		return false, inDestination(err)
+	}
+	if !a.CheckAll {
+		a.old, a.checked = old, old
+	}
+	return a.head.Origin.Released && !old.Origin.Released, nil
+}

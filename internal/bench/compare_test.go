@@ -1,0 +1,119 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"testing"
+)
+
+var chart = flag.String("chart", "", "draw the comparison into this SVG file")
+
+// row is the median rates of Refkeeper, stock git and, if it is there, Gitea.
+type row struct {
+	work
+	rates []float64
+}
+
+func (r row) ratio(contender int) float64 { return r.rates[contender] / r.rates[1] }
+
+func BenchmarkCompare(b *testing.B) {
+	contenders, source := []contender{refkeeper(b), stockGit(b)}, history(b)
+	if c, ok := gitea(b); ok {
+		contenders = append(contenders, c)
+	}
+	var stages []*stage
+	for _, c := range contenders {
+		stages = append(stages, &stage{contender: c, source: source, branch: source.Run("symbolic-ref", "HEAD")})
+	}
+	var rows []row
+	for _, w := range works {
+		b.Run(w.name, func(b *testing.B) {
+			var measures []func() float64
+			for _, s := range stages {
+				measures = append(measures, w.prepare(b, s))
+			}
+			r := row{w, inTurns(measures...)}
+			rows = append(rows, r)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(r.ratio(0), "times-stock-git")
+		})
+	}
+	fmt.Print(table(contenders, rows))
+	if *chart != "" {
+		if err := os.WriteFile(*chart, []byte(draw(contenders, rows)), 0o644); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+// table is in Markdown, with first-time and repeated work apart.
+func table(contenders []contender, rows []row) string {
+	var out strings.Builder
+	for _, repeated := range []bool{false, true} {
+		fmt.Fprintf(&out, "\n| %s |", map[bool]string{false: "First-time work", true: "Repeated work"}[repeated])
+		for _, c := range contenders {
+			fmt.Fprintf(&out, " %s |", c.name)
+		}
+		fmt.Fprintf(&out, " Times stock git | Goal |\n|%s\n", strings.Repeat("---|", len(contenders)+3))
+		for _, r := range rows {
+			if r.repeated != repeated {
+				continue
+			}
+			fmt.Fprintf(&out, "| %s |", r.name)
+			for _, rate := range r.rates {
+				fmt.Fprintf(&out, " %s |", r.format(rate))
+			}
+			fmt.Fprintf(&out, " %.3g |", r.ratio(0))
+			if r.needed > 0 {
+				fmt.Fprint(&out, " ", r.needed)
+			}
+			out.WriteString(" |\n")
+		}
+	}
+	return out.String()
+}
+
+// format gives what a stock client does as a time, and the rest as a rate.
+func (w work) format(rate float64) string {
+	switch {
+	case strings.Contains(w.name, "git "):
+		return fmt.Sprintf("%.0f ms", 1000/rate)
+	case rate < 100:
+		return fmt.Sprintf("%.1f/s", rate)
+	}
+	return fmt.Sprintf("%.0f/s", rate)
+}
+
+// draw makes a bar for each server's speed against stock git's, on a logarithmic scale.
+func draw(contenders []contender, rows []row) string {
+	const width, axis, decade, top, rowHeight, barHeight = 900, 470, 150, 56, 36, 13
+	x := func(ratio float64) float64 { return axis + decade*math.Log10(ratio) }
+	height := top + rowHeight*len(rows) + 10
+	var out strings.Builder
+	text := func(x float64, y int, anchor, color, content string) {
+		fmt.Fprintf(&out, `<text x="%.0f" y="%d" text-anchor="%s" fill="%s">%s</text>`+"\n", x, y, anchor, color, content)
+	}
+	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="13">`+"\n", width, height)
+	fmt.Fprintln(&out, `<title>Speed as a multiple of stock git's</title><rect width="100%" height="100%" fill="#fff"/>`)
+	text(10, 20, "start", "#222", "Speed as a multiple of stock git's")
+	for _, ratio := range []float64{0.1, 1, 10, 100} {
+		fmt.Fprintf(&out, `<path d="M%.0f %dV%d" stroke="#ccc"/>`+"\n", x(ratio), top-6, height-10)
+		text(x(ratio), top-12, "middle", "#666", fmt.Sprint(ratio, "×"))
+	}
+	for i, r := range rows {
+		text(10, top+i*rowHeight+18, "start", "#222", r.name)
+	}
+	for lane, color := range []string{"#0b62a4", "#a85b00"}[:len(contenders)-1] {
+		c := 2 * lane // Stock git is the axis.
+		text(float64(axis+100*lane), 20, "start", color, "■ "+contenders[c].name)
+		for i, r := range rows {
+			y, end := top+i*rowHeight+lane*(barHeight+1), x(r.ratio(c))
+			fmt.Fprintf(&out, `<rect x="%.0f" y="%d" width="%.0f" height="%d" fill="%s"/>`+"\n", min(axis, end), y, max(1, math.Abs(end-axis)), barHeight, color)
+			text(max(axis, end)+5, y+11, "start", color, fmt.Sprintf("%.3g×", r.ratio(c)))
+		}
+	}
+	return out.String() + "</svg>\n"
+}

@@ -1,0 +1,106 @@
+package load
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/klauspost/compress/zlib"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pktline"
+)
+
+const (
+	receivePack = "git-receive-pack"
+	blobSize    = 1 << 10
+)
+
+// Pusher owns one branch. It serves one goroutine.
+type Pusher struct {
+	Remote
+	Ref string
+	// Tip is the last commit that the server said ok to.
+	Tip object.ID
+	// Blind leaves out the advertisement.
+	Blind bool
+
+	random  *rand.ChaCha8
+	pack    bytes.Buffer
+	deflate *zlib.Writer
+}
+
+// Pusher returns the owner of a branch that does not exist yet.
+func (r Remote) Pusher(branch string) *Pusher {
+	deflate, _ := zlib.NewWriterLevel(nil, zlib.BestSpeed) // The level is valid.
+	return &Pusher{Remote: r, Ref: "refs/heads/" + branch, random: rand.NewChaCha8(sha256.Sum256([]byte(branch))), deflate: deflate}
+}
+
+// Push reads the advertisement, and then pushes one new commit, tree and 1 KiB blob.
+func (p *Pusher) Push(ctx context.Context) error {
+	if !p.Blind {
+		if err := p.expectTip(ctx); err != nil {
+			return err
+		}
+	}
+	commit := p.nextPack()
+	command := fmt.Sprintf("%s %s %s\x00 report-status side-band-64k quiet", object.SHA1.AppendID(nil, p.Tip), commit, p.Ref)
+	body := append(append(pktline.AppendLine(nil, command), pktline.Flush...), p.pack.Bytes()...)
+	var report []byte
+	err := p.exchange(ctx, receivePack, body, func(payload []byte) error {
+		report = append(report, payload[1:]...)
+		return nil
+	})
+	if err == nil && !bytes.Contains(report, []byte("ok "+p.Ref+"\n")) {
+		err = fmt.Errorf("the push to %s was not accepted: %q", p.Ref, report)
+	}
+	if err == nil {
+		p.Tip = commit
+	}
+	return err
+}
+
+func (p *Pusher) expectTip(ctx context.Context) error {
+	want, seen := fmt.Appendf(nil, "%s %s", p.Tip, p.Ref), p.Tip == object.None
+	err := p.exchange(ctx, receivePack, nil, func(payload []byte) error {
+		seen = seen || bytes.HasPrefix(payload, want)
+		return nil
+	})
+	if err == nil && !seen {
+		return fmt.Errorf("the advertisement lacks %q, which was acknowledged", want)
+	}
+	return err
+}
+
+func (p *Pusher) nextPack() (commit object.ID) {
+	var noise [blobSize / 2]byte
+	_, _ = p.random.Read(noise[:]) // It cannot fail.
+	p.pack.Reset()
+	p.pack.WriteString("PACK\x00\x00\x00\x02\x00\x00\x00\x03")
+	blob := p.add(object.Blob, hex.AppendEncode(nil, noise[:]))
+	text := fmt.Appendf(nil, "tree %s\n", p.add(object.Tree, []byte("100644 file\x00"+blob)))
+	if p.Tip != object.None {
+		text = fmt.Appendf(text, "parent %s\n", p.Tip)
+	}
+	const ident = "Load <load@example.com> 1700000000 +0000"
+	commit = p.add(object.Commit, append(text, "author "+ident+"\ncommitter "+ident+"\n\nChange the file\n"...))
+	sum := sha1.Sum(p.pack.Bytes())
+	p.pack.Write(sum[:])
+	return commit
+}
+
+// add appends an object of at least 16 bytes, and hashes it without the collision
+// detection that a server owes.
+func (p *Pusher) add(t object.Type, data []byte) object.ID {
+	p.pack.Write(binary.AppendUvarint([]byte{0x80 | byte(t)<<4 | byte(len(data)&15)}, uint64(len(data)>>4)))
+	p.deflate.Reset(&p.pack)
+	_, _ = p.deflate.Write(data) // A buffer takes everything.
+	_ = p.deflate.Close()
+	sum := sha1.Sum(append(fmt.Appendf(nil, "%s %d\x00", t, len(data)), data...))
+	return object.ID(sum[:])
+}

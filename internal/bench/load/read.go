@@ -1,0 +1,63 @@
+package load
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/gittest"
+	"github.com/refkeeper/refkeeper/internal/git/pktline"
+)
+
+const uploadPack = "git-upload-pack"
+
+// Poll reads the capabilities, and then the refs under a prefix: ids by name.
+func (r Remote) Poll(ctx context.Context, prefix string) (map[string]string, error) {
+	if err := r.exchange(ctx, uploadPack, nil, func([]byte) error { return nil }); err != nil {
+		return nil, err
+	}
+	refs := map[string]string{}
+	err := r.exchange(ctx, uploadPack, gittest.Command("ls-refs", "peel", "symrefs", "ref-prefix "+prefix), func(payload []byte) error {
+		if fields := strings.Fields(string(payload)); len(fields) >= 2 {
+			refs[fields[1]] = fields[0]
+		}
+		return nil
+	})
+	if err == nil && len(refs) == 0 {
+		err = fmt.Errorf("there is no ref under %s", prefix)
+	}
+	return refs, err
+}
+
+// Fetch polls, and asks for all that it found with some more arguments, such as
+// haves. It returns how many objects the pack says it has.
+func (r Remote) Fetch(ctx context.Context, prefix string, arguments ...string) (objects int, err error) {
+	refs, err := r.Poll(ctx, prefix)
+	if err != nil {
+		return 0, err
+	}
+	lines := []string{"thin-pack", "no-progress", "include-tag", "ofs-delta"}
+	for _, name := range slices.Sorted(maps.Keys(refs)) {
+		lines = append(lines, "want "+refs[name])
+	}
+	const headerSize = 12
+	var header []byte
+	err = r.exchange(ctx, uploadPack, gittest.Command("fetch", slices.Concat(lines, arguments, []string{"done"})...), func(payload []byte) error {
+		if data, ok := bytes.CutPrefix(payload, []byte{byte(pktline.Data)}); ok {
+			header = append(header, data[:min(len(data), headerSize-len(header))]...)
+			if r.Packs != nil {
+				r.Packs.Write(data)
+			}
+		}
+		return nil
+	})
+	if err != nil || len(header) < headerSize || !bytes.HasPrefix(header, []byte("PACK")) {
+		return 0, errors.Join(err, errors.New("the fetch brought no whole pack"))
+	}
+	return int(binary.BigEndian.Uint32(header[8:])), nil
+}

@@ -1,0 +1,58 @@
+package load
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Work is one request of one client.
+type Work func(context.Context) error
+
+// Result is what clients got done.
+type Result struct {
+	Elapsed time.Duration
+	// Latencies are sorted.
+	Latencies []time.Duration
+}
+
+// Run has each client repeat its work, at least once, until the time is up. The
+// first error stops them all.
+func Run(ctx context.Context, limit time.Duration, clients ...Work) (Result, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	start, latencies := time.Now(), make([][]time.Duration, len(clients))
+	for i, work := range clients {
+		group.Go(func() error {
+			for {
+				began := time.Now()
+				if err := work(ctx); err != nil {
+					return err
+				}
+				if latencies[i] = append(latencies[i], time.Since(began)); time.Since(start) >= limit {
+					return nil
+				}
+			}
+		})
+	}
+	err := group.Wait()
+	return Result{time.Since(start), slices.Sorted(slices.Values(slices.Concat(latencies...)))}, err
+}
+
+// Rate is requests a second.
+func (r Result) Rate() float64 { return float64(len(r.Latencies)) / r.Elapsed.Seconds() }
+
+// Percentile is the latency that p percent of the requests were within.
+func (r Result) Percentile(p int) time.Duration {
+	return r.Latencies[(len(r.Latencies)*p+99)/100-1]
+}
+
+// Pushes returns the pushers' work.
+func Pushes(pushers ...*Pusher) []Work {
+	work := make([]Work, len(pushers))
+	for i, p := range pushers {
+		work[i] = p.Push
+	}
+	return work
+}

@@ -1,0 +1,190 @@
+package cache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// headSize is how much of a stream stays in memory.
+	headSize = 256 << 10
+	readSize = 256 << 10
+	// checkEvery is how often files are stopped from taking over half the free space.
+	checkEvery = 4 << 20
+	// A producer that relays holds on to its process. Only so many wait for their
+	// readers without end, and the others for this long in all.
+	maxPatient = 2
+	patience   = 10 * time.Second
+)
+
+// ErrTooSlow ends a response that could be neither stored nor sent.
+var ErrTooSlow = errors.New("the server has no disk space to hold this answer for a slow reader: try again later")
+
+// commons is what all streams share.
+type commons struct {
+	disk *Disk
+	// inFlight is the size of the files that the bound of kept responses does not cover.
+	inFlight atomic.Int64
+	patient  *semaphore.Weighted
+}
+
+// stream is bytes that one producer appends and any number of readers follow.
+// They lie in head, then in file, and then, only if the disk is short, pass through
+// relay one write at a time.
+type stream struct {
+	*commons
+	stop context.CancelFunc
+	// These are the producer's alone.
+	isPatient bool
+	waited    time.Duration
+
+	mu      sync.Mutex
+	changed sync.Cond
+	readers map[*reader]struct{}
+	head    []byte
+	file    *os.File
+	spilled int64
+	relay   []byte
+	size    int64
+	// retired streams take no new readers, and close their file after the last.
+	retired, done bool
+	err           error
+}
+
+func newStream(c *commons, stop context.CancelFunc) *stream {
+	s := &stream{commons: c, stop: stop, readers: map[*reader]struct{}{}}
+	s.changed.L = &s.mu
+	return s
+}
+
+// Write is called by the producer only, which may therefore read without the lock.
+func (s *stream) Write(p []byte) (int, error) {
+	inHead := s.size == int64(len(s.head)) && len(s.head)+len(p) <= headSize
+	inFile := !inHead && s.relay == nil && s.spill(p)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.err != nil:
+		return 0, s.err
+	case inHead:
+		s.head = append(s.head, p...)
+	case inFile:
+		s.spilled += int64(len(p))
+		s.inFlight.Add(int64(len(p)))
+	default:
+		s.retired = true
+		if s.awaitReaders(); s.err != nil {
+			return 0, s.err
+		}
+		s.relay = slices.Clone(p)
+	}
+	s.size += int64(len(p))
+	s.changed.Broadcast()
+	return len(p), nil
+}
+
+func (s *stream) spill(p []byte) (ok bool) {
+	var err error
+	if s.file == nil {
+		if s.file, err = s.disk.TempFile(); err != nil {
+			return false
+		}
+	}
+	due := s.spilled == 0 || s.spilled%checkEvery+int64(len(p)) >= checkEvery
+	if due && freeSpace(s.file) < s.inFlight.Load() {
+		return false // The store may need the rest.
+	}
+	_, err = s.file.Write(p)
+	return err == nil
+}
+
+func freeSpace(file *os.File) int64 {
+	var stat unix.Statfs_t
+	_ = unix.Fstatfs(int(file.Fd()), &stat) // Unknown counts as none.
+	return int64(stat.Bavail * uint64(stat.Bsize))
+}
+
+func (s *stream) awaitReaders() {
+	if s.isPatient = s.isPatient || s.patient.TryAcquire(1); !s.isPatient {
+		began := time.Now()
+		defer func() { s.waited += time.Since(began) }()
+		defer time.AfterFunc(patience-s.waited, s.giveUp).Stop()
+	}
+	for s.err == nil && s.hasReaderBehind() {
+		s.changed.Wait()
+	}
+}
+
+func (s *stream) giveUp() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.done {
+		s.err = ErrTooSlow
+		s.stop()
+		s.changed.Broadcast()
+	}
+}
+
+func (s *stream) hasReaderBehind() bool {
+	for r := range s.readers {
+		if r.offset < s.size {
+			return true
+		}
+	}
+	return false
+}
+
+// finish reports whether the stream can serve later readers.
+func (s *stream) finish(err error) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.isPatient {
+		s.patient.Release(1)
+	}
+	s.done, s.err, s.retired = true, cmp.Or(s.err, err), s.retired || err != nil
+	s.settle()
+	return !s.retired
+}
+
+func (s *stream) retire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retired = true
+	s.settle()
+}
+
+// settle wakes whoever waits, and lets go of what nobody can want any more.
+func (s *stream) settle() {
+	s.changed.Broadcast()
+	switch {
+	case len(s.readers) > 0:
+	case !s.done:
+		s.retired = true
+		s.stop()
+	case s.retired && s.file != nil:
+		_ = s.file.Close() // Nothing in it matters now.
+		s.file = nil
+		s.inFlight.Add(-s.spilled)
+	}
+}
+
+// join returns nil if the stream takes no new readers.
+func (s *stream) join() *reader {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.retired {
+		return nil
+	}
+	r := &reader{stream: s}
+	s.readers[r] = struct{}{}
+	return r
+}

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+// grantFlags are what the commands that make a credential share.
+type grantFlags struct {
+	user, expires       string
+	repos, levels, refs []string
+}
+
+func (g *grantFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&g.user, "user", "", "the `NAME` that the log shows and rules allow (default your own)")
+	flags.StringSliceVar(&g.repos, "repo", nil, "OWNER/NAME, or a `GLOB` such as 'team/*' or '*'; may be repeated")
+	flags.StringSliceVar(&g.levels, "access", nil, "the `LEVEL`, read, write or admin: once for all of --repo, or once for each")
+	flags.StringArrayVar(&g.refs, "ref", nil, "limit write access to a `GLOB` of refs, such as 'refs/heads/agent/*'; may be repeated")
+	flags.StringVar(&g.expires, "expires", "", "end it after this `DURATION`, such as 1h or 14d")
+}
+
+func (g *grantFlags) request() (wire.NewCredential, error) {
+	request := wire.NewCredential{User: g.user, Expires: g.expires}
+	if len(g.repos) == 0 || len(g.levels) != 1 && len(g.levels) != len(g.repos) {
+		return request, errors.New("give --repo GLOB and --access read|write|admin: one --access for all of --repo, or one for each")
+	}
+	limited := false
+	for i, pattern := range g.repos {
+		level, refs := g.levels[i%len(g.levels)], []string{""}
+		if len(g.refs) > 0 && strings.EqualFold(strings.TrimSpace(level), "write") {
+			refs, limited = g.refs, true
+		}
+		for _, ref := range refs {
+			request.Grants = append(request.Grants, wire.Grant{Repo: pattern, Access: level, Ref: ref})
+		}
+	}
+	if len(g.refs) > 0 && !limited {
+		return request, errors.New("--ref limits write access, so it needs --access write")
+	}
+	return request, nil
+}
+
+func describeGrants(grants []wire.Grant) string {
+	described := make([]string, len(grants))
+	for i, g := range grants {
+		described[i] = strings.TrimSpace(g.Access + " " + g.Repo + " " + g.Ref)
+	}
+	return strings.Join(described, ", ")
+}
+
+func describeExpiry(t time.Time) string {
+	if t.IsZero() {
+		return "never"
+	}
+	return t.Local().Format(time.RFC3339)
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/ledger"
+	"github.com/refkeeper/refkeeper/internal/ledger/chains"
+	"github.com/refkeeper/refkeeper/internal/ledger/protocol"
+	"github.com/refkeeper/refkeeper/internal/member"
+	"github.com/refkeeper/refkeeper/internal/node"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/store/s3"
+	"github.com/refkeeper/refkeeper/internal/store/tiered"
+	"github.com/refkeeper/refkeeper/internal/store/tiered/mode"
+)
+
+// leaveTimeout bounds the removal of a command's record from the bucket.
+const leaveTimeout = 2 * time.Second
+
+var errNeedsBucket = errors.New("ledgers need a bucket that all members share: give --store s3://BUCKET/PREFIX")
+
+func ledgerCommand() *cobra.Command {
+	cmd := group("ledger", "Run the ledger tier, and write, read and repair replicated ledgers",
+		ledgerWriteCommand(), ledgerReadCommand(), ledgerRecoverCommand(), ledgerDeleteCommand(), ledgerStatusCommand(),
+		ledgerDisableCommand(), ledgerAbandonCommand(), ledgerDecommissionCommand())
+	cmd.PersistentFlags().String("store", "", "the cluster's bucket, as s3://BUCKET/PREFIX (or REFKEEPER_STORE)")
+	return cmd
+}
+
+// openBucket refuses an embedded store, which only one process can have open.
+func openBucket(ctx context.Context, location string) (store.Store, error) {
+	if scheme, _ := splitLocation(location); scheme != "s3" {
+		return nil, errNeedsBucket
+	}
+	return s3.Open(ctx, location)
+}
+
+// inCluster runs a command as a guest of the cluster.
+func inCluster(run func(*cobra.Command, *ledger.Client, []string) error) func(*cobra.Command, []string) error {
+	return asAdmin(func(cmd *cobra.Command, a tiered.Admin, args []string) error { return run(cmd, a.Ledgers, args) })
+}
+
+// asAdmin is inCluster for a command on the tier.
+func asAdmin(run func(*cobra.Command, tiered.Admin, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := fromEnvironment(cmd.Flags()); err != nil {
+			return err
+		}
+		location, _ := cmd.Flags().GetString("store")
+		bucket, err := openBucket(cmd.Context(), location)
+		if err != nil {
+			return err
+		}
+		defer bucket.Close()
+		self, err := member.Visit(cmd.Context(), bucket, "")
+		if err != nil {
+			return err
+		}
+		defer func() {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(cmd.Context()), leaveTimeout)
+			defer cancel()
+			_ = self.Leave(ctx) // A record that stays is harmless.
+		}()
+		ledgers := ledger.NewClient(bucket, self, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+		return run(cmd, tiered.Admin{Bucket: bucket, Self: self, Ledgers: ledgers, Leads: node.TierDefaults().Leads}, args)
+	}
+}
+
+// onLedger runs a command on the log that its argument names, which has a ledger.
+func onLedger(run func(*cobra.Command, *ledger.Client, chains.Stored) error) func(*cobra.Command, []string) error {
+	return inCluster(func(cmd *cobra.Command, c *ledger.Client, args []string) error {
+		// Errors give a ledger's whole id, NAME/1, and it may be pasted from there.
+		name := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(args[0])), "/1")
+		stored, err := c.Load(cmd.Context(), name)
+		switch {
+		case err != nil:
+			return err
+		case stored.Version == store.Absent:
+			return fmt.Errorf(`%w: %s ("refkeeper ledger status" lists them)`, protocol.ErrNoLedger, name)
+		case mode.IsLog(name):
+			return fmt.Errorf(`%s is the ledger tier's own log, which its nodes look after: to be rid of it, use "refkeeper ledger disable"`, name)
+		case len(stored.Ledgers) == 0:
+			return fmt.Errorf("%s: %w", name, protocol.ErrDeleted)
+		case !stored.Standalone():
+			return fmt.Errorf("%s is the log of a server, and not a ledger that was written by hand", name)
+		}
+		return run(cmd, c, stored)
+	})
+}

@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/ledger"
+	"github.com/refkeeper/refkeeper/internal/ledger/chains"
+)
+
+func ledgerRecoverCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "recover NAME",
+		Short:   "Fence a ledger's writer and close the ledger",
+		Example: "  refkeeper ledger recover --store s3://bucket/git 5kq2xw7hd3mzr4ta",
+		Args:    takes(1, 1),
+		RunE: onLedger(func(cmd *cobra.Command, c *ledger.Client, stored chains.Stored) error {
+			closed, err := c.Recover(cmd.Context(), stored)
+			if err == nil {
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Ledger %s is closed at entry %d.\n", stored.Log, closed.LastEntry)
+			}
+			return err
+		}),
+	}
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// minSecret spares the log a token such as "admin", whose removal would garble it and give it away.
+const minSecret = 8
+
+type logOptions struct{ format, level string }
+
+func (o *logOptions) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.format, "log-format", "text", "write the log as `text|json`")
+	flags.StringVar(&o.level, "log-level", "info", "log at least this `LEVEL`: debug, info, warn or error")
+}
+
+// open returns a log that never shows secret, wherever a client put it.
+func (o *logOptions) open(w io.Writer, secret string) (*slog.Logger, error) {
+	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "warning": slog.LevelWarn, "error": slog.LevelError}
+	level, known := levels[strings.ToLower(strings.TrimSpace(o.level))]
+	if !known {
+		return nil, fmt.Errorf("--log-level must be debug, info, warn or error, not %q", o.level)
+	}
+	options := &slog.HandlerOptions{Level: level}
+	if len(secret) >= minSecret {
+		options.ReplaceAttr = func(_ []string, a slog.Attr) slog.Attr {
+			if a.Value.Kind() == slog.KindString && strings.Contains(a.Value.String(), secret) {
+				return slog.String(a.Key, strings.ReplaceAll(a.Value.String(), secret, "REDACTED"))
+			}
+			return a
+		}
+	}
+	switch strings.ToLower(strings.TrimSpace(o.format)) {
+	case "text":
+		return slog.New(slog.NewTextHandler(w, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(w, options)), nil
+	}
+	return nil, fmt.Errorf("--log-format must be text or json, not %q", o.format)
+}

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+)
+
+const jsonFlag = "json"
+
+func addJSONFlag(cmd *cobra.Command) {
+	cmd.PersistentFlags().Bool(jsonFlag, false, "print JSON")
+}
+
+// show prints value as JSON if that was asked for, and otherwise what text writes.
+func show[T any](cmd *cobra.Command, value T, text func(t *table)) error {
+	if asJSON, _ := cmd.Flags().GetBool(jsonFlag); asJSON {
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(value)
+	}
+	t := &table{tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)}
+	text(t)
+	return t.Flush()
+}
+
+// table aligns rows. Whatever users typed stays in its cell.
+type table struct{ *tabwriter.Writer }
+
+func (t *table) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = protocol.OneLine(cell)
+	}
+	_, _ = io.WriteString(t, strings.TrimRight(strings.Join(cells, "\t"), " ")+"\n") // Flush reports it.
+}
+
+func (t *table) linef(format string, args ...any) { t.row(fmt.Sprintf(format, args...)) }
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func repoArchiveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "archive OWNER/NAME [REVISION]",
+		Short: "Download a commit's files as tar.gz or zip",
+		Example: "  refkeeper repo archive team/app v1.2 --prefix app-1.2 -o app.zip\n" +
+			"  refkeeper repo archive team/app --path docs | tar xz",
+		Args: takes(1, 2),
+	}
+	output := cmd.Flags().StringP("output", "o", "-", "write to this `FILE`")
+	format := cmd.Flags().String("format", "", "tar.gz or zip (default: zip if the output ends in .zip, else tar.gz)")
+	path := cmd.Flags().String("path", "", "take only this file or directory")
+	prefix := cmd.Flags().String("prefix", "", "put the files into this `DIRECTORY`")
+	cmd.RunE = onRepo(func(cmd *cobra.Command, r remote, revision []string) error {
+		if *format == "" && strings.HasSuffix(strings.ToLower(*output), ".zip") {
+			*format = "zip"
+		}
+		query := url.Values{"rev": revision, "format": {*format}, "path": {*path}, "prefix": {*prefix}}
+		download := func(w io.Writer) error { return r.download(cmd.Context(), "/archive", query, w) }
+		if *output == "-" {
+			return download(verbatim(cmd))
+		}
+		return saveWhole(*output, download)
+	})
+	return cmd
+}
+
+// saveWhole replaces a file only once write has succeeded. A device or a pipe is
+// written in place.
+func saveWhole(path string, write func(io.Writer) error) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return writeFile(path, write)
+	}
+	partial := path + ".partial-" + rand.Text()[:8]
+	defer os.Remove(partial)
+	if err := writeFile(partial, write); err != nil {
+		return err
+	}
+	return os.Rename(partial, path)
+}
+
+func writeFile(path string, write func(io.Writer) error) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(file), file.Close())
+}

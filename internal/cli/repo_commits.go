@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func repoCommitsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "commits OWNER/NAME [REVISION]",
+		Short:   "List commits, newest first",
+		Example: "  refkeeper repo commits team/app v1.2 --path docs",
+		Args:    takes(1, 2),
+	}
+	path := cmd.Flags().String("path", "", "list only the commits that changed this file or directory")
+	after := cmd.Flags().String("after", "", "continue a list at this `CURSOR`")
+	limit := cmd.Flags().Uint("limit", 100, "stop after this many commits; 0 for all")
+	cmd.RunE = onRepo(func(cmd *cobra.Command, r remote, revision []string) error {
+		commits, next, err := collect(cmd.Context(), r, "/commits", url.Values{"rev": revision, "path": {*path}, "after": {*after}}, *limit,
+			func(page wire.Commits) ([]wire.Commit, string) { return page.Commits, page.Next })
+		if err != nil {
+			return err
+		}
+		err = show(cmd, commits, func(t *table) {
+			t.row("COMMIT", "TIME", "AUTHOR", "SUBJECT")
+			for _, c := range commits {
+				subject, _, _ := strings.Cut(c.Message, "\n")
+				t.row(shortID(c.ID), c.Author.Time.Format(time.RFC3339), c.Author.Name, subject)
+			}
+		})
+		if next != "" {
+			fmt.Fprintf(cmd.ErrOrStderr(), "There is more: add --after %s.\n", next)
+		}
+		return err
+	})
+	return cmd
+}
+
+func repoShowCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "show OWNER/NAME [REVISION]",
+		Short:   "Show one commit",
+		Example: "  refkeeper repo show team/app main~2",
+		Args:    takes(1, 2),
+		RunE: onRepo(func(cmd *cobra.Command, r remote, args []string) error {
+			c, err := client.Get[wire.Commit](cmd.Context(), r.Client, r.path("/commits/"+url.PathEscape(cmp.Or(argument(args, 0), "HEAD"))))
+			if err != nil {
+				return err
+			}
+			return show(cmd, c, func(t *table) { commitRows(t, c) })
+		}),
+	}
+}
+
+func commitRows(t *table, c wire.Commit) {
+	person := func(p wire.Person) string {
+		return fmt.Sprintf("%s <%s> %s", p.Name, p.Email, p.Time.Format(time.RFC3339))
+	}
+	t.row("commit", c.ID)
+	t.row("tree", c.Tree)
+	for _, parent := range c.Parents {
+		t.row("parent", parent)
+	}
+	t.row("author", person(c.Author))
+	t.row("committer", person(c.Committer))
+	t.row()
+	for line := range strings.Lines(c.Message) {
+		t.row(line)
+	}
+}

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/units"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func repoCompactCommand() *cobra.Command {
+	var request wire.Compact
+	cmd := &cobra.Command{
+		Use:     "compact OWNER/NAME",
+		Short:   "Merge a repository's packs now",
+		Example: "  refkeeper repo compact team/app --full",
+		Args:    takes(1, 1),
+		RunE: onRepo(func(cmd *cobra.Command, r remote, _ []string) error {
+			done, err := client.Send[wire.Compacted](cmd.Context(), r.Client, http.MethodPost, r.path("/compact"), request)
+			if err != nil {
+				return err
+			}
+			return show(cmd, done, func(t *table) {
+				t.linef("%s: %s of %s, before %s of %s", done.After.Name,
+					units.Count(done.After.Packs, "pack"), size(done.After.Size), units.Count(done.Before.Packs, "pack"), size(done.Before.Size))
+			})
+		}),
+	}
+	cmd.Flags().BoolVar(&request.Full, "full", false, "repack everything, write a bitmap and drop unreachable objects")
+	return cmd
+}

@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func repoCreateCommand() *cobra.Command {
+	var request wire.Create
+	cmd := &cobra.Command{
+		Use:     "create OWNER/NAME",
+		Short:   "Create an empty repository",
+		Example: "  refkeeper repo create team/app\n  refkeeper repo create team/open --public --object-format sha256",
+		Args:    takes(1, 1),
+		RunE: onRepo(func(cmd *cobra.Command, r remote, _ []string) error {
+			request.Name = r.name.String()
+			created, err := client.Send[wire.Repository](cmd.Context(), r.Client, http.MethodPost, "/repos", request)
+			if err != nil {
+				return err
+			}
+			return show(cmd, created, func(t *table) { t.linef("Created %s at %s/%[1]s.git", created.Name, r.URL()) })
+		}),
+	}
+	cmd.Flags().StringVar(&request.ObjectFormat, "object-format", "sha1", "sha1 or sha256")
+	cmd.Flags().BoolVar(&request.Public, "public", false, "let anyone read it, without a token")
+	return cmd
+}

@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func repoForkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "fork SRC DST",
+		Short:   "Make an independent repository from another, without copying its packs",
+		Example: "  refkeeper repo fork team/app agent-7/app",
+		Args:    takes(2, 2),
+
+		ValidArgsFunction: completeRepository,
+		RunE: onRepo(func(cmd *cobra.Command, r remote, name []string) error {
+			fork, err := client.Send[wire.Repository](cmd.Context(), r.Client, http.MethodPost, r.path("/fork"), wire.NewName{Name: name[0]})
+			if err != nil {
+				return err
+			}
+			return show(cmd, fork, func(t *table) { t.linef("Forked %s to %s/%s.git", r.name, r.URL(), fork.Name) })
+		}),
+	}
+}

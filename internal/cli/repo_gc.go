@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/units"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func repoGCCommand() *cobra.Command {
+	var request wire.GC
+	var oid string
+	cmd := &cobra.Command{
+		Use:     "gc OWNER/NAME",
+		Short:   "Delete from the store what a repository, live or deleted, no longer needs",
+		Example: "  refkeeper repo gc team/app --dry-run\n  refkeeper repo gc team/app --retain 0s\n  refkeeper repo gc team/app --lfs \"$(sha256sum <leak.zip | cut -c1-64)\"",
+		Args:    takes(1, 1),
+		RunE: onRepo(func(cmd *cobra.Command, r remote, _ []string) error {
+			if cmd.Flags().Changed("lfs") {
+				return purgeLFS(cmd, r, wire.PurgeLFS{OID: oid, DryRun: request.DryRun})
+			}
+			swept, err := client.Send[wire.Swept](cmd.Context(), r.Client, http.MethodPost, r.path("/gc"), request)
+			if err != nil {
+				return err
+			}
+			return show(cmd, swept, func(t *table) {
+				text := "Freed %s in %s. Retaining %s, the history begins at change %d."
+				if swept.DryRun {
+					text = "Would free %s in %s. Retaining %s, the history would begin at change %d."
+				}
+				t.linef(text, size(swept.Bytes), units.Count(swept.Keys, "key"), swept.Retain, swept.Horizon)
+				if swept.Emptied > 0 {
+					t.linef("That includes all that undelete could bring back from %s of this name.", units.Count(swept.Emptied, "deletion"))
+				}
+				if swept.Pins > 0 {
+					t.linef("Older data is kept for %s.", units.Count(swept.Pins, "fork"))
+				}
+			})
+		}),
+	}
+	cmd.Flags().StringVar(&request.Retain, "retain", "", "how much history to keep, this once (default the stored retention period)")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "only report what would be freed")
+	cmd.Flags().StringVar(&oid, "lfs", "", "only purge the LFS object with this `OID`, for good and from forks too")
+	cmd.MarkFlagsMutuallyExclusive("lfs", "retain")
+	return cmd
+}

@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func purgeLFS(cmd *cobra.Command, r remote, request wire.PurgeLFS) error {
+	purged, err := client.Send[wire.PurgedLFS](cmd.Context(), r.Client, http.MethodPost, r.path("/lfs/purge"), request)
+	if err != nil {
+		return err
+	}
+	return show(cmd, purged, func(t *table) {
+		verb := "Purged"
+		if purged.DryRun {
+			verb = "Would purge"
+		}
+		switch {
+		case purged.Inherited:
+			t.linef("%s %s from %s and its forks.", verb, purged.OID, r.name)
+			t.linef("Its bytes stay in the store until it is purged from the repository that it was inherited from.")
+		case purged.Keys == 0:
+			t.linef("%s was already purged from %s.", purged.OID, r.name)
+		default:
+			t.linef("%s %s (%s) from %s and its forks.", verb, purged.OID, size(purged.Bytes), r.name)
+		}
+	})
+}

@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/importer"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/units"
+)
+
+func repoImportCommand() *cobra.Command {
+	var o importer.Options
+	cmd := &cobra.Command{
+		Use:     "import SOURCE OWNER/NAME",
+		Short:   "Copy in a repository from a URL or a directory, with its LFS objects; run it again to catch up",
+		Example: "  refkeeper repo import git@old.example.com:team/app.git team/app\n  refkeeper repo import /srv/git/app.git team/app --force --prune",
+		Args:    takes(2, 2),
+		RunE: onServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			name, err := repo.ParseName(args[1])
+			if err != nil {
+				return err
+			}
+			done, err := importer.Import(cmd.Context(), args[0], c, name, o)
+			if err != nil {
+				return err
+			}
+			return show(cmd, done, func(t *table) {
+				t.linef("Imported %s: %s, %d updated, %d deleted, %d unchanged; %s; the default branch is %s", done.Repository.Name,
+					units.Count(done.Created, "new ref"), done.Updated, done.Deleted, done.Unchanged, units.Count(done.LFSObjects, "LFS object"), done.Repository.DefaultBranch)
+			})
+		}),
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&o.Force, "force", false, "overwrite refs that have gone another way on the server, and its default branch")
+	flags.BoolVar(&o.Prune, "prune", false, "delete branches, tags and notes that the source lacks")
+	flags.BoolVar(&o.SkipMissingLFS, "skip-missing-lfs", false, "go on without the LFS objects that cannot be read")
+	return cmd
+}

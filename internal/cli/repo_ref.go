@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func repoRefCommand() *cobra.Command {
+	return group("ref", "List, create, move and delete branches, tags and other refs",
+		refListCommand(), refShowCommand(), refCreateCommand(), refMoveCommand(), refDeleteCommand())
+}
+
+func refListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list OWNER/NAME [PREFIX]",
+		Short:   "List the refs",
+		Example: "  refkeeper repo ref list team/app refs/tags/",
+		Args:    takes(1, 2),
+		RunE: onRepo(func(cmd *cobra.Command, r remote, args []string) error {
+			refs, _, err := collect(cmd.Context(), r, "/refs", url.Values{"prefix": args}, 0,
+				func(page wire.Refs) ([]wire.Ref, string) { return page.Refs, page.Next })
+			if err != nil {
+				return err
+			}
+			return show(cmd, refs, func(t *table) {
+				t.row("REF", "ID", "PEELED")
+				for _, ref := range refs {
+					t.row(ref.Name, shortID(ref.ID), shortID(ref.Peeled))
+				}
+			})
+		}),
+	}
+}
+
+func refShowCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "show OWNER/NAME REF",
+		Short:   "Print the id that a ref points at",
+		Example: "  refkeeper repo ref show team/app main",
+		Args:    takes(2, 2),
+		RunE: onRepo(func(cmd *cobra.Command, r remote, args []string) error {
+			ref, err := r.ref(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return show(cmd, ref, func(t *table) { t.row(ref.ID) })
+		}),
+	}
+}
+
+func refCreateCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "create OWNER/NAME REF REVISION",
+		Short:   "Create a branch or, by its full name, any other ref",
+		Example: "  refkeeper repo ref create team/app fix/login main\n  refkeeper repo ref create team/app refs/tags/v1.2 main~1",
+		Args:    takes(3, 3),
+		RunE: onRepo(func(cmd *cobra.Command, r remote, args []string) error {
+			return r.updateRef(cmd, http.MethodPut, refRoute(refname.Candidates(args[0])[0]), wire.SetRef{New: args[1]})
+		}),
+	}
+}
+
+func refMoveCommand() *cobra.Command {
+	return withExpectedRef(&cobra.Command{
+		Use:     "move OWNER/NAME REF REVISION",
+		Short:   "Point a ref at another revision, even if that drops commits",
+		Example: "  refkeeper repo ref move team/app release main --old 3f2a9c1",
+		Args:    takes(3, 3),
+	}, func(cmd *cobra.Command, r remote, ref wire.Ref, args []string) error {
+		return r.updateRef(cmd, http.MethodPut, refRoute(ref.Name), wire.SetRef{Old: ref.ID, New: args[1]})
+	})
+}
+
+func refDeleteCommand() *cobra.Command {
+	return withExpectedRef(&cobra.Command{
+		Use:     "delete OWNER/NAME REF",
+		Short:   "Delete a ref",
+		Example: "  refkeeper repo ref delete team/app fix/login --old 3f2a9c1",
+		Args:    takes(2, 2),
+	}, func(cmd *cobra.Command, r remote, ref wire.Ref, _ []string) error {
+		return r.updateRef(cmd, http.MethodDelete, refRoute(ref.Name)+"?old="+url.QueryEscape(ref.ID), wire.SetRef{})
+	})
+}
+
+// withExpectedRef gives run the full name of the ref that was typed, and the id
+// that it is expected to have.
+func withExpectedRef(cmd *cobra.Command, run func(*cobra.Command, remote, wire.Ref, []string) error) *cobra.Command {
+	old := cmd.Flags().String("old", "", "fail unless the ref is at this `ID`")
+	cmd.RunE = onRepo(func(cmd *cobra.Command, r remote, args []string) error {
+		ref, err := r.ref(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("old") {
+			ref.ID = *old
+		}
+		return run(cmd, r, ref, args)
+	})
+	return cmd
+}
+
+func refRoute(name string) string { return "/refs/" + url.PathEscape(strings.TrimSpace(name)) }
+
+func (r remote) ref(ctx context.Context, name string) (wire.Ref, error) {
+	return client.Get[wire.Ref](ctx, r.Client, r.path(refRoute(name)))
+}
+
+func (r remote) updateRef(cmd *cobra.Command, method, route string, request wire.SetRef) error {
+	done, err := change[wire.Update](cmd.Context(), r, method, route, request)
+	if err != nil {
+		return err
+	}
+	return show(cmd, done, func(t *table) { updateRows(t, done) })
+}
+
+func updateRows(t *table, u wire.Update) {
+	t.row("REF", "OLD", "NEW")
+	t.row(u.Ref, shortID(u.Old), shortID(u.New))
+}

@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func repoUndeleteCommand() *cobra.Command {
+	var request wire.NewName
+	cmd := &cobra.Command{
+		Use:     "undelete OWNER/NAME",
+		Short:   "Bring back the last deleted repository of a name",
+		Example: "  refkeeper repo undelete team/app\n  refkeeper repo undelete team/app --as team/app-old",
+		Args:    takes(1, 1),
+		RunE: onRepo(func(cmd *cobra.Command, r remote, _ []string) error {
+			back, err := client.Send[wire.Repository](cmd.Context(), r.Client, http.MethodPost, r.path("/undelete"), request)
+			if err != nil {
+				return err
+			}
+			return show(cmd, back, func(t *table) { t.linef("%s is back", back.Name) })
+		}),
+	}
+	cmd.Flags().StringVar(&request.Name, "as", "", "the `OWNER/NAME` to give it, as when its own has been taken")
+	return cmd
+}

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/store/local"
+)
+
+func storeInspectCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "inspect DIR",
+		Short:   "Show an embedded store's root block and segments",
+		Example: "  refkeeper store inspect refkeeper-data",
+		Args:    takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			_, dir := splitLocation(args[0])
+			if dir == "" {
+				return errors.New("only an embedded store, which is a directory, can be inspected")
+			}
+			report, err := local.Inspect(dir)
+			if err != nil {
+				return err
+			}
+			shown := show(cmd, report, func(*table) { err = report.WriteTable(cmd.OutOrStdout()) })
+			if err == nil && report.Problem != "" {
+				err = errors.New(report.Problem)
+			}
+			return errors.Join(shown, err)
+		},
+	}
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func tokenCommand() *cobra.Command {
+	cmd := group("token", "Manage tokens, through REFKEEPER_URL and REFKEEPER_TOKEN", tokenCreateCommand(), tokenListCommand(), tokenRevokeCommand())
+	addJSONFlag(cmd)
+	return cmd
+}
+
+func tokenCreateCommand() *cobra.Command {
+	var grants grantFlags
+	cmd := &cobra.Command{
+		Use:   "create --repo GLOB --access read|write|admin",
+		Short: "Make a token, and print it",
+		Example: "  refkeeper token create --user ci --repo 'team/*' --access read\n" +
+			"  refkeeper token create --repo team/app --access write --ref 'refs/heads/agent/*' --expires 1h",
+		Args: takes(0, 0),
+		RunE: onServer(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+			request, err := grants.request()
+			if err != nil {
+				return err
+			}
+			made, err := client.Send[wire.NewToken](cmd.Context(), c, http.MethodPost, "/tokens", request)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.ErrOrStderr(), "Token %s is shown only now. It grants %s, and expires: %s.\n", made.ID, describeGrants(made.Grants), describeExpiry(made.ExpiresAt))
+			return show(cmd, made, func(t *table) { t.row(made.Token) })
+		}),
+	}
+	grants.add(cmd)
+	return cmd
+}
+
+func tokenListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "List the live tokens: all for the server's admin, else your own and what came from it",
+		Example: "  refkeeper token list --json",
+		Args:    takes(0, 0),
+		RunE: onServer(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+			all := []wire.Credential{}
+			for after, more := "", true; more; more = after != "" {
+				page, err := client.Get[wire.Tokens](cmd.Context(), c, "/tokens?limit=1000&after="+after)
+				if err != nil {
+					return err
+				}
+				all, after = append(all, page.Tokens...), page.Next
+			}
+			return show(cmd, all, func(t *table) {
+				t.row("ID", "USER", "EXPIRES", "GRANTS")
+				for _, token := range all {
+					t.row(token.ID, token.User, describeExpiry(token.ExpiresAt), describeGrants(token.Grants))
+				}
+			})
+		}),
+	}
+}
+
+func tokenRevokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "revoke ID|TOKEN",
+		Short:   "End a token, and all that it made",
+		Example: "  refkeeper token revoke k3vq7x2mfa5d",
+		Args:    takes(1, 1),
+		RunE: onServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			id, ok := access.IDIn(args[0]) // A token itself must not go into a URL.
+			if !ok {
+				return errors.New("give a token, or an id from \"refkeeper token list\"")
+			}
+			revoked, err := client.Send[wire.Credential](cmd.Context(), c, http.MethodDelete, "/tokens/"+string(id), struct{}{})
+			if err != nil {
+				return err
+			}
+			return show(cmd, revoked, func(t *table) { t.linef("Revoked %s of %s, and all that it made", revoked.ID, revoked.User) })
+		}),
+	}
+}
+
+// onServer makes the body of a command that calls the server.
+func onServer(run func(cmd *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := connect(cmd, "")
+		if err != nil {
+			return err
+		}
+		return run(cmd, c, args)
+	}
+}

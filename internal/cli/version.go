@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/manifest"
+)
+
+// release is set by the linker, for an archive or an image.
+var release string
+
+type build struct {
+	Version     string `json:"version"`
+	Go          string `json:"go"`
+	Platform    string `json:"platform"`
+	StoreFormat int    `json:"store_format"`
+}
+
+// thisBuild falls back on the version that Go records: the tag, or else the
+// commit's time and id.
+func thisBuild() build {
+	var recorded string
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
+		recorded = info.Main.Version
+	}
+	return build{cmp.Or(release, recorded, "unknown"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, manifest.Version}
+}
+
+func (b build) String() string {
+	return fmt.Sprintf("%s (%s, %s, store format %d)", b.Version, b.Go, b.Platform, b.StoreFormat)
+}
+
+func versionCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "version",
+		Short:   "Show this program's version, and the newest store format that it reads",
+		Example: "  refkeeper version\n  refkeeper version --json",
+		Args:    takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			b := thisBuild()
+			return show(cmd, b, func(t *table) { t.linef("refkeeper version %s", b) })
+		},
+	}
+	addJSONFlag(cmd)
+	return cmd
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/units"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func webhookCommand() *cobra.Command {
+	cmd := group("webhook", "Send a repository's events to URLs", webhookAddCommand(), webhookListCommand(), webhookRemoveCommand())
+	addJSONFlag(cmd)
+	return cmd
+}
+
+func webhookAddCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "add OWNER/NAME URL",
+		Short:   "Send all later events to a URL, and print the secret that signs them",
+		Example: "  secret=$(refkeeper webhook add team/app https://ci.example.com/hook)",
+		Args:    takes(2, 2),
+		RunE: onRepo(func(cmd *cobra.Command, r remote, args []string) error {
+			added, err := client.Send[wire.Webhook](cmd.Context(), r.Client, http.MethodPost, r.path("/webhooks"), wire.AddWebhook{URL: args[0]})
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.ErrOrStderr(), "Added webhook %s, which gets the events after change %d. Its secret is shown only now.\n", added.ID, added.Seq)
+			return show(cmd, added, func(t *table) { t.row(added.Secret) })
+		}),
+	}
+}
+
+func webhookListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list OWNER/NAME",
+		Short:   "Show a repository's webhooks, how far each is behind, and its last error",
+		Example: "  refkeeper webhook list team/app",
+		Args:    takes(1, 1),
+		RunE: onRepo(func(cmd *cobra.Command, r remote, _ []string) error {
+			listed, err := client.Get[wire.Webhooks](cmd.Context(), r.Client, r.path("/webhooks"))
+			if err != nil {
+				return err
+			}
+			return show(cmd, listed.Webhooks, func(t *table) {
+				t.row("ID", "URL", "USER", "STATE", "LAG", "LAST ERROR")
+				for _, w := range listed.Webhooks {
+					webhookRow(t, w)
+				}
+			})
+		}),
+	}
+}
+
+func webhookRow(t *table, w wire.Webhook) {
+	lag, lastError := "none", "-"
+	if w.Behind > 0 {
+		lag = fmt.Sprint(units.Count(int64(w.Behind), "change"), ", ", time.Duration(w.LagSeconds)*time.Second)
+	}
+	if w.LastError != "" {
+		lastError = w.LastErrorAt.Local().Format(time.RFC3339) + " " + w.LastError
+	}
+	t.row(w.ID, w.URL, w.User, w.State, lag, lastError)
+}
+
+func webhookRemoveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "remove OWNER/NAME ID",
+		Short:   "Remove a webhook",
+		Example: "  refkeeper webhook remove team/app k3v7q2mzx4c6w5bd",
+		Args:    takes(2, 2),
+		RunE: onRepo(func(cmd *cobra.Command, r remote, args []string) error {
+			path := r.path("/webhooks/" + url.PathEscape(args[0]))
+			removed, err := client.Send[wire.Webhook](cmd.Context(), r.Client, http.MethodDelete, path, struct{}{})
+			if err != nil {
+				return err
+			}
+			return show(cmd, removed, func(t *table) { t.linef("Removed webhook %s, for %s.", removed.ID, removed.URL) })
+		}),
+	}
+}

@@ -1,0 +1,131 @@
+// Package client calls a server's JSON API.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+// ErrNoToken means that a request needs a token, and the client has none.
+var ErrNoToken = errors.New("no token: set REFKEEPER_TOKEN")
+
+// Client is a server's address and a token for it.
+type Client struct {
+	base  string
+	token string
+	// Progress gets what long requests report.
+	Progress io.Writer
+}
+
+// New accepts an address with or without a scheme. A password in it serves as the
+// token if there is no other. Without any, the client can read public repositories.
+func New(address, token string) (*Client, error) {
+	if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("the server's URL must be like http://HOST:PORT")
+	}
+	if token = strings.TrimSpace(token); token == "" {
+		token, _ = u.User.Password()
+	}
+	u.User = nil
+	return &Client{base: strings.TrimRight(u.String(), "/"), token: token, Progress: io.Discard}, nil
+}
+
+// URL is the server's address, without credentials or a final slash.
+func (c *Client) URL() string { return c.base }
+
+// Token is for a program that calls the server on the client's behalf.
+func (c *Client) Token() string { return c.token }
+
+// Do sends a request to a route, whose path comes after the API's prefix. Unless
+// it fails, the caller closes the body. A refusal is a *wire.Error.
+func (c *Client) Do(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base+wire.Prefix+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", wire.Stream+", application/json")
+	response, err := (&http.Client{CheckRedirect: checkRedirect}).Do(request)
+	if errors.Is(err, ErrRedirected) {
+		return nil, errors.Unwrap(err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("no answer from %s: %w", c.base, errors.Unwrap(err))
+	}
+	if response.StatusCode < http.StatusBadRequest {
+		return response, nil
+	}
+	defer response.Body.Close()
+	var failure wire.Failure
+	switch {
+	case json.NewDecoder(response.Body).Decode(&failure) != nil || failure.Error == nil:
+		return nil, fmt.Errorf("%s answered %s, and not as Refkeeper does", c.base, response.Status)
+	case response.StatusCode == http.StatusUnauthorized && c.token == "":
+		failure.Error.Message = ErrNoToken.Error()
+	case response.StatusCode == http.StatusUnauthorized:
+		failure.Error.Message = fmt.Sprintf("%s does not accept the token: check REFKEEPER_TOKEN", c.base)
+	}
+	return nil, failure.Error
+}
+
+// Get reads a route.
+func Get[Result any](ctx context.Context, c *Client, path string) (Result, error) {
+	return call[Result](ctx, c, http.MethodGet, path, nil)
+}
+
+// Send calls a route with a JSON body.
+func Send[Result, Request any](ctx context.Context, c *Client, method, path string, request Request) (result Result, err error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return result, err
+	}
+	return call[Result](ctx, c, method, path, body)
+}
+
+func call[Result any](ctx context.Context, c *Client, method, path string, body []byte) (result Result, err error) {
+	response, err := c.Do(ctx, method, path, body)
+	if err != nil {
+		return result, err
+	}
+	defer response.Body.Close()
+	decoder := json.NewDecoder(response.Body)
+	if response.Header.Get("Content-Type") != wire.Stream {
+		err = decoder.Decode(&result)
+		return result, c.unreadable(err)
+	}
+	for {
+		var event wire.Event[Result]
+		switch err := decoder.Decode(&event); {
+		case err != nil:
+			return result, c.unreadable(err)
+		case event.Error != nil:
+			return result, event.Error
+		case event.Result != nil:
+			return *event.Result, nil
+		}
+		fmt.Fprint(c.Progress, event.Progress)
+	}
+}
+
+func (c *Client) unreadable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the answer from %s cannot be read, so the outcome is unknown: %w", c.base, err)
+}

@@ -1,0 +1,58 @@
+package contents
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/stock"
+)
+
+// ArchiveFormat is a kind of archive, spelt as its files end.
+type ArchiveFormat string
+
+// The formats of archives.
+const (
+	TarGz ArchiveFormat = "tar.gz"
+	Zip   ArchiveFormat = "zip"
+)
+
+// ParseArchiveFormat takes an empty name for TarGz.
+func ParseArchiveFormat(name string) (ArchiveFormat, error) {
+	switch strings.TrimPrefix(strings.ToLower(name), ".") {
+	case "", "tar.gz", "tgz":
+		return TarGz, nil
+	case "zip":
+		return Zip, nil
+	}
+	return "", invalid("unknown archive format %.40q: use tar.gz or zip", name)
+}
+
+// MediaType is that of the format's files.
+func (f ArchiveFormat) MediaType() string {
+	if f == Zip {
+		return "application/zip"
+	}
+	return "application/gzip"
+}
+
+// Archive is a commit's files at Path, in the directory Prefix.
+type Archive struct {
+	Commit       object.ID
+	Path, Prefix Path
+	Format       ArchiveFormat
+}
+
+// WriteArchive writes what "git archive" would.
+func (r *Reader) WriteArchive(ctx context.Context, a Archive, w io.Writer) error {
+	if _, err := r.Stat(ctx, a.Commit, a.Path); err != nil {
+		return err
+	}
+	prefix := a.Prefix.String()
+	if prefix != "" {
+		prefix += "/"
+	}
+	// A file with the attribute export-subst may ask for the nearest tag.
+	return r.ask(ctx, question{Query: stock.Archive(a.Commit, a.Path.String(), string(a.Format), prefix), needsTags: true}, w)
+}

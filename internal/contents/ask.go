@@ -1,0 +1,75 @@
+package contents
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/reftable"
+)
+
+// question is a query, which names objects by id, so that only tags can change its answer.
+type question struct {
+	stock.Query
+	needsTags bool
+	// size is that of the answer, if it is known.
+	size int64
+}
+
+// ask writes git's answer to w. Those who ask the same share one run and its
+// cached output, so a slow reader keeps no git from other requests.
+func (r *Reader) ask(ctx context.Context, q question, w io.Writer) error {
+	var tags iter.Seq[reftable.Ref]
+	var tagsSeq uint64
+	if q.needsTags {
+		tags, tagsSeq = r.refs.Scan(refname.Tags), r.TagsSeq
+	}
+	key := cache.Key{Repo: r.Repo, Digest: sha256.Sum256(fmt.Appendf(nil, "%s %d", q.Query, tagsSeq)), Derived: true}
+	return r.service.Responses.Serve(ctx, key, unflushed{w}, func(ctx context.Context, w io.Writer) error {
+		out := &stock.Bounded{W: w, Limit: max(q.size, stock.MaxAnswer(r.Size()))}
+		return r.service.Git.Fetches.Do(ctx, func() error { return r.run(ctx, q.Query, tags, out) })
+	})
+}
+
+// run starts over in a new view only while nothing has been written.
+func (r *Reader) run(ctx context.Context, q stock.Query, refs iter.Seq[reftable.Ref], out *stock.Bounded) error {
+	var failed error
+	return r.WithView(ctx, refs, func(view *stock.View) error {
+		if !out.Begun() {
+			failed = r.service.Git.Ask(ctx, view, q, out)
+		}
+		return failed
+	})
+}
+
+// parse hands git's answer to read, which need not read all of it.
+func (r *Reader) parse(ctx context.Context, q stock.Query, read func(*bufio.Scanner) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	in, out := io.Pipe()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		out.CloseWithError(r.ask(ctx, question{Query: q}, out))
+	}()
+	defer func() {
+		cancel()
+		in.Close()
+		<-done
+	}()
+	answer := bufio.NewScanner(in)
+	err := read(answer)
+	if answer.Err() != nil {
+		return answer.Err() // It explains whatever read made of an answer that was cut off.
+	}
+	return err
+}
+
+type unflushed struct{ io.Writer }
+
+func (unflushed) Flush() error { return nil }

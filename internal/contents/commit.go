@@ -1,0 +1,117 @@
+package contents
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+// Commit is a parsed commit. Its text is converted to UTF-8 if it names its encoding.
+type Commit struct {
+	ID, Tree          object.ID
+	Parents           []object.ID
+	Author, Committer Person
+	Message           string
+}
+
+// Person is who wrote or committed something, and when. A time that makes no sense
+// reads as the start of 1970.
+type Person struct {
+	Name, Email string
+	Time        time.Time
+}
+
+// lastSecond is the end of the year 9999, after which RFC 3339 has no dates.
+const lastSecond = 253402300799 - 24*60*60
+
+var timePattern = regexp.MustCompile(`^\s*([0-9]+)(?:\s+([+-](?:[01][0-9]|2[0-3])[0-5][0-9])$)?`)
+
+// Commit reads a commit.
+func (r *Reader) Commit(ctx context.Context, id object.ID) (Commit, error) {
+	data, err := r.read(ctx, id, object.Commit)
+	if err != nil {
+		return Commit{}, err
+	}
+	return parseCommit(r.Format, id, data)
+}
+
+// smallCommit is Commit for a walk, which declines a large one and counts the bytes of the others.
+func (r *Reader) smallCommit(ctx context.Context, id object.ID) (c Commit, size int, err error) {
+	data, err := r.readUpTo(ctx, id, object.Commit, smallObject)
+	if err == nil {
+		c, err = parseCommit(r.Format, id, data)
+	}
+	return c, len(data), err
+}
+
+func parseCommit(f object.Format, id object.ID, data []byte) (Commit, error) {
+	c := Commit{ID: id}
+	for link, err := range f.Links(object.Object{ID: id, Type: object.Commit, Data: data}) {
+		switch {
+		case err != nil:
+			return c, err
+		case link.Type == object.Tree:
+			c.Tree = link.ID
+		default:
+			c.Parents = append(c.Parents, link.ID)
+		}
+	}
+	headers, message, _ := strings.Cut(toUTF8(string(data)), "\n\n")
+	c.Author, c.Committer, c.Message = parsePerson(header(headers, "author")), parsePerson(header(headers, "committer")), message
+	return c, nil
+}
+
+func header(headers, name string) string {
+	_, rest, _ := strings.Cut(headers, "\n"+name+" ")
+	value, _, _ := strings.Cut(rest, "\n")
+	return value
+}
+
+func toUTF8(commit string) string {
+	headers, _, _ := strings.Cut(commit, "\n\n")
+	if encoding, err := htmlindex.Get(header(headers, "encoding")); err == nil {
+		if converted, err := encoding.NewDecoder().String(commit); err == nil {
+			return converted
+		}
+	}
+	return commit
+}
+
+// parsePerson takes what it can, since old histories have malformed lines.
+func parsePerson(line string) Person {
+	name, rest, _ := strings.Cut(line, "<")
+	email, _, _ := strings.Cut(rest, ">")
+	return Person{strings.TrimSpace(name), email, parseTime(rest[strings.LastIndex(rest, ">")+1:])}
+}
+
+func parseTime(text string) time.Time {
+	match := timePattern.FindStringSubmatch(text)
+	if match == nil {
+		return time.Unix(0, 0).UTC()
+	}
+	seconds, err := strconv.ParseInt(match[1], 10, 64)
+	if err != nil || seconds > lastSecond {
+		seconds = 0
+	}
+	zone, _ := strconv.Atoi(match[2]) // It is 0 if there is none.
+	return time.Unix(seconds, 0).In(time.FixedZone("", zone/100*3600+zone%100*60))
+}
+
+func (c Commit) encode() []byte {
+	data := fmt.Appendf(nil, "tree %s\n", c.Tree)
+	for _, parent := range c.Parents {
+		data = fmt.Appendf(data, "parent %s\n", parent)
+	}
+	return fmt.Appendf(data, "author %s\ncommitter %s\n\n%s", c.Author.encode(), c.Committer.encode(), c.Message)
+}
+
+func (p Person) encode() string {
+	return fmt.Sprintf("%s <%s> %d %s", p.Name, p.Email, p.Time.Unix(), p.Time.Format("-0700"))
+}

@@ -1,0 +1,226 @@
+package contents
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+// What one commit may hold in memory of the directories that it touches.
+const (
+	maxEntries   = 500_000
+	maxNameBytes = 64 << 20
+)
+
+// Action is what an Edit does.
+type Action int
+
+const (
+	// Write creates or replaces a file, and creates its directories.
+	Write Action = iota
+	// Chmod gives an existing file another mode.
+	Chmod
+	// Delete removes a file, or a directory with all that is in it.
+	Delete
+)
+
+// Edit changes one path. Deletions are made first, whatever the order.
+type Edit struct {
+	Action  Action
+	Path    Path
+	Content []byte
+	// Mode may be 0 in a Write: then an executable file stays one, and all else is plain.
+	Mode object.Mode
+}
+
+// ParseMode reads the mode of a file or a symbolic link. Empty is 0.
+func ParseMode(text string) (object.Mode, error) {
+	if text == "" {
+		return 0, nil
+	}
+	switch strings.TrimLeft(text, "0") {
+	case "100644", "644":
+		return object.ModeFile, nil
+	case "100755", "755":
+		return object.ModeExecutable, nil
+	case "120000":
+		return object.ModeSymlink, nil
+	}
+	return 0, invalid("unknown mode %.40q: use 100644, 100755 for an executable, or 120000 for a symbolic link", text)
+}
+
+// editor turns edits of a tree into the objects that the repository lacks.
+type editor struct {
+	reader  *Reader
+	objects []object.Object
+	added   map[object.ID]bool
+	// What was loaded or created.
+	entries, nameBytes int
+}
+
+// node is an entry of the tree that is being edited. A directory's children are
+// nil until an edit enters it, after which its ID is out of date.
+type node struct {
+	Entry
+	children map[string]*node
+	written  bool
+}
+
+func newEditor(r *Reader) *editor { return &editor{reader: r, added: map[object.ID]bool{}} }
+
+// apply returns the id of the edited tree.
+func (e *editor) apply(ctx context.Context, tree object.ID, edits []Edit) (object.ID, error) {
+	root := &node{Entry: Entry{Mode: object.ModeDir, ID: tree}}
+	for _, edit := range slices.SortedStableFunc(slices.Values(edits), deletionsFirst) {
+		if edit.Path.IsRoot() {
+			return object.None, invalid("each change needs a path")
+		}
+		dir, err := e.descend(ctx, root, edit)
+		if err == nil {
+			err = e.change(dir, edit)
+		}
+		if err != nil {
+			return object.None, err
+		}
+	}
+	return e.store(root)
+}
+
+// deletionsFirst also deletes what is in a directory before the directory.
+func deletionsFirst(a, b Edit) int {
+	rank := func(e Edit) int {
+		if e.Action == Delete {
+			return len(e.Path.text)
+		}
+		return -1
+	}
+	return rank(b) - rank(a)
+}
+
+// descend returns the directory that an edit's path is in.
+func (e *editor) descend(ctx context.Context, dir *node, edit Edit) (*node, error) {
+	names := edit.Path.names()
+	for i, name := range names[:len(names)-1] {
+		if err := e.enter(ctx, dir); err != nil {
+			return nil, err
+		}
+		switch child := dir.children[name]; {
+		case child != nil && child.Mode == object.ModeDir:
+			dir = child
+		case edit.Action != Write:
+			return nil, fmt.Errorf("%w: %q", ErrNoPath, edit.Path)
+		case child != nil:
+			return nil, invalid("%q cannot be written, since %q is a %s", edit.Path, strings.Join(names[:i+1], "/"), child.kind())
+		default:
+			dir = e.insert(dir, Entry{Name: name, Mode: object.ModeDir})
+		}
+	}
+	return dir, e.enter(ctx, dir)
+}
+
+func (e *editor) enter(ctx context.Context, dir *node) (err error) {
+	if dir.children == nil {
+		if dir.children = map[string]*node{}; dir.ID != object.None {
+			err = e.reader.eachEntry(ctx, dir.ID, func(stored object.Entry) bool {
+				e.insert(dir, newEntry(stored))
+				return true
+			})
+		}
+	}
+	if e.entries > maxEntries || e.nameBytes > maxNameBytes {
+		return fmt.Errorf("%w: the directories that this commit touches hold too many entries: push it with git", ErrTooLarge)
+	}
+	return err
+}
+
+func (e *editor) insert(dir *node, entry Entry) *node {
+	e.entries, e.nameBytes = e.entries+1, e.nameBytes+len(entry.Name)
+	dir.children[entry.Name] = &node{Entry: entry}
+	return dir.children[entry.Name]
+}
+
+func (e *editor) change(dir *node, edit Edit) (err error) {
+	file := Entry{Name: edit.Path.Base(), Mode: edit.Mode}
+	old := dir.children[file.Name]
+	switch {
+	case old == nil && edit.Action != Write:
+		return fmt.Errorf("%w: %q", ErrNoPath, edit.Path)
+	case edit.Action == Delete:
+		delete(dir.children, file.Name)
+		return nil
+	case old != nil && old.written:
+		return invalid("%q is changed more than once", edit.Path)
+	case old != nil && old.Type() != object.Blob && (edit.Action == Chmod || !old.isEmptied()):
+		return invalid("%q is a %s, not a file", edit.Path, old.kind())
+	case edit.Action == Chmod:
+		file.ID = old.ID
+	default:
+		file.ID, err = e.add(object.Blob, edit.Content)
+	}
+	if file.Mode == 0 {
+		if file.Mode = object.ModeFile; old != nil && old.Mode == object.ModeExecutable {
+			file.Mode = old.Mode
+		}
+	}
+	e.insert(dir, file).written = true
+	return err
+}
+
+// isEmptied reports whether n is a directory that edits have left without files.
+func (n *node) isEmptied() bool {
+	for _, child := range n.children {
+		if !child.isEmptied() {
+			return false
+		}
+	}
+	return n.children != nil
+}
+
+// store adds a tree for each directory that was entered and still has files.
+func (e *editor) store(dir *node) (object.ID, error) {
+	if dir.children == nil && dir.ID != e.reader.emptyTree() {
+		return dir.ID, nil
+	}
+	var entries []Entry
+	for _, child := range dir.children {
+		if child.isEmptied() {
+			continue
+		}
+		id, err := e.store(child)
+		if err != nil {
+			return object.None, err
+		}
+		entries = append(entries, Entry{Name: child.Name, Mode: child.Mode, ID: id})
+	}
+	return e.add(object.Tree, encodeTree(entries))
+}
+
+func encodeTree(entries []Entry) (data []byte) {
+	key := func(e Entry) string {
+		if e.Mode == object.ModeDir {
+			return e.Name + "/"
+		}
+		return e.Name
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(key(a), key(b)) })
+	for _, e := range entries {
+		data = append(fmt.Appendf(data, "%o %s\x00", e.Mode, e.Name), e.ID...)
+	}
+	return data
+}
+
+// add keeps an object even if the repository has it, since a repack may drop an
+// unreachable one before the push is checked.
+func (e *editor) add(t object.Type, data []byte) (object.ID, error) {
+	o, err := e.reader.Format.New(t, data)
+	if err != nil {
+		return object.None, fmt.Errorf("%w: %w", ErrRejected, err)
+	}
+	if !e.added[o.ID] {
+		e.added[o.ID], e.objects = true, append(e.objects, o)
+	}
+	return o.ID, nil
+}

@@ -1,0 +1,70 @@
+package contents
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/ancestry"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+)
+
+// maxMoveWalk is how many commits are read to judge one update.
+const maxMoveWalk = 10_000
+
+// Move is what an update did to its ref.
+type Move string
+
+// The moves. As in Git, any move of a tag is forced.
+const (
+	RefCreated Move = "created"
+	RefDeleted Move = "deleted"
+	RefForward Move = "forward"
+	RefForced  Move = "forced"
+	// RefUnknown went forward or was forced.
+	RefUnknown Move = "unknown"
+)
+
+// MoveOf judges an update from any time. It cannot if the new commit has been dropped
+// since, if the walk is long, or once ctx is past its deadline.
+func (r *Reader) MoveOf(ctx context.Context, u manifest.Update) (Move, error) {
+	oldType, hasOld := r.objects.Type(u.Old)
+	newType, hasNew := r.objects.Type(u.New)
+	switch {
+	case u.New == object.None:
+		return RefDeleted, nil
+	case u.Old == object.None:
+		return RefCreated, nil
+	case u.Old == u.New:
+		return RefForward, nil
+	case strings.HasPrefix(u.Ref, refname.Tags):
+		return RefForced, nil
+	case !hasNew:
+		return RefUnknown, nil
+	case !hasOld, oldType != object.Commit, newType != object.Commit: // A snapshot has every ancestor of its commits.
+		return RefForced, nil
+	}
+	switch forward, err := r.reaches(ctx, u.New, u.Old); {
+	case errors.Is(err, pack.ErrDeclined), errors.Is(err, context.DeadlineExceeded):
+		return RefUnknown, nil
+	case err != nil:
+		return RefUnknown, err
+	case forward:
+		return RefForward, nil
+	}
+	return RefForced, nil
+}
+
+func (r *Reader) reaches(ctx context.Context, tip, target object.ID) (bool, error) {
+	walked := 0
+	return ancestry.Reaches(r.Format, func(id object.ID) (object.Object, error) {
+		if walked++; walked > maxMoveWalk {
+			return object.Object{}, pack.ErrDeclined
+		}
+		data, err := r.readUpTo(ctx, id, object.Commit, smallObject)
+		return object.Object{ID: id, Type: object.Commit, Data: data}, err
+	}, tip, target)
+}

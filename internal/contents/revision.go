@@ -1,0 +1,133 @@
+package contents
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+const (
+	minDigits = 4
+	// maxSteps bounds the parents that one revision may follow.
+	maxSteps = 10_000
+)
+
+var suffixPattern = regexp.MustCompile(`^(?:\^\{(|commit|tree)\}|([~^])([0-9]{0,9}))`)
+
+// Resolve finds the object that a revision names. That is a ref as for Ref, or an
+// id that may be abbreviated, and then any of ~N, ^N, ^{}, ^{commit} and ^{tree}.
+// An empty revision is HEAD.
+func (r *Reader) Resolve(ctx context.Context, revision string) (object.ID, error) {
+	revision = cmp.Or(strings.TrimSpace(revision), "HEAD")
+	name, rest := revision, ""
+	if i := strings.IndexAny(revision, "~^"); i >= 0 {
+		name, rest = revision[:i], revision[i:]
+	}
+	id, err := r.named(name)
+	for steps := 0; err == nil && rest != ""; {
+		suffix := suffixPattern.FindStringSubmatch(rest)
+		if suffix == nil {
+			return object.None, invalid("%.200q is not a revision: it may end only with ~N, ^N, ^{}, ^{commit} or ^{tree}", revision)
+		}
+		rest = rest[len(suffix[0]):]
+		n, noNumber := strconv.Atoi(suffix[3])
+		if noNumber != nil {
+			n = 1
+		}
+		if steps += max(n, 1); steps > maxSteps {
+			return object.None, invalid("%.200q goes back more than %d commits", revision, maxSteps)
+		}
+		id, err = r.follow(ctx, id, suffix[1], suffix[2], n)
+	}
+	return id, err
+}
+
+func (r *Reader) follow(ctx context.Context, id object.ID, typeName, operator string, n int) (_ object.ID, err error) {
+	if operator == "" {
+		want, _ := object.ParseType(typeName)
+		return r.peel(ctx, id, want)
+	}
+	id, err = r.peel(ctx, id, object.Commit)
+	if operator == "^" && n > 0 && err == nil {
+		return r.parent(ctx, id, n)
+	}
+	for ; n > 0 && err == nil; n-- {
+		id, err = r.parent(ctx, id, 1)
+	}
+	return id, err
+}
+
+// ResolveCommit is Resolve for what must be a commit, or a tag of one.
+func (r *Reader) ResolveCommit(ctx context.Context, revision string) (object.ID, error) {
+	id, err := r.Resolve(ctx, revision)
+	if err != nil {
+		return object.None, err
+	}
+	return r.peel(ctx, id, object.Commit)
+}
+
+// named prefers a whole id to a ref, and a ref to an abbreviation, as git does.
+func (r *Reader) named(name string) (object.ID, error) {
+	if id, err := r.Format.ParseID(name); err == nil {
+		if _, ok := r.objects.Type(id); ok {
+			return id, nil
+		}
+		return object.None, fmt.Errorf("%w: there is no object %s", ErrNoRevision, name)
+	}
+	ref, err := r.Ref(name)
+	if err == nil || !isAbbreviation(name) {
+		return ref.ID, err
+	}
+	switch ids := r.objects.WithPrefix(strings.ToLower(name), 2); len(ids) {
+	case 0:
+		return object.None, err
+	case 1:
+		return ids[0], nil
+	}
+	return object.None, invalid("more than one object's id begins with %s: give more digits", name)
+}
+
+func isAbbreviation(text string) bool {
+	return len(text) >= minDigits && strings.Trim(text, "0123456789abcdefABCDEF") == ""
+}
+
+func (r *Reader) parent(ctx context.Context, id object.ID, n int) (object.ID, error) {
+	c, err := r.Commit(ctx, id)
+	if err != nil {
+		return object.None, err
+	}
+	if n > len(c.Parents) {
+		return object.None, fmt.Errorf("%w: commit %s has no parent number %d", ErrNoRevision, id, n)
+	}
+	return c.Parents[n-1], nil
+}
+
+// peel follows tags, and a commit to its tree, up to an object of the wanted type.
+// Without a type, it stops at the first that is no tag.
+func (r *Reader) peel(ctx context.Context, id object.ID, want object.Type) (object.ID, error) {
+	for {
+		t, _ := r.objects.Type(id)
+		switch {
+		case t == want, !want.Valid() && t != object.Tag:
+			return id, nil
+		case t != object.Tag && (t != object.Commit || want != object.Tree):
+			return object.None, invalid("%s is a %s, not a %s", id, t, want)
+		}
+		data, err := r.read(ctx, id, t)
+		if err != nil {
+			return object.None, err
+		}
+		for link, err := range r.Format.Links(object.Object{ID: id, Type: t, Data: data}) {
+			if err != nil {
+				return object.None, err
+			}
+			id = link.ID
+			break
+		}
+	}
+}

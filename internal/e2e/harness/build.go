@@ -1,0 +1,83 @@
+// Package harness drives Refkeeper from outside, as its users do: it builds the
+// program, starts servers on loopback, runs stock git, and speaks smart HTTP by
+// hand for the requests that no stock client sends.
+//
+// A package that uses it calls Main from its TestMain. Values that are made with
+// a testing.TB fail that test when something goes wrong, so they belong to its
+// goroutine. The methods whose names begin with Try are safe on any other.
+package harness
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// runDir holds what outlives a single test: the program and the shared server.
+var runDir string
+
+// Main runs the tests, and then stops the shared server and removes the program.
+func Main(m *testing.M) {
+	var err error
+	if runDir, err = os.MkdirTemp("", "refkeeper-e2e-"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	if err := stopShared(); err != nil {
+		fmt.Fprintln(os.Stderr, "FAIL: the shared server:", err)
+		code = 1
+	}
+	_ = os.RemoveAll(runDir)
+	os.Exit(code)
+}
+
+// Binary is the path of the program. It is built once, with the race detector
+// if the tests have it.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+var build = sync.OnceValues(func() (string, error) {
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("find the module: %w", err)
+	}
+	root, path := filepath.Dir(strings.TrimSpace(string(goMod))), filepath.Join(runDir, "refkeeper")
+	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", raceEnabled()), "-buildvcs=false", "-o", path, "./cmd/refkeeper")
+	cmd.Dir = root
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build refkeeper: %w\n%s", err, output)
+	}
+	return path, dependOnSources(root)
+})
+
+func raceEnabled() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// dependOnSources opens the program's directories. Go reuses a test's result
+// until something that the test opened changes, and cannot see what a child built.
+func dependOnSources(root string) error {
+	for _, dir := range []string{"cmd", "internal"} {
+		visit := func(_ string, _ fs.DirEntry, err error) error { return err }
+		if err := fs.WalkDir(os.DirFS(root), dir, visit); err != nil {
+			return err
+		}
+	}
+	_, err := os.Stat(filepath.Join(root, "go.mod"))
+	return err
+}

@@ -1,0 +1,76 @@
+package harness
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// FakeGit writes a shell script named git, and returns the variable that makes a
+// server run it. In the script, $git is the real one.
+func FakeGit(t testing.TB, script string) string {
+	t.Helper()
+	dir := t.TempDir()
+	text := fmt.Sprintf("#!/bin/sh\nPATH='%s' git='%s'\n%s\n", os.Getenv("PATH"), realGit(t), script)
+	// A child writes it: if this process had it open while another test forked,
+	// running it would fail with "text file busy".
+	if result := run(dir, nil, []byte(text), "sh", "-c", "cat >git && chmod +x git"); result.Code != 0 {
+		t.Fatal(result)
+	}
+	return "PATH=" + dir
+}
+
+// Gate makes a server's work as slow as a test needs, or makes it fail, by
+// standing between the server and git. It starts open.
+type Gate struct {
+	t   testing.TB
+	dir string
+	// Env is the variable to start the server with.
+	Env string
+}
+
+const gateScript = `gate='%s'
+case "$*" in *index-pack* | *upload-pack*)
+	if [ -e "$gate/broken" ]; then
+		"$git" "$@" | head -c "$(cat "$gate/broken")"
+		exit 128
+	fi
+	while [ -e "$gate/closed" ]; do : >"$gate/reached"; sleep 0.02; done
+esac
+exec "$git" "$@"`
+
+// NewGate returns an open gate.
+func NewGate(t testing.TB) Gate {
+	t.Helper()
+	dir := t.TempDir()
+	return Gate{t, dir, FakeGit(t, fmt.Sprintf(gateScript, dir))}
+}
+
+// Close holds every git that indexes or builds a pack.
+func (g Gate) Close() { g.set("closed", "") }
+
+// Break makes such a git die after it has written size bytes.
+func (g Gate) Break(size int) { g.set("broken", fmt.Sprint(size)) }
+
+// Open undoes Close and Break.
+func (g Gate) Open() {
+	for _, name := range []string{"closed", "broken", "reached"} {
+		_ = os.Remove(filepath.Join(g.dir, name)) // It may not be there.
+	}
+}
+
+// AwaitArrival waits until the gate holds a git.
+func (g Gate) AwaitArrival() {
+	g.t.Helper()
+	Eventually(g.t, func() error {
+		_, err := os.Stat(filepath.Join(g.dir, "reached"))
+		return err
+	})
+}
+
+func (g Gate) set(name, content string) {
+	if err := os.WriteFile(filepath.Join(g.dir, name), []byte(content), 0o644); err != nil {
+		g.t.Fatal(err)
+	}
+}

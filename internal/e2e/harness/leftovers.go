@@ -1,0 +1,98 @@
+package harness
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Holdings lists what a server has taken on for its requests: temporary files,
+// and, where there is a /proc, child processes and descriptors. Files that the
+// store and the cache keep open under their own names are not among them.
+func (s *Server) Holdings() []string {
+	return slices.Concat(s.scratchFiles(), s.children(), s.descriptors())
+}
+
+// AwaitRelease waits until the server holds nothing beyond what it held before.
+func (s *Server) AwaitRelease(t testing.TB, before []string) {
+	t.Helper()
+	Eventually(t, func() error {
+		left := slices.DeleteFunc(s.Holdings(), func(held string) bool { return slices.Contains(before, held) })
+		if len(left) > 0 {
+			return fmt.Errorf("the server left behind %q", left)
+		}
+		return nil
+	})
+}
+
+func (s *Server) scratchFiles() []string {
+	var files []string
+	_ = filepath.WalkDir(s.CacheDir(), func(path string, _ fs.DirEntry, _ error) error {
+		if isScratch(path) {
+			files = append(files, "file "+path)
+		}
+		return nil // What vanishes during the walk is not left over.
+	})
+	return files
+}
+
+func isScratch(path string) bool { return strings.Contains(path, "/scratch/") }
+
+func (s *Server) children() []string {
+	var children []string
+	for _, list := range s.proc("task/*/children") {
+		pids, _ := os.ReadFile(list) // The thread may have ended.
+		for pid := range strings.FieldsSeq(string(pids)) {
+			children = append(children, "process "+pid)
+		}
+	}
+	return children
+}
+
+func (s *Server) descriptors() []string {
+	var open []string
+	for _, link := range s.proc("fd/*") {
+		target, err := os.Readlink(link)
+		kept := strings.HasPrefix(target, s.Options.Store) && !isScratch(target) && !strings.HasSuffix(target, " (deleted)")
+		if err == nil && !kept {
+			open = append(open, "descriptor "+target)
+		}
+	}
+	return open
+}
+
+func (s *Server) proc(pattern string) []string {
+	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/%s", s.cmd.Process.Pid, pattern)) // The pattern is valid.
+	return paths
+}
+
+// UnlinkedBytes is the disk space of the files that the server holds open without a name.
+func (s *Server) UnlinkedBytes() (size int64) {
+	for _, link := range s.proc("fd/*") {
+		target, _ := os.Readlink(link) // It may have been closed.
+		if info, err := os.Stat(link); err == nil && strings.HasSuffix(target, " (deleted)") {
+			size += info.Size()
+		}
+	}
+	return size
+}
+
+// PeakMemory is the most that the server has had resident, without its children.
+// It skips the test where there is no /proc.
+func (s *Server) PeakMemory() int64 {
+	s.t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
+	if err != nil {
+		s.t.Skipf("this test needs /proc: %v", err)
+	}
+	var kib int64
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	if _, err := fmt.Sscan(peak, &kib); err != nil {
+		s.t.Fatalf("no peak in %q", status)
+	}
+	return kib << 10
+}

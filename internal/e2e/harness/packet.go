@@ -1,0 +1,84 @@
+package harness
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/pktline"
+)
+
+// The control packets, as they stand among lines of text.
+const (
+	Flush     = pktline.Flush
+	Delimiter = pktline.Delimiter
+)
+
+// Packets frames each line, and passes Flush and Delimiter through.
+func Packets(lines ...string) []byte {
+	var out []byte
+	for _, line := range lines {
+		if line == Flush || line == Delimiter {
+			out = append(out, line...)
+		} else {
+			out = fmt.Appendf(out, "%04x%s\n", len(line)+5, line)
+		}
+	}
+	return out
+}
+
+// Answer is a stream of packets, sorted by band.
+type Answer struct {
+	// Lines are the packets outside any band, without their line feeds.
+	Lines []string
+	// Data, Progress and Fatal are bands 1, 2 and 3.
+	Data            []byte
+	Progress, Fatal string
+	// Err is the text of an ERR packet.
+	Err string
+	// Longest is the length of the longest packet, with its header.
+	Longest int
+}
+
+// String describes the answer for a failure message.
+func (a Answer) String() string {
+	return fmt.Sprintf("lines %.200q, %d bytes of data, ERR %q, band 3 %q", a.Lines, len(a.Data), a.Err, a.Fatal)
+}
+
+// ParseAnswer fails on anything that a client would: a packet that is cut short
+// or too long, or the response-end packet, which HTTP does not carry.
+func ParseAnswer(body []byte) (Answer, error) {
+	var a Answer
+	for packets := pktline.NewReader(bytes.NewReader(body)); ; {
+		switch kind, payload, err := packets.Next(); {
+		case errors.Is(err, io.EOF):
+			return a, nil
+		case err != nil:
+			return a, fmt.Errorf("%w in %.300q", err, body)
+		case kind == pktline.KindFlush:
+			a.Lines = append(a.Lines, Flush)
+		case kind == pktline.KindDelimiter:
+			a.Lines = append(a.Lines, Delimiter)
+		default:
+			a.add(string(payload))
+		}
+	}
+}
+
+func (a *Answer) add(payload string) {
+	a.Longest = max(a.Longest, 4+len(payload))
+	switch line := strings.TrimSuffix(payload, "\n"); {
+	case strings.HasPrefix(payload, "\x01"):
+		a.Data = append(a.Data, payload[1:]...)
+	case strings.HasPrefix(payload, "\x02"):
+		a.Progress += payload[1:]
+	case strings.HasPrefix(payload, "\x03"):
+		a.Fatal += payload[1:]
+	case strings.HasPrefix(payload, "ERR "):
+		a.Err = line[len("ERR "):]
+	default:
+		a.Lines = append(a.Lines, line)
+	}
+}

@@ -1,0 +1,65 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+)
+
+// Result is what a program did.
+type Result struct {
+	Command        string
+	Stdout, Stderr string
+	// Code is the exit status. It is -1 if the program did not start or was killed.
+	Code int
+}
+
+// String describes the run for a failure message.
+func (r Result) String() string {
+	return fmt.Sprintf("%.300s: exit status %d\nstdout: %.2000s\nstderr: %s", r.Command, r.Code, r.Stdout, r.Stderr)
+}
+
+// Succeeds returns the output of a program that must have succeeded.
+func Succeeds(t testing.TB, r Result) string {
+	t.Helper()
+	if r.Code != 0 {
+		t.Fatal(r)
+	}
+	return r.Stdout
+}
+
+func run(dir string, env []string, stdin []byte, program string, args ...string) Result {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, env, time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(stdin), &stdout, &stderr
+	if err := cmd.Run(); err != nil && cmd.ProcessState.ExitCode() < 0 {
+		fmt.Fprintln(&stderr, err)
+	}
+	return Result{cmd.String(), stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// programEnv is all that the program inherits. Later entries win.
+func programEnv(home string, extra []string) []string {
+	// By default the race detector sleeps for a second at exit.
+	return append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home, "GORACE=atexit_sleep_ms=0"}, extra...)
+}
+
+// Refkeeper runs the program to its end in an empty directory, with env added to
+// a bare environment.
+func Refkeeper(t testing.TB, env []string, args ...string) Result {
+	t.Helper()
+	dir := t.TempDir()
+	result := run(dir, programEnv(dir, env), nil, Binary(t), args...)
+	if err := crashIn(result.Stderr); err != nil {
+		t.Fatalf("%s: %v", result.Command, err)
+	}
+	return result
+}

@@ -1,0 +1,28 @@
+package harness
+
+import (
+	"testing"
+	"time"
+)
+
+// patience turns a hang into a failure. No test should come near it.
+const patience = time.Minute
+
+// Eventually calls check until it returns nil, and fails the test with its last
+// error if it never does.
+func Eventually(t testing.TB, check func() error) {
+	t.Helper()
+	if err := poll(check); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func poll(check func() error) error {
+	deadline := time.Now().Add(patience)
+	for {
+		if err := check(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}

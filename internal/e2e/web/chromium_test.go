@@ -1,0 +1,87 @@
+package web
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/chromedp"
+)
+
+// browser is a tab of a Chromium that can reach only loopback.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+
+	mu        sync.Mutex
+	requested []string
+}
+
+func startBrowser(t *testing.T) *browser {
+	program, err := exec.LookPath("chromium")
+	if err != nil && os.Getenv("CI") == "" {
+		t.Skip(err)
+	}
+	check(t, err)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.StartTimeout(time.Minute),
+		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+	)...)
+	t.Cleanup(cancel)
+	b := &browser{t: t}
+	b.ctx, cancel = chromedp.NewContext(ctx)
+	t.Cleanup(cancel)
+	check(t, chromedp.Listen(b.ctx, func(event any) {
+		if sent, ok := event.(*network.EventRequestWillBeSent); ok {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.requested = append(b.requested, sent.Request.URL)
+		}
+	}))
+	return b
+}
+
+func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	check(b.t, chromedp.Do(b.ctx, steps...))
+}
+
+// loads does what leads to another page, and waits for that.
+func (b *browser) loads(status int64, steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	response, err := chromedp.RunResponse(b.ctx, steps...)
+	check(b.t, err)
+	equal(b.t, "the status of "+response.URL, response.Status, status)
+}
+
+func click(selector string) chromedp.Action[chromedp.Void] {
+	return chromedp.Click(chromedp.CSS(selector))
+}
+
+// expect evaluates an expression from outside, which the page's policy does not hinder.
+func (b *browser) expect(expression, want string) {
+	b.t.Helper()
+	got, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	check(b.t, err)
+	equal(b.t, expression, got, want)
+}
+
+// askedOnly fails if a request was for anything else, even one that the policy stopped.
+func (b *browser) askedOnly(site string) {
+	b.t.Helper()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	foreign := slices.DeleteFunc(slices.Clone(b.requested), func(url string) bool { return strings.HasPrefix(url, site+"/") || strings.HasPrefix(url, "data:") })
+	if len(foreign) > 0 || len(b.requested) == 0 {
+		b.t.Errorf("of %d requests, these were for other sites: %q", len(b.requested), foreign)
+	}
+}

@@ -1,0 +1,68 @@
+package fsck
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+// cleanCommit allows any headers after the committer, as git does: signatures,
+// merged tags and the encoding go there.
+func cleanCommit(f object.Format, data []byte) bool {
+	terminated := bytes.HasSuffix(data, []byte("\n")) || bytes.Contains(data, []byte("\n\n"))
+	_, data, hasTree := f.CutID(data, "tree ")
+	for more := hasTree; more; {
+		_, data, more = f.CutID(data, "parent ")
+	}
+	author, data, _ := object.CutHeader(data, "author ")
+	committer, _, _ := object.CutHeader(data, "committer ")
+	return terminated && hasTree && cleanIdent(author) && cleanIdent(committer)
+}
+
+func cleanTag(f object.Format, data []byte) bool {
+	_, data, hasTarget := f.CutID(data, "object ")
+	typeName, data, _ := object.CutHeader(data, "type ")
+	_, hasType := object.ParseType(string(typeName))
+	name, data, _ := object.CutHeader(data, "tag ")
+	tagger, data, _ := object.CutHeader(data, "tagger ")
+	noMoreHeaders := len(data) == 0 || data[0] == '\n'
+	return hasTarget && hasType && cleanTagName(string(name)) && cleanIdent(tagger) && noMoreHeaders
+}
+
+// cleanIdent accepts "Name <email> seconds +zone".
+func cleanIdent(ident []byte) bool {
+	name, ident, _ := bytes.Cut(ident, []byte(" <"))
+	email, ident, _ := bytes.Cut(ident, []byte("> "))
+	seconds, zone, _ := bytes.Cut(ident, []byte(" "))
+	return !bytes.ContainsAny(name, "<>") && !bytes.ContainsAny(email, "<>") && cleanSeconds(seconds) && cleanZone(zone)
+}
+
+func cleanSeconds(text []byte) bool {
+	const maxDigits = 18 // any more could overflow a time_t
+	padded := len(text) > 1 && text[0] == '0'
+	return allDigits(text) && len(text) <= maxDigits && !padded
+}
+
+func cleanZone(text []byte) bool {
+	return len(text) == 5 && (text[0] == '+' || text[0] == '-') && allDigits(text[1:])
+}
+
+func allDigits(text []byte) bool {
+	return len(text) > 0 && len(bytes.TrimLeft(text, "0123456789")) == 0
+}
+
+// cleanTagName accepts what could follow refs/tags/.
+func cleanTagName(name string) bool {
+	for part := range strings.SplitSeq(name, "/") {
+		if part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") {
+			return false
+		}
+	}
+	return !strings.HasSuffix(name, ".") && !strings.Contains(name, "..") && !strings.Contains(name, "@{") &&
+		!strings.ContainsAny(name, ` ~^:?*[\`) && !strings.ContainsFunc(name, isControl)
+}
+
+func isControl(r rune) bool {
+	return r < ' ' || r == 0x7f
+}

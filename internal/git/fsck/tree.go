@@ -1,0 +1,73 @@
+package fsck
+
+import (
+	"bytes"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+func cleanTree(f object.Format, data []byte, readBlob func(object.ID) ([]byte, bool, error)) (bool, error) {
+	var seen order
+	for entry, malformed := range f.Entries(data) {
+		if clean := malformed == nil && cleanMode(entry) && !isZero(entry.ID) && seen.admit(entry); !clean {
+			return false, nil
+		}
+		if clean, err := cleanName(entry, readBlob); !clean {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func cleanMode(e object.Entry) bool {
+	switch e.Mode {
+	case object.ModeDir:
+		return e.Digits == 5
+	case object.ModeFile, object.ModeExecutable, object.ModeSymlink, object.ModeSubmodule:
+		return e.Digits == 6
+	}
+	return false
+}
+
+func isZero(id []byte) bool {
+	return len(bytes.TrimLeft(id, "\x00")) == 0
+}
+
+// order checks that a tree's entries are sorted and that no name repeats.
+type order struct {
+	last object.Entry
+	// prefixes are the lengths of the names seen that last.Name starts with. A
+	// directory sorts as "name/", so file "a" and directory "a" may have "a.txt"
+	// between them, but nothing that does not start with "a".
+	prefixes []int
+}
+
+func (o *order) admit(e object.Entry) bool {
+	shared := 0
+	for shared < min(len(e.Name), len(o.last.Name)) && e.Name[shared] == o.last.Name[shared] {
+		shared++
+	}
+	if sortByte(o.last, shared) >= sortByte(e, shared) {
+		return false
+	}
+	n := len(o.prefixes)
+	for n > 0 && o.prefixes[n-1] > shared {
+		n--
+	}
+	if n > 0 && o.prefixes[n-1] == len(e.Name) {
+		return false
+	}
+	o.last, o.prefixes = e, append(o.prefixes[:n], len(e.Name))
+	return true
+}
+
+// sortByte is byte i of the key that e sorts by.
+func sortByte(e object.Entry, i int) byte {
+	switch {
+	case i < len(e.Name):
+		return e.Name[i]
+	case e.Mode == object.ModeDir:
+		return '/'
+	}
+	return 0
+}

@@ -1,0 +1,169 @@
+// Package increment finds the objects that bring a client a few commits forward.
+//
+// It walks from the wanted commits down to commits that the client has, and takes
+// from each what its parents lack at the same path. That costs in proportion to
+// the change. Unlike git it does not look behind the client's commits, so it may
+// repeat an object that the client has, such as a file that was moved.
+package increment
+
+import (
+	"slices"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
+)
+
+// Past these bounds git does better, since it finds deltas and uses bitmaps.
+const (
+	maxCommits  = 32
+	maxReads    = 512
+	maxReadSize = 1 << 20
+	maxSentSize = 256 << 10
+)
+
+// Read returns an object of a closed set. It fails with pack.ErrDeclined if that
+// takes more than limit bytes.
+type Read func(id object.ID, limit int64) (object.Object, error)
+
+// Find returns all that the wanted commits reach, except for some of what the
+// common ones do. If that is not a small increment, it fails with pack.ErrDeclined.
+func Find(f object.Format, read Read, wants, common []object.ID) ([]object.Object, error) {
+	w := &walk{format: f, source: read, common: common, loaded: map[object.ID]object.Object{}, covered: map[object.ID]bool{}}
+	for _, want := range wants {
+		if _, err := w.addCommit(want); err != nil {
+			return nil, err
+		}
+	}
+	return w.sent, nil
+}
+
+type walk struct {
+	format object.Format
+	source Read
+	common []object.ID
+
+	loaded map[object.ID]object.Object
+	// covered are objects that the client has or is sent, with all that they reach.
+	// That holds because parents are added before their children.
+	covered map[object.ID]bool
+	sent    []object.Object
+
+	commits, readSize, sentSize int
+}
+
+// addCommit returns the commit's tree, which is then covered.
+func (w *walk) addCommit(id object.ID) (tree object.ID, err error) {
+	commit, err := w.read(id)
+	if err != nil {
+		return object.None, err
+	}
+	tree, parents, err := w.parse(commit)
+	if err != nil || w.covered[id] || slices.Contains(w.common, id) {
+		w.covered[tree] = true
+		return tree, err
+	}
+	if w.commits++; w.commits > maxCommits || len(parents) == 0 {
+		return object.None, pack.ErrDeclined
+	}
+	bases := make([]object.ID, len(parents))
+	for i, parent := range parents {
+		if bases[i], err = w.addCommit(parent); err != nil {
+			return object.None, err
+		}
+	}
+	if err := w.addTree(tree, bases); err != nil {
+		return object.None, err
+	}
+	return tree, w.send(id)
+}
+
+func (w *walk) parse(commit object.Object) (tree object.ID, parents []object.ID, err error) {
+	if commit.Type != object.Commit {
+		return object.None, nil, pack.ErrDeclined
+	}
+	for link, err := range w.format.Links(commit) {
+		switch {
+		case err != nil:
+			return object.None, nil, err
+		case link.Type == object.Tree:
+			tree = link.ID
+		default:
+			parents = append(parents, link.ID)
+		}
+	}
+	return tree, parents, nil
+}
+
+// addTree is given covered trees that are likely to resemble this one.
+func (w *walk) addTree(id object.ID, bases []object.ID) error {
+	if w.covered[id] {
+		return nil
+	}
+	subtrees := map[string][]object.ID{}
+	for _, base := range bases {
+		err := w.eachEntry(base, func(name []byte, link object.Link) error {
+			if w.covered[link.ID] = true; link.Type == object.Tree {
+				subtrees[string(name)] = append(subtrees[string(name)], link.ID)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	err := w.eachEntry(id, func(name []byte, link object.Link) error {
+		if link.Type == object.Tree {
+			return w.addTree(link.ID, subtrees[string(name)])
+		}
+		return w.send(link.ID)
+	})
+	if err != nil {
+		return err
+	}
+	return w.send(id)
+}
+
+// eachEntry leaves out submodules.
+func (w *walk) eachEntry(id object.ID, visit func(name []byte, link object.Link) error) error {
+	tree, err := w.read(id)
+	if err != nil {
+		return err
+	}
+	for entry, err := range w.format.Entries(tree.Data) {
+		if t, ok := entry.Mode.Type(); ok && err == nil {
+			err = visit(entry.Name, object.Link{ID: object.ID(entry.ID), Type: t})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// send adds an object whose links are all covered.
+func (w *walk) send(id object.ID) error {
+	if w.covered[id] {
+		return nil
+	}
+	o, err := w.read(id)
+	if w.sentSize += len(o.Data); w.sentSize > maxSentSize {
+		return pack.ErrDeclined
+	}
+	w.sent, w.covered[id] = append(w.sent, o), true
+	return err
+}
+
+// read counts an object each time, so that the bounds hold for the work on it too.
+func (w *walk) read(id object.ID) (o object.Object, err error) {
+	o, ok := w.loaded[id]
+	if !ok {
+		if o, err = w.source(id, maxSentSize); err != nil {
+			return o, err
+		}
+		w.loaded[id] = o
+	}
+	if w.readSize += len(o.Data); w.readSize > maxReadSize || len(w.loaded) > maxReads {
+		return o, pack.ErrDeclined
+	}
+	return o, nil
+}

@@ -1,0 +1,54 @@
+package object
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"strconv"
+
+	"github.com/pjbgf/sha1cd"
+)
+
+// ErrCollision means that some content was crafted to share its SHA-1 with other content.
+var ErrCollision = errors.New("the content is part of a SHA-1 collision attack")
+
+// NewHash starts a hash in the format. For content crafted to collide, SHA-1
+// gives a sum other than the one that the attacker aimed at.
+func (f Format) NewHash() hash.Hash {
+	if f == SHA256 {
+		return sha256.New()
+	}
+	return sha1cd.New()
+}
+
+// New names data as an object of type t. The object keeps data.
+func (f Format) New(t Type, data []byte) (Object, error) {
+	if !t.Valid() {
+		return Object{}, fmt.Errorf("there is no object of %s", t)
+	}
+	scratch := make([]byte, 0, sha256.Size)
+	header := append(append(scratch, t.String()...), ' ')
+	header = append(strconv.AppendInt(header, int64(len(data)), 10), 0)
+
+	h := f.NewHash()
+	h.Write(header)
+	h.Write(data)
+	id, err := finish(h, scratch)
+	if err != nil {
+		return Object{}, err
+	}
+	return Object{ID: id, Type: t, Data: data}, nil
+}
+
+func finish(h hash.Hash, scratch []byte) (ID, error) {
+	detector, ok := h.(sha1cd.CollisionResistantHash)
+	if !ok {
+		return ID(h.Sum(scratch)), nil
+	}
+	sum, collides := detector.CollisionResistantSum(scratch)
+	if collides {
+		return None, ErrCollision
+	}
+	return ID(sum), nil
+}

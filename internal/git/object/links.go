@@ -1,0 +1,95 @@
+package object
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"iter"
+)
+
+// Links yields what o refers to: a commit's tree and parents, a tree's entries
+// except submodules, or a tag's target. An error, which names o, comes last.
+func (f Format) Links(o Object) iter.Seq2[Link, error] {
+	return func(yield func(Link, error) bool) {
+		var err error
+		switch o.Type {
+		case Commit:
+			err = f.commitLinks(o.Data, yield)
+		case Tree:
+			err = f.treeLinks(o.Data, yield)
+		case Tag:
+			err = f.tagLink(o.Data, yield)
+		}
+		if err != nil {
+			yield(Link{}, fmt.Errorf("%s %s is malformed: %w", o.Type, o.ID, err))
+		}
+	}
+}
+
+func (f Format) commitLinks(data []byte, yield func(Link, error) bool) error {
+	id, data, ok := f.CutID(data, "tree ")
+	if !ok {
+		return errors.New("its first line does not name a tree")
+	}
+	for link := (Link{id, Tree}); yield(link, nil) && bytes.HasPrefix(data, []byte("parent ")); {
+		if id, data, ok = f.CutID(data, "parent "); !ok {
+			return errors.New("a parent line does not hold an id")
+		}
+		link = Link{id, Commit}
+	}
+	return nil
+}
+
+func (f Format) treeLinks(data []byte, yield func(Link, error) bool) error {
+	for entry, err := range f.Entries(data) {
+		if err != nil {
+			return err
+		}
+		if t, ok := entry.Mode.Type(); ok && !yield(Link{ID(entry.ID), t}, nil) {
+			break
+		}
+	}
+	return nil
+}
+
+func (f Format) tagLink(data []byte, yield func(Link, error) bool) error {
+	id, data, ok := f.CutID(data, "object ")
+	if !ok {
+		return errors.New("its first line does not name an object")
+	}
+	name, _, _ := CutHeader(data, "type ")
+	t, ok := ParseType(string(name))
+	if !ok {
+		return errors.New("its second line does not name a type")
+	}
+	yield(Link{id, t}, nil)
+	return nil
+}
+
+// CutHeader takes the first line of a commit's or tag's data, if it is whole and
+// starts with prefix, and returns what follows the prefix and what follows the line.
+func CutHeader(data []byte, prefix string) (value, rest []byte, ok bool) {
+	if len(data) < len(prefix) || string(data[:len(prefix)]) != prefix {
+		return nil, data, false
+	}
+	end := bytes.IndexByte(data, '\n')
+	if end < len(prefix) {
+		return nil, data, false
+	}
+	return data[len(prefix):end], data[end+1:], true
+}
+
+// CutID is CutHeader for a line that holds an id. All zeros stays an id, which no object has.
+func (f Format) CutID(data []byte, prefix string) (id ID, rest []byte, ok bool) {
+	text, rest, ok := CutHeader(data, prefix)
+	if !ok || len(text) != 2*f.Size() {
+		return None, data, false
+	}
+	var raw [32]byte
+	n, err := hex.Decode(raw[:], text)
+	if err != nil {
+		return None, data, false
+	}
+	return ID(raw[:n]), rest, true
+}

@@ -1,0 +1,71 @@
+package object
+
+import (
+	"bytes"
+	"errors"
+	"iter"
+)
+
+// Mode is the file mode of a tree entry.
+type Mode uint32
+
+// The modes that Git writes.
+const (
+	ModeDir        Mode = 0o040000
+	ModeFile       Mode = 0o100644
+	ModeExecutable Mode = 0o100755
+	ModeSymlink    Mode = 0o120000
+	ModeSubmodule  Mode = 0o160000
+)
+
+// Type is the type of the object that an entry of this mode names. It reports
+// false for a submodule, whose commit is in another repository. Git takes every
+// mode that it does not know for a submodule, and so does this.
+func (m Mode) Type() (Type, bool) {
+	const kind = 0o170000
+	switch m & kind {
+	case ModeDir:
+		return Tree, true
+	case ModeFile & kind, ModeSymlink:
+		return Blob, true
+	}
+	return 0, false
+}
+
+// Entry is one entry of a tree. Its slices point into the tree's data.
+type Entry struct {
+	Mode   Mode
+	Digits uint32 // how many digits spell the mode, leading zeros included
+	Name   []byte
+	ID     []byte
+}
+
+var errBadEntry = errors.New("an entry is not a mode, a name and an id")
+
+// Entries yields the entries of a tree in stored order, and stops after an error.
+func (f Format) Entries(tree []byte) iter.Seq2[Entry, error] {
+	idSize := f.Size()
+	return func(yield func(Entry, error) bool) {
+		for rest := tree; len(rest) > 0; {
+			mode, digits := parseMode(rest)
+			rest = rest[digits:]
+			nul := bytes.IndexByte(rest, 0)
+			end := nul + 1 + idSize
+			if digits == 0 || nul < 2 || rest[0] != ' ' || end > len(rest) {
+				yield(Entry{}, errBadEntry)
+				return
+			}
+			if !yield(Entry{Mode: mode, Digits: uint32(digits), Name: rest[1:nul], ID: rest[nul+1 : end]}, nil) {
+				return
+			}
+			rest = rest[end:]
+		}
+	}
+}
+
+func parseMode(text []byte) (mode Mode, digits int) {
+	for ; digits < len(text) && text[digits]-'0' < 8; digits++ {
+		mode = mode<<3 | Mode(text[digits]-'0')
+	}
+	return mode, digits
+}

@@ -1,0 +1,90 @@
+package pack
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"iter"
+	"sync"
+)
+
+// cursor reads a stored pack from any offset, through a buffer that survives
+// short skips forward.
+type cursor struct {
+	buf  *bufio.Reader
+	data io.ReaderAt
+	size int64
+	next int64 // the offset after what buf holds
+	// ahead is how much to fetch next. It starts small after a jump, since most
+	// entries are, and doubles while reading goes straight on.
+	ahead int64
+}
+
+const (
+	minReadAhead = 1 << 10
+	maxReadAhead = 64 << 10
+)
+
+var cursors = sync.Pool{New: func() any { return &cursor{buf: bufio.NewReaderSize(nil, maxReadAhead)} }}
+
+func newCursor(data io.ReaderAt, size int64) *cursor {
+	c := cursors.Get().(*cursor)
+	c.data, c.size = data, size
+	c.jump(0)
+	return c
+}
+
+func (c *cursor) release() {
+	c.data = nil
+	cursors.Put(c)
+}
+
+func (c *cursor) offset() int64 {
+	return c.next - int64(c.buf.Buffered())
+}
+
+// seek returns a reader that stands at offset until the next seek.
+func (c *cursor) seek(offset int64) *bufio.Reader {
+	if skip := offset - c.offset(); 0 <= skip && offset <= c.next {
+		_, _ = c.buf.Discard(int(skip)) // they are buffered
+	} else {
+		c.jump(offset)
+	}
+	return c.buf
+}
+
+func (c *cursor) jump(offset int64) {
+	c.next, c.ahead = offset, minReadAhead
+	c.buf.Reset(c)
+}
+
+// chunks yields the bytes from offset to end. Each slice is valid until the next.
+func (c *cursor) chunks(offset, end int64) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		for offset < end {
+			chunk, err := c.seek(offset).Peek(int(min(end-offset, maxReadAhead)))
+			if !yield(chunk, readFailure(err)) || err != nil {
+				return
+			}
+			offset += int64(len(chunk))
+		}
+	}
+}
+
+// Read refills buf.
+func (c *cursor) Read(p []byte) (int, error) {
+	if c.next >= c.size {
+		return 0, io.EOF
+	}
+	p = p[:min(int64(len(p)), c.ahead, c.size-c.next)]
+	n, err := c.data.ReadAt(p, c.next)
+	if n < len(p) {
+		if errors.Is(err, io.EOF) {
+			return 0, io.EOF
+		}
+		return 0, sourceFailure(err) // a transfer that broke off says nothing of the pack
+	}
+	c.next += int64(n)
+	c.ahead = min(2*c.ahead, maxReadAhead)
+	return n, nil
+}

@@ -1,0 +1,147 @@
+package pack
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/refkeeper/refkeeper/internal/git/gittest"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+func TestReadAbsent(t *testing.T) {
+	f := object.SHA1
+	v := versions(f, 2)
+	if _, found, err := stored(t, f, gittest.Pack(f, v[0])).Read(v[1].ID, plenty); found || err != nil {
+		t.Errorf("got %t, %v", found, err)
+	}
+}
+
+func TestReadLimitCoversBases(t *testing.T) {
+	f := object.SHA1
+	small, large, last := gittest.Blob(f, "small"), gittest.Blob(f, noise(1, 1000)), gittest.Blob(f, "last")
+	p := stored(t, f, chain(f, []object.Object{small, large, last}))
+	for id, need := range map[object.ID]int64{small.ID: 5, large.ID: 1000, last.ID: 1000} {
+		_, _, err := p.Read(id, need)
+		check(t, err)
+		_, _, err = p.Read(id, need-1)
+		wantError(t, err, ErrDeclined, id.String())
+	}
+}
+
+func TestReadVerifiesTheID(t *testing.T) {
+	f := object.SHA1
+	v := versions(f, 2)
+	p := forged(t, f, [2]object.Object{v[0], v[1]}, [2]gittest.Entry{gittest.Whole(v[1]), gittest.Whole(v[0])})
+	_, _, err := p.Read(v[0].ID, plenty)
+	wantError(t, err, ErrInvalid, "damaged")
+}
+
+// flaky counts the reads of a pack, and fails the one numbered failAt.
+type flaky struct {
+	io.ReaderAt
+	reads, failAt int
+	err           error
+}
+
+func (r *flaky) ReadAt(p []byte, offset int64) (int, error) {
+	if r.reads++; r.reads == r.failAt {
+		return 0, r.err
+	}
+	return r.ReaderAt.ReadAt(p, offset)
+}
+
+func TestStoredPackPassesOnReadErrors(t *testing.T) {
+	f, cause := object.SHA1, io.ErrUnexpectedEOF
+	objects := []object.Object{gittest.Commit(f, noise(1, 9000), gittest.Tree(f)), gittest.Commit(f, noise(2, 9000), gittest.Tree(f))}
+	good := stored(t, f, chain(f, objects))
+	for name, use := range map[string]func(Pack) error{
+		"Read":       func(p Pack) error { _, _, err := p.Read(objects[1].ID, plenty); return err },
+		"Links":      func(p Pack) error { return p.Links(func(object.ID, object.Link) error { return nil }) },
+		"Join":       func(p Pack) error { _, err := Join(io.Discard, f, []Pack{p}); return err },
+		"IndexTypes": func(p Pack) error { _, err := IndexTypes(f, p.Index.Git(), p.Data, p.Size); return err },
+	} {
+		t.Run(name, func(t *testing.T) {
+			counter := &flaky{ReaderAt: good.Data}
+			check(t, use(Pack{counter, good.Size, good.Index}))
+			for i := range counter.reads {
+				wantPassedOn(t, use(Pack{&flaky{ReaderAt: good.Data, failAt: i + 1, err: cause}, good.Size, good.Index}), cause)
+			}
+		})
+	}
+}
+
+func TestLinksStopsAtAnError(t *testing.T) {
+	f, cause := object.SHA1, errors.New("enough")
+	data, _ := mixed(f)
+	for last := 1; last <= 4; last++ {
+		calls := 0
+		wantPassedOn(t, stored(t, f, data).Links(func(object.ID, object.Link) error {
+			if calls++; calls == last {
+				return cause
+			}
+			return nil
+		}), cause)
+		if calls != last {
+			t.Errorf("got %d calls, want %d", calls, last)
+		}
+	}
+}
+
+func TestDistinctLinksTellsTypesApart(t *testing.T) {
+	f := object.SHA1
+	blob := gittest.Blob(f, "")
+	tree := gittest.Tree(f, gittest.File("a", blob), gittest.File("b", blob), gittest.Dir("c", blob))
+	var got []object.Type
+	check(t, stored(t, f, gittest.Pack(f, tree)).DistinctLinks(func(_ object.ID, link object.Link) error {
+		got = append(got, link.Type)
+		return nil
+	}))
+	if want := []object.Type{object.Blob, object.Tree}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestLinksNamesAMalformedObject(t *testing.T) {
+	f := object.SHA1
+	for _, typ := range []object.Type{object.Commit, object.Tree, object.Tag} {
+		o := gittest.Object(f, typ, "nonsense")
+		wantError(t, stored(t, f, gittest.Pack(f, o)).Links(nil), ErrInvalid, o.ID.String())
+	}
+}
+
+// Copy cannot tell that a delta is a tree, so the cap on trees is applied again later.
+func TestHugeTreeSentAsDelta(t *testing.T) {
+	f := object.SHA1
+	base, huge := gittest.Tree(f), gittest.Object(f, object.Tree, "stands for the result")
+	entries := [2]gittest.Entry{gittest.Whole(base), rawDelta(gittest.DeltaHeader(0, 128<<20+1)...)}
+	wantError(t, forged(t, f, [2]object.Object{base, huge}, entries).Links(nil), ErrObjectTooLarge, "a tree")
+	_, err := Complete(gittest.RawPack(f, entries[:]...), f, plenty, holding())
+	wantError(t, err, ErrObjectTooLarge, "a tree")
+}
+
+func TestBaseCacheDropsTheLeastRecentlyUsed(t *testing.T) {
+	third := make([]byte, baseCacheSize/3-cachedOverhead)
+	c := newBaseCache()
+	held := func() string {
+		var letters strings.Builder
+		for offset := 'a'; offset <= 'e'; offset++ {
+			if _, ok := c.byOffset[int64(offset)]; ok {
+				letters.WriteRune(offset)
+			}
+		}
+		return letters.String()
+	}
+	c.add('a', third)
+	c.add('b', third)
+	c.add('c', third)
+	c.get('a')
+	if c.add('d', third); held() != "acd" {
+		t.Errorf("holds %s, want acd", held())
+	}
+	if c.add('e', make([]byte, baseCacheSize+1)); held() != "e" {
+		t.Errorf("holds %s, want only the oversized e", held())
+	}
+}

@@ -1,0 +1,92 @@
+package pack
+
+import (
+	"bufio"
+	"fmt"
+	"hash"
+	"hash/crc32"
+	"io"
+	"sync"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+// Write writes a pack of whole objects.
+func Write(out io.Writer, f object.Format, objects []object.Object) error {
+	w := newWriter(out, f)
+	defer w.release()
+	if _, err := w.Write(appendHeader(nil, len(objects))); err != nil {
+		return err
+	}
+	for _, o := range objects {
+		if err := writeWhole(w, o); err != nil {
+			return err
+		}
+	}
+	_, err := w.finish()
+	return err
+}
+
+// writer writes a pack, and keeps what its index and its checksum need.
+type writer struct {
+	out    io.Writer
+	buf    *bufio.Writer // in front of both out and sum
+	sum    hash.Hash
+	offset int64
+	crc    uint32 // of what was written since startEntry
+}
+
+var writeBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
+
+func newWriter(out io.Writer, f object.Format) *writer {
+	w := &writer{out: out, buf: writeBuffers.Get().(*bufio.Writer), sum: f.NewHash()}
+	w.buf.Reset(io.MultiWriter(out, w.sum))
+	return w
+}
+
+func (w *writer) release() {
+	w.buf.Reset(nil)
+	writeBuffers.Put(w.buf)
+}
+
+func (w *writer) Write(p []byte) (int, error) {
+	w.crc = crc32.Update(w.crc, crc32.IEEETable, p)
+	w.offset += int64(len(p))
+	n, err := w.buf.Write(p)
+	return n, writeFailure(err)
+}
+
+// startEntry returns the offset of the entry that is written next.
+func (w *writer) startEntry() int64 {
+	w.crc = 0
+	return w.offset
+}
+
+// writeEntryHeader writes either kind of delta as an offset delta.
+func (w *writer) writeEntryHeader(k kind, size, distance int64) error {
+	header := w.buf.AvailableBuffer()
+	if k.isDelta() {
+		header = appendDistance(appendKindAndSize(header, ofsDelta, size), distance)
+	} else {
+		header = appendKindAndSize(header, k, size)
+	}
+	_, err := w.Write(header)
+	return err
+}
+
+// finish ends the pack with its checksum, and returns that.
+func (w *writer) finish() ([]byte, error) {
+	if err := w.buf.Flush(); err != nil {
+		return nil, writeFailure(err)
+	}
+	sum := w.sum.Sum(nil)
+	_, err := w.out.Write(sum)
+	return sum, writeFailure(err)
+}
+
+func writeFailure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("write the pack: %w", err)
+}

@@ -1,0 +1,123 @@
+package pack
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash"
+	"hash/adler32"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/zlib"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+// maxDeflateRatio is the most that a compressed byte can stand for.
+const maxDeflateRatio = 1032
+
+// inflater reads an entry's zlib stream and not a byte more.
+//
+// It handles the zlib frame itself because the library's reader accepts a stream
+// that asks for an empty dictionary, which git could never read back.
+type inflater struct {
+	source  flate.Reader
+	stream  io.ReadCloser
+	adler   hash.Hash32
+	scratch [32 << 10]byte
+}
+
+var inflaters = sync.Pool{New: func() any {
+	return &inflater{stream: flate.NewReader(nil), adler: adler32.New()}
+}}
+
+func newInflater() *inflater {
+	return inflaters.Get().(*inflater)
+}
+
+func (z *inflater) release() {
+	z.source = nil
+	inflaters.Put(z)
+}
+
+var errWrongSize = invalid("an entry's data is not of the size that it declares")
+
+// inflate returns a whole stream, which must hold size bytes.
+func (z *inflater) inflate(r flate.Reader, size int64) ([]byte, error) {
+	if err := z.begin(r); err != nil {
+		return nil, err
+	}
+	data := make([]byte, size)
+	if err := z.fill(data); err != nil {
+		return nil, err
+	}
+	return data, z.finish(0)
+}
+
+func (z *inflater) begin(r flate.Reader) error {
+	const deflate, maxWindow, needsDictionary = 8, 7, 0x20
+	header := z.scratch[:2]
+	if _, err := io.ReadFull(r, header); err != nil {
+		return readFailure(err)
+	}
+	if header[0]&15 != deflate || header[0]>>4 > maxWindow || header[1]&needsDictionary != 0 ||
+		binary.BigEndian.Uint16(header)%31 != 0 {
+		return readFailure(zlib.ErrHeader)
+	}
+	z.source = r
+	z.adler.Reset()
+	return z.stream.(flate.Resetter).Reset(r, nil)
+}
+
+// fill inflates the next len(p) bytes.
+func (z *inflater) fill(p []byte) error {
+	for len(p) > 0 {
+		n, err := z.stream.Read(p)
+		z.adler.Write(p[:n])
+		if p = p[n:]; len(p) > 0 && err != nil {
+			if errors.Is(err, io.EOF) {
+				return errWrongSize
+			}
+			return readFailure(err)
+		}
+	}
+	return nil
+}
+
+// finish discards the rest of the stream, which must be left bytes, and verifies its checksum.
+func (z *inflater) finish(left int64) error {
+	for ; left > 0; left -= int64(len(z.scratch)) {
+		if err := z.fill(z.scratch[:min(left, int64(len(z.scratch)))]); err != nil {
+			return err
+		}
+	}
+	if n, err := z.stream.Read(z.scratch[:1]); n > 0 {
+		return errWrongSize
+	} else if !errors.Is(err, io.EOF) {
+		return readFailure(err)
+	}
+	if _, err := io.ReadFull(z.source, z.scratch[:4]); err != nil {
+		return readFailure(err)
+	}
+	if binary.BigEndian.Uint32(z.scratch[:]) != z.adler.Sum32() {
+		return readFailure(zlib.ErrChecksum)
+	}
+	return nil
+}
+
+var deflaters = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
+
+// writeWhole writes an entry that holds all of o.
+func writeWhole(w io.Writer, o object.Object) error {
+	if _, err := w.Write(appendKindAndSize(nil, kind(o.Type), int64(len(o.Data)))); err != nil {
+		return err
+	}
+	z := deflaters.Get().(*zlib.Writer)
+	defer deflaters.Put(z)
+	z.Reset(w)
+	if _, err := z.Write(o.Data); err != nil {
+		return err
+	}
+	return z.Close()
+}

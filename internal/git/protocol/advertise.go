@@ -1,0 +1,93 @@
+package protocol
+
+import (
+	"io"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/reftable"
+)
+
+const (
+	pushCapabilities  = "report-status delete-refs side-band-64k quiet atomic ofs-delta push-options"
+	fetchCapabilities = "multi_ack multi_ack_detailed no-done thin-pack side-band side-band-64k ofs-delta shallow" +
+		" deepen-since deepen-not deepen-relative no-progress include-tag filter" +
+		" allow-tip-sha1-in-want allow-reachable-sha1-in-want"
+)
+
+// Listing is what a client may learn of a repository's refs.
+type Listing struct {
+	Format object.Format
+	// Head is the branch that HEAD names, which need not exist.
+	Head string
+	Refs reftable.Stack
+}
+
+// AdvertisePush writes the refs and capabilities that a push begins with.
+func (l Listing) AdvertisePush(w io.Writer) error {
+	a := advertisement{output{w: w}, l.Format, pushCapabilities + " object-format=" + string(l.Format)}
+	for ref := range l.Refs.Scan("") {
+		a.ref(ref.ID, ref.Name)
+	}
+	return a.finish()
+}
+
+// AdvertiseFirstPush stands in for a repository that a push may create. It offers
+// both object formats, and the client picks its own. SHA-1 comes first, because
+// clients other than git may understand nothing else.
+func AdvertiseFirstPush(w io.Writer) error {
+	a := advertisement{output{w: w}, object.SHA1, pushCapabilities + " object-format=sha1 object-format=sha256"}
+	return a.finish()
+}
+
+// AdvertiseFetch writes the refs and capabilities that a version 0 fetch begins with.
+func (l Listing) AdvertiseFetch(w io.Writer) error {
+	a := advertisement{output{w: w}, l.Format, fetchCapabilities + " object-format=" + string(l.Format)}
+	if head := l.Refs.Get(l.Head); head.ID != object.None {
+		a.capabilities += " symref=HEAD:" + l.Head
+		a.ref(head.ID, "HEAD")
+	}
+	for ref := range l.Refs.Scan("") {
+		a.ref(ref.ID, ref.Name)
+		if ref.Peeled != object.None {
+			a.ref(ref.Peeled, ref.Name+"^{}")
+		}
+	}
+	return a.finish()
+}
+
+// AdvertiseCommands writes the capabilities that a version 2 conversation begins with.
+func AdvertiseCommands(w io.Writer, f object.Format) error {
+	out := output{w: w}
+	out.line("version 2")
+	out.line(agent)
+	out.line("ls-refs=unborn")
+	out.line("fetch=shallow wait-for-done filter sideband-all")
+	out.line("server-option")
+	out.line("object-format=", string(f))
+	return out.finish()
+}
+
+// advertisement is a version 0 list of refs, whose first line carries the capabilities.
+type advertisement struct {
+	output
+	format       object.Format
+	capabilities string // Empty once sent.
+}
+
+func (a *advertisement) ref(id object.ID, name string) {
+	var hex [64]byte
+	text := string(a.format.AppendID(hex[:0], id))
+	if a.capabilities == "" {
+		a.line(text, " ", name)
+		return
+	}
+	a.line(text, " ", name, "\x00", a.capabilities, " ", agent)
+	a.capabilities = ""
+}
+
+func (a *advertisement) finish() error {
+	if a.capabilities != "" {
+		a.ref(object.None, "capabilities^{}")
+	}
+	return a.output.finish()
+}

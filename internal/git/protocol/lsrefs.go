@@ -1,0 +1,89 @@
+package protocol
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/reftable"
+)
+
+// tooManyPrefixes is where Git ignores all prefixes, which are only a hint.
+const tooManyPrefixes = 65536
+
+// LsRefs is a request for refs.
+type LsRefs struct {
+	symrefs, peel, unborn bool
+	// prefixes are sorted, and none begins with another.
+	prefixes []string
+}
+
+// ParseLsRefs reads the arguments of the command.
+func ParseLsRefs(arguments []string) (LsRefs, error) {
+	var request LsRefs
+	var prefixes []string
+	for _, argument := range arguments {
+		switch prefix, isPrefix := strings.CutPrefix(argument, "ref-prefix "); {
+		case isPrefix:
+			prefixes = append(prefixes, prefix)
+		case argument == "symrefs":
+			request.symrefs = true
+		case argument == "peel":
+			request.peel = true
+		case argument == "unborn":
+			request.unborn = true
+		default:
+			return LsRefs{}, malformed("unknown argument of ls-refs", argument)
+		}
+	}
+	if len(prefixes) == 0 || len(prefixes) >= tooManyPrefixes {
+		prefixes = []string{""}
+	}
+	slices.Sort(prefixes)
+	for _, prefix := range prefixes {
+		if n := len(request.prefixes); n == 0 || !strings.HasPrefix(prefix, request.prefixes[n-1]) {
+			request.prefixes = append(request.prefixes, prefix)
+		}
+	}
+	return request, nil
+}
+
+// Answer writes the refs that were asked for.
+func (r LsRefs) Answer(w io.Writer, l Listing) error {
+	out := output{w: w}
+	if r.matches("HEAD") {
+		r.head(&out, l)
+	}
+	for _, prefix := range r.prefixes {
+		for ref := range l.Refs.Scan(prefix) {
+			r.ref(&out, l.Format, ref)
+		}
+	}
+	return out.finish()
+}
+
+func (r LsRefs) matches(name string) bool {
+	return slices.ContainsFunc(r.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+func (r LsRefs) head(out *output, l Listing) {
+	switch id := l.Refs.Get(l.Head).ID; {
+	case id != object.None && r.symrefs:
+		out.line(id.String(), " HEAD symref-target:", l.Head)
+	case id != object.None:
+		out.line(id.String(), " HEAD")
+	case r.unborn && r.symrefs:
+		out.line("unborn HEAD symref-target:", l.Head)
+	}
+}
+
+func (r LsRefs) ref(out *output, f object.Format, ref reftable.Ref) {
+	var hex [64]byte
+	id := string(f.AppendID(hex[:0], ref.ID))
+	if r.peel && ref.Peeled != object.None {
+		out.line(id, " ", ref.Name, " peeled:", ref.Peeled.String())
+	} else {
+		out.line(id, " ", ref.Name)
+	}
+}

@@ -1,0 +1,50 @@
+package protocol
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pktline"
+)
+
+func TestNegotiationEndsOnceEnoughIsCommon(t *testing.T) {
+	id := strings.Repeat("1", 40)
+	have := pktline.AppendLine(nil, "have ", id)
+	for capabilities, wantReady := range map[string]bool{"multi_ack_detailed": true, "multi_ack_detailed no-done": false, "multi_ack": false} {
+		input := bytes.NewBuffer(append(pktline.AppendLine(nil, "want ", id, " ", capabilities), pktline.Flush...))
+		n, err := ReadWants(input, object.SHA1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for round := range 2 {
+			input.Write(append(bytes.Repeat(have, enoughCommon/2), pktline.Flush...))
+			done, err := n.ReadHaves()
+			ready := bytes.Contains(n.Acknowledge(func(object.ID) bool { return true }), []byte(" ready\n"))
+			if done || err != nil || ready != (wantReady && round == 1) {
+				t.Errorf("%s, round %d: done %t, ready %t, %v", capabilities, round, done, ready, err)
+			}
+		}
+	}
+}
+
+func TestPreambleIsReplacedHoweverItArrives(t *testing.T) {
+	line := func(text string) string { return string(pktline.AppendLine(nil, text)) }
+	for answer, want := range map[string]string{
+		line("NAK") + "PACK": "oursPACK",
+		line("shallow 1") + pktline.Flush + line("ACK 2 common") + line("ACK 2") + line("NAK"): "ours" + line("NAK"),
+		line("shallow 1") + line("ERR no"): line("ERR no"),
+	} {
+		var got strings.Builder
+		w := ReplacePreamble(&got, []byte("ours"))
+		for i := range len(answer) {
+			if _, err := w.Write([]byte{answer[i]}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got.String() != want {
+			t.Errorf("%q: got %q, want %q", answer, got.String(), want)
+		}
+	}
+}

@@ -1,0 +1,27 @@
+package protocol
+
+import (
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pktline"
+)
+
+// Answer is the whole last answer to a version 2 fetch that is not Special. common
+// are the haves that the server knows.
+func (f *Fetch) Answer(common []object.ID, pack []byte) (answer []byte) {
+	band := ""
+	if f.SidebandAll {
+		band = string(rune(pktline.Data))
+	}
+	if !f.Done {
+		answer = pktline.AppendLine(answer, band, "acknowledgments")
+		for _, id := range common {
+			answer = pktline.AppendLine(answer, band, "ACK ", id.String())
+		}
+		answer = append(pktline.AppendLine(answer, band, "ready"), pktline.Delimiter...)
+	}
+	if len(f.Shallows) > 0 {
+		answer = append(pktline.AppendLine(answer, band, "shallow-info"), pktline.Delimiter...)
+	}
+	answer = pktline.AppendLine(answer, band, "packfile")
+	return append(pktline.Data.Append(answer, pack), pktline.Flush...)
+}

@@ -1,0 +1,112 @@
+// Package refname holds Git's rules for the names of refs. Names are bytes, not
+// UTF-8, and letter case matters.
+package refname
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// The namespaces that Git gives a meaning.
+const (
+	Branches = "refs/heads/"
+	Tags     = "refs/tags/"
+)
+
+// MaxSize keeps every line that carries two names within one packet.
+const MaxSize = 4096
+
+// ErrInvalid means that a name breaks a rule.
+var ErrInvalid = errors.New("invalid ref name")
+
+// Check accepts the names that a ref may be created under.
+func Check(name string) error {
+	if err := CheckSyntax(name); err != nil {
+		return err
+	}
+	if strings.Count(name, "/") < 2 {
+		return fmt.Errorf("%w: it needs two parts after refs/, as in refs/heads/main", ErrInvalid)
+	}
+	return nil
+}
+
+// CheckSyntax is Check without the rule of two parts, which Git waives when a
+// ref is deleted.
+func CheckSyntax(name string) error {
+	if problem := problem(name); problem != "" {
+		return fmt.Errorf("%w: %s", ErrInvalid, problem)
+	}
+	return nil
+}
+
+func problem(name string) string {
+	switch {
+	case len(name) > MaxSize:
+		return fmt.Sprintf("it is longer than %d bytes", MaxSize)
+	case !strings.HasPrefix(name, "refs/"):
+		return "it must begin with refs/"
+	case strings.Contains(name, ".."), strings.Contains(name, "@{"):
+		return `it may not contain ".." or "@{"`
+	case strings.ContainsFunc(name, forbidden):
+		return `it may not contain a space, a control character or any of ~^:?*[\`
+	case strings.HasSuffix(name, "."):
+		return "it may not end with a dot"
+	}
+	for part := range strings.SplitSeq(name, "/") {
+		if part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") {
+			return `no part of it may be empty, begin with a dot or end with ".lock"`
+		}
+	}
+	return ""
+}
+
+func forbidden(r rune) bool {
+	return r <= ' ' || r == 0x7f || strings.ContainsRune(`~^:?*[\`, r)
+}
+
+// IsBranch reports whether name is a branch's.
+func IsBranch(name string) bool {
+	return strings.HasPrefix(name, Branches)
+}
+
+// Branch is the full name of a branch given with or without refs/heads/.
+func Branch(name string) string {
+	return Branches + strings.TrimPrefix(name, Branches)
+}
+
+// Candidates lists the full names that a name typed by a user may stand for,
+// best first.
+func Candidates(name string) []string {
+	if strings.HasPrefix(name, "refs/") {
+		return []string{name}
+	}
+	if namesItsKind(name) {
+		return []string{"refs/" + name, Branches + name, Tags + name}
+	}
+	return []string{Branches + name, Tags + name, "refs/" + name}
+}
+
+// namesItsKind reports whether name is a branch's or a tag's full name without refs/.
+func namesItsKind(name string) bool {
+	return strings.HasPrefix("refs/"+name, Branches) || strings.HasPrefix("refs/"+name, Tags)
+}
+
+// ParsePattern reads a pattern of refs, in which "*" stands for any text. One that
+// does not begin with refs/, heads/ or tags/ is of branches, except that "*" alone is
+// all refs. A comma is refused: a list, taken for one name, would match nothing.
+func ParsePattern(text string) (string, error) {
+	pattern := strings.TrimSpace(text)
+	switch {
+	case strings.Contains(pattern, ","):
+		return "", fmt.Errorf(`%w: %.200q has a comma: give each pattern by itself, and write "*" for a comma in a name`, ErrInvalid, text)
+	case pattern == "*", namesItsKind(pattern):
+		pattern = "refs/" + pattern
+	case !strings.HasPrefix(pattern, "refs/"):
+		pattern = Branches + pattern
+	}
+	if problem := problem(strings.ReplaceAll(pattern, "*", "x")); problem != "" {
+		return "", fmt.Errorf(`%w: %.200q is no pattern of refs, in which only "*" is special: %s`, ErrInvalid, text, problem)
+	}
+	return pattern, nil
+}

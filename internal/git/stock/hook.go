@@ -1,0 +1,107 @@
+package stock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/git/pack"
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+)
+
+const quarantineDir = "objects/incoming"
+
+// ErrDeclined means that the operator's hook did not accept a push.
+var ErrDeclined = errors.New("pre-receive hook declined")
+
+// Hook is one run of a pre-receive hook.
+type Hook struct {
+	Program string
+	Timeout time.Duration
+	Push    *protocol.Push
+	// Env is added to the variables that githooks(5) describes.
+	Env    []string
+	Output io.Writer
+}
+
+// FindHook returns the absolute path of a program in the current directory or on the PATH.
+func FindHook(program string) (string, error) {
+	if _, err := os.Stat(program); err == nil && filepath.IsLocal(program) {
+		program = "./" + program
+	}
+	path, err := exec.LookPath(program)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
+}
+
+// Quarantine makes the view a repository as a pre-receive hook finds it. p has no
+// Index if the push brought no objects.
+func (v *View) Quarantine(head string, p pack.Pack) error {
+	err := errors.Join(os.WriteFile(v.path("HEAD"), []byte("ref: "+head+"\n"), 0o600), os.MkdirAll(v.path(quarantineDir+"/pack"), 0o700), v.Seal())
+	if err != nil || p.Index == nil {
+		return err
+	}
+	base := v.path(quarantineDir + "/pack/pack-incoming")
+	file, err := os.Create(base + ".pack")
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, io.NewSectionReader(p.Data, 0, p.Size))
+	return errors.Join(err, file.Close(), os.WriteFile(base+".idx", p.Index.Git(), 0o600))
+}
+
+// Run returns when the hook has ended, and ends whatever it left running.
+func (h Hook) Run(ctx context.Context, v *View) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, h.Timeout, fmt.Errorf("%w: it timed out after %v (see the server's --pre-receive-timeout)", ErrDeclined, h.Timeout))
+	defer cancel()
+	var commands strings.Builder
+	for _, c := range h.Push.Commands {
+		fmt.Fprintf(&commands, "%s %s %s\n", v.format.AppendID(nil, c.Old), v.format.AppendID(nil, c.New), c.Ref)
+	}
+	cmd := inOwnGroup(exec.CommandContext(ctx, h.Program))
+	cmd.Dir, cmd.Env, cmd.WaitDelay = v.dir, h.environment(v), time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(commands.String()), h.Output, h.Output
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("start the pre-receive hook: %w", err)
+	}
+	_ = cmd.Wait()   // Only its exit status counts.
+	_ = cmd.Cancel() // Usually nothing is left.
+	switch {
+	case cmd.ProcessState.Success():
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	}
+	return ErrDeclined
+}
+
+// environment is the server's own, without its secrets.
+func (h Hook) environment(v *View) []string {
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		family, _, _ := strings.Cut(variable, "_")
+		return family == "REFKEEPER" || family == "AWS" || family == "GIT"
+	})
+	env = append(env, "GIT_DIR=.", "GIT_NO_REPLACE_OBJECTS=1", fmt.Sprint("GIT_PUSH_OPTION_COUNT=", len(h.Push.Options)),
+		"GIT_QUARANTINE_PATH="+v.path(quarantineDir), "GIT_OBJECT_DIRECTORY="+v.path(quarantineDir), "GIT_ALTERNATE_OBJECT_DIRECTORIES="+v.path("objects"))
+	for i, option := range h.Push.Options {
+		env = append(env, fmt.Sprintf("GIT_PUSH_OPTION_%d=%s", i, option))
+	}
+	return append(env, h.Env...)
+}
+
+// inOwnGroup has the end of cmd's context kill its children too.
+func inOwnGroup(cmd *exec.Cmd) *exec.Cmd {
+	cmd.SysProcAttr = ownGroup()
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	return cmd
+}

@@ -1,0 +1,104 @@
+package stock
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// ErrBrokenLink means that an object refers to one that is missing.
+	ErrBrokenLink = errors.New("missing necessary objects")
+
+	fsckID      = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
+	fsckMessage = regexp.MustCompile(`^object [0-9a-f]+: ([a-z][A-Za-z0-9]+): `)
+	brokenLink  = regexp.MustCompile(`^(?:did not receive expected object|unable to read) ([0-9a-f]{40,64})`)
+)
+
+// FsckError is an object that fails one of git's checks.
+type FsckError struct {
+	// ID is git's name for the check, such as badDate.
+	ID      string
+	Message string
+}
+
+func (e *FsckError) Error() string { return e.Message }
+
+// Indexing is a pack that arrived from outside.
+type Indexing struct {
+	// File holds exactly the pack. It needs no name.
+	File *os.File
+	// MayBeThin says that the pack may lack the bases of its deltas.
+	MayBeThin bool
+	// Tolerate lists the fsck checks that may fail.
+	Tolerate []string
+	Progress io.Writer
+}
+
+// IndexPack checks every object of a pack, and that whatever they refer to is in
+// it or in the view and has the right type. The result is never thin.
+func (g *Git) IndexPack(ctx context.Context, v *View, in Indexing) (*Pack, error) {
+	const name = "incoming"
+	args := []string{"index-pack", strictFlag(in.Tolerate)}
+	if in.Progress != nil {
+		args = append(args, "--show-resolving-progress")
+	}
+	if in.MayBeThin {
+		args = append(args, "--stdin", "--fix-thin")
+	} else if err := os.Symlink("/dev/fd/0", v.path(name+".pack")); err != nil { // Then git makes no copy.
+		return nil, err
+	}
+	if _, err := in.File.Seek(0, io.SeekStart); err != nil {
+		return nil, err
+	}
+	if err := g.run(ctx, command{view: v, args: append(args, name+".pack"), stdin: in.File, progress: in.Progress}); err != nil {
+		return nil, classify(err)
+	}
+	if in.MayBeThin {
+		return v.takePack(name)
+	}
+	return v.takeIndex(name, &Pack{}, in.File)
+}
+
+func strictFlag(tolerate []string) string {
+	if len(tolerate) == 0 {
+		return "--strict"
+	}
+	return "--strict=" + strings.Join(tolerate, "=ignore,") + "=ignore"
+}
+
+func classify(err error) error {
+	var failure *Failure
+	if !errors.As(err, &failure) {
+		return err
+	}
+	for _, message := range failure.Messages {
+		if match := fsckMessage.FindStringSubmatch(message); match != nil {
+			return &FsckError{ID: match[1], Message: message}
+		}
+		if match := brokenLink.FindStringSubmatch(message); match != nil {
+			return fmt.Errorf("%w: %s is neither in the pack nor in the repository", ErrBrokenLink, match[1])
+		}
+	}
+	return failure
+}
+
+// CheckTolerable asks git whether it knows these fsck checks and can waive them.
+func (g *Git) CheckTolerable(ctx context.Context, ids []string) error {
+	if i := slices.IndexFunc(ids, func(id string) bool { return !fsckID.MatchString(id) }); i >= 0 {
+		return fmt.Errorf("%q is not the id of an fsck check, such as badDate", ids[i])
+	}
+	// Without a pack to read, git gets as far as its usage only if the ids are good.
+	var stderr bytes.Buffer
+	err := g.run(ctx, command{args: []string{"index-pack", strictFlag(ids)}, progress: &stderr})
+	if bytes.HasPrefix(stderr.Bytes(), []byte("usage:")) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package stock
+
+func limitMemory(int, uint64) {}

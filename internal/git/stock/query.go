@@ -1,0 +1,124 @@
+package stock
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+// What one query may allocate. Git streams a large blob unless it is a delta, for
+// which it holds base, delta and result.
+const (
+	walkMemory = 1 << 30
+	blobMemory = 3 << 30
+)
+
+// ErrMemory means that a query was stopped for the memory that it took.
+var ErrMemory = errors.New("the answer takes too much memory: ask for less, such as one path")
+
+// Query is a git command that only reads. Its revisions are ids, and its path
+// follows "--" and is literal, so nothing that a user typed can steer git.
+type Query struct {
+	args   []string
+	memory uint64
+}
+
+func query(memory uint64, path string, args ...string) Query {
+	if path != "" {
+		if !slices.Contains(args, "--") {
+			args = append(args, "--")
+		}
+		args = append(args, path)
+	}
+	return Query{args, memory}
+}
+
+// String differs for any two queries.
+func (q Query) String() string { return fmt.Sprintf("git %q", q.args) }
+
+// Blob asks for a blob's content.
+func Blob(id object.ID) Query { return query(blobMemory, "", "cat-file", "blob", id.String()) }
+
+// History asks for the ids of commits, a line each, in the order of "git log".
+// Unless path is empty, they are those that changed it.
+func History(tip object.ID, path string, skip, limit int) Query {
+	return query(walkMemory, path, "rev-list", fmt.Sprint("--skip=", skip), fmt.Sprint("--max-count=", limit), tip.String())
+}
+
+// Between is History for the commits that tip reaches and base does not.
+func Between(base, tip object.ID, limit int) Query {
+	return query(walkMemory, "", "rev-list", fmt.Sprint("--max-count=", limit), base.String()+".."+tip.String())
+}
+
+// MergeBase asks for the best common ancestors of two commits, each on a line that
+// begins with "^". Unlike merge-base, rev-parse does not fail if there is none.
+func MergeBase(a, b object.ID) Query {
+	return query(walkMemory, "", "rev-parse", a.String()+"..."+b.String())
+}
+
+// Patch asks for the unified diff of two commits or trees.
+func Patch(from, to object.ID, path string) Query {
+	return diff(from, to, path, "--patch", "--full-index")
+}
+
+// Changes asks for the files that differ between two commits or trees, in git's
+// raw format, and then for the same files with their counts of lines. Each field
+// ends with a NUL.
+func Changes(from, to object.ID, path string) Query {
+	return diff(from, to, path, "--raw", "--numstat", "-z")
+}
+
+func diff(from, to object.ID, path string, format ...string) Query {
+	return query(walkMemory, path, slices.Concat([]string{"diff-tree", "-r", "--find-renames"}, format, []string{from.String(), to.String()})...)
+}
+
+// Archive asks for a commit's files in one of git's formats, each under prefix.
+func Archive(commit object.ID, path, format, prefix string) Query {
+	return query(blobMemory, path, "archive", "--format="+format, "--prefix="+prefix, "--", commit.String())
+}
+
+// Ask writes git's answer to w.
+func (g *Git) Ask(ctx context.Context, v *View, q Query, w *Bounded) error {
+	return g.runConfined(ctx, command{view: v, args: q.args, memory: q.memory, env: []string{"GIT_LITERAL_PATHSPECS=1"}}, w)
+}
+
+// runConfined is run for a command whose work a repository's content decides.
+func (g *Git) runConfined(ctx context.Context, c command, w *Bounded) error {
+	if err := g.shadowVerifiers(c.view); err != nil {
+		return err
+	}
+	c.stdout, c.env = w, append(c.env,
+		"GIT_ATTR_NOSYSTEM=1", "PATH="+c.view.dir+":"+os.Getenv("PATH"),
+		// As in a fetch, any object may be asked for by its id.
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=uploadArchive.allowUnreachable", "GIT_CONFIG_VALUE_0=true",
+	)
+	err := g.run(ctx, c)
+	if failure, ok := errors.AsType[*Failure](err); ok && slices.ContainsFunc(failure.Messages, saysOutOfMemory) {
+		return ErrMemory
+	}
+	return cmp.Or(w.overflow(), err) // Git only saw its pipe break.
+}
+
+// shadowVerifiers stands in for the programs that check signatures, which an archived
+// file can ask for through export-subst. Git 2.39 ignores gpg.program there. The
+// stand-in is git, which refuses their options.
+func (g *Git) shadowVerifiers(v *View) error {
+	for _, name := range []string{"gpg", "gpgsm", "ssh-keygen"} {
+		if err := os.Symlink(g.path, v.path(name)); err != nil && !errors.Is(err, os.ErrExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// saysOutOfMemory knows the words of git, of zlib and of the C library.
+func saysOutOfMemory(message string) bool {
+	message = strings.ToLower(message)
+	return strings.Contains(message, "out of memory") || strings.Contains(message, "cannot allocate memory")
+}

@@ -1,0 +1,36 @@
+package stock
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"testing"
+
+	"github.com/refkeeper/refkeeper/internal/git/gittest"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+func TestAQueryIsStoppedAtItsMemoryLimit(t *testing.T) {
+	f := object.SHA1
+	objects := []object.Object{gittest.Tree(f), gittest.Blob(f, "")}
+	for entry := gittest.File; len(objects) < 5; entry = gittest.Dir { // Eight million files.
+		var entries []gittest.TreeEntry
+		for i := range 200 {
+			entries = append(entries, entry(fmt.Sprint(i), objects[len(objects)-1]))
+		}
+		objects = append(objects, gittest.Tree(f, entries...))
+	}
+	repo := gittest.NewRepo(t, f)
+	repo.Add(objects...)
+	git, err := Find(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for tree, want := range map[object.ID]error{objects[2].ID: nil, objects[4].ID: ErrMemory} {
+		q := Changes(objects[0].ID, tree, "")
+		q.memory = 32 << 20
+		if err := git.Ask(t.Context(), &View{dir: repo.Dir}, q, &Bounded{W: io.Discard, Limit: MaxAnswer(0)}); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+}

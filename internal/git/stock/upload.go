@@ -1,0 +1,25 @@
+package stock
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+)
+
+// UploadPack writes git's answer to one round of a fetch.
+func (g *Git) UploadPack(ctx context.Context, v *View, fetch *protocol.Fetch, keepAlive time.Duration, w io.Writer) error {
+	return g.run(ctx, command{
+		view: v,
+		args: []string{"upload-pack", "--stateless-rpc", "--strict", "."},
+		env: []string{
+			fmt.Sprint("GIT_PROTOCOL=version=", int(fetch.Version)),
+			"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=uploadpack.keepAlive", "GIT_CONFIG_VALUE_0=" + seconds(keepAlive),
+		},
+		stdin:  bytes.NewReader(fetch.Request),
+		stdout: w,
+	})
+}

@@ -1,0 +1,23 @@
+// Package glob matches names against patterns in which "*" stands for any text,
+// slashes included, and nothing else is special.
+package glob
+
+import "strings"
+
+// Match reports whether pattern stands for name. No name of a repository or ref
+// has a "*", so name may be a pattern too: then pattern stands for all that it does.
+func Match(pattern, name string) bool {
+	literal, pattern, wild := strings.Cut(pattern, "*")
+	name, ok := strings.CutPrefix(name, literal)
+	if !ok || !wild {
+		return ok && name == ""
+	}
+	for {
+		if literal, pattern, wild = strings.Cut(pattern, "*"); !wild {
+			return strings.HasSuffix(name, literal)
+		}
+		if _, name, ok = strings.Cut(name, literal); !ok {
+			return false
+		}
+	}
+}

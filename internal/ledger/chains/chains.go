@@ -1,0 +1,90 @@
+// Package chains keeps the metadata of logs in the bucket, each under one
+// mutable key:
+//
+//	cluster/logs/NAME
+//
+// A stand-alone ledger has a random name, which is also its log's id. A log with
+// a chosen name has the id NAME.RANDOM, which is new to the bookies even if the
+// name is not.
+package chains
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/ledger/protocol"
+	"github.com/refkeeper/refkeeper/internal/member"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+const (
+	prefix      = member.Prefix + "logs/"
+	maxNameSize = 64
+)
+
+// Stored is a chain as it was read. Its version is store.Absent if it is new.
+type Stored struct {
+	protocol.Chain
+	Version store.Version
+}
+
+// NewStandalone returns the empty chain of a ledger that has no name yet.
+func NewStandalone() Stored { return Stored{Chain: protocol.Chain{Log: random()}} }
+
+func random() string { return strings.ToLower(rand.Text()[:16]) }
+
+// NameOf returns the name under which a log is stored.
+func NameOf(log string) string {
+	name, _, _ := strings.Cut(log, ".")
+	return name
+}
+
+// Standalone reports whether the chain is a single ledger that was made by hand.
+func (s Stored) Standalone() bool { return s.Log == NameOf(s.Log) }
+
+// Dropped returns the id up to which the log's ledgers have left the chain for good.
+func (s Stored) Dropped() protocol.LedgerID {
+	if len(s.Ledgers) == 0 {
+		return protocol.LedgerID{Log: s.Log, Seq: s.Counter}
+	}
+	return protocol.LedgerID{Log: s.Log, Seq: s.Ledgers[0].ID.Seq - 1}
+}
+
+// Load reads a log's chain. If there is none, it returns an empty one with a new id.
+func Load(ctx context.Context, bucket store.Mutable, name string) (Stored, error) {
+	if !store.ValidPart(name) || name != NameOf(name) || len(name) > maxNameSize {
+		return Stored{}, fmt.Errorf("%w: %q", protocol.ErrNoLedger, name)
+	}
+	value, err := bucket.Load(ctx, prefix+name, store.Absent)
+	if errors.Is(err, store.ErrNotFound) {
+		return Stored{Chain: protocol.Chain{Log: name + "." + random()}}, nil
+	}
+	if err != nil {
+		return Stored{}, err
+	}
+	chain, err := protocol.DecodeChain(value.Data)
+	if err != nil {
+		return Stored{}, fmt.Errorf("%s: %w", prefix+name, err)
+	}
+	return Stored{chain, value.Version}, nil
+}
+
+// Swap stores a chain in the place of the one at version old.
+func Swap(ctx context.Context, bucket store.Mutable, old store.Version, next protocol.Chain) (store.Version, error) {
+	return bucket.Swap(ctx, prefix+NameOf(next.Log), old, next.Encode())
+}
+
+// Names yields the name of every log, and those of deleted ledgers too.
+func Names(ctx context.Context, bucket store.Mutable) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for key, err := range bucket.Keys(ctx, prefix) {
+			if !yield(strings.TrimPrefix(key, prefix), err) {
+				return
+			}
+		}
+	}
+}

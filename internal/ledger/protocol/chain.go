@@ -1,0 +1,120 @@
+package protocol
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// Chain is the metadata of a log: one mutable value, changed only by swap. A
+// stand-alone ledger is a chain of one. A log that is not stored yet is Chain{Log: id}.
+type Chain struct {
+	// Log must be new to the bookies, so make it random. A chain that was put back
+	// from a backup needs a new one, or it would use ledger ids again.
+	Log string `json:"log"`
+	// Counter rises by one with every swap, so no value repeats.
+	Counter uint64 `json:"counter"`
+	// Ledgers is in order of age. All but the last are closed.
+	Ledgers []Ledger `json:"ledgers"`
+}
+
+// Last returns the newest ledger, if there is one.
+func (c Chain) Last() (Ledger, bool) {
+	if len(c.Ledgers) == 0 {
+		return Ledger{}, false
+	}
+	return c.Ledgers[len(c.Ledgers)-1], true
+}
+
+// Find returns a ledger, if the chain lists it.
+func (c Chain) Find(id LedgerID) (Ledger, bool) {
+	if i := c.index(id); i >= 0 {
+		return c.Ledgers[i], true
+	}
+	return Ledger{}, false
+}
+
+func (c Chain) index(id LedgerID) int {
+	return slices.IndexFunc(c.Ledgers, func(l Ledger) bool { return l.ID == id })
+}
+
+// Trim returns the chain to swap in to drop a closed ledger and all before it.
+// Anyone may do that: a running Writer or Recoverer carries on. Once it is stored,
+// send OpDelete to the bookies.
+func (c Chain) Trim(through LedgerID) (Chain, error) {
+	i := c.index(through)
+	if i < 0 {
+		return c, fmt.Errorf("%w: %s", ErrNoLedger, through)
+	}
+	if c.Ledgers[i].Status != StatusClosed {
+		return c, fmt.Errorf("%w: %s", ErrNotClosed, through)
+	}
+	return Chain{Log: c.Log, Counter: c.Counter + 1, Ledgers: c.Ledgers[i+1:]}, nil
+}
+
+// with returns c's successor, in which last replaces the last ledger if there is
+// one, and is followed by a new ledger if there is a plan.
+func (c Chain) with(last Ledger, next *Plan) Chain {
+	c.Counter++
+	c.Ledgers = slices.Clone(c.Ledgers)
+	if n := len(c.Ledgers); n > 0 {
+		c.Ledgers[n-1] = last
+	}
+	if next != nil {
+		c.Ledgers = append(c.Ledgers, Ledger{
+			ID:        LedgerID{Log: c.Log, Seq: c.Counter},
+			Nonce:     next.Nonce,
+			Status:    StatusOpen,
+			Quorum:    next.Quorum,
+			Fragments: []Fragment{{First: 1, Ensemble: slices.Clone(next.Ensemble)}},
+		})
+	}
+	return c
+}
+
+const chainFormat = 1
+
+type storedChain struct {
+	Format int `json:"format"`
+	Chain
+}
+
+// Encode returns the chain as it is stored, in JSON.
+func (c Chain) Encode() []byte {
+	data, _ := json.Marshal(storedChain{chainFormat, c}) // No field can fail to marshal.
+	return data
+}
+
+// DecodeChain parses and checks a stored chain. Its errors match ErrBadChain.
+func DecodeChain(data []byte) (Chain, error) {
+	var stored storedChain
+	switch err := json.Unmarshal(data, &stored); {
+	case stored.Format > chainFormat:
+		return Chain{}, fmt.Errorf("%w: it has chain format %d, newer than the supported format %d: upgrade Refkeeper", ErrBadChain, stored.Format, chainFormat)
+	case err != nil:
+		return Chain{}, fmt.Errorf("%w: %w", ErrBadChain, err)
+	case stored.Format != chainFormat:
+		return Chain{}, fmt.Errorf("%w: it has no format", ErrBadChain)
+	}
+	return stored.Chain, stored.check()
+}
+
+func (c Chain) check() error {
+	if c.Log == "" {
+		return fmt.Errorf("%w: the log has no id", ErrBadChain)
+	}
+	var previous uint64
+	for i, l := range c.Ledgers {
+		if err := l.check(); err != nil {
+			return fmt.Errorf("%w: ledger %s: %w", ErrBadChain, l.ID, err)
+		}
+		if l.ID.Log != c.Log || l.ID.Seq <= previous || l.ID.Seq > c.Counter {
+			return fmt.Errorf("%w: ledger %s is out of place", ErrBadChain, l.ID)
+		}
+		if l.Status != StatusClosed && i < len(c.Ledgers)-1 {
+			return fmt.Errorf("%w: ledger %s has a successor and is not closed", ErrBadChain, l.ID)
+		}
+		previous = l.ID.Seq
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package protocol
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Reader yields a ledger's entries in order: up to the end if it is closed, and
+// otherwise up to the highest LAC heard of. It asks one bookie for each entry, and
+// another if that brings no good copy. It never fences, swaps or loads.
+type Reader struct {
+	outbox
+	ledger Ledger
+	// next is the entry that window begins with, and end the last that may be read.
+	next, end EntryID
+	window    []fetch
+	readAhead int
+	down      []BookieID
+	// polled have not yet answered Poll.
+	polled []BookieID
+	err    error
+}
+
+// fetch is the search for one entry. It is stuck if it has neither entry nor asked.
+type fetch struct {
+	entry Entry
+	asked BookieID
+	tried []BookieID
+}
+
+// NewReader starts at an entry, and holds up to readAhead of them. Zero means
+// the first entry, and 64.
+func NewReader(ledger Ledger, from EntryID, readAhead int) *Reader {
+	r := &Reader{next: max(from, 1), readAhead: cmp.Or(max(readAhead, 0), 64)}
+	r.Update(ledger)
+	return r
+}
+
+// Update takes newer metadata of the same ledger, and tries again for entries that
+// were not found. Unless the ledger is closed, do that before believing Stalled,
+// and now and then while following: the entries may be in a new fragment.
+func (r *Reader) Update(ledger Ledger) {
+	r.ledger = ledger
+	r.end = max(r.end, ledger.Current().First-1, ledger.LastEntry)
+	r.retry()
+}
+
+// Poll asks the current ensemble for its LAC, unless the ledger is closed.
+func (r *Reader) Poll() {
+	for _, b := range r.ledger.Current().Ensemble {
+		if r.ledger.Status != StatusClosed && !slices.Contains(r.down, b) && !slices.Contains(r.polled, b) {
+			r.polled = append(r.polled, b)
+			r.send(Request{Op: OpReadLAC, Bookie: b, Ledger: r.ledger.ID})
+		}
+	}
+}
+
+// Next returns the next entry, if it has arrived.
+func (r *Reader) Next() (Entry, bool) {
+	if len(r.window) == 0 || r.window[0].entry.ID == 0 {
+		return Entry{}, false
+	}
+	entry := r.window[0].entry
+	r.window = popped(r.window)
+	r.next++
+	r.fill()
+	return entry, true
+}
+
+// CaughtUp reports whether every entry known to be confirmed has been returned,
+// and every bookie that was polled has answered or failed.
+func (r *Reader) CaughtUp() bool { return r.next > r.end && len(r.polled) == 0 }
+
+// Done reports whether a closed ledger was read to its end, or Err is set.
+func (r *Reader) Done() bool {
+	return r.err != nil || r.ledger.Status == StatusClosed && r.next > r.end
+}
+
+// Err returns ErrDeleted once a bookie has said so.
+func (r *Reader) Err() error { return r.err }
+
+// Down lists the bookies that have failed and not returned.
+func (r *Reader) Down() []BookieID { return slices.Clone(r.down) }
+
+// Receive takes a bookie's response.
+func (r *Reader) Receive(resp Response) {
+	switch id := resp.Entry.ID; {
+	case resp.Ledger != r.ledger.ID:
+	case resp.Result == Deleted:
+		r.err = ErrDeleted
+	case resp.Op == OpReadLAC && resp.Result != OK:
+		r.Fail(resp.Bookie)
+	case resp.Op == OpReadLAC:
+		r.polled = without(r.polled, resp.Bookie)
+		r.end = max(r.end, resp.LAC)
+		r.fill()
+	case resp.Op == OpRead && id >= r.next && id-r.next < EntryID(len(r.window)):
+		r.receiveRead(&r.window[id-r.next], resp)
+	}
+}
+
+func (r *Reader) receiveRead(f *fetch, resp Response) {
+	if resp.Result == OK && resp.Entry.Intact(r.ledger.ID) {
+		*f = fetch{entry: resp.Entry}
+	} else if f.asked == resp.Bookie {
+		f.tried = append(f.tried, f.asked)
+		r.ask(f, resp.Entry.ID)
+	}
+}
+
+// Fail reports that a request to a bookie timed out or may be lost.
+func (r *Reader) Fail(b BookieID) {
+	r.down, r.polled = append(without(r.down, b), b), without(r.polled, b)
+	for i := range r.window {
+		if f := &r.window[i]; f.asked == b {
+			r.ask(f, r.next+EntryID(i))
+		}
+	}
+}
+
+// Return reports that a bookie that is down is worth another try.
+func (r *Reader) Return(b BookieID) {
+	r.down = without(r.down, b)
+	r.retry()
+}
+
+// Stalled returns a *StalledError if no bookie is left to ask for the next entry,
+// or for the LAC of a ledger that is not closed.
+func (r *Reader) Stalled() error {
+	if len(r.window) > 0 && r.window[0].stuck() {
+		task := fmt.Sprintf("read entry %d", r.next)
+		return &StalledError{Ledger: r.ledger.ID, Task: task, Need: 1, Bookies: r.ledger.FragmentOf(r.next).Ensemble}
+	}
+	ensemble := r.ledger.Current().Ensemble
+	up := func(b BookieID) bool { return !slices.Contains(r.down, b) }
+	if len(r.window) == 0 && r.ledger.Status != StatusClosed && !slices.ContainsFunc(ensemble, up) {
+		return &StalledError{Ledger: r.ledger.ID, Task: "find its last confirmed entry", Need: 1, Bookies: ensemble}
+	}
+	return nil
+}
+
+func (f *fetch) stuck() bool { return f.entry.ID == 0 && f.asked == "" }
+
+func (r *Reader) retry() {
+	for i := range r.window {
+		if f := &r.window[i]; f.stuck() {
+			f.tried = nil
+			r.ask(f, r.next+EntryID(i))
+		}
+	}
+	r.fill()
+}
+
+func (r *Reader) fill() {
+	for id := r.next + EntryID(len(r.window)); id <= r.end && len(r.window) < r.readAhead; id++ {
+		r.window = append(r.window, fetch{})
+		r.ask(&r.window[len(r.window)-1], id)
+	}
+}
+
+// ask turns to the next member of the entry's fragment. Where it begins depends
+// on the entry, which spreads the load.
+func (r *Reader) ask(f *fetch, id EntryID) {
+	ensemble := r.ledger.FragmentOf(id).Ensemble
+	f.asked = ""
+	for i := range ensemble {
+		b := ensemble[(id+EntryID(i))%EntryID(len(ensemble))]
+		if !slices.Contains(f.tried, b) && !slices.Contains(r.down, b) {
+			f.asked = b
+			r.send(Request{Op: OpRead, Bookie: b, Ledger: r.ledger.ID, Entry: Entry{ID: id}})
+			return
+		}
+	}
+}
+
+func without(list []BookieID, b BookieID) []BookieID {
+	return slices.DeleteFunc(list, func(other BookieID) bool { return other == b })
+}

@@ -1,0 +1,217 @@
+package protocol
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+)
+
+// Recoverer closes a chain's last ledger without losing a confirmed entry: the
+// specification's w2. Any number may run at once, and the first to close wins.
+// One can be dropped at any time, and another started.
+type Recoverer struct {
+	replicator
+	phase   recoveryPhase
+	options Recovery
+	fenced  members
+	// start is the LAC that reading began from. Unlike the recoverer's own LAC,
+	// it is sure to be in the ledger whoever closes it.
+	start EntryID
+	// reads are the outstanding reads of the entries after the pending ones.
+	reads     []recoveryRead
+	successor *Writer
+}
+
+// Recovery holds a Recoverer's options.
+type Recovery struct {
+	// Next, if set, is appended by the swap that closes the recovered ledger.
+	Next *Plan
+	// ReadAhead is how many entries are read at once. Zero means 64.
+	ReadAhead int
+}
+
+type recoveryPhase uint8
+
+const (
+	marking recoveryPhase = iota
+	fencing
+	reading
+	writingBack
+	publishing
+	recovered
+)
+
+// NewRecoverer starts on a chain's last ledger, whatever its status. With
+// options.Next the chain may be empty, so this is all it takes to take over a log.
+func NewRecoverer(chain Chain, options Recovery) (*Recoverer, error) {
+	if err := cmp.Or(options.Next.check(), chain.check()); err != nil {
+		return nil, err
+	}
+	last, ok := chain.Last()
+	if !ok && options.Next == nil {
+		return nil, fmt.Errorf("%w in log %s", ErrNoLedger, chain.Log)
+	}
+	options.ReadAhead = cmp.Or(max(options.ReadAhead, 0), 64)
+	r := &Recoverer{options: options}
+	r.chain, r.ledger = chain, last
+	r.begin()
+	return r, nil
+}
+
+// Done reports whether the recoverer has ended. If Err is nil, Ledger is closed.
+func (r *Recoverer) Done() bool { return r.phase == recovered }
+
+// Successor returns the open writer of Recovery.Next, once Done without an error.
+func (r *Recoverer) Successor() *Writer { return r.successor }
+
+// begin is W2PlaceInRecovery, or whatever is left to do for the stored ledger.
+func (r *Recoverer) begin() {
+	switch {
+	case r.ledger.Status == StatusOpen:
+		marked := r.ledger
+		marked.Status = StatusInRecovery
+		r.phase = marking
+		r.propose(marked, nil)
+	case r.ledger.Status == StatusInRecovery:
+		r.phase, r.lac = fencing, r.ledger.Current().First-1
+		r.ask(r.ensemble().all())
+	case r.options.Next != nil:
+		r.phase = publishing
+		r.propose(r.ledger, r.options.Next)
+	default:
+		r.finish(nil)
+	}
+}
+
+// Swapped reports the outcome of Effects.Swap.
+func (r *Recoverer) Swapped(outcome Outcome) {
+	p := r.proposal
+	r.settle(p, r.swapped(outcome))
+}
+
+// Loaded reports the chain that Effects.Load asked for.
+func (r *Recoverer) Loaded(stored Chain) {
+	p := r.proposal
+	r.settle(p, r.loaded(stored))
+}
+
+func (r *Recoverer) settle(p *proposal, v verdict) {
+	if v == undecided {
+		return
+	}
+	if v == published && r.phase == publishing {
+		r.ledger, r.successor = p.last, p.successor(r.chain)
+		r.finish(nil)
+		return
+	}
+	stored, listed := r.chain.Find(r.ledger.ID)
+	if listed {
+		r.ledger = stored
+	}
+	last, _ := r.chain.Last()
+	switch {
+	case r.options.Next != nil && last.ID != r.ledger.ID:
+		r.finish(ErrSuperseded)
+	case !listed:
+		r.finish(ErrDeleted)
+	default:
+		r.begin()
+	}
+}
+
+// talking reports whether the recoverer is waiting for bookies.
+func (r *Recoverer) talking() bool { return r.phase >= fencing && r.phase <= writingBack }
+
+// ask sends members whatever the phase still wants from them.
+func (r *Recoverer) ask(to members) {
+	switch r.phase {
+	case fencing:
+		r.broadcast(to&^r.fenced, Request{Op: OpFence})
+	case reading:
+		for i := range r.reads {
+			r.sendRead(i, to)
+		}
+	case writingBack: // W2WritesBackEntry and W2SendsPendingAddOp
+		r.sendPending(to, OpRecoveryAdd, r.start)
+	}
+}
+
+// Receive takes a bookie's response.
+func (r *Recoverer) Receive(resp Response) {
+	if !r.talking() {
+		return
+	}
+	switch from := r.sender(resp); {
+	case from == 0:
+	case resp.Result == Deleted:
+		r.finish(ErrDeleted)
+	case resp.Op == OpRecoveryRead:
+		r.receiveRead(resp, from)
+	case resp.Result != OK:
+		r.down |= from
+	case resp.Op == OpFence && r.phase == fencing:
+		r.receiveFence(resp.LAC, from)
+	case resp.Op == OpRecoveryAdd && r.phase == writingBack: // W2ReceivesAddConfirmedResponse
+		r.confirm(resp.Entry.ID, from)
+		r.closeIfWritten()
+	}
+}
+
+// closeIfWritten is W2ClosesLedger. It publishes any ensemble changes too.
+func (r *Recoverer) closeIfWritten() {
+	if r.advance(); len(r.pending) == 0 {
+		r.phase, r.down = publishing, 0
+		r.propose(r.ledger.closedAt(r.lac), r.options.Next)
+	}
+}
+
+// Fail reports that a request to a bookie timed out or may be lost.
+func (r *Recoverer) Fail(b BookieID) {
+	if r.talking() {
+		r.down |= r.ensemble().member(b)
+	}
+}
+
+// Return reports that a bookie that is down is worth another try.
+func (r *Recoverer) Return(b BookieID) {
+	if r.talking() {
+		back := r.down & r.ensemble().member(b)
+		r.down &^= back
+		r.ask(back)
+	}
+}
+
+// Replace is W2ChangesEnsemble and W2TriesInvalidEnsembleChange. It returns
+// ErrBusy unless entries are being written back: a spare cannot stand in for a
+// member that must be fenced or read.
+func (r *Recoverer) Replace(old, spare BookieID) error {
+	if r.phase != writingBack {
+		return ErrBusy
+	}
+	changed, err := r.changedEnsemble(old, spare)
+	if errors.Is(err, ErrInvalidFragment) {
+		r.finish(err)
+	} else if err == nil {
+		r.ask(r.adopt(changed))
+	}
+	return err
+}
+
+// Stalled returns a *StalledError when recovery cannot decide with the answers
+// it can still expect. Return or Replace may help. Otherwise give up and start again.
+func (r *Recoverer) Stalled() error {
+	switch q := r.ledger.Quorum; r.phase {
+	case fencing:
+		return r.stalled("fence it", q.blocking(), r.fenced, r.down)
+	case reading:
+		return r.stalledRead()
+	case writingBack:
+		return r.stalled(fmt.Sprintf("write back entry %d", r.lac+1), q.Ack, r.pending[0].confirmed, r.down)
+	}
+	return nil
+}
+
+func (r *Recoverer) finish(err error) {
+	r.phase, r.fenced, r.reads, r.start, r.lac = recovered, 0, nil, 0, 0
+	r.end(err)
+}

@@ -1,0 +1,155 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"reflect"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/ledger/chains"
+	"github.com/refkeeper/refkeeper/internal/ledger/protocol"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// refreshAfter is how long a follower goes without entries before it looks whether
+// the ledger was closed, or has moved to other bookies.
+const refreshAfter = 500 * time.Millisecond
+
+// Entry is a confirmed entry whose checksum was verified.
+type Entry struct {
+	Position
+	Data []byte
+}
+
+// Entries yields entries in order, and ends at the first error.
+type Entries = iter.Seq2[Entry, error]
+
+// Read yields a ledger's entries from an id on. If the ledger is not closed, it
+// stops at the last entry that the bookies know to be confirmed.
+func (c *Client) Read(ctx context.Context, l protocol.Ledger, from protocol.EntryID) Entries {
+	return c.entries(ctx, l, from, false)
+}
+
+// Follow is Read, but waits for more entries until the ledger is closed.
+func (c *Client) Follow(ctx context.Context, l protocol.Ledger, from protocol.EntryID) Entries {
+	return c.entries(ctx, l, from, true)
+}
+
+// Replay yields the entries of a chain's closed ledgers that come after a position.
+func (c *Client) Replay(ctx context.Context, chain protocol.Chain, after Position) Entries {
+	return func(yield func(Entry, error) bool) {
+		for _, l := range chain.Ledgers {
+			from := protocol.EntryID(1)
+			if l.ID.Seq == after.Ledger {
+				from += after.Entry
+			}
+			if l.ID.Seq < after.Ledger || l.Status != protocol.StatusClosed {
+				continue
+			}
+			for entry, err := range c.Read(ctx, l, from) {
+				if !yield(entry, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+// reading is one pass over a ledger.
+type reading struct {
+	*driver
+	reader *protocol.Reader
+	ledger protocol.Ledger
+	follow bool
+}
+
+func (c *Client) entries(ctx context.Context, l protocol.Ledger, from protocol.EntryID, follow bool) Entries {
+	return func(yield func(Entry, error) bool) {
+		reader := protocol.NewReader(l, from, 0)
+		reader.Poll()
+		r := reading{c.drive(reader, store.Absent), reader, l, follow}
+		defer r.stop(nil)
+		if follow {
+			r.step(func() { r.onTick = reader.Poll })
+		}
+		for {
+			entries, end, err := r.next(ctx)
+			for _, e := range entries {
+				if !yield(Entry{Position{l.ID.Seq, e.ID}, e.Data}, nil) {
+					return
+				}
+			}
+			if err != nil {
+				yield(Entry{}, err)
+			}
+			if end || err != nil {
+				return
+			}
+		}
+	}
+}
+
+var errQuiet = errors.New("no entry has come for a while")
+
+// next waits for some entries, for the end, or for a reason to read the metadata again.
+func (r *reading) next(ctx context.Context) (entries []protocol.Entry, end bool, err error) {
+	wait := ctx
+	if r.following() {
+		var cancel context.CancelFunc
+		wait, cancel = context.WithTimeoutCause(ctx, refreshAfter, errQuiet)
+		defer cancel()
+	}
+	var stalled error
+	waitErr := r.await(wait, func() bool {
+		for e, ok := r.reader.Next(); ok; e, ok = r.reader.Next() {
+			entries, r.vain = append(entries, e), 0
+		}
+		end, err = r.atEnd(), r.reader.Err()
+		if stalled = nil; !r.following() && len(entries) == 0 {
+			stalled = r.hopeless()
+		}
+		return len(entries) > 0 || end || stalled != nil
+	})
+	switch {
+	case errors.Is(waitErr, errQuiet):
+		return nil, false, r.refresh(ctx, nil)
+	case waitErr != nil:
+		return nil, false, waitErr
+	case stalled != nil && !end:
+		return nil, false, r.refresh(ctx, stalled)
+	}
+	return entries, end, err
+}
+
+// following reports whether more may come. Until the close, failed bookies are waited for.
+func (r *reading) following() bool { return r.follow && r.ledger.Status != protocol.StatusClosed }
+
+func (r *reading) atEnd() bool {
+	return r.reader.Done() || !r.follow && r.reader.CaughtUp() && r.reader.Stalled() == nil
+}
+
+// refresh reads the ledger's metadata. A stall stands unless that has changed.
+func (r *reading) refresh(ctx context.Context, stalled error) error {
+	stored, err := r.Load(ctx, chains.NameOf(r.ledger.ID.Log))
+	if stalled == nil && errors.Is(err, store.ErrUnavailable) {
+		return nil
+	}
+	if err != nil {
+		return errors.Join(stalled, err)
+	}
+	l, listed := stored.Find(r.ledger.ID)
+	if !listed {
+		return fmt.Errorf("%w while it was being read", protocol.ErrDeleted)
+	}
+	if stalled != nil && reflect.DeepEqual(l, r.ledger) {
+		return stalled
+	}
+	r.ledger = l
+	r.step(func() {
+		r.reader.Update(l)
+		r.reader.Poll()
+	})
+	return nil
+}

@@ -1,0 +1,44 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/refkeeper/refkeeper/internal/ledger/chains"
+	"github.com/refkeeper/refkeeper/internal/ledger/protocol"
+)
+
+// Recover fences and closes a log's last ledger, and returns it. Every entry that
+// its writer was told is confirmed is in it. If too few bookies answer to be sure of
+// that, the error is a *protocol.StalledError, and the call may be repeated.
+func (c *Client) Recover(ctx context.Context, seen chains.Stored) (protocol.Ledger, error) {
+	d, closed, err := c.recover(ctx, seen, nil)
+	if err == nil {
+		d.finish(ctx, protocol.ErrClosed)
+	}
+	return closed, err
+}
+
+// recover returns a driver that is still running: with the next ledger's writer,
+// if there is a plan.
+func (c *Client) recover(ctx context.Context, seen chains.Stored, next *protocol.Plan) (*driver, protocol.Ledger, error) {
+	r, err := protocol.NewRecoverer(seen.Chain, protocol.Recovery{Next: next})
+	if err != nil {
+		return nil, protocol.Ledger{}, err
+	}
+	d := c.drive(r, seen.Version)
+	var closed protocol.Ledger
+	waitErr := d.await(ctx, func() bool {
+		if r.Done() {
+			closed, err = r.Ledger(), r.Err()
+			return true
+		}
+		err = d.hopeless()
+		return err != nil
+	})
+	if err = cmp.Or(waitErr, err); err != nil {
+		d.stop(err)
+		return nil, protocol.Ledger{}, err
+	}
+	return d, closed, nil
+}

@@ -1,0 +1,31 @@
+package lfs
+
+import (
+	"regexp"
+	"strconv"
+
+	"github.com/refkeeper/refkeeper/internal/manifest"
+)
+
+// MaxPointer is the size of the largest file that git-lfs takes for a pointer.
+const MaxPointer = 1024
+
+var pointerPattern = regexp.MustCompile(`\Aversion https://git-lfs\.github\.com/spec/v1\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\r?\nsize ([0-9]{1,18})\s*\z`)
+
+// Pointer is what Git holds in place of an object.
+type Pointer struct {
+	OID  manifest.Digest
+	Size int64
+}
+
+// ParsePointer reports whether a file's content is a pointer.
+func ParsePointer(content string) (p Pointer, ok bool) {
+	match := pointerPattern.FindStringSubmatch(content[:min(len(content), MaxPointer)])
+	if match == nil || len(content) > MaxPointer {
+		return p, false
+	}
+	// The pattern admits only what parses.
+	p.OID, _ = ParseOID(match[1])
+	p.Size, _ = strconv.ParseInt(match[2], 10, 64)
+	return p, true
+}

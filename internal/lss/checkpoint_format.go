@@ -1,0 +1,167 @@
+package lss
+
+import (
+	"encoding/binary"
+	"iter"
+	"math"
+
+	"github.com/google/btree"
+
+	"github.com/refkeeper/refkeeper/internal/challis"
+	"github.com/refkeeper/refkeeper/internal/disk"
+)
+
+// checkpoint is a division's payload. It names a copy of the segment table and
+// the index, as they were just before the unit at Start. The copy is the usage
+// and index records from Start through unit Through, where they mingle with
+// newer changes. Their values are rows of unsigned varints:
+//
+//	usage  last live
+//	index  sharedPrefix suffixSize size offset file suffix[suffixSize]
+type checkpoint struct {
+	Start   position
+	Through uint64
+	Keys    int64
+	// Bound is what checkpointBound returned for it.
+	Bound int64
+}
+
+func parseCheckpoint(payload []byte) (checkpoint, error) {
+	var c checkpoint
+	if _, err := binary.Decode(payload, le, &c); err != nil || !c.Start.valid() {
+		return c, disk.Corruptf("the root block names no place in the log")
+	}
+	return c, nil
+}
+
+// checkpointBound returns a generous estimate of the log that a checkpoint takes.
+func (c *contents) checkpointBound() int64 {
+	rows := c.keyBytes + 20*int64(c.index.Len()+len(c.segments))
+	return rows + rows/8 + 2*page
+}
+
+func appendRow(chunk []byte, fields ...uint64) []byte {
+	for _, field := range fields {
+		chunk = binary.AppendUvarint(chunk, field)
+	}
+	return chunk
+}
+
+func parseRow(chunk []byte, fields ...*uint64) (rest []byte, ok bool) {
+	for _, field := range fields {
+		var n int
+		if *field, n = binary.Uvarint(chunk); n <= 0 {
+			return nil, false
+		}
+		chunk = chunk[n:]
+	}
+	return chunk, true
+}
+
+// usageRecords encodes a segment table in records of about chunkSize bytes.
+func usageRecords(segments []segment, chunkSize int) iter.Seq[record] {
+	return func(yield func(record) bool) {
+		var chunk []byte
+		for i, s := range segments {
+			chunk = appendRow(chunk, s.last, uint64(s.live))
+			if len(chunk) >= chunkSize || i == len(segments)-1 {
+				if !yield(newRecord(kindUsage, "", chunk)) {
+					return
+				}
+				chunk = chunk[:0]
+			}
+		}
+	}
+}
+
+// indexRecords encodes an index in records of about chunkSize bytes.
+func indexRecords(index *btree.BTreeG[entry], chunkSize int) iter.Seq[record] {
+	return func(yield func(record) bool) {
+		var chunk []byte
+		previous, left := "", index.Len()
+		index.Ascend(func(e entry) bool {
+			chunk, previous = appendEntry(chunk, previous, e), e.key
+			if left--; len(chunk) < chunkSize && left > 0 {
+				return true
+			}
+			r := newRecord(kindIndex, "", chunk)
+			chunk, previous = chunk[:0], ""
+			return yield(r)
+		})
+	}
+}
+
+func appendEntry(chunk []byte, previous string, e entry) []byte {
+	shared := 0
+	for shared < min(len(previous), len(e.key)) && previous[shared] == e.key[shared] {
+		shared++
+	}
+	chunk = appendRow(chunk, uint64(shared), uint64(len(e.key)-shared), uint64(e.size), uint64(e.offset), uint64(e.file))
+	return append(chunk, e.key[shared:]...)
+}
+
+// restorer rebuilds contents from the records of a checkpoint.
+type restorer struct {
+	*contents
+	savedLive []int64
+}
+
+func (r *restorer) restore(rec record) error {
+	switch rec.kind() {
+	case kindUsage:
+		return r.restoreUsage(rec.value())
+	case kindIndex:
+		return r.restoreIndex(rec.value())
+	default:
+		return nil
+	}
+}
+
+func (r *restorer) restoreUsage(chunk []byte) error {
+	for len(chunk) > 0 {
+		var last, live uint64
+		rest, ok := parseRow(chunk, &last, &live)
+		if !ok {
+			return disk.Corruptf("the checkpoint's segment table cannot be parsed")
+		}
+		r.segments = append(r.segments, segment{last: last})
+		r.savedLive = append(r.savedLive, int64(live))
+		chunk = rest
+	}
+	return nil
+}
+
+func (r *restorer) restoreIndex(chunk []byte) error {
+	for previous := ""; len(chunk) > 0; {
+		var shared, suffix, size, offset, file uint64
+		rest, ok := parseRow(chunk, &shared, &suffix, &size, &offset, &file)
+		if !ok || shared > uint64(len(previous)) || suffix > uint64(len(rest)) || max(size, offset) > math.MaxInt64 {
+			return disk.Corruptf("the checkpoint's index cannot be parsed")
+		}
+		e := entry{previous[:shared] + string(rest[:suffix]), int64(size), int64(offset), fileID(file)}
+		if !e.inFile() && !r.inSegment(e) {
+			return disk.Corruptf("the checkpoint puts %q outside the log", e.key)
+		}
+		r.insert(e, 0)
+		chunk, previous = rest[suffix:], e.key
+	}
+	return nil
+}
+
+func (r *restorer) inSegment(e entry) bool {
+	return e.offset >= challis.Size && r.segmentAt(e.offset) < len(r.segments) &&
+		e.size <= r.maxInline() && e.recordSize() <= r.roomAt(e.offset)
+}
+
+// verify checks the restored index against what the checkpoint says of it.
+func (r *restorer) verify(c checkpoint) error {
+	if found := int64(r.index.Len()); found != c.Keys {
+		return disk.Corruptf("the checkpoint holds %d keys, not %d", found, c.Keys)
+	}
+	for i, live := range r.savedLive {
+		if s := r.segments[i]; s.live != live || s.free() && live > 0 {
+			return disk.Corruptf("the checkpoint's index and table disagree about segment %d", i)
+		}
+	}
+	return nil
+}

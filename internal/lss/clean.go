@@ -1,0 +1,115 @@
+package lss
+
+import (
+	"context"
+
+	"github.com/refkeeper/refkeeper/internal/disk"
+)
+
+// A segment is cleaned when less than this percentage of it is live. Routine
+// cleaning thus moves no more than it frees. Compaction goes further, but stays
+// below what the largest records can fill, or it would move them for ever.
+const (
+	routineFill = 50
+	compactFill = 70
+)
+
+// The callers of all methods in this file hold upkeep, and not mu.
+
+func (s *Store) sparse(seg segment, fill int64) bool {
+	return !seg.free() && !seg.damaged && seg.live*100 < s.SegmentSize*fill
+}
+
+// clean frees the settled segments that are less than fill percent live.
+func (s *Store) clean(ctx context.Context, fill int64) error {
+	s.release()
+	return s.evacuateAll(ctx, func(_ int, seg segment) bool { return s.settled(seg) && s.sparse(seg, fill) })
+}
+
+// evacuateAll evacuates the segments that match, emptiest first.
+func (s *Store) evacuateAll(ctx context.Context, match segmentFilter) error {
+	for _, i := range s.pick(match) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		// It may have been freed since it was picked, and be in use again.
+		s.mu.Lock()
+		seg := s.segments[i]
+		due := match(i, seg) && seg.live > 0 && seg.last <= s.synced
+		s.mu.Unlock()
+		if !due {
+			continue
+		}
+		if err := s.evacuate(i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// evacuate moves the live records of a segment to the head of the log, and frees
+// the segment if it is settled. The segment must be wholly written.
+func (s *Store) evacuate(i int) error {
+	if err := locked(s, func() error { return s.admitMove(s.segments[i]) }); err != nil {
+		return err
+	}
+	start, image := s.segmentStart(i), make([]byte, s.SegmentSize)
+	if err := disk.ReadPadded(s.file, image, start); err != nil {
+		return err
+	}
+	if err := s.moveUnits(image, start); err != nil {
+		return err
+	}
+	if locked(s, func() bool { return s.segments[i].live > 0 }) {
+		if err := s.salvage(image, i); err != nil {
+			return err
+		}
+	}
+	err := s.Sync()
+	s.release()
+	return err
+}
+
+func (s *Store) moveUnits(image []byte, start int64) error {
+	for u := range s.unitsIn(image, start) {
+		for r, err := range u.records() {
+			if err == nil {
+				err = s.moveIfLive(r)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// salvage moves the intact records of damaged units, which only the index can
+// find. A damaged record stays where it is, and reads of it go on failing.
+func (s *Store) salvage(image []byte, i int) (err error) {
+	s.cloneIndex().Ascend(func(e entry) bool {
+		if !e.inFile() && s.segmentAt(e.offset) == i {
+			if r, ok := parseRecord(image[e.offset-s.segmentStart(i):]); ok {
+				err = s.moveIfLive(placed{r, e.offset})
+			}
+		}
+		return err == nil
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.segments[i].damaged = err == nil && s.segments[i].live > 0
+	return err
+}
+
+func (s *Store) moveIfLive(r placed) error {
+	if r.kind() != kindPut {
+		return nil
+	}
+	e := r.entry(r.offset)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if current, _ := s.index.Get(e); current != e {
+		return nil
+	}
+	return s.append(r.record)
+}

@@ -1,0 +1,111 @@
+package lss
+
+import (
+	"github.com/refkeeper/refkeeper/internal/challis"
+	"github.com/refkeeper/refkeeper/internal/disk"
+)
+
+// Report describes a store as it is in its file.
+type Report struct {
+	// CleanShutdown is false while the store is open, and after a crash.
+	CleanShutdown bool `json:"clean_shutdown"`
+	// MSN belongs to the division in use. It is -1 if there is none.
+	MSN        int32           `json:"msn"`
+	RootBlocks [2]challis.Copy `json:"root_blocks"`
+	FileBytes  int64           `json:"file_bytes"`
+	// Problem says why the store cannot be opened. The fields after it then show
+	// only what could be read.
+	Problem string `json:"problem,omitempty"`
+
+	Keys            int   `json:"keys"`
+	LargeValues     int   `json:"large_values"`
+	LargeValueBytes int64 `json:"large_value_bytes"`
+	// ReplayBytes is the size of the log after the checkpoint in use.
+	ReplayBytes int64          `json:"replay_bytes"`
+	SegmentSize int64          `json:"segment_size"`
+	Segments    []SegmentUsage `json:"segments"`
+}
+
+// SegmentUsage describes one segment.
+type SegmentUsage struct {
+	Offset    int64        `json:"offset"`
+	State     SegmentState `json:"state"`
+	LiveBytes int64        `json:"live_bytes"`
+}
+
+// SegmentState says what a segment is needed for.
+type SegmentState string
+
+// The states of a segment, in the order it goes through them.
+const (
+	SegmentHead    SegmentState = "head"    // The log ends here.
+	SegmentRecent  SegmentState = "recent"  // A recovery may replay it.
+	SegmentSettled SegmentState = "settled" // Only its live values matter.
+	SegmentFree    SegmentState = "free"
+)
+
+// Inspect describes the store in a directory without locking or changing it.
+// Damage is no error: it is part of the report.
+func Inspect(dir disk.FS) (Report, error) {
+	file, err := dir.Open(FileName)
+	if err != nil {
+		return Report{}, err
+	}
+	defer file.Close()
+	// A running store may reuse the log under us, but only after a checkpoint.
+	const attempts = 10
+	report := inspect(file)
+	for i := 1; i < attempts && report.Problem != ""; i++ {
+		before := report
+		if report = inspect(file); report.MSN == before.MSN && report.Problem == before.Problem {
+			break
+		}
+	}
+	report.FileBytes, err = file.Size()
+	return report, err
+}
+
+func inspect(file disk.File) Report {
+	found := recovery{file: file}
+	root, err := challis.Read(file)
+	if err == nil {
+		err = found.run(root)
+	}
+	report := Report{CleanShutdown: root.Clean, MSN: root.MSN, RootBlocks: root.Copies, Segments: []SegmentUsage{}}
+	if err != nil {
+		report.Problem = err.Error()
+	}
+	if found.index != nil {
+		found.describe(&report)
+	}
+	return report
+}
+
+func (r *recovery) describe(report *Report) {
+	report.Keys, report.ReplayBytes, report.SegmentSize = r.index.Len(), r.replayed, r.SegmentSize
+	r.index.Ascend(func(e entry) bool {
+		if e.inFile() {
+			report.LargeValues++
+			report.LargeValueBytes += e.size
+		}
+		return true
+	})
+	for i, seg := range r.segments {
+		report.Segments = append(report.Segments, SegmentUsage{r.segmentStart(i), r.stateOf(seg), seg.live})
+	}
+}
+
+func (r *recovery) stateOf(seg segment) SegmentState {
+	switch {
+	case seg.free():
+		return SegmentFree
+	case seg.last == r.end.Seq:
+		return SegmentHead
+	case seg.last >= r.older.Start.Seq:
+		return SegmentRecent
+	case seg.live > 0:
+		return SegmentSettled
+	default:
+		return SegmentFree
+	}
+}

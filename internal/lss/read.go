@@ -1,0 +1,129 @@
+package lss
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"iter"
+	"math"
+	"strings"
+
+	"github.com/google/btree"
+
+	"github.com/refkeeper/refkeeper/internal/disk"
+)
+
+// Item describes a key.
+type Item struct {
+	Key  string
+	Size int64
+}
+
+// Size returns the size of a key's value, without touching the disk.
+func (s *Store) Size(key string) (int64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e, err := s.lookUp(key)
+	return e.size, err
+}
+
+// Get returns a key's whole value.
+func (s *Store) Get(key string) ([]byte, error) {
+	r, err := s.Read(key, 0, math.MaxInt64)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	var value bytes.Buffer
+	_, err = io.Copy(&value, r)
+	return value.Bytes(), err
+}
+
+// Read streams up to length bytes of a value, from offset on. Every byte is
+// verified before it is returned. Later changes to the key do not affect it.
+func (s *Store) Read(key string, offset, length int64) (io.ReadCloser, error) {
+	if offset < 0 || length < 0 {
+		return nil, fmt.Errorf("%w: %d bytes at offset %d", ErrInvalid, length, offset)
+	}
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	e, queued, err := s.locate(key)
+	if err != nil {
+		return nil, err
+	}
+	offset = min(offset, e.size)
+	end := offset + min(length, e.size-offset)
+	if e.inFile() {
+		return s.readFile(e, offset, end)
+	}
+	r := queued
+	if r == nil {
+		if r, err = s.readRecord(e); err != nil {
+			return nil, err
+		}
+	}
+	return io.NopCloser(bytes.NewReader(r.value()[offset:end])), nil
+}
+
+// List yields, in order, the keys that begin with prefix and are not below from.
+// It shows the store as it was when List was called.
+func (s *Store) List(prefix, from string) iter.Seq[Item] {
+	index := s.cloneIndex()
+	return func(yield func(Item) bool) {
+		index.AscendGreaterOrEqual(entry{key: max(prefix, from)}, func(e entry) bool {
+			return strings.HasPrefix(e.key, prefix) && yield(Item{e.key, e.size})
+		})
+	}
+}
+
+// cloneIndex takes constant time: the copies share nodes until they are changed.
+func (s *Store) cloneIndex() *btree.BTreeG[entry] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.index.Clone()
+}
+
+func (s *Store) lookUp(key string) (entry, error) {
+	if s.closed {
+		return entry{}, ErrClosed
+	}
+	e, ok := s.index.Get(entry{key: key})
+	if !ok {
+		return entry{}, ErrNotFound
+	}
+	return e, nil
+}
+
+// locate returns a key's entry, and its record too if that is not yet written.
+func (s *Store) locate(key string) (entry, record, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e, err := s.lookUp(key)
+	if err != nil || e.inFile() {
+		return e, nil, err
+	}
+	for _, d := range s.queue {
+		if r := d.find(e); r != nil {
+			return e, r, nil
+		}
+	}
+	return e, s.head.find(e), nil
+}
+
+func (s *Store) readRecord(e entry) (record, error) {
+	data := make([]byte, e.recordSize())
+	if err := disk.ReadPadded(s.file, data, e.offset); err != nil {
+		return nil, err
+	}
+	r, ok := parseRecord(data)
+	if !ok || r.entry(e.offset) != e {
+		return nil, disk.Corruptf("the record at offset %d of %s fails its checksum", e.offset, FileName)
+	}
+	return r, nil
+}
+
+// awaitReaders returns once no reader acts on what the index said before the call.
+func (s *Store) awaitReaders() {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+}

@@ -1,0 +1,107 @@
+package lss
+
+import (
+	"iter"
+
+	"github.com/refkeeper/refkeeper/internal/disk"
+)
+
+// record is the encoding of one entry in the log. It has a checksum of its own,
+// so that a value is read without its unit.
+//
+//	crc32c:4 kind:1 keySize:2 valueSize:4 key value
+type record []byte
+
+const recordHeaderSize = 11
+
+type kind byte
+
+const (
+	kindPut    kind = 1 + iota // The value is the key's.
+	kindFile                   // The value is the id:8 and size:8 of the key's file.
+	kindDelete                 // There is no value.
+	kindUsage                  // The value is part of a checkpoint's segment table.
+	kindIndex                  // The value is part of a checkpoint's index.
+)
+
+// blankRecord returns a record whose value is still to be filled in and signed.
+func blankRecord(k kind, key string, valueSize int) record {
+	r := make(record, recordHeaderSize+len(key)+valueSize)
+	r[4] = byte(k)
+	le.PutUint16(r[5:], uint16(len(key)))
+	le.PutUint32(r[7:], uint32(valueSize))
+	copy(r[recordHeaderSize:], key)
+	return r
+}
+
+func newRecord(k kind, key string, value []byte) record {
+	r := blankRecord(k, key, len(value))
+	copy(r.value(), value)
+	return r.sign()
+}
+
+func fileRecord(key string, id fileID, size int64) record {
+	return newRecord(kindFile, key, le.AppendUint64(le.AppendUint64(nil, uint64(id)), uint64(size)))
+}
+
+func (r record) sign() record {
+	le.PutUint32(r, checksum(r[4:]))
+	return r
+}
+
+func (r record) kind() kind    { return kind(r[4]) }
+func (r record) keySize() int  { return int(le.Uint16(r[5:])) }
+func (r record) key() string   { return string(r[recordHeaderSize:][:r.keySize()]) }
+func (r record) value() []byte { return r[recordHeaderSize+r.keySize():] }
+
+// changesKey tells a put or a delete from a part of a checkpoint.
+func (r record) changesKey() bool { return r.kind() <= kindDelete }
+
+// entry returns what the index holds for a put at the given offset.
+func (r record) entry(offset int64) entry {
+	value := r.value()
+	if r.kind() == kindFile {
+		return entry{key: r.key(), file: fileID(le.Uint64(value)), size: int64(le.Uint64(value[8:]))}
+	}
+	return entry{key: r.key(), offset: offset, size: int64(len(value))}
+}
+
+// parseRecord returns the record at the start of data, if that is intact.
+func parseRecord(data []byte) (record, bool) {
+	if len(data) < recordHeaderSize {
+		return nil, false
+	}
+	size := recordHeaderSize + int64(record(data).keySize()) + int64(le.Uint32(data[7:]))
+	if size > int64(len(data)) || le.Uint32(data) != checksum(data[4:size]) {
+		return nil, false
+	}
+	r := record(data[:size])
+	if r.kind() == kindFile {
+		return r, len(r.value()) == 16 && r.entry(0).inFile() && r.entry(0).size >= 0
+	}
+	return r, kindPut <= r.kind() && r.kind() <= kindIndex
+}
+
+// placed is a record and its offset in the file.
+type placed struct {
+	record
+	offset int64
+}
+
+// records yields what a unit holds. It ends at the first error.
+func (u unit) records() iter.Seq2[placed, error] {
+	return func(yield func(placed, error) bool) {
+		for done := 0; done < len(u.body); {
+			offset := u.offset + unitHeaderSize + int64(done)
+			r, ok := parseRecord(u.body[done:])
+			if !ok {
+				yield(placed{}, disk.Corruptf("the record at offset %d cannot be parsed", offset))
+				return
+			}
+			if !yield(placed{r, offset}, nil) {
+				return
+			}
+			done += len(r)
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package lss
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+// idleAfter is how long a store goes without changes before it counts as idle.
+const idleAfter = 500 * time.Millisecond
+
+// noUpkeep is the count of passes while nothing runs in the background.
+const noUpkeep = -1
+
+// job is work that needs the upkeep lock.
+type job func(context.Context) error
+
+func (s *Store) startUpkeep(log *slog.Logger) {
+	s.setPasses(0)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { s.runUpkeep(ctx, log) })
+	s.stopUpkeep = func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (s *Store) wakeUpkeep() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Store) runUpkeep(ctx context.Context, log *slog.Logger) {
+	defer s.setPasses(noUpkeep)
+	passes := 0
+	for work := range s.jobs(ctx) {
+		switch err := s.doUpkeep(ctx, work); {
+		case errors.Is(err, ErrStopped):
+			log.Error("the store takes no more writes", "error", err)
+			return
+		case err != nil && ctx.Err() == nil && !errors.Is(err, ErrClosed):
+			log.Warn("store upkeep failed", "error", err)
+		}
+		passes++
+		s.setPasses(passes)
+	}
+}
+
+func (s *Store) setPasses(passes int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.passes = passes
+	s.progress.Broadcast()
+}
+
+// jobs yields tidy whenever upkeep is woken, and rest when the store falls idle.
+func (s *Store) jobs(ctx context.Context) iter.Seq[job] {
+	return func(yield func(job) bool) {
+		ticker := time.NewTicker(idleAfter)
+		defer ticker.Stop()
+		var seen uint64
+		for rested, more := false, true; more; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-s.wake:
+				more = yield(s.tidy)
+			case <-ticker.C:
+				if changes := locked(s, func() uint64 { return s.changes }); changes != seen {
+					seen, rested = changes, false
+				} else if !rested {
+					rested, more = true, yield(s.rest)
+				}
+			}
+		}
+	}
+}
+
+func (s *Store) doUpkeep(ctx context.Context, work job) error {
+	s.upkeep.Lock()
+	defer s.upkeep.Unlock()
+	if err := s.Err(); err != nil {
+		return err
+	}
+	return work(ctx)
+}
+
+// tidy is the upkeep of a busy store.
+func (s *Store) tidy(ctx context.Context) error {
+	if err := s.removeDeadFiles(); err != nil {
+		return err
+	}
+	if err := s.checkpointIfDue(); err != nil {
+		return err
+	}
+	if err := s.clean(ctx, routineFill); err != nil {
+		return err
+	}
+	// Keep what the coming checkpoint intervals would only take again.
+	if locked(s, func() bool { return int64(s.surplus())*s.SegmentSize < 4*s.checkpointInterval()+s.liveBytes/2 }) {
+		return nil
+	}
+	return s.shrink(ctx)
+}
+
+// rest is the upkeep of a store that has become idle.
+func (s *Store) rest(ctx context.Context) error {
+	return errors.Join(s.compactIfWasteful(ctx), s.seal())
+}
+
+// keepPace holds a writer back while the disk or the upkeep lags behind, which
+// bounds the queue and the file.
+func (s *Store) keepPace() {
+	s.mu.Lock()
+	// The round under way may have begun too early to help. The next one has not.
+	for enough := s.passes + 2; s.passes != noUpkeep && s.passes < enough && s.overgrown(); {
+		s.wakeUpkeep()
+		s.progress.Wait()
+	}
+	backlogged := s.backlogged()
+	s.mu.Unlock()
+	if backlogged {
+		_ = s.Sync() // A failure shows in the write that follows.
+	}
+}
+
+// overgrown reports whether the file is about to grow, although more segments
+// are in use than tidy would leave: half full ones, and the log since the older
+// checkpoint. The caller holds mu.
+func (s *Store) overgrown() bool {
+	used := int64(len(s.segments)-s.freeSegments) * s.SegmentSize
+	return s.surplus() <= 0 && used > s.liveBytes*100/routineFill+3*s.checkpointInterval()
+}

@@ -1,0 +1,109 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+// Version is the format of pointers, manifests and journals.
+const Version = 1
+
+// A manifest or journal is a magic word, a version byte, and then CBOR.
+const (
+	manifestMagic = "RKMF"
+	journalMagic  = "RKJN"
+)
+
+var (
+	// ErrMalformed means that bytes are not what their key says.
+	ErrMalformed = errors.New("malformed")
+	// ErrNewer means that a later version of Refkeeper wrote the value.
+	ErrNewer = errors.New("upgrade Refkeeper to read it")
+)
+
+func newer(version int) error {
+	return fmt.Errorf("repository format %d is newer than the supported format %d: %w", version, Version, ErrNewer)
+}
+
+// Encode returns the manifest's stored form.
+func (m *Manifest) Encode() ([]byte, error) { return encode(manifestMagic, m) }
+
+// Decode undoes Encode.
+func Decode(data []byte) (*Manifest, error) {
+	m, err := decode[Manifest](manifestMagic, data)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.validate(); err != nil {
+		return nil, fmt.Errorf("%w manifest: %w", ErrMalformed, err)
+	}
+	return &m, nil
+}
+
+func (m *Manifest) validate() error {
+	if m.Horizon == 0 || m.Horizon > m.Seq || m.Repack.Packs < 0 || m.Repack.Packs > len(m.Packs) {
+		return errors.New("its counters contradict each other")
+	}
+	want := m.Seq - 1
+	for _, ancestor := range m.Ancestors {
+		if want == 0 || ancestor.Seq != want {
+			return fmt.Errorf("%d is not among its ancestors", ancestor.Seq)
+		}
+		want &= want - 1
+	}
+	if want != 0 {
+		return fmt.Errorf("it lacks ancestor %d", want)
+	}
+	_, err := object.ParseFormat(string(m.Format))
+	return err
+}
+
+// EncodeJournal returns the stored form of transactions too large for a manifest.
+func EncodeJournal(transactions []Transaction) ([]byte, error) {
+	return encode(journalMagic, transactions)
+}
+
+// DecodeJournal undoes EncodeJournal.
+func DecodeJournal(data []byte) ([]Transaction, error) {
+	return decode[[]Transaction](journalMagic, data)
+}
+
+// Strings go as byte strings, since ref names and ids are not UTF-8.
+func encode[T any](magic string, value T) ([]byte, error) {
+	mode, err := cbor.EncOptions{String: cbor.StringToByteString}.UserBufferEncMode()
+	if err != nil {
+		return nil, err
+	}
+	buf := bytes.NewBuffer(append([]byte(magic), Version))
+	err = mode.MarshalToBuffer(value, buf)
+	return buf.Bytes(), err
+}
+
+// An unknown field is an error, because a child manifest would silently lose it.
+func decode[T any](magic string, data []byte) (value T, err error) {
+	body, ok := bytes.CutPrefix(data, []byte(magic))
+	if !ok || len(body) == 0 || body[0] == 0 {
+		return value, fmt.Errorf("%w: no %s header", ErrMalformed, magic)
+	}
+	if body[0] > Version {
+		return value, newer(int(body[0]))
+	}
+	mode, err := cbor.DecOptions{
+		ByteStringToString: cbor.ByteStringToStringAllowed,
+		ExtraReturnErrors:  cbor.ExtraDecErrorUnknownField,
+		MaxArrayElements:   math.MaxInt32,
+	}.DecMode()
+	if err != nil {
+		return value, err
+	}
+	if err := mode.Unmarshal(body[1:], &value); err != nil {
+		return value, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return value, nil
+}

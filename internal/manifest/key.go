@@ -1,0 +1,138 @@
+package manifest
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// RepoPrefix begins every key that belongs to a repository:
+//
+//	repos/ID/pointer                       mutable
+//	repos/ID/turns                         mutable
+//	repos/ID/manifests/EPOCH-SEQ-DIGEST
+//	repos/ID/KIND/EPOCH-DIGEST
+//	repos/ID/pins/HOLDER-TIME-EPOCH-SEQ-DIGEST
+const RepoPrefix = "repos/"
+
+// RepoID identifies a repository for ever, whatever becomes of its name.
+type RepoID [16]byte
+
+// NewRepoID returns a random id.
+func NewRepoID() (id RepoID) {
+	rand.Read(id[:])
+	return id
+}
+
+func (id RepoID) String() string { return hex.EncodeToString(id[:]) }
+
+// MarshalText writes the id in hexadecimal.
+func (id RepoID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText undoes MarshalText.
+func (id *RepoID) UnmarshalText(text []byte) error { return unhex(id[:], text) }
+
+// Prefix begins all of the repository's keys.
+func (id RepoID) Prefix() string { return RepoPrefix + id.String() + "/" }
+
+// PointerKey is the key of the repository's pointer.
+func (id RepoID) PointerKey() string { return id.Prefix() + "pointer" }
+
+// TurnsKey is where publishers ask each other for a turn.
+func (id RepoID) TurnsKey() string { return id.Prefix() + "turns" }
+
+// RepoOf returns the repository that a key belongs to.
+func RepoOf(key string) (id RepoID, ok bool) {
+	rest, ok := strings.CutPrefix(key, RepoPrefix)
+	text, _, _ := strings.Cut(rest, "/")
+	return id, ok && id.UnmarshalText([]byte(text)) == nil
+}
+
+// Digest is the SHA-256 of a stored value.
+type Digest [sha256.Size]byte
+
+func (d Digest) String() string { return hex.EncodeToString(d[:]) }
+
+// MarshalText writes the digest in hexadecimal.
+func (d Digest) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText undoes MarshalText.
+func (d *Digest) UnmarshalText(text []byte) error { return unhex(d[:], text) }
+
+func unhex(dst, text []byte) error {
+	if len(text) != 2*len(dst) {
+		return fmt.Errorf("%.80q is not %d hexadecimal digits", text, 2*len(dst))
+	}
+	_, err := hex.Decode(dst, text)
+	return err
+}
+
+// Kind is the part of a key that says what its value is.
+type Kind string
+
+// The kinds of value that are stored under an epoch.
+const (
+	KindManifest    Kind = "manifests"
+	KindPack        Kind = "packs"
+	KindIndex       Kind = "indexes"
+	KindBitmap      Kind = "bitmaps"
+	KindTable       Kind = "refs"
+	KindJournal     Kind = "journals"
+	KindInheritance Kind = "inheritances"
+)
+
+// Blob names an immutable value whose kind is known from where it is named. In a
+// fork, Repo may be another repository.
+type Blob struct {
+	_      struct{} `cbor:",toarray"`
+	Repo   RepoID
+	Epoch  uint64
+	Digest Digest
+	Size   int64
+}
+
+// IsZero lets the encoder omit an unset Blob. By itself it omits no array.
+func (b Blob) IsZero() bool { return b == Blob{} }
+
+// Value is a Blob with its kind, which together make a key.
+type Value struct {
+	Kind Kind
+	Blob
+}
+
+// Key is where the value is stored.
+func (v Value) Key() string {
+	return fmt.Sprintf("%s%s/%d-%s", v.Repo.Prefix(), v.Kind, v.Epoch, v.Digest)
+}
+
+// Link names a manifest within its repository.
+type Link struct {
+	_      struct{} `cbor:",toarray"`
+	Seq    uint64   `json:"seq"`
+	Epoch  uint64   `json:"epoch"`
+	Digest Digest   `json:"digest"`
+}
+
+// Key is where the manifest is stored.
+func (l Link) Key(repo RepoID) string {
+	return fmt.Sprintf("%s%s/%d-%d-%s", repo.Prefix(), KindManifest, l.Epoch, l.Seq, l.Digest)
+}
+
+// EpochOf returns the epoch in one of a repository's keys. It reports false for
+// every kind of key that this version does not know to be under an epoch.
+func EpochOf(key string) (uint64, bool) {
+	parts := strings.Split(key, "/")
+	if len(parts) != 4 {
+		return 0, false
+	}
+	switch Kind(parts[2]) {
+	case KindManifest, KindPack, KindIndex, KindBitmap, KindTable, KindJournal, KindInheritance:
+		text, _, _ := strings.Cut(parts[3], "-")
+		epoch, err := strconv.ParseUint(text, 10, 64)
+		return epoch, err == nil
+	}
+	return 0, false
+}

@@ -1,0 +1,195 @@
+// Package manifest defines what is stored for a repository: the manifest, the
+// pointer that names it, and the keys of both. It does no I/O.
+package manifest
+
+import (
+	"slices"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+// Manifest is one state of a repository and the transactions that led to it. It
+// never changes once encoded, so its slices are shared between manifests and
+// must be copied before they are written to.
+type Manifest struct {
+	// Seq counts from 1. Zero stands for a repository that has no manifest yet.
+	Seq uint64 `cbor:"1,keyasint"`
+	// Ancestors is the parent, and then a skip list: see Child.
+	Ancestors []Link `cbor:"2,keyasint,omitempty"`
+	// Nonce tells apart manifests of different publishers that are otherwise equal.
+	Nonce [8]byte `cbor:"3,keyasint"`
+	// Time is never before the parent's, whatever the clocks say.
+	Time Time `cbor:"4,keyasint"`
+
+	Name   string        `cbor:"5,keyasint,omitempty"`
+	Format object.Format `cbor:"6,keyasint"`
+	Head   string        `cbor:"7,keyasint"`
+
+	// Packs, oldest first, hold every object that any of their objects or any
+	// ref refers to. None is thin.
+	Packs []Pack `cbor:"8,keyasint,omitempty"`
+	// Tables, oldest first, and on top of them the table in Recent hold the refs.
+	Tables []Blob `cbor:"9,keyasint,omitempty"`
+	Recent string `cbor:"10,keyasint,omitempty"`
+	// TagsSeq is the last manifest that changed a ref under refs/tags/.
+	TagsSeq uint64 `cbor:"11,keyasint,omitempty"`
+
+	// Epoch is in the key of whatever is stored on the way to a child. A sweep
+	// raises it and deletes only keys of earlier epochs.
+	Epoch uint64 `cbor:"12,keyasint,omitempty"`
+	// Horizon is the oldest manifest that is retained. It never falls.
+	Horizon uint64 `cbor:"13,keyasint"`
+	// Prunes counts the manifests that listed fewer objects than their parents.
+	Prunes uint64 `cbor:"14,keyasint,omitempty"`
+	// Swept is when Epoch was last raised.
+	Swept Time `cbor:"15,keyasint,omitempty"`
+	// Repack asks other upkeep to leave some packs alone. Safety does not rest on it.
+	Repack Claim `cbor:"16,keyasint,omitzero"`
+
+	// Origin is set in a fork, from its first manifest on.
+	Origin Origin `cbor:"17,keyasint,omitzero"`
+	// Tombstone is set in a deleted repository.
+	Tombstone Tombstone `cbor:"18,keyasint,omitzero"`
+
+	// Transactions, in the order applied, are here if they are small, and
+	// otherwise in the Journal.
+	Transactions []Transaction `cbor:"19,keyasint,omitempty"`
+	Journal      Blob          `cbor:"20,keyasint,omitzero"`
+
+	// Public lets anyone read. Rules are in order of pattern.
+	Public bool   `cbor:"21,keyasint,omitempty"`
+	Rules  []Rule `cbor:"22,keyasint,omitempty"`
+
+	// LFS is set in a fork whose source had LFS objects, until it is emptied.
+	LFS `cbor:"23,keyasint,omitzero"`
+	// AnyFormat says that an LFS upload created the repository, and that its first
+	// push is still to choose Format.
+	AnyFormat bool `cbor:"24,keyasint,omitempty"`
+}
+
+// LFS names a fork's Inheritance. The encoder can omit it, as it cannot a bare Blob.
+type LFS struct {
+	Inheritance Blob `cbor:"1,keyasint"`
+}
+
+// Rule keeps the refs that a pattern stands for from being deleted or forced.
+type Rule struct {
+	Refs string `cbor:"1,keyasint"`
+	// Allow, unless empty, are the only users who may change them at all.
+	Allow []string `cbor:"2,keyasint,omitempty"`
+}
+
+// Pack is a stored pack with its index.
+type Pack struct {
+	Data  Blob `cbor:"1,keyasint"`
+	Index Blob `cbor:"2,keyasint"`
+	// Bitmap is written by a full repack.
+	Bitmap  Blob `cbor:"3,keyasint,omitzero"`
+	Objects int  `cbor:"4,keyasint"`
+	// Repacked marks the output of a full repack.
+	Repacked bool `cbor:"5,keyasint,omitempty"`
+	// Joined marks a pack whose objects came separately, so that nobody has yet
+	// looked for deltas between them.
+	Joined bool `cbor:"6,keyasint,omitempty"`
+}
+
+// Claim says that a full repack of the first Packs packs is running.
+type Claim struct {
+	Packs int  `cbor:"1,keyasint"`
+	Until Time `cbor:"2,keyasint"`
+}
+
+// Origin is the manifest that a fork was made from.
+type Origin struct {
+	Repo     RepoID `cbor:"1,keyasint"`
+	Manifest Link   `cbor:"2,keyasint"`
+	// Released says that the fork no longer needs its pin, and never will again.
+	Released bool `cbor:"3,keyasint,omitempty"`
+}
+
+// Tombstone describes a deletion. Until it is emptied or replaced, a deleted
+// repository can be brought back as it was.
+type Tombstone struct {
+	Time Time `cbor:"1,keyasint"`
+	// Replaced says that the name may have gone to another repository.
+	Replaced bool `cbor:"2,keyasint,omitempty"`
+	// Emptied says that the retention period is over and the content is gone.
+	Emptied bool `cbor:"3,keyasint,omitempty"`
+}
+
+// Time is milliseconds since the Unix epoch.
+type Time int64
+
+// At converts t.
+func At(t time.Time) Time { return Time(t.UnixMilli()) }
+
+// UTC converts t back.
+func (t Time) UTC() time.Time { return time.UnixMilli(int64(t)).UTC() }
+
+// Deleted reports whether m is a tombstone.
+func (m *Manifest) Deleted() bool { return m.Tombstone != Tombstone{} }
+
+// Live reports whether the repository exists.
+func (m *Manifest) Live() bool { return m.Seq > 0 && !m.Deleted() }
+
+// Size is the bytes in m's packs.
+func (m *Manifest) Size() (size int64) {
+	for _, p := range m.Packs {
+		size += p.Data.Size
+	}
+	return size
+}
+
+// Child starts the manifest that follows m, which is stored under self.
+//
+// Its ancestors are those whose numbers are m.Seq with none, one, two or more of
+// the lowest set bits cleared: 15, 14, 12 and 8 for manifest 16. So any earlier
+// manifest is a logarithmic number of reads away, and the chain can be read as a
+// tree, in parallel.
+func (m *Manifest) Child(self Link, now Time) Manifest {
+	child := *m
+	child.Seq, child.Time, child.Horizon = m.Seq+1, max(now, m.Time), max(m.Horizon, 1)
+	child.Transactions, child.Journal = nil, Blob{}
+	if m.Seq > 0 {
+		kept := slices.IndexFunc(m.Ancestors, func(a Link) bool { return a.Seq == m.Seq&(m.Seq-1) })
+		if kept < 0 {
+			kept = len(m.Ancestors)
+		}
+		child.Ancestors = append([]Link{self}, m.Ancestors[kept:]...)
+	}
+	return child
+}
+
+// Toward returns the oldest ancestor that is not older than seq, which must be
+// at least 1 and below m.Seq.
+func (m *Manifest) Toward(seq uint64) Link {
+	best := m.Ancestors[0]
+	for _, ancestor := range m.Ancestors {
+		if ancestor.Seq >= seq {
+			best = ancestor
+		}
+	}
+	return best
+}
+
+// Values lists everything that m names, apart from other manifests.
+func (m *Manifest) Values() []Value {
+	var values []Value
+	add := func(kind Kind, b Blob) {
+		if b != (Blob{}) {
+			values = append(values, Value{kind, b})
+		}
+	}
+	for _, p := range m.Packs {
+		add(KindPack, p.Data)
+		add(KindIndex, p.Index)
+		add(KindBitmap, p.Bitmap)
+	}
+	for _, table := range m.Tables {
+		add(KindTable, table)
+	}
+	add(KindJournal, m.Journal)
+	add(KindInheritance, m.Inheritance)
+	return values
+}

@@ -1,0 +1,65 @@
+package manifest
+
+import "github.com/refkeeper/refkeeper/internal/git/object"
+
+// Transaction is the record of one change to a repository.
+type Transaction struct {
+	Action Action `cbor:"1,keyasint"`
+	Actor  Actor  `cbor:"2,keyasint,omitzero"`
+	// Options are the push options, as sent.
+	Options []string `cbor:"3,keyasint,omitempty"`
+	Updates []Update `cbor:"4,keyasint,omitempty"`
+	// Head is where HEAD moved, if it did.
+	Head string `cbor:"5,keyasint,omitempty"`
+	// Packs are those that the transaction's objects went into.
+	Packs []Digest `cbor:"6,keyasint,omitempty"`
+	// Restored is the manifest that a restore went back to.
+	Restored uint64 `cbor:"7,keyasint,omitempty"`
+	// Source is the name of the repository that a fork was made from.
+	Source string `cbor:"8,keyasint,omitempty"`
+	// Rule is the one that was set or lifted.
+	Rule Rule `cbor:"9,keyasint,omitzero"`
+}
+
+// Action is a kind of transaction. The API shows these words.
+type Action string
+
+// The actions that people take.
+const (
+	Create        Action = "create"
+	Push          Action = "push"
+	DefaultBranch Action = "default-branch"
+	Restore       Action = "restore"
+	Fork          Action = "fork"
+	Delete        Action = "delete"
+	Undelete      Action = "undelete"
+	MakePublic    Action = "make-public"
+	MakePrivate   Action = "make-private"
+	Protect       Action = "protect"
+	Unprotect     Action = "unprotect"
+)
+
+// The actions of upkeep, which change no ref.
+const (
+	Merge       Action = "merge"
+	ClaimRepack Action = "claim-repack"
+	Repack      Action = "repack"
+	Sweep       Action = "sweep"
+	ReleasePin  Action = "release-pin"
+	ReleaseName Action = "release-name"
+)
+
+// Actor is who asked for a transaction. It is zero for the server's own upkeep.
+type Actor struct {
+	User       string `cbor:"1,keyasint,omitempty"`
+	Credential string `cbor:"2,keyasint,omitempty"`
+	Address    string `cbor:"3,keyasint,omitempty"`
+	Request    string `cbor:"4,keyasint,omitempty"`
+}
+
+// Update moves a ref. None as Old creates it, and as New deletes it.
+type Update struct {
+	Ref string    `cbor:"1,keyasint"`
+	Old object.ID `cbor:"2,keyasint,omitempty"`
+	New object.ID `cbor:"3,keyasint,omitempty"`
+}

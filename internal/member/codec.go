@@ -1,0 +1,38 @@
+package member
+
+import (
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
+)
+
+// codec is gRPC's protobuf codec with buffers that fit. The standard one takes a
+// whole MiB for any message over 32 KiB, and clears it.
+type codec struct{ pool mem.BufferPool }
+
+func newCodec() codec {
+	var sizes []int
+	for size := 4 << 10; size <= MaxMessage; size *= 2 {
+		sizes = append(sizes, size)
+	}
+	return codec{mem.NewTieredBufferPool(sizes...)}
+}
+
+func (codec) Name() string { return "proto" }
+
+func (c codec) Marshal(value any) (mem.BufferSlice, error) {
+	message := value.(proto.Message)
+	options, size := proto.MarshalOptions{UseCachedSize: true}, proto.Size(message)
+	if mem.IsBelowBufferPoolingThreshold(size) {
+		data, err := options.Marshal(message)
+		return mem.BufferSlice{mem.SliceBuffer(data)}, err
+	}
+	buffer := c.pool.Get(size)
+	_, err := options.MarshalAppend((*buffer)[:0], message)
+	return mem.BufferSlice{mem.NewBuffer(buffer, c.pool)}, err
+}
+
+func (c codec) Unmarshal(data mem.BufferSlice, value any) error {
+	whole := data.MaterializeToBuffer(c.pool)
+	defer whole.Free()
+	return proto.Unmarshal(whole.ReadOnlyData(), value.(proto.Message))
+}

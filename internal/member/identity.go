@@ -1,0 +1,59 @@
+// Package member says who belongs to a cluster and where they listen. Whoever
+// can write the bucket is a member: it registers a public key there, and peers
+// talk over mutual TLS that is pinned to those keys.
+//
+//	cluster/roster      mutable: the cluster's id and every bookie
+//	cluster/guests/ID   immutable: one node or command, for the life of its process
+//
+// Joining reads the roster and writes one record. Guests are looked up by id and
+// never listed, so the records of dead members cost nothing.
+package member
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
+	"strings"
+)
+
+// Prefix begins every key of a cluster's own. They describe running processes
+// and their disks, so they mean nothing in a copy of the store.
+const Prefix = "cluster/"
+
+// ID names a member. It is a fingerprint of the member's key.
+type ID string
+
+// Identity is a member's secret.
+type Identity struct {
+	Seed [ed25519.SeedSize]byte
+}
+
+// NewIdentity returns a random identity.
+func NewIdentity() (i Identity) {
+	rand.Read(i.Seed[:])
+	return i
+}
+
+// ID is the name of the identity's holder.
+func (i Identity) ID() ID { return fingerprint(i.public()) }
+
+func (i Identity) private() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(i.Seed[:]) }
+
+func (i Identity) public() ed25519.PublicKey { return i.private().Public().(ed25519.PublicKey) }
+
+func (i Identity) at(address string) Record { return Record{i.ID(), address, i.public()} }
+
+func fingerprint(key ed25519.PublicKey) ID {
+	sum := sha256.Sum256(key)
+	return ID(strings.ToLower(base32.StdEncoding.EncodeToString(sum[:10])))
+}
+
+// Record is what a member registers. A command has no address.
+type Record struct {
+	ID      ID                `json:"id"`
+	Address string            `json:"address,omitempty"`
+	Key     ed25519.PublicKey `json:"key"`
+}
+
+func (r Record) equal(other Record) bool { return r.Address == other.Address && r.Key.Equal(other.Key) }

@@ -1,0 +1,91 @@
+package member
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+const (
+	rosterKey = Prefix + "roster"
+	// maxBookies keeps the roster within the size of a mutable value.
+	maxBookies = 512
+)
+
+// Cluster is the random id that the first member gives a bucket.
+type Cluster string
+
+type roster struct {
+	Cluster Cluster  `json:"cluster"`
+	Bookies []Record `json:"bookies"`
+}
+
+// FindCluster returns a bucket's cluster, or "" if nobody has founded one.
+func FindCluster(ctx context.Context, bucket store.Mutable) (Cluster, error) {
+	r, err := record.Load[roster](ctx, bucket, rosterKey)
+	return r.Cluster, err
+}
+
+// FoundCluster returns a bucket's cluster, and founds it if there is none.
+func FoundCluster(ctx context.Context, bucket store.Mutable) (Cluster, error) {
+	r, err := record.Update(ctx, bucket, rosterKey, func(r *roster) bool {
+		isNew := r.Cluster == ""
+		if isNew {
+			r.Cluster = Cluster(strings.ToLower(rand.Text()))
+		}
+		return isNew
+	})
+	return r.Cluster, err
+}
+
+// Enrol puts a bookie on the roster. It takes the place of any other at the same
+// address, which is how the record of a wiped bookie goes.
+func Enrol(ctx context.Context, bucket store.Store, self Identity, address string) (*Member, error) {
+	own := self.at(address)
+	r, err := record.Update(ctx, bucket, rosterKey, func(r *roster) bool { return r.enrol(own) })
+	if err != nil {
+		return nil, fmt.Errorf("register the bookie: %w", err)
+	}
+	if !slices.ContainsFunc(r.Bookies, own.equal) {
+		return nil, fmt.Errorf("the cluster has %d bookies on its roster, which is the limit", maxBookies)
+	}
+	return newMember(bucket, self, address)
+}
+
+func (r *roster) enrol(own Record) (changed bool) {
+	if slices.ContainsFunc(r.Bookies, own.equal) {
+		return false
+	}
+	r.Bookies = slices.DeleteFunc(r.Bookies, func(b Record) bool { return b.ID == own.ID || b.Address == own.Address })
+	if len(r.Bookies) >= maxBookies {
+		return false
+	}
+	r.Bookies = append(r.Bookies, own)
+	return true
+}
+
+// Bookies reads the roster. It holds the dead as well as the living, in the order
+// in which they came.
+func (m *Member) Bookies(ctx context.Context) ([]Record, error) {
+	r, err := record.Load[roster](ctx, m.bucket, rosterKey)
+	for _, bookie := range r.Bookies {
+		m.remember(bookie)
+	}
+	return r.Bookies, err
+}
+
+// Strike takes a bookie off the roster, so that no new ensemble names it. It is
+// back if it starts again.
+func (m *Member) Strike(ctx context.Context, id ID) error {
+	_, err := record.Update(ctx, m.bucket, rosterKey, func(r *roster) bool {
+		before := len(r.Bookies)
+		r.Bookies = slices.DeleteFunc(r.Bookies, func(b Record) bool { return b.ID == id })
+		return len(r.Bookies) < before
+	})
+	return err
+}

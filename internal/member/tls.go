@@ -1,0 +1,70 @@
+package member
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"time"
+)
+
+// lookupTimeout bounds the part of a handshake that waits for the bucket.
+const lookupTimeout = 10 * time.Second
+
+// certify wraps the key in the certificate that TLS asks for. Peers look at the
+// key alone, so no clock matters.
+func (i Identity) certify() (tls.Certificate, error) {
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: string(i.ID())}}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, i.public(), i.private())
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: i.private()}, err
+}
+
+// ServerTLS admits members only, and tells refused about everyone else.
+func (m *Member) ServerTLS(refused func(error)) *tls.Config {
+	return m.pinnedTLS(func(id ID, key ed25519.PublicKey) error {
+		err := m.checkKey(id, key)
+		if err != nil {
+			refused(err)
+		}
+		return err
+	})
+}
+
+// ClientTLS accepts only the member with the given id.
+func (m *Member) ClientTLS(peer ID) *tls.Config {
+	return m.pinnedTLS(func(id ID, key ed25519.PublicKey) error {
+		if id != peer {
+			return fmt.Errorf("%s answers at the address of %s", id, peer)
+		}
+		return m.checkKey(id, key)
+	})
+}
+
+func (m *Member) pinnedTLS(check func(ID, ed25519.PublicKey) error) *tls.Config {
+	return &tls.Config{
+		MinVersion:             tls.VersionTLS13,
+		Certificates:           []tls.Certificate{m.certificate},
+		ClientAuth:             tls.RequireAnyClientCert,
+		SessionTicketsDisabled: true,
+		// There is no authority to ask. The handshake still proves that the peer
+		// holds the key that check is given.
+		InsecureSkipVerify: true,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			key, _ := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey)
+			return check(fingerprint(key), key)
+		},
+	}
+}
+
+func (m *Member) checkKey(id ID, key ed25519.PublicKey) error {
+	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
+	defer cancel()
+	r, err := m.Find(ctx, id)
+	if err == nil && !r.Key.Equal(key) {
+		return fmt.Errorf("the key of %s is %w", id, ErrStranger)
+	}
+	return err
+}

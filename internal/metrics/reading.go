@@ -1,0 +1,118 @@
+package metrics
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+)
+
+// Reading is the node's own metrics at one instant, as a scrape shows them. Its
+// methods take a name without the prefix, and combine the series that have all the labels.
+type Reading struct {
+	At       time.Time
+	families map[string][]*dto.Metric
+}
+
+// Label selects the series in which a label has a value.
+type Label struct{ Name, Value string }
+
+// Read returns the metrics as they are now.
+func (m *Metrics) Read() Reading {
+	r := Reading{time.Now(), map[string][]*dto.Metric{}}
+	families, _ := m.registry.Gather() // Only a malformed metric fails it, and then every scrape says so.
+	for _, family := range families {
+		r.families[strings.TrimPrefix(family.GetName(), prefix)] = family.Metric
+	}
+	return r
+}
+
+func (r Reading) series(name string, labels []Label) []*dto.Metric {
+	return slices.DeleteFunc(slices.Clone(r.families[name]), func(m *dto.Metric) bool {
+		return slices.ContainsFunc(labels, func(l Label) bool { return valueOf(m, l.Name) != l.Value })
+	})
+}
+
+func valueOf(m *dto.Metric, label string) string {
+	for _, pair := range m.Label {
+		if pair.GetName() == label {
+			return pair.GetValue()
+		}
+	}
+	return ""
+}
+
+// Values lists those that a label of a metric has, in order.
+func (r Reading) Values(name, label string) (values []string) {
+	for _, m := range r.families[name] {
+		values = append(values, valueOf(m, label))
+	}
+	slices.Sort(values)
+	return slices.Compact(values)
+}
+
+// Sum is for counters and gauges.
+func (r Reading) Sum(name string, labels ...Label) (sum float64) {
+	for _, m := range r.series(name, labels) {
+		sum += m.GetCounter().GetValue() + m.GetGauge().GetValue()
+	}
+	return sum
+}
+
+// Histogram is for those.
+func (r Reading) Histogram(name string, labels ...Label) (h Histogram) {
+	for _, m := range r.series(name, labels) {
+		one := m.GetHistogram()
+		if h.buckets == nil {
+			h.buckets = make([]bucket, len(one.Bucket))
+		}
+		h.Count, h.Sum = h.Count+one.GetSampleCount(), h.Sum+one.GetSampleSum()
+		for i, b := range one.Bucket {
+			h.buckets[i] = bucket{b.GetUpperBound(), h.buckets[i].count + b.GetCumulativeCount()}
+		}
+	}
+	return h
+}
+
+// Histogram is a number of observations.
+type Histogram struct {
+	Count   uint64
+	Sum     float64
+	buckets []bucket
+}
+
+// bucket counts the observations up to its bound.
+type bucket struct {
+	bound float64
+	count uint64
+}
+
+// Since leaves out what an earlier reading of the same histogram had.
+func (h Histogram) Since(earlier Histogram) Histogram {
+	rest := Histogram{h.Count - earlier.Count, h.Sum - earlier.Sum, slices.Clone(h.buckets)}
+	for i, b := range earlier.buckets {
+		rest.buckets[i].count -= b.count
+	}
+	return rest
+}
+
+// Mean is NaN without observations.
+func (h Histogram) Mean() float64 { return h.Sum / float64(h.Count) }
+
+// Quantile is an estimate, as in Prometheus: it takes observations to be spread
+// evenly within their bucket, and is at most the last bound. It is NaN without any.
+func (h Histogram) Quantile(q float64) float64 {
+	if h.Count == 0 {
+		return math.NaN()
+	}
+	rank, below := q*float64(h.Count), bucket{}
+	for _, b := range h.buckets {
+		if float64(b.count) >= rank {
+			return below.bound + (b.bound-below.bound)*(rank-float64(below.count))/float64(b.count-below.count)
+		}
+		below = b
+	}
+	return below.bound
+}

@@ -1,0 +1,179 @@
+// Package node assembles one server's parts on a store. A node holds nothing that
+// it cannot lose.
+package node
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/contents"
+	"github.com/refkeeper/refkeeper/internal/events"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
+	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/metrics"
+	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/quarantine"
+	"github.com/refkeeper/refkeeper/internal/receive"
+	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/store/tiered"
+	"github.com/refkeeper/refkeeper/internal/units"
+	"github.com/refkeeper/refkeeper/internal/upkeep"
+	"github.com/refkeeper/refkeeper/internal/upload"
+	"github.com/refkeeper/refkeeper/internal/webhook"
+)
+
+const formatKey = "format"
+
+// Config is what an operator chooses.
+type Config struct {
+	// Location is where the store is, as the operator wrote it.
+	Location string
+
+	CacheDir  string
+	CacheSize units.Size
+
+	MaxPushSize, MaxObjectSize, MaxRequestSize units.Size
+	MaxLFSSize                                 units.Size
+	MaxCommands                                int
+	FsckAllow                                  []string
+	KeepAlive                                  units.Duration
+
+	PreReceive        string
+	PreReceiveTimeout units.Duration
+	// PublicURL, unless empty, is where clients reach HTTP, without a final slash.
+	PublicURL string
+	// SSHPort is zero unless SSH is served.
+	SSHPort int
+	// WebhookAllow is where webhooks may go besides public addresses.
+	WebhookAllow webhook.Networks
+	// Metrics may be given, so that they can be served before the node has started.
+	Metrics *metrics.Metrics
+}
+
+// Defaults is a Config that lacks only CacheDir.
+func Defaults() Config {
+	return Config{
+		CacheSize:   10 << 30,
+		MaxPushSize: 16 << 30, MaxObjectSize: 10 << 30, MaxRequestSize: 256 << 20, MaxCommands: 1_000_000,
+		MaxLFSSize: 50 << 30,
+		KeepAlive:  units.Duration(5 * time.Second), PreReceiveTimeout: units.Duration(time.Minute),
+	}
+}
+
+// Node is what the front ends serve.
+type Node struct {
+	Config  Config
+	Metrics *metrics.Metrics
+	Store   *metrics.Metered
+	// Tier is the store, if that is the ledger tier.
+	Tier *tiered.Store
+
+	Credentials *access.Credentials
+	Registry    *publish.Registry
+	Host        *repo.Host
+	Upkeep      *upkeep.Upkeep
+	Receive     *receive.Service
+	Upload      *upload.Service
+	Contents    *contents.Service
+	Events      *events.Feed
+	Webhooks    *webhook.Service
+
+	disk *cache.Disk
+}
+
+// Start returns a node that does upkeep after its own pushes. Its caller starts
+// the patrol and the webhooks, and closes the store after the node.
+func Start(ctx context.Context, bare store.Store, git *stock.Git, config Config, log *slog.Logger) (*Node, error) {
+	if config.Metrics == nil {
+		config.Metrics = metrics.New()
+	}
+	s := config.Metrics.Meter(metrics.Store, bare)
+	if err := checkFormat(ctx, s); err != nil {
+		return nil, err
+	}
+	forResponses := int64(config.CacheSize) / 4
+	disk, err := cache.Open(config.CacheDir, int64(config.CacheSize)-forResponses)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{Config: config, Metrics: config.Metrics, Store: s, Credentials: access.NewCredentials(s, log), disk: disk}
+	n.Tier, _ = bare.(*tiered.Store)
+	n.Registry = publish.NewRegistry(s, blobs.New(s, disk), n.forget)
+	n.Events = events.NewFeed(n.Registry)
+	n.Webhooks = webhook.New(n.Registry, n.Events, config.WebhookAllow, log)
+	n.Registry.Moved = n.moved
+	n.Upkeep = upkeep.New(n.Registry, git, log)
+	n.Host = repo.NewHost(n.Registry, n.Upkeep)
+	limits := pack.Limits{PackSize: int64(config.MaxPushSize), ObjectSize: int64(config.MaxObjectSize)}
+	n.Receive = &receive.Service{
+		Host: n.Host, KeepAlive: time.Duration(config.KeepAlive),
+		Quarantine:  &quarantine.Quarantine{Git: git, Disk: disk, Limits: limits, Tolerate: config.FsckAllow},
+		PreReceive:  receive.PreReceive{Program: config.PreReceive, Timeout: time.Duration(config.PreReceiveTimeout)},
+		MaxCommands: config.MaxCommands, MaxRequestSize: int64(config.MaxRequestSize), Shed: n.shed,
+	}
+	n.Upload = &upload.Service{
+		Host: n.Host, KeepAlive: time.Duration(config.KeepAlive),
+		Git: git, Responses: cache.NewResponses(disk, forResponses),
+	}
+	n.Contents = &contents.Service{Host: n.Host, Receive: n.Receive, Git: git, Responses: n.Upload.Responses}
+	n.watch(git)
+	return n, nil
+}
+
+// checkFormat reads which format the store's nodes write, and records it in a new
+// store. No node raises it by itself, so that old and new can run side by side.
+func checkFormat(ctx context.Context, s store.Mutable) error {
+	format, err := record.Update(ctx, s, formatKey, func(format *int) bool {
+		isNew := *format == 0
+		if isNew {
+			*format = manifest.Version
+		}
+		return isNew
+	})
+	if err == nil && format > manifest.Version {
+		return fmt.Errorf("the store has format %d, newer than the supported format %d: upgrade Refkeeper", format, manifest.Version)
+	}
+	return err
+}
+
+// forget drops from the caches whatever a sweep may have deleted from the store.
+func (n *Node) forget(s *snapshot.Snapshot) {
+	current := map[manifest.Digest]bool{}
+	for _, value := range s.Values() {
+		current[value.Digest] = true
+	}
+	stale := func(key cache.Key) bool { return key.Repo == s.Repo && !current[key.Digest] }
+	n.Registry.Blobs.Drop(stale)
+	n.Upload.Responses.Drop(stale)
+}
+
+func (n *Node) moved(s *snapshot.Snapshot) {
+	n.Events.Notice(s)
+	n.Webhooks.Notice(s)
+}
+
+func (n *Node) shed() {
+	all := func(cache.Key) bool { return true }
+	n.disk.Drop(all)
+	n.Upload.Responses.Drop(all)
+}
+
+// Close may be called once no request is running.
+func (n *Node) Close() error {
+	n.Webhooks.Close()
+	n.Events.Close()
+	n.Credentials.Close()
+	n.Upkeep.Close()
+	n.Registry.Close()
+	n.Upload.Responses.Close()
+	return n.disk.Close()
+}

@@ -1,0 +1,25 @@
+package node
+
+import (
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/store/tiered"
+	"github.com/refkeeper/refkeeper/internal/webhook"
+)
+
+// TierDefaults tells the ledger tier what it cannot know of a node's keys.
+func TierDefaults() tiered.Config {
+	config := tiered.Defaults()
+	// A name passes to a new repository only after the old one's tombstone, so
+	// pointers reach the bucket first.
+	config.Leads = func(key string) bool {
+		id, inRepo := manifest.RepoOf(key)
+		return inRepo && key == id.PointerKey()
+	}
+	// These are read over and over, though mostly they were never written.
+	config.Polled = func(key string) bool {
+		id, inRepo := manifest.RepoOf(key)
+		return inRepo && key == id.TurnsKey() || key == access.NewsKey || key == webhook.NewsKey
+	}
+	return config
+}

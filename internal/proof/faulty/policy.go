@@ -1,0 +1,119 @@
+package faulty
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+// Op is a kind of call.
+type Op string
+
+// The calls of a store. Keys counts as a List.
+const (
+	Create Op = "create"
+	Open   Op = "open"
+	List   Op = "list"
+	Delete Op = "delete"
+	Load   Op = "load"
+	Swap   Op = "swap"
+	Flush  Op = "flush"
+)
+
+// Call is a call that has not yet reached the store.
+type Call struct {
+	Op  Op
+	Key string
+	// Data is what a Swap would store.
+	Data []byte
+}
+
+// Outcome is what becomes of a call. A read that is not Answered fails as unavailable.
+type Outcome int
+
+const (
+	// Answered is the outcome of a call on a good day.
+	Answered Outcome = iota
+	// Refused has no effect, and says so.
+	Refused
+	// ReplyLost takes effect, but the caller cannot tell. A stream breaks off.
+	ReplyLost
+	// RequestLost has no effect, but the caller cannot tell.
+	RequestLost
+	// Late takes effect after the caller has given up, even after it has crashed.
+	Late
+)
+
+// Unknown reports whether the caller of a write is left in doubt.
+func (o Outcome) Unknown() bool { return o >= ReplyLost }
+
+// Fate is a Policy's decision. The zero Fate is no fault.
+type Fate struct {
+	Outcome Outcome
+	// Crash makes this the node's last call. All later ones are refused.
+	Crash bool
+	// Pause, if set, runs before a Late write lands, and otherwise before the reply.
+	Pause func()
+}
+
+func (f Fate) pause() {
+	if f.Pause != nil {
+		f.Pause()
+	}
+}
+
+// Policy decides the fate of a call, which it delays for as long as it takes.
+type Policy func(context.Context, Call) Fate
+
+// Odds are how many calls in a thousand meet each fault.
+type Odds struct {
+	Refused, Crash int
+	// Unknown is for each of the three unknown outcomes of a swap. Other calls,
+	// which are many more, meet a tenth of it.
+	Unknown int
+	// Delayed is for the request and, apart from it, for the reply.
+	Delayed int
+}
+
+// Random returns a policy that draws from r, which it keeps.
+func Random(r *rand.Rand, odds Odds) Policy {
+	var mu sync.Mutex
+	return func(_ context.Context, call Call) Fate {
+		mu.Lock()
+		outcome, before, after := odds.outcome(r, call.Op), odds.delay(r), odds.delay(r)
+		if outcome == Late {
+			after = time.Duration(r.Int64N(1<<r.IntN(8)*100)) * 10 * time.Microsecond
+		}
+		// A crash is most telling just after a swap whose outcome is unknown.
+		crash := r.IntN(1000) < odds.Crash || call.Op == Swap && outcome.Unknown() && r.IntN(10) < odds.Crash
+		mu.Unlock()
+		time.Sleep(before)
+		return Fate{outcome, crash, func() { time.Sleep(after) }}
+	}
+}
+
+func (o Odds) outcome(r *rand.Rand, op Op) Outcome {
+	unknown := o.Unknown
+	if op == Swap {
+		unknown *= 10
+	}
+	roll := r.IntN(10_000)
+	for outcome, share := range []int{Refused: 10 * o.Refused, ReplyLost: unknown, RequestLost: unknown, Late: unknown} {
+		if roll -= share; roll < 0 {
+			return Outcome(outcome)
+		}
+	}
+	return Answered
+}
+
+// Most delays reorder neighbouring calls. A few let a whole sweep go by.
+func (o Odds) delay(r *rand.Rand) time.Duration {
+	switch roll := r.IntN(1000); {
+	case roll >= o.Delayed:
+		return 0
+	case roll < o.Delayed/50:
+		return time.Duration(r.Int64N(int64(80 * time.Millisecond)))
+	}
+	return time.Duration(r.Int64N(int64(2 * time.Millisecond)))
+}

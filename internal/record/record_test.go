@@ -1,0 +1,53 @@
+package record_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/store/storetest"
+)
+
+// forgetful loses the reply to every swap, and notes what was written.
+type forgetful struct {
+	store.Store
+	written map[string]bool
+}
+
+func (f forgetful) Swap(ctx context.Context, key string, old store.Version, data []byte) (store.Version, error) {
+	f.written[string(data)] = true
+	_, err := f.Store.Swap(ctx, key, old, data)
+	return store.Absent, errors.Join(err, store.ErrUnknown)
+}
+
+func TestUpdatesSettleLostRepliesAndNeverRepeatAValue(t *testing.T) {
+	s := forgetful{storetest.NewMemory(), map[string]bool{}}
+	for _, want := range []string{"a", "b", "a"} {
+		got, err := record.Update(t.Context(), s, "key", func(value *string) bool {
+			changed := *value != want
+			*value = want
+			return changed
+		})
+		if got != want || err != nil {
+			t.Fatalf("got %q, %v, want %q", got, err, want)
+		}
+	}
+	if len(s.written) != 3 {
+		t.Errorf("three updates wrote %v", s.written)
+	}
+}
+
+func TestUnreadableRecordsAreNotOverwritten(t *testing.T) {
+	for stored, want := range map[string]string{`{"version":2,"value":[]}`: "record format 2", `{"value":"a"}`: "damaged", `junk`: "damaged"} {
+		s := storetest.NewMemory()
+		if _, err := s.Swap(t.Context(), "key", store.Absent, []byte(stored)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := record.Update(t.Context(), s, "key", func(*string) bool { return true }); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", stored, err, want)
+		}
+	}
+}

@@ -1,0 +1,140 @@
+// Package reftable stores refs as a short stack of sorted, immutable tables, so
+// that changing one ref costs the same however many there are.
+//
+// A table is searched in place. Its integers are little endian:
+//
+//	"RKRT" | version u8 | id size u8 | count u32 | count × end u32 | records
+//
+// An end is the offset, within the records, just past one record:
+//
+//	ids u8 | id, if ids ≥ 1 | peeled id, if ids = 2 | name
+//
+// A record without ids says that the ref was deleted.
+package reftable
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"sort"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+const (
+	magic      = "RKRT"
+	version    = 1
+	headerSize = len(magic) + 6
+)
+
+var (
+	// ErrMalformed means that bytes are not a table.
+	ErrMalformed = errors.New("malformed ref table")
+	// ErrNewer means that a later version of Refkeeper wrote the table.
+	ErrNewer = errors.New("newer than the supported format")
+)
+
+// Ref is a name and what it points at. In a table, an ID of None hides the ref
+// in all older tables.
+type Ref struct {
+	Name string
+	ID   object.ID
+	// Peeled is the first object behind ID that is no tag, if ID is a tag.
+	Peeled object.ID
+}
+
+// Table is a list of refs sorted by name. The zero Table is empty.
+type Table struct {
+	raw           string
+	ends, records string
+	idSize        int
+}
+
+// Build makes a table of refs, which must come in order of name, each once.
+func Build(f object.Format, refs iter.Seq[Ref]) (Table, error) {
+	var ends, records []byte
+	for ref := range refs {
+		records = append(records, byte((len(ref.ID)+len(ref.Peeled))/f.Size()))
+		records = append(append(append(records, ref.ID...), ref.Peeled...), ref.Name...)
+		ends = binary.LittleEndian.AppendUint32(ends, uint32(len(records)))
+	}
+	if len(records) > math.MaxUint32 {
+		return Table{}, errors.New("the refs take more than 4 GiB")
+	}
+	if len(ends) == 0 {
+		return Table{}, nil
+	}
+	header := binary.LittleEndian.AppendUint32(append([]byte(magic), version, byte(f.Size())), uint32(len(ends)/4))
+	return Parse(string(header) + string(ends) + string(records))
+}
+
+// Parse checks raw and returns the table that it holds.
+func Parse(raw string) (Table, error) {
+	if raw == "" {
+		return Table{}, nil
+	}
+	rest, ok := strings.CutPrefix(raw, magic)
+	if ok && rest != "" && rest[0] > version {
+		return Table{}, fmt.Errorf("ref table format %d is %w %d", rest[0], ErrNewer, version)
+	}
+	if !ok || len(raw) < headerSize || rest[0] != version {
+		return Table{}, fmt.Errorf("%w: no header", ErrMalformed)
+	}
+	idSize, count, body := int(raw[5]), uint32At(raw, 6), raw[headerSize:]
+	if idSize != object.SHA1.Size() && idSize != object.SHA256.Size() || count > len(body)/4 {
+		return Table{}, fmt.Errorf("%w: %d refs with ids of %d bytes", ErrMalformed, count, idSize)
+	}
+	t := Table{raw: raw, ends: body[:4*count], records: body[4*count:], idSize: idSize}
+	if err := t.validate(); err != nil {
+		return Table{}, err
+	}
+	return t, nil
+}
+
+func (t Table) validate() error {
+	start, previous := 0, ""
+	for i := range t.Len() {
+		end := uint32At(t.ends, 4*i)
+		if end <= start || end > len(t.records) || t.records[start] > 2 || 1+int(t.records[start])*t.idSize > end-start {
+			return fmt.Errorf("%w: record %d has a wrong size", ErrMalformed, i)
+		}
+		name := t.at(i).Name
+		if name <= previous {
+			return fmt.Errorf("%w: record %d is out of order", ErrMalformed, i)
+		}
+		start, previous = end, name
+	}
+	if start != len(t.records) {
+		return fmt.Errorf("%w: bytes follow the last record", ErrMalformed)
+	}
+	return nil
+}
+
+// Raw is the table's stored form.
+func (t Table) Raw() string { return t.raw }
+
+// Len counts the records, deletions included.
+func (t Table) Len() int { return len(t.ends) / 4 }
+
+func (t Table) at(i int) Ref {
+	start := 0
+	if i > 0 {
+		start = uint32At(t.ends, 4*(i-1))
+	}
+	record := t.records[start:uint32At(t.ends, 4*i)]
+	ids := record[1 : 1+int(record[0])*t.idSize]
+	first := min(len(ids), t.idSize)
+	return Ref{Name: record[1+len(ids):], ID: object.ID(ids[:first]), Peeled: object.ID(ids[first:])}
+}
+
+// seek returns the position of the first record not before name.
+func (t Table) seek(name string) int {
+	return sort.Search(t.Len(), func(i int) bool { return t.at(i).Name >= name })
+}
+
+func uint32At(s string, offset int) int {
+	return int(binary.LittleEndian.Uint32([]byte(s[offset : offset+4])))
+}

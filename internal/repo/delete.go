@@ -1,0 +1,88 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+)
+
+// Delete publishes a tombstone, which keeps the content for the retention period.
+func (h *Host) Delete(ctx context.Context, name Name, actor manifest.Actor) (*snapshot.Snapshot, error) {
+	r, _, err := h.open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	deletion := whileLive(name, func(_ context.Context, d *publish.Draft) error {
+		d.Tombstone = manifest.Tombstone{Time: d.Time}
+		d.Commit(manifest.Transaction{Action: manifest.Delete, Actor: actor})
+		return nil
+	})
+	deletion.Frees = true
+	return r.Publish(ctx, deletion)
+}
+
+// Undelete brings back the last deleted repository of a name, under the name as.
+// If it had kept that name all along, it comes back with its history. Otherwise it
+// comes back as a fork of its tombstone.
+func (h *Host) Undelete(ctx context.Context, name, as Name, actor manifest.Actor) (s *snapshot.Snapshot, err error) {
+	t := manifest.Transaction{Action: manifest.Undelete, Actor: actor}
+	for range maxTries {
+		var tombstone *snapshot.Snapshot
+		if tombstone, err = h.lastDeleted(ctx, name); err != nil {
+			return nil, err
+		}
+		if tombstone.Tombstone.Replaced || as.key() != name.key() {
+			s, err = h.fork(ctx, tombstone, as, t)
+		} else {
+			s, err = h.revive(ctx, tombstone, t)
+		}
+		if !errors.Is(err, errPinTooLate) && !errors.Is(err, errRebind) {
+			break
+		}
+	}
+	if errors.Is(err, ErrExists) {
+		err = fmt.Errorf("%w: bring the deleted one back under another name, with --as", err)
+	}
+	return s, err
+}
+
+func (h *Host) revive(ctx context.Context, tombstone *snapshot.Snapshot, t manifest.Transaction) (*snapshot.Snapshot, error) {
+	return h.registry.Repo(tombstone.Repo).Publish(ctx, publish.Change{Alone: true, Apply: func(_ context.Context, d *publish.Draft) error {
+		if !d.Deleted() || d.Tombstone.Replaced || d.Tombstone.Emptied {
+			return errRebind
+		}
+		d.Tombstone = manifest.Tombstone{}
+		d.Commit(t)
+		return nil
+	}})
+}
+
+func (h *Host) lastDeleted(ctx context.Context, name Name) (*snapshot.Snapshot, error) {
+	ids, err := h.bearers(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	why := fmt.Errorf("%w: %s is not deleted", ErrRefused, name)
+	for _, id := range ids {
+		switch s, err := h.registry.Repo(id).Latest(ctx); {
+		case err != nil || s.Deleted() && !s.Tombstone.Emptied:
+			return s, err
+		case s.Deleted() && s.Name != "":
+			why = fmt.Errorf("%w: %s was deleted longer ago than the retention period, and its content is gone", ErrNotFound, name)
+		}
+	}
+	return nil, why
+}
+
+// bearers lists the repositories that have or had a name, newest first.
+func (h *Host) bearers(ctx context.Context, name Name) ([]manifest.RepoID, error) {
+	bound, err := h.binding(ctx, name)
+	if err == nil && bound.ID == (manifest.RepoID{}) {
+		return nil, notFound(name)
+	}
+	return append([]manifest.RepoID{bound.ID}, bound.Previous...), err
+}

@@ -1,0 +1,68 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+var errPinTooLate = fmt.Errorf("%w: the source keeps being swept: try again", ErrRefused)
+
+// Fork makes a repository that starts with source's refs and lists its packs. It
+// copies nothing and publishes nothing in the source.
+func (h *Host) Fork(ctx context.Context, source, name Name, actor manifest.Actor) (s *snapshot.Snapshot, err error) {
+	for range maxTries {
+		var from *snapshot.Snapshot
+		if from, err = h.Open(ctx, source); err != nil {
+			return nil, err
+		}
+		if s, err = h.fork(ctx, from, name, manifest.Transaction{Action: manifest.Fork, Actor: actor}); !errors.Is(err, errPinTooLate) {
+			break
+		}
+	}
+	return s, err
+}
+
+func (h *Host) fork(ctx context.Context, from *snapshot.Snapshot, name Name, t manifest.Transaction) (*snapshot.Snapshot, error) {
+	t.Source = from.Name
+	return h.bear(ctx, name, func(fork *publish.Repo) (func(*publish.Draft), error) {
+		inheritance, err := h.bequeath(ctx, from, fork.ID)
+		if err != nil {
+			return nil, err
+		}
+		return func(d *publish.Draft) {
+			d.Format, d.AnyFormat, d.Head, d.Inheritance = from.Format, from.AnyFormat, from.Head, inheritance
+			d.Packs, d.Tables, d.Recent = slices.Clone(from.Packs), from.Tables, from.Recent
+			d.Origin = manifest.Origin{Repo: from.Repo, Manifest: from.Link}
+			if t.Action == manifest.Undelete {
+				d.Rules = from.Rules
+			}
+			d.Commit(t)
+		}, h.pin(ctx, from, fork.ID)
+	})
+}
+
+// pin keeps all that from names for holder. It stores the pin and then reads the
+// horizon, while a sweep publishes its horizon and then reads the pins. So either
+// every sweep that passes from will see the pin, or we see that one has passed.
+func (h *Host) pin(ctx context.Context, from *snapshot.Snapshot, holder manifest.RepoID) error {
+	pin := manifest.Pin{Repo: from.Repo, Holder: holder, Time: manifest.At(time.Now()), Manifest: from.Link}
+	if err := h.registry.Store.Create(ctx, pin.Key(), store.Bytes(nil)); err != nil {
+		return err
+	}
+	if err := h.registry.Store.Flush(ctx); err != nil {
+		return err
+	}
+	now, err := h.registry.Repo(from.Repo).Latest(ctx)
+	if err == nil && now.Horizon > from.Seq {
+		return errPinTooLate
+	}
+	return err
+}

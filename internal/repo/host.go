@@ -1,0 +1,72 @@
+// Package repo is what can be done to a repository by name: find it, push to it,
+// and create, fork, restore and delete it. Each change goes through package publish.
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/refkeeper/refkeeper/internal/lru"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/upkeep"
+)
+
+const maxCachedNames = 1 << 16
+
+var (
+	// ErrNotFound means that no repository has the name.
+	ErrNotFound = errors.New("repository not found")
+	// ErrExists means that a repository has the name already.
+	ErrExists = errors.New("repository already exists")
+	// ErrNoSuchRef means that a request names a ref that is not there.
+	ErrNoSuchRef = errors.New("no such ref")
+	// ErrRefused means that the repository's state does not allow a request.
+	ErrRefused = errors.New("refused")
+)
+
+// Host is one node's view of all repositories. It is safe for concurrent use.
+type Host struct {
+	registry *publish.Registry
+	upkeep   *upkeep.Upkeep
+	names    *lru.Cache[string, manifest.RepoID]
+}
+
+// NewHost returns a host that tells u when a repository has grown.
+func NewHost(registry *publish.Registry, u *upkeep.Upkeep) *Host {
+	return &Host{registry: registry, upkeep: u, names: lru.New[string](maxCachedNames, func(manifest.RepoID) int64 { return 1 })}
+}
+
+// Open returns a snapshot that holds every change acknowledged before the call.
+func (h *Host) Open(ctx context.Context, name Name) (*snapshot.Snapshot, error) {
+	_, s, err := h.open(ctx, name)
+	return s, err
+}
+
+func (h *Host) open(ctx context.Context, name Name) (*publish.Repo, *snapshot.Snapshot, error) {
+	r, s, err := h.find(ctx, name, (*publish.Repo).Latest)
+	if err == nil && (r == nil || !s.Live() || name.onlyPublic && !s.Public) || name.onlyPublic && unreadable(err) {
+		return nil, nil, notFound(name)
+	}
+	return r, s, err
+}
+
+// unreadable reports whether err is about one repository, and so shows that it exists.
+func unreadable(err error) bool {
+	return errors.Is(err, store.ErrCorrupt) || errors.Is(err, manifest.ErrNewer)
+}
+
+func notFound(name Name) error { return fmt.Errorf("%w: %s", ErrNotFound, name) }
+
+// whileLive is a change that is refused unless the repository still exists when its turn comes.
+func whileLive(name Name, apply func(context.Context, *publish.Draft) error) publish.Change {
+	return publish.Change{Alone: true, Apply: func(ctx context.Context, d *publish.Draft) error {
+		if !d.Base.Live() {
+			return notFound(name)
+		}
+		return apply(ctx, d)
+	}}
+}

@@ -1,0 +1,93 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/lfs"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// LFS is where the repositories' large files and locks are.
+func (h *Host) LFS() *lfs.Store { return h.upkeep.LFS }
+
+// OpenOrCreate is Open for an LFS upload, which comes before the push that would
+// create the repository. So that push is left to choose the object format.
+func (h *Host) OpenOrCreate(ctx context.Context, name Name, actor manifest.Actor) (*snapshot.Snapshot, error) {
+	s, err := h.Open(ctx, name)
+	if !errors.Is(err, ErrNotFound) || name.onlyPublic {
+		return s, err
+	}
+	s, err = h.bear(ctx, name, func(*publish.Repo) (func(*publish.Draft), error) {
+		return func(d *publish.Draft) {
+			d.Format, d.AnyFormat = object.SHA1, true
+			d.Commit(manifest.Transaction{Action: manifest.Create, Actor: actor})
+		}, nil
+	})
+	if errors.Is(err, ErrExists) {
+		return h.Open(ctx, name)
+	}
+	return s, err
+}
+
+// PutLFS stores an upload, and fails if the repository was deleted meanwhile.
+func (h *Host) PutLFS(ctx context.Context, into *snapshot.Snapshot, upload lfs.Upload) error {
+	if err := h.LFS().Put(ctx, into, upload); err != nil {
+		return err
+	}
+	now, err := h.registry.Repo(into.Repo).Latest(ctx)
+	if err == nil && !now.Live() {
+		return fmt.Errorf("%w: the repository was deleted during the upload", ErrRefused)
+	}
+	return err
+}
+
+// PurgeLFS purges an object from the repository of a name, live or deleted, and from
+// the deleted ones that had the name before.
+func (h *Host) PurgeLFS(ctx context.Context, name Name, oid manifest.Digest, dryRun bool) (total lfs.Purged, err error) {
+	ids, err := h.bearers(ctx, name)
+	if err != nil {
+		return total, err
+	}
+	unknown := fmt.Errorf("%w in %s: %s", lfs.ErrNotFound, name, oid)
+	// Oldest first, since a repository that was undeleted inherits from its old self.
+	for i := len(ids) - 1; i >= 0; i-- {
+		s, err := h.registry.Repo(ids[i]).Latest(ctx)
+		if err != nil {
+			return total, err
+		}
+		switch purged, err := h.LFS().Purge(store.Urgently(ctx), s, oid, dryRun); {
+		case err == nil:
+			total.Keys, total.Bytes, unknown = total.Keys+purged.Keys, total.Bytes+purged.Bytes, nil
+			total.Inherited = total.Inherited || purged.Inherited
+		case !errors.Is(err, lfs.ErrNotFound):
+			return total, err
+		}
+	}
+	total.Inherited = total.Inherited && total.Keys == 0
+	return total, unknown
+}
+
+// bequeath gives a fork its source's LFS objects. The pin that follows tells
+// whether that was in time.
+func (h *Host) bequeath(ctx context.Context, from *snapshot.Snapshot, fork manifest.RepoID) (manifest.Blob, error) {
+	inheritance, err := h.LFS().Bequeath(ctx, from, fork)
+	if errors.Is(err, store.ErrNotFound) {
+		if now, readErr := h.registry.Repo(from.Repo).Latest(ctx); readErr == nil && now.Horizon > from.Seq {
+			err = errPinTooLate
+		}
+	}
+	return inheritance, err
+}
+
+// asFormat shows a repository whose first push is still to come in that push's format.
+func (h *Host) asFormat(s *snapshot.Snapshot, f object.Format) (*snapshot.Snapshot, error) {
+	m := *s.Manifest
+	m.Format = f
+	return snapshot.New(h.registry.Blobs, s.Repo, s.Link, &m)
+}

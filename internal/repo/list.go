@@ -1,0 +1,73 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+)
+
+// Listed is a repository in a list.
+type Listed struct {
+	// Name is in lower case.
+	Name Name
+	// Snapshot is nil, and Err says why, if the repository is damaged.
+	Snapshot *snapshot.Snapshot
+	Err      error
+}
+
+// List returns, in order of name, up to limit repositories whose names come after
+// the given one, and whether there are more. view returns the name to open each by.
+// One that it hides does not count as more, or that would tell of it.
+func (h *Host) List(ctx context.Context, after string, limit int, view func(Name) Name) (page []Listed, more bool, err error) {
+	names, err := h.Names(ctx, after)
+	if err != nil {
+		return nil, false, err
+	}
+	return h.ListOf(ctx, names, limit, view)
+}
+
+// ListOf is List among some of what Names returned.
+func (h *Host) ListOf(ctx context.Context, names []Name, limit int, view func(Name) Name) (page []Listed, more bool, err error) {
+	for err == nil && len(names) > 0 && len(page) <= limit {
+		next := make([]*Listed, min(len(names), limit+1-len(page)))
+		for i := range next {
+			next[i] = &Listed{Name: view(names[i])}
+		}
+		names = names[len(next):]
+		err = blobs.Each(ctx, next, h.describe)
+		for _, listed := range next {
+			if !errors.Is(listed.Err, ErrNotFound) {
+				page = append(page, *listed)
+			}
+		}
+	}
+	return page[:min(len(page), limit)], len(page) > limit, err
+}
+
+func (h *Host) describe(ctx context.Context, listed *Listed) error {
+	listed.Snapshot, listed.Err = h.Open(ctx, listed.Name)
+	if err := listed.Err; !errors.Is(err, ErrNotFound) && !unreadable(err) {
+		return err
+	}
+	return nil
+}
+
+// Names returns, in order and in lower case, the names that come after the given one.
+// Those of private and of deleted repositories are among them.
+func (h *Host) Names(ctx context.Context, after string) (names []Name, err error) {
+	after = strings.ToLower(after)
+	for key, err := range h.registry.Store.Keys(ctx, NamePrefix) {
+		if err != nil {
+			return nil, err
+		}
+		if name := strings.TrimPrefix(key, NamePrefix); name > after {
+			names = append(names, Name{text: name})
+		}
+	}
+	slices.SortFunc(names, func(a, b Name) int { return strings.Compare(a.text, b.text) })
+	return names, nil
+}

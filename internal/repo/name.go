@@ -1,0 +1,73 @@
+package repo
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+const maxPartSize = 100
+
+// ErrBadName means that a text cannot name a repository.
+var ErrBadName = errors.New("invalid repository name")
+
+// Name is OWNER/NAME in the letter case that it was given in. Case does not tell
+// repositories apart.
+type Name struct {
+	text       string
+	onlyPublic bool
+}
+
+// ParseName accepts OWNER/NAME, with or without ".git" and surrounding slashes.
+func ParseName(text string) (Name, error) {
+	name := trimGit(strings.Trim(strings.TrimSpace(text), "/"))
+	owner, rest, _ := strings.Cut(name, "/")
+	var problem string
+	switch {
+	case owner == "" || rest == "" || strings.Contains(rest, "/"):
+		problem = "it must be OWNER/NAME"
+	case !store.ValidPart(owner) || !store.ValidPart(rest):
+		problem = `each part must be letters, digits, ".", "_" and "-", and not "." or ".."`
+	case len(owner) > maxPartSize || len(rest) > maxPartSize:
+		problem = fmt.Sprintf("each part may have at most %d characters", maxPartSize)
+	case trimGit(rest) != rest:
+		problem = `it may not end in ".git.git"`
+	case slices.Contains([]string{"api", "healthz", "readyz", "metrics", "-"}, strings.ToLower(owner)):
+		problem = fmt.Sprintf("the owner %q is reserved", owner)
+	default:
+		return Name{text: name}, nil
+	}
+	return Name{}, fmt.Errorf("%w %.220q: %s", ErrBadName, text, problem)
+}
+
+// ParsePattern reads a pattern of names, in which "*" stands for any text, and
+// returns it in lower case.
+func ParsePattern(text string) (string, error) {
+	pattern := strings.ToLower(trimGit(strings.Trim(strings.TrimSpace(text), "/")))
+	if pattern == "*" || pattern == "**" {
+		return "*/*", nil
+	}
+	if _, err := ParseName(strings.ReplaceAll(pattern, "*", "x")); err != nil {
+		return "", fmt.Errorf(`%w %.220q: give OWNER/NAME, or a pattern such as "team/*" or "*"`, ErrBadName, text)
+	}
+	return pattern, nil
+}
+
+func trimGit(name string) string {
+	if end := len(name) - len(".git"); end >= 0 && strings.EqualFold(name[end:], ".git") {
+		return name[:end]
+	}
+	return name
+}
+
+func (n Name) String() string { return n.text }
+
+// IfPublic returns a name that finds the repository only if it is public. The very
+// snapshot that is read decides, so no change of visibility can slip between.
+func (n Name) IfPublic() Name { return Name{n.text, true} }
+
+// key is where the name's record is stored.
+func (n Name) key() string { return NamePrefix + strings.ToLower(n.text) }

@@ -1,0 +1,90 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/upkeep"
+)
+
+// maxRulesSize bounds the text of a repository's rules, which every manifest repeats.
+const maxRulesSize = 16 << 10
+
+// ErrNoSuchRule means that no rule has a pattern.
+var ErrNoSuchRule = errors.New("no such rule")
+
+// SetPublic repacks a repository before it goes public. Any object can be fetched
+// by id, and it may hold some that no ref reaches, such as a private source's.
+func (h *Host) SetPublic(ctx context.Context, name Name, public bool, request upkeep.Request) (*snapshot.Snapshot, error) {
+	r, now, err := h.open(ctx, name)
+	if err == nil && public && !now.Public && len(now.Packs) > 0 {
+		err = h.upkeep.Repack(ctx, r, request)
+	}
+	if err != nil || now.Public == public {
+		return now, err
+	}
+	action := manifest.MakePrivate
+	if public {
+		action = manifest.MakePublic
+	}
+	return r.Publish(ctx, whileLive(name, func(_ context.Context, d *publish.Draft) error {
+		if d.Public != public {
+			d.Public = public
+			d.Commit(manifest.Transaction{Action: action, Actor: request.Actor})
+		}
+		return nil
+	}))
+}
+
+// Protect sets a rule, in place of any with the same pattern.
+func (h *Host) Protect(ctx context.Context, name Name, rule manifest.Rule, actor manifest.Actor) (*snapshot.Snapshot, error) {
+	r, _, err := h.open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return r.Publish(ctx, whileLive(name, func(_ context.Context, d *publish.Draft) error {
+		rules := slices.Clone(d.Rules)
+		switch i, found := findRule(rules, rule.Refs); {
+		case !found:
+			rules = slices.Insert(rules, i, rule)
+		case slices.Equal(rules[i].Allow, rule.Allow):
+			return nil
+		default:
+			rules[i] = rule
+		}
+		if len(fmt.Sprint(rules)) > maxRulesSize {
+			return fmt.Errorf("%w: a repository's rules may take %d KiB in all: use fewer patterns", ErrRefused, maxRulesSize>>10)
+		}
+		d.Rules = rules
+		d.Commit(manifest.Transaction{Action: manifest.Protect, Actor: actor, Rule: rule})
+		return nil
+	}))
+}
+
+// Unprotect lifts the rule that has exactly this pattern.
+func (h *Host) Unprotect(ctx context.Context, name Name, refs string, actor manifest.Actor) (*snapshot.Snapshot, error) {
+	r, _, err := h.open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return r.Publish(ctx, whileLive(name, func(_ context.Context, d *publish.Draft) error {
+		i, found := findRule(d.Rules, refs)
+		if !found {
+			return fmt.Errorf("%w: %s has none with the pattern %s", ErrNoSuchRule, d.Name, refs)
+		}
+		lifted := d.Rules[i]
+		d.Rules = slices.Concat(d.Rules[:i], d.Rules[i+1:])
+		d.Commit(manifest.Transaction{Action: manifest.Unprotect, Actor: actor, Rule: lifted})
+		return nil
+	}))
+}
+
+func findRule(rules []manifest.Rule, refs string) (int, bool) {
+	return slices.BinarySearchFunc(rules, refs, func(rule manifest.Rule, refs string) int { return strings.Compare(rule.Refs, refs) })
+}

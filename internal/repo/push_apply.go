@@ -1,0 +1,78 @@
+package repo
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/reftable"
+)
+
+var (
+	// ErrStale means that a ref does not have the old value that a command named.
+	ErrStale = errors.New("stale info")
+	// ErrNameConflict means that a ref and a directory of refs would share a name.
+	ErrNameConflict = errors.New("refname conflict")
+	// ErrAtomic means that a command was refused because another one was.
+	ErrAtomic = errors.New("atomic push failed: another ref of this push was refused")
+)
+
+// apply runs the commands on refs. Whether there is anything to publish follows
+// from the updates, never from the verdicts.
+func (p *plan) apply(refs *reftable.Edit) (verdicts []error, updates []manifest.Update) {
+	verdicts = slices.Clone(p.refusals)
+	var undo []reftable.Ref
+	// As in Git, deletes make room for the other commands unless the push is atomic.
+	for _, deletes := range []bool{!p.Atomic, p.Atomic} {
+		for i, c := range p.Commands {
+			if verdicts[i] != nil || (c.New == object.None) != deletes {
+				continue
+			}
+			current := refs.Get(c.Ref)
+			if verdicts[i] = allowed(refs, current, c); verdicts[i] == nil && c.New != c.Old {
+				refs.Set(reftable.Ref{Name: c.Ref, ID: c.New, Peeled: p.peeled[i]})
+				undo, updates = append(undo, current), append(updates, manifest.Update(c))
+			}
+		}
+	}
+	if !p.Atomic || !slices.ContainsFunc(verdicts, func(err error) bool { return err != nil }) {
+		return verdicts, updates
+	}
+	for _, ref := range undo {
+		refs.Set(ref)
+	}
+	for i := range verdicts {
+		if verdicts[i] == nil {
+			verdicts[i] = ErrAtomic
+		}
+	}
+	return verdicts, nil
+}
+
+func allowed(refs *reftable.Edit, current reftable.Ref, c protocol.Command) error {
+	switch {
+	case current.ID != c.Old && current.ID == object.None:
+		return fmt.Errorf("%w: the ref does not exist: fetch first", ErrStale)
+	case current.ID != c.Old:
+		return fmt.Errorf("%w: the ref is at %s: fetch first", ErrStale, current.ID)
+	case current.ID == object.None && c.New != object.None:
+		return checkRoom(refs, c.Ref)
+	}
+	return nil
+}
+
+func checkRoom(refs *reftable.Edit, name string) error {
+	if obstacle := refs.Obstacle(name); obstacle != "" {
+		return fmt.Errorf("%w: %s exists, so %s cannot be created", ErrNameConflict, obstacle, name)
+	}
+	return nil
+}
+
+// rehearse runs the commands on a repository without refs.
+func (p *plan) rehearse() (verdicts []error, changes bool) {
+	verdicts, updates := p.apply(reftable.NewEdit(nil))
+	return verdicts, len(updates) > 0
+}

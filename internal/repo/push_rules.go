@@ -1,0 +1,85 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/ancestry"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/glob"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/quarantine"
+)
+
+var (
+	// ErrProtected means that a rule forbids a command, and so the whole push.
+	ErrProtected = errors.New("protected ref")
+
+	// errNewRule means that a ref was protected since the push was checked.
+	errNewRule = fmt.Errorf("%w: the repository's rules keep changing: push again", ErrRefused)
+)
+
+// examineMoves finds out which moves of protected refs go forward. That can take
+// long, so it is not done in the publisher.
+func (p *plan) examineMoves(ctx context.Context, rules []manifest.Rule, objects quarantine.Union) (err error) {
+	read := func(id object.ID) (object.Object, error) {
+		commit, _, err := objects.Read(ctx, id, math.MaxInt32)
+		return commit, errors.Join(err, ctx.Err())
+	}
+	isCommit := func(id object.ID) bool {
+		t, _ := objects.Type(id)
+		return t == object.Commit
+	}
+	p.forward = map[int]bool{}
+	for i, c := range p.Commands {
+		if !slices.ContainsFunc(rules, func(rule manifest.Rule) bool { return glob.Match(rule.Refs, c.Ref) }) {
+			continue
+		}
+		// As in Git, any move of a tag is forced.
+		if p.forward[i] = !strings.HasPrefix(c.Ref, refname.Tags) && isCommit(c.Old) && isCommit(c.New); p.forward[i] {
+			if p.forward[i], err = ancestry.Reaches(p.Format, read, c.New, c.Old); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// obeys decides for the whole push. The rules that count are those of the very
+// manifest that it is published on.
+func (p *plan) obeys(rules []manifest.Rule) error {
+	for _, rule := range rules {
+		for i, c := range p.Commands {
+			if c.Old == c.New || p.refusals[i] != nil || !glob.Match(rule.Refs, c.Ref) {
+				continue
+			}
+			if err := p.mayChange(i, c, rule); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *plan) mayChange(i int, c protocol.Command, rule manifest.Rule) error {
+	var problem string
+	switch forward, examined := p.forward[i]; {
+	case len(rule.Allow) > 0 && !slices.Contains(rule.Allow, p.Actor.User):
+		problem = "may be changed only by " + strings.Join(rule.Allow, ", ")
+	case c.New == object.None:
+		problem = "may not be deleted"
+	case c.Old == object.None || forward:
+		return nil
+	case !examined:
+		return errNewRule
+	default:
+		problem = "may not be force-pushed (non-fast-forward)"
+	}
+	return fmt.Errorf("%w: %s %s, by the rule for %s", ErrProtected, c.Ref, problem, rule.Refs)
+}

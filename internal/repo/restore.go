@@ -1,0 +1,180 @@
+package repo
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/reftable"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+)
+
+// Restore is a request to set refs back to what they were.
+type Restore struct {
+	// Seq is the manifest to go back to. If it is zero, Time chooses one.
+	Seq  uint64
+	Time time.Time
+	// Ref limits the restore to one ref, and may be a branch's or tag's short name.
+	Ref    string
+	DryRun bool
+	Actor  manifest.Actor
+	// Approve, if set, may refuse the very transaction that is about to be published.
+	Approve func(manifest.Transaction) error
+}
+
+// Restored is what a restore changed, or would.
+type Restored struct {
+	manifest.Transaction
+	// Seq is the restore's own manifest, and zero if it published nothing.
+	Seq uint64
+}
+
+// Restore publishes old refs as a new change, which can itself be undone.
+func (h *Host) Restore(ctx context.Context, name Name, request Restore) (Restored, error) {
+	r, now, err := h.open(ctx, name)
+	if err != nil {
+		return Restored{}, err
+	}
+	undo := &restoring{Restore: request}
+	if err := undo.load(ctx, now); err != nil {
+		return Restored{}, err
+	}
+	if request.DryRun {
+		err := undo.plan(ctx, now)
+		return Restored{Transaction: undo.transaction}, err
+	}
+	s, err := r.Publish(ctx, whileLive(name, undo.apply))
+	if err != nil || !undo.changes() {
+		return Restored{Transaction: undo.transaction}, err
+	}
+	h.upkeep.Grown(r, s)
+	return Restored{undo.transaction, s.Seq}, nil
+}
+
+type restoring struct {
+	Restore
+	old     *snapshot.Snapshot
+	oldRefs reftable.Stack
+	// transaction is what plan found to do, and packs are those that it needs back.
+	transaction manifest.Transaction
+	packs       []manifest.Pack
+}
+
+func (r *restoring) load(ctx context.Context, now *snapshot.Snapshot) (err error) {
+	if r.Time.IsZero() {
+		r.old, err = now.At(ctx, r.Seq)
+	} else {
+		r.old, err = now.AsOf(ctx, manifest.At(r.Time))
+	}
+	if err == nil {
+		r.oldRefs, err = r.old.Refs(ctx)
+	}
+	return err
+}
+
+func (r *restoring) apply(ctx context.Context, d *publish.Draft) error {
+	if r.old.Seq < d.Horizon {
+		return fmt.Errorf("change %d is %w, which now begins at change %d", r.old.Seq, snapshot.ErrNotRetained, d.Horizon)
+	}
+	if err := r.plan(ctx, d.Base); err != nil || !r.changes() {
+		return err
+	}
+	if r.Approve != nil {
+		if err := r.Approve(r.transaction); err != nil {
+			return err
+		}
+	}
+	refs, err := d.Refs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, update := range r.transaction.Updates {
+		refs.Set(r.oldRefs.Get(update.Ref))
+	}
+	for _, p := range r.packs {
+		d.List(p)
+	}
+	d.Commit(r.transaction)
+	return nil
+}
+
+func (r *restoring) changes() bool { return len(r.transaction.Updates) > 0 || r.transaction.Head != "" }
+
+func (r *restoring) plan(ctx context.Context, now *snapshot.Snapshot) error {
+	r.packs = nil
+	switch err := r.compare(ctx, now); {
+	case err != nil || r.old.Prunes == now.Prunes: // Then all its objects are still here.
+		return err
+	case now.Public && !r.old.Public:
+		return r.needsNoPack(ctx, now)
+	}
+	r.packs = r.old.Packs
+	return nil
+}
+
+// needsNoPack keeps out of a public repository the packs of its private days, which
+// may hold what was dropped so that it could go public.
+func (r *restoring) needsNoPack(ctx context.Context, now *snapshot.Snapshot) error {
+	objects, err := now.Objects(ctx)
+	if err != nil {
+		return err
+	}
+	defer objects.Close()
+	for _, update := range r.transaction.Updates {
+		if _, here := objects.Type(update.New); !here && update.New != object.None {
+			return fmt.Errorf("%w: %s needs packs from when the repository was private: make it private, restore, and make it public again", ErrRefused, update.Ref)
+		}
+	}
+	return nil
+}
+
+func (r *restoring) compare(ctx context.Context, now *snapshot.Snapshot) error {
+	refs, err := now.Refs(ctx)
+	if err != nil {
+		return err
+	}
+	r.transaction = manifest.Transaction{Action: manifest.Restore, Actor: r.Actor, Restored: r.old.Seq}
+	if r.Ref != "" {
+		return r.compareOne(refs)
+	}
+	for ref := range refs.Scan("") {
+		r.note(ref, r.oldRefs.Get(ref.Name))
+	}
+	for old := range r.oldRefs.Scan("") {
+		if ref := refs.Get(old.Name); ref.ID == object.None {
+			r.note(ref, old)
+		}
+	}
+	if now.Head != r.old.Head {
+		r.transaction.Head = r.old.Head
+	}
+	return nil
+}
+
+// compareOne prefers a ref that existed then to one that exists only now.
+func (r *restoring) compareOne(refs reftable.Stack) error {
+	names := refname.Candidates(r.Ref)
+	for _, in := range []reftable.Stack{r.oldRefs, refs} {
+		i := slices.IndexFunc(names, func(name string) bool { return in.Get(name).ID != object.None })
+		if i < 0 {
+			continue
+		}
+		ref := refs.Get(names[i])
+		if r.note(ref, r.oldRefs.Get(ref.Name)); ref.ID == object.None {
+			return checkRoom(reftable.NewEdit(refs), ref.Name)
+		}
+		return nil
+	}
+	return fmt.Errorf("%w: %.200q exists neither now nor in change %d", ErrNoSuchRef, r.Ref, r.old.Seq)
+}
+
+func (r *restoring) note(ref, old reftable.Ref) {
+	if ref.ID != old.ID {
+		r.transaction.Updates = append(r.transaction.Updates, manifest.Update{Ref: ref.Name, Old: ref.ID, New: old.ID})
+	}
+}

@@ -1,0 +1,144 @@
+// Package api serves the JSON API.
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/node"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/units"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+const (
+	maxBody         = 1 << 20
+	defaultPageSize = 100
+	maxPageSize     = 1000
+)
+
+// Handler serves requests that have been authenticated.
+type Handler struct {
+	node      *node.Node
+	keepAlive time.Duration
+	mux       *http.ServeMux
+	// authenticate is asked again on behalf of a request that waits.
+	authenticate func(*http.Request) (access.Caller, error)
+}
+
+// call is one request. It passes through the mux in place of a ResponseWriter.
+type call struct {
+	*httpio.Exchange
+	request *http.Request
+	err     error
+}
+
+// New returns the API of n.
+func New(n *node.Node, keepAlive time.Duration, authenticate func(*http.Request) (access.Caller, error)) *Handler {
+	h := &Handler{node: n, keepAlive: keepAlive, mux: http.NewServeMux(), authenticate: authenticate}
+	allowed := map[string][]string{}
+	for _, r := range h.routes() {
+		h.handle(r.Method+" "+wire.Prefix+r.Path, r.serve)
+		allowed[r.Path] = append(allowed[r.Path], r.Method)
+	}
+	for path, methods := range allowed {
+		h.handle(wire.Prefix+path, func(c *call) error {
+			c.Header().Set("Allow", strings.Join(slices.Sorted(slices.Values(methods)), ", "))
+			return httpio.ErrMethod
+		})
+	}
+	h.handle("/", func(*call) error { return httpio.ErrNoRoute })
+	return h
+}
+
+func (h *Handler) handle(pattern string, serve func(*call) error) {
+	h.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		c := w.(*call)
+		c.request = r
+		c.err = serve(c)
+	})
+}
+
+// Serve returns an error for its caller to report, with WriteError.
+func (h *Handler) Serve(e *httpio.Exchange, r *http.Request) error {
+	// A browser sends a remembered Basic password along with another site's form.
+	if err := new(http.CrossOriginProtection).Check(r); err != nil {
+		return fmt.Errorf("%w: %w", access.ErrForbidden, err)
+	}
+	c := &call{Exchange: e}
+	h.mux.ServeHTTP(c, r)
+	return c.err
+}
+
+// WriteError answers with err in the API's one shape.
+func WriteError(w http.ResponseWriter, err error, requestID string) {
+	httpio.Classify(err).WriteHeader(w, "application/json")
+	_ = json.NewEncoder(w).Encode(wire.Failure{Error: describeError(err, requestID)}) // Nobody is left to tell.
+}
+
+func describeError(err error, requestID string) *wire.Error {
+	return &wire.Error{Code: httpio.Classify(err).Code, Message: err.Error(), RequestID: requestID}
+}
+
+func (c *call) caller() access.Caller { return access.From(c.request.Context()) }
+
+func (c *call) actor() manifest.Actor { return c.caller().Actor }
+
+// read takes an empty body for an empty object. An unknown field is an error,
+// because a misspelt "dry_run" must not run.
+func read[T any](c *call) (T, error) { return readUpTo[T](c, maxBody) }
+
+func readUpTo[T any](c *call, limit int64) (value T, err error) {
+	body, err := io.ReadAll(http.MaxBytesReader(nil, io.NopCloser(c), limit))
+	switch {
+	case errors.As(err, new(*http.MaxBytesError)):
+		return value, fmt.Errorf("%w: this route takes a body of up to %s", protocol.ErrTooLarge, units.Size(limit))
+	case err == nil && !utf8.Valid(body):
+		err = errors.New("it is not UTF-8") // The decoder would replace the bytes.
+	case err == nil:
+		decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(string(body), "\ufeff")))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(&value)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return value, fmt.Errorf("%w: the body is not the JSON that this route takes: %w", httpio.ErrBadRequest, err)
+	}
+	return value, nil
+}
+
+func reply[T any](c *call, status int, value T) error {
+	c.Header().Set("Content-Type", "application/json")
+	c.WriteHeader(status)
+	return json.NewEncoder(c).Encode(value)
+}
+
+func (c *call) query(name string) string { return c.request.URL.Query().Get(name) }
+
+// number reads a query parameter, which is otherwise if it is missing.
+func (c *call) number(name string, otherwise uint64) (uint64, error) {
+	text := c.query(name)
+	if text == "" {
+		return otherwise, nil
+	}
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil || n == 0 {
+		return 0, fmt.Errorf("%w: %s must be a positive number, not %.40q", httpio.ErrBadRequest, name, text)
+	}
+	return n, nil
+}
+
+func (c *call) pageSize() (int, error) {
+	n, err := c.number("limit", defaultPageSize)
+	return int(min(n, maxPageSize)), err
+}

@@ -1,0 +1,125 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/contents"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+)
+
+func (h *Handler) contentRoutes() []Route {
+	return []Route{
+		h.reading("/refs", listRefs, "prefix", "after", "limit"),
+		h.reading("/refs/{ref...}", getRef),
+		h.reading("/commits", listCommits, "rev", "path", "after", "limit"),
+		h.reading("/commits/{rev...}", getCommit),
+		h.reading("/tree", listTree, "rev", "path", "after", "limit"),
+		h.reading("/raw/{path...}", getRaw, "rev"),
+		h.reading("/diff", getPatch, "rev", "from", "merge_base", "path"),
+		h.reading("/changes", listChanges, "rev", "from", "merge_base", "path", "after", "limit"),
+		h.reading("/archive", getArchive, "rev", "path", "format", "prefix"),
+		h.onRepo(access.Write, http.MethodPut, "/refs/{ref...}", h.setRef),
+		h.onRepo(access.Write, http.MethodDelete, "/refs/{ref...}", h.deleteRef),
+		h.onRepo(access.Write, http.MethodPost, "/commits", h.createCommit),
+	}
+}
+
+// reading is a request to read one state of a repository.
+type reading struct {
+	*call
+	reader *contents.Reader
+	query  url.Values
+	// path is the query's, or the root.
+	path contents.Path
+}
+
+func (h *Handler) reading(path string, serve func(context.Context, reading) error, parameters ...string) Route {
+	return h.onRepo(access.Read, http.MethodGet, path, func(c *call, name repo.Name) (err error) {
+		r := reading{call: c}
+		if r.reader, err = h.node.Contents.Open(c.request.Context(), name); err != nil {
+			return err
+		}
+		defer r.reader.Close()
+		if r.query, err = c.onlyParameters(parameters...); err != nil {
+			return err
+		}
+		if r.path, err = contents.ParsePath(r.query.Get("path")); err != nil {
+			return err
+		}
+		return serve(c.request.Context(), r)
+	})
+}
+
+// onlyParameters refuses what would otherwise be ignored, because an answer for the
+// default branch or the root would pass for the one that was meant.
+func (c *call) onlyParameters(known ...string) (url.Values, error) {
+	query, err := url.ParseQuery(c.request.URL.RawQuery)
+	if err != nil {
+		return nil, fmt.Errorf("%w: the query is not percent-encoded: %w", httpio.ErrBadRequest, err)
+	}
+	for name, values := range query {
+		if !slices.Contains(known, name) || len(values) > 1 {
+			return nil, fmt.Errorf("%w: the parameter %.40q is unknown or repeated: this route takes %q", httpio.ErrBadRequest, name, known)
+		}
+	}
+	return query, nil
+}
+
+// page reads "limit" and "after". The latter holds the ids that the first page's
+// revisions stood for, so that a push between two pages shifts nothing. page sets
+// ids from it, and otherwise calls resolve to set them.
+func (r reading) page(resolve func() error, ids ...*object.ID) (page contents.Page, err error) {
+	if page.Limit, err = r.pageSize(); err != nil {
+		return page, err
+	}
+	after := r.query.Get("after")
+	if after == "" {
+		return page, resolve()
+	}
+	parts := strings.Split(after, "-")
+	skip, err := strconv.ParseUint(parts[0], 10, 30)
+	if err != nil || len(parts) != 1+len(ids) {
+		return page, errBadCursor
+	}
+	page.Skip = int(skip)
+	for i, id := range ids {
+		if *id, err = r.reader.Format.ParseID(parts[1+i]); err != nil {
+			return page, errBadCursor
+		}
+		if _, err = r.reader.Resolve(r.request.Context(), parts[1+i]); err != nil {
+			return page, err
+		}
+	}
+	return page, nil
+}
+
+var errBadCursor = fmt.Errorf(`%w: "after" must be the "next" of a page`, httpio.ErrBadRequest)
+
+// nextPage is the cursor that page reads, or empty if there is no more.
+func nextPage(more bool, skip int, ids ...object.ID) string {
+	if !more {
+		return ""
+	}
+	cursor := strconv.Itoa(skip)
+	for _, id := range ids {
+		cursor += "-" + id.String()
+	}
+	return cursor
+}
+
+func describeEach[T, Described any](items []T, describe func(T) Described) []Described {
+	described := make([]Described, len(items))
+	for i, item := range items {
+		described[i] = describe(item)
+	}
+	return described
+}

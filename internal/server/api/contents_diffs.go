@@ -1,0 +1,66 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+
+	"github.com/refkeeper/refkeeper/internal/contents"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func (r reading) diff(ctx context.Context) (d contents.Diff, err error) {
+	from, to := r.query.Get("from"), r.query.Get("rev")
+	switch sinceFork, malformed := strconv.ParseBool(cmp.Or(r.query.Get("merge_base"), "false")); {
+	case malformed != nil:
+		err = fmt.Errorf("%w: merge_base must be true or false", httpio.ErrBadRequest)
+	case sinceFork:
+		d, err = r.reader.DiffSinceFork(ctx, from, to)
+	case from != "":
+		d, err = r.reader.DiffBetween(ctx, from, to)
+	default:
+		d, err = r.reader.DiffOf(ctx, to)
+	}
+	d.Path = r.path
+	return d, err
+}
+
+func getPatch(ctx context.Context, r reading) error {
+	d, err := r.diff(ctx)
+	if err != nil {
+		return err
+	}
+	download := httpio.Download{Name: fmt.Sprintf("%.12s-%.12s.diff", d.From, d.To), Type: httpio.PlainText}
+	return download.Send(r.call, r.request, func(w io.Writer) error { return r.reader.WritePatch(ctx, d, w) })
+}
+
+func listChanges(ctx context.Context, r reading) error {
+	d := contents.Diff{Path: r.path}
+	page, err := r.page(func() (err error) {
+		d, err = r.diff(ctx)
+		return err
+	}, &d.From, &d.To)
+	if err != nil {
+		return err
+	}
+	changes, more, err := r.reader.Changes(ctx, d, page)
+	if err != nil {
+		return err
+	}
+	return reply(r.call, http.StatusOK, wire.Changes{
+		From: d.From.String(), To: d.To.String(), Changes: describeEach(changes, describeChange),
+		Next: nextPage(more, page.Skip+len(changes), d.From, d.To),
+	})
+}
+
+func describeChange(c contents.Change) wire.Change {
+	return wire.Change{
+		Status: string(c.Status), Path: c.Path, Mode: describeMode(c.Mode), ID: c.ID.String(),
+		OldPath: c.OldPath, OldMode: describeMode(c.OldMode), OldID: c.OldID.String(),
+		Additions: c.Additions, Deletions: c.Deletions, Binary: c.Binary,
+	}
+}

@@ -1,0 +1,93 @@
+package api
+
+import (
+	"context"
+	"encoding/base64"
+	"net/http"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/reftable"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func describeRef(ref reftable.Ref) wire.Ref {
+	return wire.Ref{Name: ref.Name, ID: ref.ID.String(), Peeled: ref.Peeled.String()}
+}
+
+func describeCommand(c protocol.Command) wire.Update {
+	return wire.Update{Ref: c.Ref, Old: c.Old.String(), New: c.New.String()}
+}
+
+// underRefs accepts a name with or without "refs/".
+func underRefs(name string) string { return "refs/" + strings.TrimPrefix(name, "refs/") }
+
+// listRefs encodes its cursor, since JSON cannot carry every name.
+func listRefs(_ context.Context, r reading) error {
+	limit, err := r.pageSize()
+	if err != nil {
+		return err
+	}
+	after, err := base64.RawURLEncoding.DecodeString(r.query.Get("after"))
+	if err != nil || len(after) > 0 && !strings.HasPrefix(string(after), "refs/") {
+		return errBadCursor
+	}
+	refs, more := r.reader.ListRefs(underRefs(r.query.Get("prefix")), string(after), limit)
+	page := wire.Refs{Refs: describeEach(refs, describeRef)}
+	if more {
+		page.Next = base64.RawURLEncoding.EncodeToString([]byte(refs[len(refs)-1].Name))
+	}
+	return reply(r.call, http.StatusOK, page)
+}
+
+// getRef first reads the name as setRef does, and then as a short one.
+func getRef(_ context.Context, r reading) error {
+	name := r.request.PathValue("ref")
+	ref, err := r.reader.Ref(underRefs(name))
+	if err != nil {
+		ref, err = r.reader.Ref(name)
+	}
+	if err != nil {
+		return err
+	}
+	return reply(r.call, http.StatusOK, describeRef(ref))
+}
+
+func (h *Handler) setRef(c *call, name repo.Name) error {
+	request, err := read[wire.SetRef](c)
+	if err != nil {
+		return err
+	}
+	w, err := h.node.Contents.OpenFor(c.request.Context(), name, c.caller())
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	done, err := w.SetRef(c.request.Context(), underRefs(c.request.PathValue("ref")), request.Old, request.New)
+	switch {
+	case err != nil:
+		return err
+	case done.Old == object.None:
+		return reply(c, http.StatusCreated, describeCommand(done))
+	}
+	return reply(c, http.StatusOK, describeCommand(done))
+}
+
+func (h *Handler) deleteRef(c *call, name repo.Name) error {
+	query, err := c.onlyParameters("old")
+	if err != nil {
+		return err
+	}
+	w, err := h.node.Contents.OpenFor(c.request.Context(), name, c.caller())
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	done, err := w.DeleteRef(c.request.Context(), underRefs(c.request.PathValue("ref")), query.Get("old"))
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, describeCommand(done))
+}

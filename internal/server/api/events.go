@@ -1,0 +1,138 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/events"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/units"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+const (
+	// defaultWait is below the idle timeouts that proxies come with.
+	defaultWait = 25 * time.Second
+	maxWait     = time.Minute
+	// recheckEvery is how soon a waiter ends once its token no longer holds.
+	recheckEvery = time.Second
+)
+
+func (h *Handler) eventRoutes() []Route {
+	return []Route{
+		h.onRepo(access.Read, http.MethodGet, "/events", h.events),
+		h.onRepo(access.Administer, http.MethodGet, "/webhooks", h.listWebhooks),
+		h.onRepo(access.Administer, http.MethodPost, "/webhooks", h.addWebhook),
+		h.onRepo(access.Administer, http.MethodDelete, "/webhooks/{id}", h.removeWebhook),
+	}
+}
+
+// poll is a request for events, and how far it has come.
+type poll struct {
+	name     repo.Name
+	stranger bool
+	limit    int
+	deadline time.Time
+
+	latest *snapshot.Snapshot
+	page   events.Page
+}
+
+func (h *Handler) events(c *call, name repo.Name) error {
+	p, err := h.beginPoll(c, name)
+	if err != nil {
+		return err
+	}
+	if err := h.readEvents(c, p); err != nil {
+		return err
+	}
+	if p.waits() {
+		if err := h.awaitEvents(c, p); err != nil {
+			return err
+		}
+	}
+	answer := wire.Events{Events: make([]wire.RepoEvent, len(p.page.Events)), Next: p.page.Next.String(), More: p.page.More}
+	for i, e := range p.page.Events {
+		answer.Events[i] = e.Describe(p.stranger)
+		c.hideSource(answer.Events[i].Data)
+	}
+	c.Header().Set("Cache-Control", "no-store")
+	return reply(c, http.StatusOK, answer)
+}
+
+func (h *Handler) beginPoll(c *call, name repo.Name) (*poll, error) {
+	wait, err := c.wait()
+	if err != nil {
+		return nil, err
+	}
+	p := &poll{name: name, stranger: !c.caller().Has(access.Read, name), deadline: time.Now().Add(wait)}
+	if p.limit, err = c.pageSize(); err != nil {
+		return nil, err
+	}
+	if p.latest, err = h.node.Host.Open(c.request.Context(), name); err != nil {
+		return nil, err
+	}
+	switch after := strings.TrimSpace(c.query("after")); after {
+	case "":
+		p.page.Next = events.Oldest(p.latest)
+	case "now":
+		p.page.Next = events.After(p.latest.Link)
+	default:
+		err = p.page.Next.UnmarshalText([]byte(after))
+	}
+	return p, err
+}
+
+// wait reads a duration, or a number of seconds.
+func (c *call) wait() (time.Duration, error) {
+	text, wait := c.query("wait"), units.Duration(defaultWait)
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	if text != "" {
+		if err := wait.Set(text); err != nil {
+			return 0, fmt.Errorf("%w: wait must be a duration such as 30s, or 0", httpio.ErrBadRequest)
+		}
+	}
+	return min(time.Duration(wait), maxWait), nil
+}
+
+func (p *poll) waits() bool {
+	return len(p.page.Events) == 0 && !p.page.More && time.Now().Before(p.deadline)
+}
+
+func (h *Handler) readEvents(c *call, p *poll) (err error) {
+	p.page, err = h.node.Events.Read(c.request.Context(), p.latest, p.page.Next, p.limit)
+	return err
+}
+
+// awaitEvents shows nothing on the strength of the access that the request came with.
+func (h *Handler) awaitEvents(c *call, p *poll) error {
+	waiter, err := h.node.Events.Watch(p.latest, p.stranger)
+	if err != nil {
+		return err
+	}
+	defer waiter.Close()
+	for err == nil && p.waits() {
+		p.latest, err = waiter.Wait(c.request.Context(), p.latest, min(recheckEvery, time.Until(p.deadline)))
+		switch {
+		case errors.Is(err, events.ErrClosed):
+			return nil // An empty page sends the client on to another node.
+		case err != nil:
+			return err
+		case p.stranger && (!p.latest.Public || !p.latest.Live()):
+			return fmt.Errorf("%w: %s", repo.ErrNotFound, p.name)
+		}
+		if _, err = h.authenticate(c.request); err == nil {
+			err = h.readEvents(c, p)
+		}
+	}
+	return err
+}

@@ -1,0 +1,76 @@
+package api
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/sshkey"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func (h *Handler) keyRoutes() []Route {
+	return []Route{
+		forUsers(http.MethodPost, "/keys", h.addKey),
+		forUsers(http.MethodGet, "/keys", h.listKeys),
+		forUsers(http.MethodDelete, "/keys/{id}", h.removeKey),
+	}
+}
+
+func describeKey(k *access.Key) wire.Key {
+	public := sshkey.Public{Wire: k.Public}
+	return wire.Key{Credential: describeCredential(&k.Credential), Fingerprint: public.Fingerprint(), PublicKey: public.String(), Comment: k.Comment}
+}
+
+func (h *Handler) addKey(c *call) error {
+	typed, err := read[wire.NewKey](c)
+	if err != nil {
+		return err
+	}
+	public, err := sshkey.ParsePublic([]byte(typed.PublicKey))
+	if err != nil {
+		return fmt.Errorf("%w: public_key: %w", httpio.ErrBadRequest, err)
+	}
+	request, err := parseCredential(typed.NewCredential)
+	if err != nil {
+		return err
+	}
+	added, err := h.node.Credentials.AddKey(c.request.Context(), c.caller(), public.Wire, public.Comment, request)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusCreated, describeKey(added))
+}
+
+func (h *Handler) listKeys(c *call) error {
+	limit, err := c.pageSize()
+	if err != nil {
+		return err
+	}
+	keys, err := h.node.Credentials.Keys(c.request.Context(), c.caller())
+	if err != nil {
+		return err
+	}
+	after, page := access.ID(c.query("after")), wire.Keys{Keys: []wire.Key{}}
+	if keys = slices.DeleteFunc(keys, func(k *access.Key) bool { return k.ID <= after }); len(keys) > limit {
+		keys, page.Next = keys[:limit], string(keys[limit-1].ID)
+	}
+	for _, key := range keys {
+		page.Keys = append(page.Keys, describeKey(key))
+	}
+	return reply(c, http.StatusOK, page)
+}
+
+// removeKey takes a fingerprint too.
+func (h *Handler) removeKey(c *call) error {
+	id := c.request.PathValue("id")
+	removed, err := h.node.Credentials.RemoveKey(c.request.Context(), c.caller(), func(k *access.Key) bool {
+		return string(k.ID) == id || sshkey.Public{Wire: k.Public}.Fingerprint() == id
+	})
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, describeKey(removed))
+}

@@ -1,0 +1,31 @@
+package api
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/lfs"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func (h *Handler) lfsRoutes() []Route {
+	return []Route{h.onRepo(access.Administer, http.MethodPost, "/lfs/purge", h.purgeLFS)}
+}
+
+func (h *Handler) purgeLFS(c *call, name repo.Name) error {
+	request, err := read[wire.PurgeLFS](c)
+	if err != nil {
+		return err
+	}
+	oid, err := lfs.ParseOID(request.OID)
+	if err != nil {
+		return err
+	}
+	return long(c, h.keepAlive, func(ctx context.Context, _ io.Writer) (wire.PurgedLFS, error) {
+		purged, err := h.node.PurgeLFS(ctx, name, oid, request.DryRun)
+		return wire.PurgedLFS{OID: oid.String(), Keys: purged.Keys, Bytes: purged.Bytes, Inherited: purged.Inherited, DryRun: request.DryRun}, err
+	})
+}

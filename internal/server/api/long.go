@@ -1,0 +1,50 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/keepalive"
+	"github.com/refkeeper/refkeeper/internal/trace"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+// long answers with the result of work, and before it with its progress if the
+// client accepts a stream. Work stops when the client hangs up.
+func long[T any](c *call, keepAlive time.Duration, work func(context.Context, io.Writer) (T, error)) error {
+	if !strings.Contains(c.request.Header.Get("Accept"), wire.Stream) {
+		result, err := work(c.request.Context(), io.Discard)
+		if err != nil {
+			return err
+		}
+		return reply(c, http.StatusOK, result)
+	}
+	c.Header().Set("Content-Type", wire.Stream)
+	pulse := keepalive.Start(c, keepAlive, []byte("{}\n"))
+	result, err := work(c.request.Context(), progress{pulse})
+	pulse.Stop()
+	last := wire.Event[T]{Result: &result}
+	if err != nil {
+		if !c.Started {
+			return err
+		}
+		trace.From(c.request.Context()).Fail(err)
+		last = wire.Event[T]{Error: describeError(err, c.actor().Request)}
+	}
+	return json.NewEncoder(c).Encode(last)
+}
+
+type progress struct{ pulse *keepalive.Pulse }
+
+func (p progress) Write(text []byte) (int, error) {
+	line, err := json.Marshal(wire.Event[struct{}]{Progress: string(text)})
+	if err != nil {
+		return 0, err
+	}
+	p.pulse.Send(append(line, '\n'))
+	return len(text), nil
+}

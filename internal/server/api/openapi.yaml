@@ -1,0 +1,912 @@
+openapi: 3.1.0
+info:
+  title: Refkeeper
+  version: '1'
+  description: |
+    Give a token as a Bearer token, or as the Basic password with any user name.
+
+    Each operation's `x-access` says who may call it:
+
+    - `anyone`;
+    - `user`: the holder of any token;
+    - `read`, `write`, `admin`: one with that access to the repository, or for `read` anyone if it is public;
+    - `server-admin`: the holder of the server's admin token.
+
+    Without access, a private repository looks like a missing one: 404 with a token, and 401 without.
+    A body with an unknown field is refused. Bytes of a name that are not UTF-8 appear as U+FFFD.
+servers:
+  - url: /api/v1
+security: [{bearer: []}, {basic: []}, {}]
+paths:
+  /repos:
+    get:
+      operationId: listRepositories
+      summary: List the repositories that the caller may read, by name
+      x-access: user
+      parameters:
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of repositories, content: {application/json: {schema: {$ref: '#/components/schemas/Repositories'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      operationId: createRepository
+      summary: Create an empty repository
+      description: It needs write access to all refs of the name, and admin access to be public.
+      x-access: user
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Create'}}}}
+      responses:
+        '201': {description: The repository, content: {application/json: {schema: {$ref: '#/components/schemas/Repository'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    get:
+      operationId: getRepository
+      summary: Describe a repository
+      x-access: read
+      responses:
+        '200': {description: The repository, content: {application/json: {schema: {$ref: '#/components/schemas/Repository'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: deleteRepository
+      summary: Delete a repository, which can be undone for the retention period
+      x-access: admin
+      responses:
+        '200': {description: The deleted repository, content: {application/json: {schema: {$ref: '#/components/schemas/Repository'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/undelete:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: undelete
+      summary: Bring back the last deleted repository of a name
+      description: Another name needs write access to all its refs.
+      x-access: admin
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/NewName'}}}}
+      responses:
+        '200': {description: The repository, content: {application/json: {schema: {$ref: '#/components/schemas/Repository'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/fork:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: fork
+      summary: Make a private fork
+      description: It also needs write access to all refs of the new name.
+      x-access: read
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewName'}}}}
+      responses:
+        '201': {description: The fork, content: {application/json: {schema: {$ref: '#/components/schemas/Repository'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/default-branch:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    put:
+      operationId: setDefaultBranch
+      summary: Point HEAD at a branch that exists
+      x-access: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/DefaultBranch'}}}}
+      responses:
+        '200': {description: The repository, content: {application/json: {schema: {$ref: '#/components/schemas/Repository'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/visibility:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    put:
+      operationId: setVisibility
+      summary: Make a repository private, or repack it and make it public
+      x-access: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Visibility'}}}}
+      responses:
+        '200': {description: The repository, content: {application/json: {schema: {$ref: '#/components/schemas/Repository'}}, application/x-ndjson: {schema: {$ref: '#/components/schemas/Progress'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/rules:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    get:
+      operationId: listRules
+      summary: List the rules
+      x-access: read
+      responses:
+        '200': {description: All rules, content: {application/json: {schema: {$ref: '#/components/schemas/Rules'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      operationId: protect
+      summary: Set a rule, in place of any with the same pattern
+      x-access: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Rule'}}}}
+      responses:
+        '200': {description: All rules, content: {application/json: {schema: {$ref: '#/components/schemas/Rules'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: unprotect
+      summary: Lift a rule
+      x-access: admin
+      parameters:
+        - {name: ref, in: query, required: true, description: 'The pattern of the rule', schema: {type: string}}
+      responses:
+        '200': {description: All rules, content: {application/json: {schema: {$ref: '#/components/schemas/Rules'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/log:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    get:
+      operationId: getLog
+      summary: List what people did to a repository, newest first
+      x-access: read
+      parameters:
+        - {name: ref, in: query, description: 'Only the changes of this ref', schema: {type: string}}
+        - {name: before, in: query, description: 'The "next" of the last page', schema: {type: integer}}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of entries, content: {application/json: {schema: {$ref: '#/components/schemas/Log'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/restore:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: restore
+      summary: Set refs back to what they were
+      x-access: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Restore'}}}}
+      responses:
+        '200': {description: 'What changed, or would', content: {application/json: {schema: {$ref: '#/components/schemas/Restored'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/compact:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: compact
+      summary: Merge packs, or repack in full
+      x-access: admin
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Compact'}}}}
+      responses:
+        '200': {description: The repository before and after, content: {application/json: {schema: {$ref: '#/components/schemas/Compacted'}}, application/x-ndjson: {schema: {$ref: '#/components/schemas/Progress'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/gc:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: gc
+      summary: Delete what no retained change needs
+      x-access: admin
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/GC'}}}}
+      responses:
+        '200': {description: 'What was freed, or would be', content: {application/json: {schema: {$ref: '#/components/schemas/Swept'}}, application/x-ndjson: {schema: {$ref: '#/components/schemas/Progress'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/check:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: check
+      summary: Verify all that is stored of a repository
+      x-access: admin
+      responses:
+        '200': {description: 'The findings, even if it is damaged', content: {application/json: {schema: {$ref: '#/components/schemas/Checked'}}, application/x-ndjson: {schema: {$ref: '#/components/schemas/Progress'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/refs:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    get:
+      operationId: listRefs
+      summary: List refs by name
+      x-access: read
+      parameters:
+        - {name: prefix, in: query, description: 'What the names begin with', schema: {type: string}}
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of refs, content: {application/json: {schema: {$ref: '#/components/schemas/Refs'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/refs/{ref}:
+    parameters:
+      - {$ref: '#/components/parameters/Owner'}
+      - {$ref: '#/components/parameters/Name'}
+      - {name: ref, in: path, required: true, description: 'The name after refs/, such as heads/fix/login; a GET also takes a short name', schema: {type: string}}
+    get:
+      operationId: getRef
+      summary: Read a ref
+      x-access: read
+      responses:
+        '200': {description: The ref, content: {application/json: {schema: {$ref: '#/components/schemas/Ref'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    put:
+      operationId: setRef
+      summary: Create a ref, or move it from an expected id
+      x-access: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/SetRef'}}}}
+      responses:
+        '200': {description: The ref was moved, content: {application/json: {schema: {$ref: '#/components/schemas/Update'}}}}
+        '201': {description: The ref was created, content: {application/json: {schema: {$ref: '#/components/schemas/Update'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: deleteRef
+      summary: Delete a ref that has an expected id
+      x-access: write
+      parameters:
+        - {name: old, in: query, required: true, description: 'The id that the ref must have', schema: {type: string}}
+      responses:
+        '200': {description: The ref was deleted, content: {application/json: {schema: {$ref: '#/components/schemas/Update'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/commits:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    get:
+      operationId: listCommits
+      summary: List a history, or that of a path
+      x-access: read
+      parameters:
+        - {$ref: '#/components/parameters/Rev'}
+        - {$ref: '#/components/parameters/Path'}
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of commits, content: {application/json: {schema: {$ref: '#/components/schemas/Commits'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      operationId: createCommit
+      summary: Commit file changes to a branch
+      x-access: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewCommit'}}}}
+      responses:
+        '201': {description: The commit is on the branch, content: {application/json: {schema: {$ref: '#/components/schemas/Committed'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/commits/{rev}:
+    parameters:
+      - {$ref: '#/components/parameters/Owner'}
+      - {$ref: '#/components/parameters/Name'}
+      - {name: rev, in: path, required: true, description: 'A revision, which may have slashes', schema: {type: string}}
+    get:
+      operationId: getCommit
+      summary: Read a commit
+      x-access: read
+      responses:
+        '200': {description: The commit, content: {application/json: {schema: {$ref: '#/components/schemas/Commit'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/tree:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    get:
+      operationId: listTree
+      summary: List a directory
+      x-access: read
+      parameters:
+        - {$ref: '#/components/parameters/Rev'}
+        - {$ref: '#/components/parameters/Path'}
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of entries, content: {application/json: {schema: {$ref: '#/components/schemas/Tree'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/raw/{path}:
+    parameters:
+      - {$ref: '#/components/parameters/Owner'}
+      - {$ref: '#/components/parameters/Name'}
+      - {name: path, in: path, required: true, description: 'The path of a file, which may have slashes', schema: {type: string}}
+    get:
+      operationId: getRaw
+      summary: Read a file
+      x-access: read
+      parameters:
+        - {$ref: '#/components/parameters/Rev'}
+      responses:
+        '200': {description: The content, content: {text/plain: {}, image/*: {}, application/octet-stream: {}}}
+        '304': {description: If-None-Match has the id of the blob}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/diff:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    get:
+      operationId: getDiff
+      summary: Read a unified diff
+      x-access: read
+      parameters:
+        - {$ref: '#/components/parameters/Rev'}
+        - {$ref: '#/components/parameters/From'}
+        - {$ref: '#/components/parameters/MergeBase'}
+        - {$ref: '#/components/parameters/Path'}
+      responses:
+        '200': {description: The patch, content: {text/plain: {}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/changes:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    get:
+      operationId: listChanges
+      summary: List the files of a diff
+      x-access: read
+      parameters:
+        - {$ref: '#/components/parameters/Rev'}
+        - {$ref: '#/components/parameters/From'}
+        - {$ref: '#/components/parameters/MergeBase'}
+        - {$ref: '#/components/parameters/Path'}
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of changed files, content: {application/json: {schema: {$ref: '#/components/schemas/Changes'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/archive:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    get:
+      operationId: getArchive
+      summary: Download the files of a commit
+      x-access: read
+      parameters:
+        - {$ref: '#/components/parameters/Rev'}
+        - {$ref: '#/components/parameters/Path'}
+        - {name: format, in: query, description: 'The kind of archive', schema: {type: string, enum: [tar.gz, tgz, zip], default: tar.gz}}
+        - {name: prefix, in: query, description: 'A directory to put the files into', schema: {type: string}}
+      responses:
+        '200': {description: The archive, content: {application/gzip: {}, application/zip: {}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/events:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    get:
+      operationId: listEvents
+      summary: Replay events, oldest first, or wait for the next
+      description: A cursor that was swept (not_retained) or is from another history (other_history) gets 410.
+      x-access: read
+      parameters:
+        - {name: after, in: query, description: 'SEQ-DIGEST as in "next", SEQ, or "now". By default, the oldest that is retained.', schema: {type: string}}
+        - {name: wait, in: query, description: 'A duration or seconds, at most 60s.', schema: {type: string, default: 25s}}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page that is empty if the wait ran out, content: {application/json: {schema: {$ref: '#/components/schemas/Events'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/webhooks:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    get:
+      operationId: listWebhooks
+      summary: List webhooks, with their lag and last error
+      x-access: admin
+      responses:
+        '200': {description: All of them, content: {application/json: {schema: {$ref: '#/components/schemas/Webhooks'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      operationId: addWebhook
+      summary: Send all later events to a URL
+      x-access: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/AddWebhook'}}}}
+      responses:
+        '201': {description: The webhook with its secret, content: {application/json: {schema: {$ref: '#/components/schemas/Webhook'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/webhooks/{id}:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}, {name: id, in: path, required: true, schema: {type: string}}]
+    delete:
+      operationId: removeWebhook
+      summary: Remove a webhook
+      x-access: admin
+      responses:
+        '200': {description: The webhook as it was, content: {application/json: {schema: {$ref: '#/components/schemas/Webhook'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/lfs/purge:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: purgeLFS
+      summary: Purge one LFS object from a repository, live or deleted, and from the forks that inherited it
+      x-access: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/PurgeLFS'}}}}
+      responses:
+        '200': {description: 'What was freed, or would be', content: {application/json: {schema: {$ref: '#/components/schemas/PurgedLFS'}}, application/x-ndjson: {schema: {$ref: '#/components/schemas/Progress'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /tokens:
+    post:
+      operationId: createToken
+      summary: Make a token within the caller's own grants
+      x-access: user
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewCredential'}}}}
+      responses:
+        '201': {description: 'The token, which is never shown again', content: {application/json: {schema: {$ref: '#/components/schemas/NewToken'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    get:
+      operationId: listTokens
+      summary: List the live tokens that the caller manages, in order of id
+      x-access: user
+      parameters:
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of tokens, content: {application/json: {schema: {$ref: '#/components/schemas/Tokens'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /tokens/{id}:
+    delete:
+      operationId: revokeToken
+      summary: End a token, and all that it made
+      x-access: user
+      parameters:
+        - {name: id, in: path, required: true, description: 'Its id, not the token itself', schema: {type: string}}
+      responses:
+        '200': {description: What it stood for, content: {application/json: {schema: {$ref: '#/components/schemas/Credential'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /keys:
+    post:
+      operationId: addKey
+      summary: Let in an SSH public key
+      x-access: user
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewKey'}}}}
+      responses:
+        '201': {description: The key, content: {application/json: {schema: {$ref: '#/components/schemas/Key'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    get:
+      operationId: listKeys
+      summary: List the live keys that the caller manages, in order of id
+      x-access: user
+      parameters: [{$ref: '#/components/parameters/Limit'}, {$ref: '#/components/parameters/After'}]
+      responses:
+        '200': {description: A page of keys, content: {application/json: {schema: {$ref: '#/components/schemas/Keys'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /keys/{id}:
+    delete:
+      operationId: removeKey
+      summary: End a key, and the LFS tokens that it was given
+      x-access: user
+      parameters: [{name: id, in: path, required: true, description: The key's id or its escaped fingerprint, schema: {type: string}}]
+      responses:
+        '200': {description: The key, content: {application/json: {schema: {$ref: '#/components/schemas/Key'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /store/values:
+    get:
+      operationId: listStoreValues
+      summary: List the store's immutable keys
+      x-access: server-admin
+      parameters:
+        - {name: prefix, in: query, description: 'What the keys begin with', schema: {type: string}}
+      responses:
+        '200': {description: A line for each, content: {application/x-ndjson: {schema: {$ref: '#/components/schemas/Listed'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /store/value:
+    get:
+      operationId: getStoreValue
+      summary: Read an immutable value
+      x-access: server-admin
+      parameters:
+        - {name: key, in: query, required: true, description: 'A key from the list', schema: {type: string}}
+        - {name: offset, in: query, description: 'The first byte', schema: {type: integer}}
+        - {name: length, in: query, description: 'How many bytes; by default all', schema: {type: integer}}
+      responses:
+        '200': {description: The bytes, content: {application/octet-stream: {}}}
+        default: {$ref: '#/components/responses/Error'}
+  /store/records:
+    get:
+      operationId: listStoreRecords
+      summary: List the store's mutable keys
+      x-access: server-admin
+      parameters:
+        - {name: prefix, in: query, description: 'What the keys begin with', schema: {type: string}}
+      responses:
+        '200': {description: A line for each, content: {application/x-ndjson: {schema: {$ref: '#/components/schemas/Listed'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /store/record:
+    get:
+      operationId: getStoreRecord
+      summary: Read a mutable value
+      x-access: server-admin
+      parameters:
+        - {name: key, in: query, required: true, description: 'A key from the list', schema: {type: string}}
+      responses:
+        '200': {description: The value, content: {application/json: {schema: {$ref: '#/components/schemas/Record'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      summary: Read this file
+      x-access: anyone
+      responses:
+        '200': {description: The file, content: {application/yaml: {}}}
+        default: {$ref: '#/components/responses/Error'}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    basic: {type: http, scheme: basic}
+  parameters:
+    Owner: {name: owner, in: path, required: true, schema: {type: string}}
+    Name: {name: name, in: path, required: true, schema: {type: string}}
+    After: {name: after, in: query, description: 'The "next" of the last page', schema: {type: string}}
+    Limit: {name: limit, in: query, description: 'More than 1,000 counts as 1,000', schema: {type: integer, minimum: 1, default: 100}}
+    Rev: {name: rev, in: query, description: A revision, schema: {type: string, default: HEAD}}
+    Path: {name: path, in: query, description: 'A file or a directory, taken literally', schema: {type: string}}
+    From: {name: from, in: query, description: 'The revision to start at; by default the first parent of rev', schema: {type: string}}
+    MergeBase: {name: merge_base, in: query, description: Start where from and rev parted, schema: {type: boolean}}
+  responses:
+    Error: {description: Any status of 400 or more, content: {application/json: {schema: {$ref: '#/components/schemas/Failure'}}}}
+  schemas:
+    Failure:
+      type: object
+      required: [error]
+      properties:
+        error: {$ref: '#/components/schemas/Error'}
+    Error:
+      type: object
+      required: [code, message, request_id]
+      properties:
+        code: {type: string, description: 'For programs, such as not_found'}
+        message: {type: string}
+        request_id: {type: string}
+    Progress:
+      type: object
+      description: A line of a long answer. The last has a result or an error, and an empty one keeps the connection alive.
+      properties:
+        progress: {type: string}
+        result: {anyOf: [{$ref: '#/components/schemas/Repository'}, {$ref: '#/components/schemas/Compacted'}, {$ref: '#/components/schemas/Swept'}, {$ref: '#/components/schemas/Checked'}, {$ref: '#/components/schemas/PurgedLFS'}]}
+        error: {$ref: '#/components/schemas/Error'}
+    Repository:
+      type: object
+      required: [name, id, object_format, default_branch, visibility, seq, size, packs]
+      properties:
+        name: {type: string}
+        id: {type: string, description: 'Differs between repositories that had the same name'}
+        object_format: {type: string, description: 'sha1 or sha256'}
+        default_branch: {type: string}
+        visibility: {type: string, description: 'public or private'}
+        seq: {type: integer, description: 'The number of its latest change'}
+        size: {type: integer, description: 'In bytes'}
+        packs: {type: integer}
+        error: {type: string, description: 'In a list, why it cannot be read. All but the name is then empty.'}
+    Repositories:
+      type: object
+      required: [repositories]
+      properties:
+        repositories: {type: array, items: {$ref: '#/components/schemas/Repository'}}
+        next: {type: string, description: 'The "after" of the next page'}
+    Create:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, description: 'OWNER/NAME'}
+        object_format: {type: string, enum: [sha1, sha256], default: sha1}
+        public: {type: boolean}
+    NewName:
+      type: object
+      properties:
+        name: {type: string, description: 'OWNER/NAME. An undeleted repository has its old one by default.'}
+    DefaultBranch:
+      type: object
+      required: [branch]
+      properties:
+        branch: {type: string}
+    Visibility:
+      type: object
+      required: [visibility]
+      properties:
+        visibility: {type: string, enum: [public, private]}
+    Rule:
+      type: object
+      description: Forbids force pushes to some refs, and their deletion.
+      required: [ref]
+      properties:
+        ref: {type: string, description: 'A pattern of refs'}
+        allow: {type: array, items: {type: string}, description: 'If there are any, the only users who may change them'}
+    Rules:
+      type: object
+      required: [rules]
+      properties:
+        rules: {type: array, items: {$ref: '#/components/schemas/Rule'}}
+    Log:
+      type: object
+      required: [entries, horizon]
+      properties:
+        entries: {type: array, items: {$ref: '#/components/schemas/LogEntry'}}
+        next: {type: integer, description: 'The "before" of the next page'}
+        horizon: {type: integer, description: 'The oldest change that is retained'}
+    LogEntry:
+      type: object
+      description: One transaction. For a caller without a grant, credential, address and request_id are empty and push_options is left out.
+      required: [seq, time, action, user, credential, address, request_id, updates]
+      properties:
+        seq: {type: integer, description: 'Shared by those that were published together'}
+        time: {type: string, format: date-time}
+        action: {type: string, description: 'Such as push, create, restore or protect'}
+        user: {type: string}
+        credential: {type: string}
+        address: {type: string}
+        request_id: {type: string}
+        push_options: {type: array, items: {type: string}}
+        updates: {type: array, items: {$ref: '#/components/schemas/Update'}}
+        updates_omitted: {type: integer, description: 'Those past 10,000, or 1,000 in an event. The log of one ref finds each.'}
+        head: {type: string, description: 'Where HEAD moved'}
+        restored: {type: integer, description: 'The change that a restore went back to'}
+        source: {type: string, description: 'A fork''s source, if the caller has a grant for it'}
+        rule: {$ref: '#/components/schemas/Rule'}
+    Update:
+      type: object
+      description: The move of a ref. An id is empty where the ref does not exist.
+      required: [ref, old, new]
+      properties:
+        ref: {type: string}
+        old: {type: string}
+        new: {type: string}
+    Restore:
+      type: object
+      description: Give either seq or time.
+      properties:
+        seq: {type: integer}
+        time: {type: string, format: date-time}
+        ref: {type: string, description: 'Restore only this one'}
+        dry_run: {type: boolean}
+    Restored:
+      type: object
+      required: [restored, updates, dry_run]
+      properties:
+        seq: {type: integer, description: 'The restore''s own change, if it made one'}
+        restored: {type: integer}
+        updates: {type: array, items: {$ref: '#/components/schemas/Update'}}
+        head: {type: string}
+        dry_run: {type: boolean}
+    Compact:
+      type: object
+      properties:
+        full: {type: boolean}
+    Compacted:
+      type: object
+      required: [before, after]
+      properties:
+        before: {$ref: '#/components/schemas/Repository'}
+        after: {$ref: '#/components/schemas/Repository'}
+    GC:
+      type: object
+      properties:
+        retain: {type: string, description: 'A duration such as 14d, or "forever". By default, the retention period.'}
+        dry_run: {type: boolean}
+    Swept:
+      type: object
+      required: [keys, bytes, horizon, pins, emptied, retain, dry_run]
+      properties:
+        keys: {type: integer}
+        bytes: {type: integer}
+        horizon: {type: integer}
+        pins: {type: integer, description: 'The forks that hold older data'}
+        emptied: {type: integer, description: 'The deleted repositories of the name that are gone for good'}
+        retain: {type: string}
+        dry_run: {type: boolean}
+    Checked:
+      type: object
+      required: [name, manifests, values, bytes, lfs_objects, lfs_bytes, problems]
+      properties:
+        name: {type: string}
+        manifests: {type: integer}
+        values: {type: integer}
+        bytes: {type: integer}
+        lfs_objects: {type: integer}
+        lfs_bytes: {type: integer}
+        problems: {type: array, items: {type: string}, description: 'Empty for a whole repository'}
+    Ref:
+      type: object
+      required: [name, id]
+      properties:
+        name: {type: string}
+        id: {type: string}
+        peeled: {type: string}
+    Refs:
+      type: object
+      required: [refs]
+      properties:
+        refs: {type: array, items: {$ref: '#/components/schemas/Ref'}}
+        next: {type: string}
+    SetRef:
+      type: object
+      required: [new]
+      properties:
+        old: {type: string}
+        new: {type: string}
+    Person:
+      type: object
+      properties:
+        name: {type: string}
+        email: {type: string}
+        time: {type: string, format: date-time}
+    Commit:
+      type: object
+      required: [id, tree, parents, author, committer, message]
+      properties:
+        id: {type: string}
+        tree: {type: string}
+        parents: {type: array, items: {type: string}}
+        author: {$ref: '#/components/schemas/Person'}
+        committer: {$ref: '#/components/schemas/Person'}
+        message: {type: string}
+    Commits:
+      type: object
+      required: [commits]
+      properties:
+        commits: {type: array, items: {$ref: '#/components/schemas/Commit'}}
+        next: {type: string}
+    Tree:
+      type: object
+      required: [id, entries]
+      properties:
+        id: {type: string}
+        entries: {type: array, items: {$ref: '#/components/schemas/TreeEntry'}}
+        next: {type: string}
+    TreeEntry:
+      type: object
+      required: [name, type, mode, id, size]
+      properties:
+        name: {type: string}
+        type: {type: string, enum: [blob, tree, commit]}
+        mode: {type: string}
+        id: {type: string}
+        size: {type: integer}
+    Changes:
+      type: object
+      required: [from, to, changes]
+      properties:
+        from: {type: string}
+        to: {type: string}
+        changes: {type: array, items: {$ref: '#/components/schemas/Change'}}
+        next: {type: string}
+    Change:
+      type: object
+      required: [status, path, additions, deletions, binary]
+      properties:
+        status: {type: string, enum: [added, deleted, modified, renamed]}
+        path: {type: string}
+        mode: {type: string}
+        id: {type: string}
+        old_path: {type: string}
+        old_mode: {type: string}
+        old_id: {type: string}
+        additions: {type: integer}
+        deletions: {type: integer}
+        binary: {type: boolean}
+    NewCommit:
+      type: object
+      required: [message]
+      properties:
+        branch: {type: string}
+        parent: {type: string}
+        from: {type: string}
+        orphan: {type: boolean}
+        message: {type: string}
+        author: {$ref: '#/components/schemas/Person'}
+        committer: {$ref: '#/components/schemas/Person'}
+        changes: {type: array, items: {$ref: '#/components/schemas/Edit'}}
+        allow_empty: {type: boolean}
+    Edit:
+      type: object
+      required: [path]
+      properties:
+        path: {type: string}
+        content: {type: string}
+        content_base64: {type: string, contentEncoding: base64}
+        mode: {type: string}
+        delete: {type: boolean}
+    Committed:
+      type: object
+      required: [commit, update]
+      properties:
+        commit: {$ref: '#/components/schemas/Commit'}
+        update: {$ref: '#/components/schemas/Update'}
+    Events:
+      type: object
+      required: [events, next, more]
+      properties:
+        events: {type: array, items: {$ref: '#/components/schemas/RepoEvent'}}
+        next: {type: string, description: The next request's "after"}
+        more: {type: boolean}
+    RepoEvent:
+      type: object
+      description: Also the body of a webhook's request. It has either data or gap.
+      required: [id, type, timestamp, repository, repository_id, seq, digest]
+      properties:
+        id: {type: string}
+        type: {type: string, description: The log's action or "gap"}
+        timestamp: {type: string, format: date-time}
+        repository: {type: string}
+        repository_id: {type: string}
+        seq: {type: integer}
+        digest: {type: string}
+        data: {$ref: '#/components/schemas/LogEntry'}
+        gap: {$ref: '#/components/schemas/Gap'}
+    Gap:
+      type: object
+      required: [after, reason]
+      properties:
+        after: {type: integer}
+        reason: {type: string, enum: [not_retained, other_history]}
+    AddWebhook:
+      type: object
+      required: [url]
+      properties:
+        url: {type: string}
+    Webhook:
+      type: object
+      required: [id, url, user, created_at, state, seq, behind, lag_seconds]
+      properties:
+        id: {type: string}
+        url: {type: string}
+        secret: {type: string, description: Only when it is added}
+        user: {type: string}
+        created_at: {type: string, format: date-time}
+        state: {type: string, enum: [ok, retrying, disabled]}
+        seq: {type: integer, description: The change up to which all is delivered}
+        behind: {type: integer}
+        lag_seconds: {type: integer}
+        last_error: {type: string}
+        last_error_at: {type: string, format: date-time}
+        next_attempt_at: {type: string, format: date-time}
+    Webhooks:
+      type: object
+      required: [webhooks]
+      properties:
+        webhooks: {type: array, items: {$ref: '#/components/schemas/Webhook'}}
+    PurgeLFS:
+      type: object
+      required: [oid]
+      properties:
+        oid: {type: string, description: The object's SHA-256}
+        dry_run: {type: boolean}
+    PurgedLFS:
+      type: object
+      required: [oid, keys, bytes, inherited, dry_run]
+      properties:
+        oid: {type: string}
+        keys: {type: integer}
+        bytes: {type: integer}
+        inherited: {type: boolean, description: The bytes stay with the repository that this one was forked from}
+        dry_run: {type: boolean}
+    Grant:
+      type: object
+      required: [repo, access]
+      properties:
+        repo: {type: string, description: 'A pattern of names'}
+        access: {type: string, enum: [read, write, admin]}
+        ref: {type: string, description: 'A pattern of the refs that a writer may change'}
+    NewCredential:
+      type: object
+      required: [grants]
+      properties:
+        user: {type: string, description: 'By default the caller''s. Only the server''s admin may give another.'}
+        grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        expires: {type: string, description: 'A duration such as 14d'}
+    Credential:
+      type: object
+      required: [id, user, grants, created_at]
+      properties:
+        id: {type: string}
+        user: {type: string}
+        grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        made_by: {type: string, description: 'The id of the credential that made it, unless the server''s admin did'}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+    NewToken:
+      type: object
+      required: [id, user, grants, created_at, token]
+      properties:
+        id: {type: string}
+        user: {type: string}
+        grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        made_by: {type: string, description: 'The id of the credential that made it, unless the server''s admin did'}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+        token: {type: string}
+    Tokens:
+      type: object
+      required: [tokens]
+      properties:
+        tokens: {type: array, items: {$ref: '#/components/schemas/Credential'}}
+        next: {type: string, description: 'The "after" of the next page'}
+    NewKey:
+      type: object
+      required: [grants, public_key]
+      properties:
+        user: {type: string}
+        grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        expires: {type: string, description: A duration such as 14d}
+        public_key: {type: string, description: The text of the key's file}
+    Key:
+      type: object
+      required: [id, user, grants, created_at, fingerprint, public_key]
+      properties:
+        id: {type: string}
+        user: {type: string}
+        grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        made_by: {type: string}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+        fingerprint: {type: string, description: As ssh-keygen -l shows it}
+        public_key: {type: string, description: A line of authorized_keys without its comment}
+        comment: {type: string}
+    Keys:
+      type: object
+      required: [keys]
+      properties:
+        keys: {type: array, items: {$ref: '#/components/schemas/Key'}}
+        next: {type: string}
+    Listed:
+      type: object
+      description: A line of a listing. The last has only end, so one that was cut off cannot pass for a whole one.
+      properties:
+        key: {type: string}
+        size: {type: integer}
+        end: {type: boolean}
+    Record:
+      type: object
+      required: [data, version]
+      properties:
+        data: {type: string, contentEncoding: base64}
+        version: {type: string}

@@ -1,0 +1,88 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/upkeep"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func (h *Handler) policyRoutes() []Route {
+	return []Route{
+		h.onRepo(access.Administer, http.MethodPut, "/visibility", h.setVisibility),
+		h.onRepo(access.Read, http.MethodGet, "/rules", h.listRules),
+		h.onRepo(access.Administer, http.MethodPost, "/rules", h.protect),
+		h.onRepo(access.Administer, http.MethodDelete, "/rules", h.unprotect),
+	}
+}
+
+func (h *Handler) setVisibility(c *call, name repo.Name) error {
+	request, err := read[wire.Visibility](c)
+	if err != nil {
+		return err
+	}
+	word := strings.ToLower(strings.TrimSpace(request.Visibility))
+	if word != wire.Public && word != wire.Private {
+		return fmt.Errorf("%w: visibility is public or private, not %.40q", httpio.ErrBadRequest, request.Visibility)
+	}
+	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) (wire.Repository, error) {
+		s, err := h.node.Host.SetPublic(ctx, name, word == wire.Public, upkeep.Request{Actor: c.actor(), Progress: progress})
+		if err != nil {
+			return wire.Repository{}, err
+		}
+		return describe(s), nil
+	})
+}
+
+func describeRule(rule manifest.Rule) wire.Rule { return wire.Rule{Ref: rule.Refs, Allow: rule.Allow} }
+
+func (c *call) replyWithRules(s *snapshot.Snapshot, err error) error {
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, wire.Rules{Rules: describeEach(s.Rules, describeRule)})
+}
+
+func (h *Handler) listRules(c *call, name repo.Name) error {
+	return c.replyWithRules(h.node.Host.Open(c.request.Context(), name))
+}
+
+func (h *Handler) protect(c *call, name repo.Name) error {
+	request, err := read[wire.Rule](c)
+	if err != nil {
+		return err
+	}
+	var rule manifest.Rule
+	if rule.Refs, err = refname.ParsePattern(request.Ref); err != nil {
+		return err
+	}
+	for _, user := range request.Allow {
+		user = strings.TrimSpace(user)
+		if err := access.CheckUser(user); err != nil {
+			return err
+		}
+		rule.Allow = append(rule.Allow, user)
+	}
+	slices.Sort(rule.Allow)
+	rule.Allow = slices.Compact(rule.Allow)
+	return c.replyWithRules(h.node.Host.Protect(c.request.Context(), name, rule, c.actor()))
+}
+
+func (h *Handler) unprotect(c *call, name repo.Name) error {
+	refs, err := refname.ParsePattern(c.query("ref"))
+	if err != nil {
+		return err
+	}
+	return c.replyWithRules(h.node.Host.Unprotect(c.request.Context(), name, refs, c.actor()))
+}

@@ -1,0 +1,140 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/trace"
+	"github.com/refkeeper/refkeeper/internal/upkeep"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func describe(s *snapshot.Snapshot) wire.Repository {
+	visibility := wire.Private
+	if s.Public {
+		visibility = wire.Public
+	}
+	return wire.Repository{
+		Visibility: visibility, Name: s.Name, ID: s.Repo.String(), ObjectFormat: string(s.Format),
+		DefaultBranch: strings.TrimPrefix(s.Head, refname.Branches),
+		Seq:           s.Seq, Size: s.Size(), Packs: len(s.Packs),
+	}
+}
+
+// replyWith returns what answers with a repository, or passes an error on.
+func (c *call) replyWith(status int) func(*snapshot.Snapshot, error) error {
+	return func(s *snapshot.Snapshot, err error) error {
+		if err != nil {
+			return err
+		}
+		return reply(c, status, describe(s))
+	}
+}
+
+func (h *Handler) list(c *call) error {
+	limit, err := c.pageSize()
+	if err != nil {
+		return err
+	}
+	listed, more, err := h.node.Host.List(c.request.Context(), c.query("after"), limit, c.caller().View)
+	if err != nil {
+		return err
+	}
+	page := wire.Repositories{Repositories: make([]wire.Repository, len(listed))}
+	for i, l := range listed {
+		if l.Err != nil {
+			page.Repositories[i] = wire.Repository{Name: l.Name.String(), Error: l.Err.Error()}
+		} else {
+			page.Repositories[i] = describe(l.Snapshot)
+		}
+	}
+	if more {
+		page.Next = listed[len(listed)-1].Name.String()
+	}
+	return reply(c, http.StatusOK, page)
+}
+
+func (h *Handler) create(c *call) error {
+	request, err := read[wire.Create](c)
+	if err != nil {
+		return err
+	}
+	name, err := c.mayCreate(request.Name)
+	if err != nil {
+		return err
+	}
+	typed := strings.ToLower(strings.ReplaceAll(request.ObjectFormat, "-", ""))
+	format, err := object.ParseFormat(cmp.Or(typed, string(object.SHA1)))
+	if err != nil {
+		return fmt.Errorf("%w: %w", httpio.ErrBadRequest, err)
+	}
+	if request.Public && !c.caller().Has(access.Administer, name) {
+		return fmt.Errorf("%w: a public repository needs admin access to %s", access.ErrForbidden, name)
+	}
+	created, err := h.node.Host.Create(c.request.Context(), name, format, c.actor())
+	if err == nil && request.Public {
+		created, err = h.node.Host.SetPublic(c.request.Context(), name, true, upkeep.Request{Actor: c.actor()})
+	}
+	return c.replyWith(http.StatusCreated)(created, err)
+}
+
+func (h *Handler) get(c *call, name repo.Name) error {
+	return c.replyWith(http.StatusOK)(h.node.Host.Open(c.request.Context(), name))
+}
+
+func (h *Handler) setDefaultBranch(c *call, name repo.Name) error {
+	request, err := read[wire.DefaultBranch](c)
+	if err != nil {
+		return err
+	}
+	return c.replyWith(http.StatusOK)(h.node.Host.SetDefaultBranch(c.request.Context(), name, strings.TrimSpace(request.Branch), c.actor()))
+}
+
+func (h *Handler) delete(c *call, name repo.Name) error {
+	return c.replyWith(http.StatusOK)(h.node.Host.Delete(c.request.Context(), name, c.actor()))
+}
+
+func (h *Handler) undelete(c *call, name repo.Name) error {
+	as, err := c.newName(name.String())
+	if err != nil {
+		return err
+	}
+	return c.replyWith(http.StatusOK)(h.node.Host.Undelete(c.request.Context(), name, as, c.actor()))
+}
+
+func (h *Handler) fork(c *call, source repo.Name) error {
+	name, err := c.newName("")
+	if err != nil {
+		return err
+	}
+	return c.replyWith(http.StatusCreated)(h.node.Host.Fork(c.request.Context(), source, name, c.actor()))
+}
+
+func (c *call) newName(otherwise string) (repo.Name, error) {
+	request, err := read[wire.NewName](c)
+	if err != nil {
+		return repo.Name{}, err
+	}
+	return c.mayCreate(cmp.Or(request.Name, otherwise))
+}
+
+// mayCreate asks for write access to all refs, since a new repository may come with any.
+func (c *call) mayCreate(typed string) (repo.Name, error) {
+	name, err := repo.ParseName(typed)
+	trace.From(c.request.Context()).About(name.String())
+	switch {
+	case err != nil:
+		return name, err
+	case c.caller().Anonymous():
+		return name, access.ErrUnauthenticated
+	}
+	return name, c.caller().MayChange(name, access.AllRefs)
+}

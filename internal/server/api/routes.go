@@ -1,0 +1,100 @@
+package api
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/store/remote"
+)
+
+// Route is made only by the functions below, so that each says who may call it.
+type Route struct {
+	// Path follows wire.Prefix, and is a pattern of http.ServeMux.
+	Method, Path string
+	// Access is a level of access to the repository, "anyone", "user" or "server-admin".
+	Access string
+
+	serve func(*call) error
+}
+
+// Routes lists all that is served.
+func Routes() []Route { return new(Handler).routes() }
+
+func (h *Handler) routes() []Route {
+	return slices.Concat(
+		h.repositoryRoutes(),
+		h.policyRoutes(),
+		h.tokenRoutes(),
+		h.keyRoutes(),
+		h.eventRoutes(),
+		h.lfsRoutes(),
+		h.contentRoutes(),
+		h.storeRoutes(),
+		[]Route{forAnyone(http.MethodGet, "/openapi.yaml", describeAPI)},
+	)
+}
+
+func (h *Handler) repositoryRoutes() []Route {
+	return []Route{
+		forUsers(http.MethodGet, "/repos", h.list),
+		forUsers(http.MethodPost, "/repos", h.create),
+		h.onRepo(access.Read, http.MethodGet, "", h.get),
+		h.onRepo(access.Administer, http.MethodDelete, "", h.delete),
+		h.onRepo(access.Administer, http.MethodPut, "/default-branch", h.setDefaultBranch),
+		h.onRepo(access.Administer, http.MethodPost, "/undelete", h.undelete),
+		h.onRepo(access.Read, http.MethodPost, "/fork", h.fork),
+		h.onRepo(access.Read, http.MethodGet, "/log", h.log),
+		h.onRepo(access.Administer, http.MethodPost, "/restore", h.restore),
+		h.onRepo(access.Administer, http.MethodPost, "/compact", h.compact),
+		h.onRepo(access.Administer, http.MethodPost, "/gc", h.gc),
+		h.onRepo(access.Administer, http.MethodPost, "/check", h.check),
+	}
+}
+
+func (h *Handler) storeRoutes() []Route {
+	return []Route{
+		shownToAdmin(remote.ValuesRoute, h.storeValues),
+		shownToAdmin(remote.ValueRoute, h.storeValue),
+		shownToAdmin(remote.RecordsRoute, h.storeRecords),
+		shownToAdmin(remote.RecordRoute, h.storeRecord),
+	}
+}
+
+func forAnyone(method, path string, serve func(*call) error) Route {
+	return Route{method, path, "anyone", serve}
+}
+
+func forUsers(method, path string, serve func(*call) error) Route {
+	return Route{method, path, "user", func(c *call) error {
+		if c.caller().Anonymous() {
+			return access.ErrUnauthenticated
+		}
+		return serve(c)
+	}}
+}
+
+func shownToAdmin(path string, serve func(*call) error) Route {
+	return Route{http.MethodGet, path, "server-admin", func(c *call) error {
+		if err := c.caller().MayManageServer(); err != nil {
+			return err
+		}
+		return serve(c)
+	}}
+}
+
+// onRepo is a route under one repository. A reader may be a stranger, so serve must
+// open the repository by the name that it is given before it shows anything.
+func (h *Handler) onRepo(level access.Level, method, path string, serve func(*call, repo.Name) error) Route {
+	return Route{method, "/repos/{owner}/{name}" + path, string(level), func(c *call) error {
+		name, err := repo.ParseName(c.request.PathValue("owner") + "/" + c.request.PathValue("name"))
+		if err == nil {
+			name, err = c.caller().Authorize(c.request.Context(), h.node.Host, name, level)
+		}
+		if err != nil {
+			return err
+		}
+		return serve(c, name)
+	}}
+}

@@ -1,0 +1,90 @@
+package api
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/units"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func (h *Handler) tokenRoutes() []Route {
+	return []Route{
+		forUsers(http.MethodPost, "/tokens", h.createToken),
+		forUsers(http.MethodGet, "/tokens", h.listTokens),
+		forUsers(http.MethodDelete, "/tokens/{id}", h.revokeToken),
+	}
+}
+
+func parseCredential(typed wire.NewCredential) (access.Request, error) {
+	request := access.Request{User: typed.User}
+	for _, g := range typed.Grants {
+		grant, err := access.ParseGrant(g.Repo, g.Access, g.Ref)
+		if err != nil {
+			return request, err
+		}
+		request.Grants = append(request.Grants, grant)
+	}
+	if typed.Expires == "" {
+		return request, nil
+	}
+	var lifetime units.Duration
+	if err := lifetime.Set(typed.Expires); err != nil {
+		return request, fmt.Errorf("%w: expires: %w", httpio.ErrBadRequest, err)
+	}
+	if request.Lifetime = time.Duration(lifetime); lifetime == 0 {
+		return request, fmt.Errorf("%w: expires must be above zero, or be left out for never", httpio.ErrBadRequest)
+	}
+	return request, nil
+}
+
+func describeCredential(c *access.Credential) wire.Credential {
+	described := wire.Credential{ID: string(c.ID), User: c.User, CreatedAt: c.Created, ExpiresAt: c.Expires}
+	for _, g := range c.Grants {
+		described.Grants = append(described.Grants, wire.Grant{Repo: g.Repo, Access: string(g.Level), Ref: g.Ref})
+	}
+	if len(c.Makers) > 0 {
+		described.MadeBy = string(c.Makers[0])
+	}
+	return described
+}
+
+func (h *Handler) createToken(c *call) error {
+	typed, err := read[wire.NewCredential](c)
+	if err != nil {
+		return err
+	}
+	request, err := parseCredential(typed)
+	if err != nil {
+		return err
+	}
+	token, made, err := h.node.Credentials.Mint(c.request.Context(), c.caller(), request)
+	if err != nil {
+		return err
+	}
+	c.Header().Set("Cache-Control", "no-store")
+	return reply(c, http.StatusCreated, wire.NewToken{Credential: describeCredential(made), Token: token})
+}
+
+func (h *Handler) listTokens(c *call) error {
+	limit, err := c.pageSize()
+	if err != nil {
+		return err
+	}
+	tokens, next, err := h.node.Credentials.Tokens(c.request.Context(), c.caller(), access.ID(c.query("after")), limit)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, wire.Tokens{Tokens: describeEach(tokens, describeCredential), Next: string(next)})
+}
+
+func (h *Handler) revokeToken(c *call) error {
+	revoked, err := h.node.Credentials.RevokeToken(c.request.Context(), c.caller(), access.ID(c.request.PathValue("id")))
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, describeCredential(revoked))
+}

@@ -1,0 +1,69 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/upkeep"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func (h *Handler) compact(c *call, name repo.Name) error {
+	request, err := read[wire.Compact](c)
+	if err != nil {
+		return err
+	}
+	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) (wire.Compacted, error) {
+		before, after, err := h.node.Host.Compact(ctx, name, request.Full, upkeep.Request{Actor: c.actor(), Progress: progress})
+		if err != nil {
+			return wire.Compacted{}, err
+		}
+		return wire.Compacted{Before: describe(before), After: describe(after)}, nil
+	})
+}
+
+func (h *Handler) gc(c *call, name repo.Name) error {
+	request, err := read[wire.GC](c)
+	if err != nil {
+		return err
+	}
+	retain, err := h.retention(c.request.Context(), request.Retain)
+	if err != nil {
+		return err
+	}
+	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) (wire.Swept, error) {
+		swept, err := h.node.Sweep(ctx, name, upkeep.Sweep{
+			Request: upkeep.Request{Actor: c.actor(), Progress: progress}, Retain: retain, DryRun: request.DryRun,
+		})
+		return wire.Swept{
+			Keys: swept.Keys, Bytes: swept.Bytes, Horizon: swept.Horizon, Pins: swept.Pins, Emptied: swept.Emptied,
+			Retain: retain.String(), DryRun: request.DryRun,
+		}, err
+	})
+}
+
+func (h *Handler) retention(ctx context.Context, typed string) (retain upkeep.Retention, err error) {
+	if typed == "" {
+		return h.node.Upkeep.Retention(ctx)
+	}
+	if err := retain.UnmarshalText([]byte(typed)); err != nil {
+		return 0, fmt.Errorf("%w: %w", httpio.ErrBadRequest, err)
+	}
+	return retain, nil
+}
+
+func (h *Handler) check(c *call, name repo.Name) error {
+	if _, err := read[struct{}](c); err != nil {
+		return err
+	}
+	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) (wire.Checked, error) {
+		report, err := h.node.Host.Check(ctx, name, progress)
+		return wire.Checked{
+			Name: name.String(), Manifests: report.Manifests, Values: report.Values, Bytes: report.Bytes,
+			LFSObjects: report.LFSObjects, LFSBytes: report.LFSBytes, Problems: append([]string{}, report.Problems...),
+		}, err
+	})
+}

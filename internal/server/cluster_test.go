@@ -1,0 +1,132 @@
+package server_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/bench/load"
+	"github.com/refkeeper/refkeeper/internal/node"
+	"github.com/refkeeper/refkeeper/internal/server"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/store/storetest"
+)
+
+// These tests run on a simulated clock, on which only the store takes time. So
+// the time that something takes is a count of its serial trips.
+const (
+	readTrip  = 15 * time.Millisecond
+	writeTrip = 40 * time.Millisecond
+	lonePush  = readTrip + 2*writeTrip
+)
+
+// distant is a store that is a trip away, and counts requests by verb and kind of key.
+type distant struct {
+	store.Store
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func newDistant() *distant { return &distant{Store: storetest.NewMemory(), counts: map[string]int{}} }
+
+// trip sleeps for the way there, and returns what sleeps for the way back.
+func (d *distant) trip(verb, key string, length time.Duration) func() {
+	parts := strings.Split(key, "/")
+	if parts[0] == "repos" {
+		parts = parts[2:]
+	}
+	d.mu.Lock()
+	d.counts[verb+" "+parts[0]]++
+	d.mu.Unlock()
+	time.Sleep(length / 2)
+	return func() { time.Sleep(length / 2) }
+}
+
+func (d *distant) takeCounts() map[string]int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	defer clear(d.counts)
+	return maps.Clone(d.counts)
+}
+
+func (d *distant) Create(ctx context.Context, key string, value *io.SectionReader) error {
+	defer d.trip("create", key, writeTrip)()
+	return d.Store.Create(ctx, key, value)
+}
+
+func (d *distant) Open(ctx context.Context, key string, part store.Range) (io.ReadCloser, error) {
+	defer d.trip("open", key, readTrip)()
+	return d.Store.Open(ctx, key, part)
+}
+
+func (d *distant) Delete(ctx context.Context, key string) error {
+	defer d.trip("delete", key, writeTrip)()
+	return d.Store.Delete(ctx, key)
+}
+
+func (d *distant) Load(ctx context.Context, key string, known store.Version) (store.Value, error) {
+	defer d.trip("load", key, readTrip)()
+	return d.Store.Load(ctx, key, known)
+}
+
+func (d *distant) Swap(ctx context.Context, key string, old store.Version, data []byte) (store.Version, error) {
+	defer d.trip("swap", key, writeTrip)()
+	return d.Store.Swap(ctx, key, old, data)
+}
+
+// member is a node, reached without a network. It has no git, and needs none.
+type member struct {
+	*node.Node
+	handler http.Handler
+}
+
+func join(t *testing.T, s store.Store) member {
+	return joinWith(t, s, node.Defaults(), t.Output())
+}
+
+func joinWith(t *testing.T, s store.Store, config node.Config, logged io.Writer) member {
+	log := slog.New(slog.NewTextHandler(logged, nil))
+	config.CacheDir = t.TempDir()
+	n, err := node.Start(t.Context(), s, nil, config, log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = n.Close() })
+	return member{n, server.New(n, access.GivenAdmin("token"), time.Minute, log)}
+}
+
+func (m member) RoundTrip(r *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	m.handler.ServeHTTP(recorder, r)
+	return recorder.Result(), nil
+}
+
+func (m member) remote(name string) load.Remote {
+	return load.Remote{Client: &http.Client{Transport: m}, URL: "http://admin:token@node.invalid/" + name}
+}
+
+// pushers are spread over the members, each with a branch of one repository.
+func pushers(n int, members ...member) (all []*load.Pusher) {
+	for i := range n {
+		all = append(all, members[i%len(members)].remote("team/app").Pusher(fmt.Sprint("client-", i, "-of-", n)))
+	}
+	return all
+}
+
+func run(t *testing.T, limit time.Duration, clients ...load.Work) load.Result {
+	t.Helper()
+	result, err := load.Run(t.Context(), limit, clients...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}

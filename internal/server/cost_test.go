@@ -1,0 +1,147 @@
+package server_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"time"
+	"weak"
+
+	"github.com/refkeeper/refkeeper/internal/bench/load"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/store/storetest"
+	"github.com/refkeeper/refkeeper/internal/upkeep"
+)
+
+func expectCost(t *testing.T, s *distant, work load.Work, serial time.Duration, requests map[string]int) {
+	t.Helper()
+	s.takeCounts()
+	if got := run(t, 0, work).Elapsed; got != serial {
+		t.Errorf("the serial trips took %v, want %v", got, serial)
+	}
+	if got := s.takeCounts(); !maps.Equal(got, requests) {
+		t.Errorf("got the requests %v, want %v", got, requests)
+	}
+}
+
+func poll(r load.Remote) load.Work {
+	return func(ctx context.Context) error {
+		_, err := r.Poll(ctx, "refs/heads/")
+		return err
+	}
+}
+
+func TestAWarmPushIsThreeSerialTripsAndAReadIsOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newDistant()
+		client := pushers(1, join(t, s))[0]
+		run(t, 0, client.Push)
+		expectCost(t, s, client.Push, lonePush, map[string]int{
+			"load pointer": 1, "create packs": 1, "create indexes": 1, "create manifests": 1, "load turns": 1, "swap pointer": 1,
+		})
+		expectCost(t, s, poll(client.Remote), 2*readTrip, map[string]int{"load pointer": 2})
+	})
+}
+
+func TestClientsOfOneNodeShareTrips(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newDistant()
+		result := run(t, 4*time.Second, load.Pushes(pushers(64, join(t, s))...)...)
+		if gain := result.Rate() * lonePush.Seconds(); gain < 25 {
+			t.Errorf("64 clients got %.1f times a lone client's rate", gain)
+		}
+		if counts := s.takeCounts(); 20*counts["swap pointer"] > len(result.Latencies) || 5*counts["load pointer"] > len(result.Latencies) {
+			t.Errorf("%d pushes made the requests %v", len(result.Latencies), counts)
+		}
+	})
+}
+
+func TestNoNodeStarves(t *testing.T) {
+	for _, c := range []struct{ clients, nodes int }{{24, 3}, {2, 2}, {10, 5}} {
+		t.Run(fmt.Sprint(c.clients, " clients on ", c.nodes), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := newDistant()
+				var members []member
+				for range c.nodes {
+					members = append(members, join(t, s))
+				}
+				result := run(t, 15*time.Second, load.Pushes(pushers(c.clients, members...)...)...)
+				t.Logf("%.0f pushes a second; p50 %v, p99 %v, worst %v", result.Rate(), result.Percentile(50), result.Percentile(99), result.Percentile(100))
+				if p99 := result.Percentile(99); p99 > 20*lonePush {
+					t.Errorf("p99 is %v, over 20 lone pushes", p99)
+				}
+			})
+		})
+	}
+}
+
+func TestAQuietNodeGetsATurnAndCostsTheBusyOneLittle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newDistant()
+		busy, quiet := pushers(8, join(t, s)), pushers(1, join(t, s))[0]
+		var worst time.Duration
+		occasional := func(ctx context.Context) error {
+			time.Sleep(3 * time.Second)
+			began := time.Now()
+			defer func() { worst = max(worst, time.Since(began)) }()
+			return quiet.Push(ctx)
+		}
+		result := run(t, 12*time.Second, append(load.Pushes(busy...), occasional)...)
+		if worst > 10*lonePush || result.Percentile(50) > 2*lonePush {
+			t.Errorf("the quiet node waited %v, and the median is %v", worst, result.Percentile(50))
+		}
+	})
+}
+
+func TestCatchingUpDoesNotGrowWithWhatWasMissed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newDistant()
+		behind := pushers(1, join(t, s))[0]
+		run(t, 0, behind.Push)
+		run(t, 20*time.Second, load.Pushes(pushers(2, join(t, s))...)...)
+		time.Sleep(time.Second) // For the last merge.
+		// The pointer, the manifest, all the indexes at once, and then the push's own writes.
+		if got, want := run(t, 0, behind.Push).Elapsed, 3*readTrip+2*writeTrip; got != want {
+			t.Errorf("the serial trips took %v, want %v", got, want)
+		}
+	})
+}
+
+func TestMarkingIsNotOneTripAManifest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const manifests = 1000
+		s := newDistant()
+		m := join(t, s)
+		run(t, manifests*lonePush, pushers(1, m)[0].Push)
+		name, _ := repo.ParseName("team/app")
+		s.takeCounts()
+		elapsed := run(t, 0, func(ctx context.Context) error {
+			_, err := m.Sweep(ctx, name, upkeep.Sweep{Retain: upkeep.Forever})
+			return err
+		}).Elapsed
+		if read, trips := s.takeCounts()["open manifests"], int(elapsed/readTrip); read < manifests*9/10 || trips > read/10 {
+			t.Errorf("%d manifests were marked in %d serial trips", read, trips)
+		}
+	})
+}
+
+func TestAPublishedSnapshotDoesNotKeepItsAncestorsInMemory(t *testing.T) {
+	m := join(t, storetest.NewMemory())
+	client := pushers(1, m)[0]
+	run(t, 0, client.Push)
+	name, _ := repo.ParseName("team/app")
+	first, err := m.Host.Open(t.Context(), name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	held := weak.Make(first)
+	for range 3 {
+		run(t, 0, client.Push)
+	}
+	if runtime.GC(); held.Value() != nil {
+		t.Error("the first snapshot is still in memory")
+	}
+}

@@ -1,0 +1,102 @@
+package httpio
+
+import (
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"strconv"
+	"strings"
+)
+
+// PlainText is the type of all text that users wrote, even if it is HTML or SVG.
+const PlainText = "text/plain; charset=utf-8"
+
+// SVG is a type that a Download may have. An img element shows it, and a browser that is sent to it saves it.
+const SVG = "image/svg+xml"
+
+const binary = "application/octet-stream"
+
+var errOnlyHead = errors.New("only the headers were asked for")
+
+// Download is content that users wrote. A browser may show or save it, but never
+// runs it in this server's origin.
+type Download struct {
+	Name string
+	// Type is, if empty, a harmless one that fits the first bytes.
+	Type string
+	// Size and ETag are optional.
+	Size int64
+	ETag string
+}
+
+// Send answers with what produce writes. It sets no header before the first byte,
+// so an error up to then can still be the answer.
+func (d Download) Send(w http.ResponseWriter, r *http.Request, produce func(io.Writer) error) error {
+	if d.ETag != "" && strings.Contains(r.Header.Get("If-None-Match"), d.ETag) {
+		w.Header().Set("ETag", d.ETag)
+		w.WriteHeader(http.StatusNotModified)
+		return nil
+	}
+	body := &downloadBody{Download: d, w: w, onlyHead: r.Method == http.MethodHead}
+	err := produce(body)
+	if err == nil && !body.begun {
+		_, err = body.Write(nil)
+	}
+	if errors.Is(err, errOnlyHead) {
+		return nil
+	}
+	return err
+}
+
+type downloadBody struct {
+	Download
+	w               http.ResponseWriter
+	onlyHead, begun bool
+}
+
+func (b *downloadBody) Write(p []byte) (int, error) {
+	if !b.begun {
+		b.begun = true
+		b.describe(b.w.Header(), p)
+		b.w.WriteHeader(http.StatusOK)
+	}
+	if b.onlyHead {
+		return 0, errOnlyHead
+	}
+	return b.w.Write(p)
+}
+
+func (d Download) describe(h http.Header, first []byte) {
+	if d.Type == "" {
+		d.Type = harmlessType(first)
+	}
+	disposition, policy := "inline", "default-src 'none'; sandbox"
+	if strings.HasPrefix(d.Type, "application/") {
+		disposition = "attachment"
+	}
+	if d.Type == SVG {
+		disposition, policy = "attachment", policy+"; style-src 'unsafe-inline'; img-src data:"
+	}
+	h.Set("Content-Type", d.Type)
+	h.Set("Content-Disposition", mime.FormatMediaType(disposition, map[string]string{"filename": d.Name}))
+	h.Set("X-Content-Type-Options", "nosniff")
+	h.Set("Content-Security-Policy", policy)
+	h.Set("Cache-Control", "private, no-cache")
+	if d.Size > 0 {
+		h.Set("Content-Length", strconv.FormatInt(d.Size, 10))
+	}
+	if d.ETag != "" {
+		h.Set("ETag", d.ETag)
+	}
+}
+
+func harmlessType(first []byte) string {
+	switch detected := http.DetectContentType(first); {
+	case detected == "image/png", detected == "image/jpeg", detected == "image/gif", detected == "image/webp":
+		return detected
+	case strings.HasPrefix(detected, "text/"):
+		return PlainText
+	}
+	return binary
+}

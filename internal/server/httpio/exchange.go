@@ -1,0 +1,101 @@
+// Package httpio is what the HTTP front ends share: reads and writes that give
+// up on a stalled client, and the status of each class of error.
+package httpio
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"time"
+)
+
+// linger is how long the rest of a refused request is read and dropped. Closing
+// on a client that is still sending could destroy the answer on its way.
+const linger = 2 * time.Second
+
+// Exchange is one request's body and response. Each single read or write has a
+// deadline, so a transfer of any length lasts as long as it moves.
+type Exchange struct {
+	http.ResponseWriter
+	control *http.ResponseController
+	body    io.Reader
+	stall   time.Duration
+
+	// readErr is io.EOF once the whole body is read.
+	readErr error
+	// Started says that the status can no longer change.
+	Started bool
+	Status  int
+}
+
+// NewExchange takes over r's body and w. The caller must call Finish.
+func NewExchange(w http.ResponseWriter, r *http.Request, stall time.Duration) *Exchange {
+	e := &Exchange{ResponseWriter: w, control: http.NewResponseController(w), body: r.Body, stall: stall, Status: http.StatusOK}
+	if r.ContentLength == 0 {
+		e.readErr = io.EOF
+	}
+	_ = e.control.EnableFullDuplex() // Where it is unsupported it is not needed.
+	return e
+}
+
+// The errors of setting deadlines are dropped here: they say only that the
+// connection is closed, as the next read or write will.
+func (e *Exchange) Read(p []byte) (int, error) {
+	if e.readErr != nil {
+		return 0, e.readErr
+	}
+	_ = e.control.SetReadDeadline(time.Now().Add(e.stall))
+	n, err := e.body.Read(p)
+	switch {
+	case errors.Is(err, io.EOF):
+		// The server goes on reading, to notice a hang-up, and must not time out.
+		_ = e.control.SetReadDeadline(time.Time{})
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = ErrStalled
+	case err != nil:
+		err = fmt.Errorf("%w: it was cut off: %w", ErrBadRequest, err)
+	}
+	e.readErr = err
+	return n, err
+}
+
+// WriteHeader implements http.ResponseWriter.
+func (e *Exchange) WriteHeader(status int) {
+	if !e.Started {
+		e.Status = status
+	}
+	e.start()
+	e.ResponseWriter.WriteHeader(status)
+}
+
+// start keeps the rest of an unread body from passing for the next request.
+func (e *Exchange) start() {
+	if !e.Started && !errors.Is(e.readErr, io.EOF) {
+		e.Header().Set("Connection", "close")
+	}
+	e.Started = true
+	_ = e.control.SetWriteDeadline(time.Now().Add(e.stall))
+}
+
+func (e *Exchange) Write(p []byte) (int, error) {
+	e.start()
+	return e.ResponseWriter.Write(p)
+}
+
+// Flush sends what has been written.
+func (e *Exchange) Flush() error {
+	e.start()
+	return e.control.Flush()
+}
+
+// Finish gives a client whose request was not read to its end a moment to take
+// the answer.
+func (e *Exchange) Finish() {
+	e.start()
+	if e.readErr == nil && e.Flush() == nil {
+		_ = e.control.SetReadDeadline(time.Now().Add(linger))
+		_, _ = io.Copy(io.Discard, e.body) // The connection closes either way.
+	}
+}

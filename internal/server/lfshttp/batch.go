@@ -1,0 +1,180 @@
+package lfshttp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/lfs"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/trace"
+)
+
+// maxBatch is ten times what git-lfs sends by default.
+const maxBatch = 1000
+
+type batchRequest struct {
+	Operation string    `json:"operation"`
+	Transfers []string  `json:"transfers"`
+	Objects   []pointer `json:"objects"`
+	HashAlgo  string    `json:"hash_algo"`
+}
+
+type pointer struct {
+	OID  string `json:"oid"`
+	Size int64  `json:"size"`
+}
+
+type batchResponse struct {
+	Transfer string      `json:"transfer"`
+	Objects  []*transfer `json:"objects"`
+	HashAlgo string      `json:"hash_algo"`
+}
+
+// transfer tells a client what to do about one object. With neither actions nor an
+// error, the server has it already.
+type transfer struct {
+	pointer
+	Authenticated bool              `json:"authenticated,omitempty"`
+	Actions       map[string]action `json:"actions,omitempty"`
+	Error         *refusal          `json:"error,omitempty"`
+
+	oid manifest.Digest
+}
+
+type action struct {
+	Href      string            `json:"href"`
+	Header    map[string]string `json:"header,omitempty"`
+	ExpiresIn int               `json:"expires_in,omitempty"`
+}
+
+type refusal struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+func (c *call) refuse(code int, err error) *refusal {
+	trace.From(c.ctx).Refuse(err)
+	return &refusal{code, trace.Cite(err.Error(), c.caller.Request)}
+}
+
+func (r batchRequest) uploads() bool { return r.Operation == "upload" }
+
+func (r batchRequest) check() error {
+	switch {
+	case !r.uploads() && r.Operation != "download":
+		return fmt.Errorf(`%w: the operation must be "upload" or "download", not %.40q`, httpio.ErrBadRequest, r.Operation)
+	case len(r.Transfers) > 0 && !slices.Contains(r.Transfers, "basic"):
+		return fmt.Errorf(`%w: only the "basic" transfer is served`, httpio.ErrBadRequest)
+	case len(r.Objects) > maxBatch:
+		return fmt.Errorf("%w: a batch may have at most %d objects (see lfs.transfer.batchSize)", protocol.ErrTooLarge, maxBatch)
+	}
+	return nil
+}
+
+func (c *call) batch() error {
+	request, err := read[batchRequest](c)
+	trace.From(c.ctx).Changes(request.uploads())
+	if err == nil && request.uploads() {
+		err = c.authorize(access.Write)
+	}
+	if err == nil {
+		err = request.check()
+	}
+	if err != nil {
+		return err
+	}
+	all, valid := []*transfer{}, []*transfer(nil)
+	for _, p := range request.Objects {
+		t := c.admit(request, p)
+		if all = append(all, t); t.Error == nil {
+			valid = append(valid, t)
+		}
+	}
+	if err := c.plan(request.uploads(), valid); err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, batchResponse{"basic", all, "sha256"})
+}
+
+// admit refuses what is wrong in any repository.
+func (c *call) admit(request batchRequest, p pointer) *transfer {
+	oid, err := lfs.ParseOID(p.OID)
+	if err == nil && (request.uploads() || p.Size < 0) {
+		err = c.checkSize(p.Size)
+	}
+	t := &transfer{pointer: p, oid: oid}
+	if request.HashAlgo != "" && request.HashAlgo != "sha256" {
+		t.Error = c.refuse(http.StatusConflict, errors.New(`objects are named by "sha256" only`))
+	} else if err != nil {
+		t.Error = c.refuse(http.StatusUnprocessableEntity, err)
+	}
+	return t
+}
+
+func (c *call) plan(uploads bool, transfers []*transfer) (err error) {
+	var s *snapshot.Snapshot
+	switch {
+	case !uploads:
+		s, err = c.node.Host.Open(c.ctx, c.name)
+	case len(transfers) > 0:
+		s, err = c.node.Host.OpenOrCreate(c.ctx, c.name, c.caller.Actor)
+	}
+	if err != nil {
+		return err
+	}
+	return blobs.Each(c.ctx, transfers, func(ctx context.Context, t *transfer) error {
+		o, err := c.node.Host.LFS().Find(ctx, s, t.oid)
+		switch missing := errors.Is(err, lfs.ErrNotFound); {
+		case missing && uploads:
+			t.Actions = map[string]action{"upload": c.action(fmt.Sprintf("%s?size=%d", t.oid, t.Size)), "verify": c.action("verify")}
+		case missing:
+			t.Error = c.refuse(httpio.Classify(err).Status, err)
+		case err != nil:
+			return err
+		case o.Size != t.Size:
+			t.Error = c.refuse(http.StatusUnprocessableEntity, wrongSize(o, t.Size))
+		case !uploads:
+			t.Actions = map[string]action{"download": c.action(t.oid.String())}
+		}
+		t.Authenticated = t.Actions != nil
+		return nil
+	})
+}
+
+func wrongSize(o lfs.Object, size int64) error {
+	return fmt.Errorf("%w: the object %s has %d bytes, not %d", lfs.ErrInvalid, o.OID, o.Size, size)
+}
+
+// action hands the client its own credential back. With an SSH remote, git-lfs has
+// no other way to find it for a transfer, and gets a new one only if it knows that
+// this one has expired.
+func (c *call) action(rest string) action {
+	a := action{Href: fmt.Sprintf("%s/%s.git%s/objects/%s", c.origin(), c.name, root, rest)}
+	if credential := c.request.Header.Get("Authorization"); credential != "" {
+		a.Header = map[string]string{"Authorization": credential}
+	}
+	if expires := c.caller.Expires(); !expires.IsZero() {
+		a.ExpiresIn = int(min(max(time.Until(expires).Seconds(), 1), math.MaxInt32))
+	}
+	return a
+}
+
+func (c *call) origin() string {
+	switch {
+	case c.node.Config.PublicURL != "":
+		return c.node.Config.PublicURL
+	case c.request.TLS != nil:
+		return "https://" + c.request.Host
+	}
+	return "http://" + c.request.Host
+}

@@ -1,0 +1,171 @@
+// Package lfshttp serves the HTTP API of Git LFS: batches, basic transfers and locks.
+package lfshttp
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/node"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/trace"
+)
+
+const (
+	// MediaType is that of every body but an object's.
+	MediaType = "application/vnd.git-lfs+json"
+
+	root    = "/info/lfs"
+	maxBody = 1 << 20
+)
+
+// Route is one kind of request.
+type Route struct {
+	Method string
+	// Path follows /OWNER/NAME.git/info/lfs. A part in braces stands for any text.
+	Path string
+	// Access is the least that a caller needs. A batch that uploads needs access.Write.
+	Access access.Level
+
+	serve func(*call) error
+}
+
+// Routes lists all that is served.
+func Routes() []Route {
+	return []Route{
+		{http.MethodPost, "/objects/batch", access.Read, (*call).batch},
+		{http.MethodPost, "/objects/verify", access.Write, (*call).verify},
+		{http.MethodPut, "/objects/{oid}", access.Write, (*call).upload},
+		{http.MethodGet, "/objects/{oid}", access.Read, (*call).download},
+		{http.MethodGet, "/locks", access.Read, (*call).listLocks},
+		{http.MethodPost, "/locks", access.Write, (*call).lock},
+		{http.MethodPost, "/locks/verify", access.Write, (*call).verifyLocks},
+		{http.MethodPost, "/locks/{id}/unlock", access.Write, (*call).unlock},
+	}
+}
+
+// match returns what stands in path for the part in braces.
+func (r Route) match(path string) (argument string, ok bool) {
+	before, rest, variable := strings.Cut(r.Path, "{")
+	if !variable {
+		return "", path == r.Path
+	}
+	_, after, _ := strings.Cut(rest, "}")
+	argument, begins := strings.CutPrefix(path, before)
+	argument, ends := strings.CutSuffix(argument, after)
+	return argument, begins && ends && argument != "" && !strings.Contains(argument, "/")
+}
+
+// split cuts a path into a repository's name and what follows its LFS root.
+func split(u *url.URL) (name, rest string, ok bool) {
+	parts := strings.FieldsFunc(u.EscapedPath(), func(r rune) bool { return r == '/' })
+	if len(parts) < 4 || "/"+parts[2]+"/"+parts[3] != root {
+		return "", "", false
+	}
+	return parts[0] + "/" + parts[1], "/" + strings.Join(parts[4:], "/"), true
+}
+
+// Handles reports whether a request is for Git LFS.
+func Handles(r *http.Request) bool {
+	_, _, ok := split(r.URL)
+	return ok
+}
+
+// Handler serves requests that have been authenticated.
+type Handler struct{ Node *node.Node }
+
+// call is one request that has been authorized for its route.
+type call struct {
+	*httpio.Exchange
+	node     *node.Node
+	request  *http.Request
+	ctx      context.Context
+	caller   access.Caller
+	name     repo.Name
+	argument string
+}
+
+// Serve returns an error for its caller to report, with WriteError.
+func (h Handler) Serve(e *httpio.Exchange, r *http.Request) error {
+	text, path, _ := split(r.URL)
+	name, err := repo.ParseName(text)
+	if err != nil {
+		return err
+	}
+	err = httpio.ErrNoRoute
+	for _, route := range Routes() {
+		argument, ok := route.match(path)
+		if !ok {
+			continue
+		}
+		if r.Method != route.Method && (r.Method != http.MethodHead || route.Method != http.MethodGet) {
+			err = httpio.ErrMethod
+			continue
+		}
+		c := &call{e, h.Node, r, r.Context(), access.From(r.Context()), name, argument}
+		if err := c.authorize(route.Access); err != nil {
+			return err
+		}
+		return route.serve(c)
+	}
+	return err
+}
+
+func (c *call) authorize(level access.Level) (err error) {
+	c.name, err = c.caller.Authorize(c.ctx, c.node.Host, c.name, level)
+	return err
+}
+
+// failure is the body of an answer with a status of 400 or more.
+type failure struct {
+	// Message has the id too, since git-lfs shows nothing else.
+	Message   string `json:"message"`
+	RequestID string `json:"request_id"`
+	// Lock is the one in the way of another.
+	Lock *lock `json:"lock,omitempty"`
+}
+
+// WriteError answers with err as git-lfs expects it.
+func WriteError(w http.ResponseWriter, err error, requestID string) {
+	class := httpio.Classify(err)
+	if class.Status == http.StatusUnauthorized {
+		w.Header().Set("LFS-Authenticate", `Basic realm="Refkeeper"`)
+	}
+	class.WriteHeader(w, MediaType)
+	_ = json.NewEncoder(w).Encode(failure{Message: trace.Cite(protocol.OneLine(err.Error()), requestID), RequestID: requestID}) // Nobody is left to tell.
+}
+
+// read insists on a media type that a form on another site cannot send. It passes
+// over unknown fields, which newer clients add, and takes no body for an empty object.
+func read[T any](c *call) (value T, err error) {
+	if got, _, _ := mime.ParseMediaType(c.request.Header.Get("Content-Type")); got != MediaType && got != "application/json" {
+		return value, fmt.Errorf("%w: the Content-Type must be %s", httpio.ErrMediaType, MediaType)
+	}
+	body, err := io.ReadAll(io.LimitReader(c, maxBody+1))
+	switch {
+	case err != nil || len(body) == 0:
+		return value, err
+	case len(body) > maxBody:
+		return value, fmt.Errorf("%w: it has more than %d bytes", protocol.ErrTooLarge, maxBody)
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &value); err != nil {
+		return value, fmt.Errorf("%w: the body is not the JSON that this route takes: %w", httpio.ErrBadRequest, err)
+	}
+	return value, nil
+}
+
+func reply[T any](c *call, status int, value T) error {
+	c.Header().Set("Content-Type", MediaType)
+	c.Header().Set("Cache-Control", "no-store")
+	c.WriteHeader(status)
+	return json.NewEncoder(c).Encode(value)
+}

@@ -1,0 +1,117 @@
+package lfshttp
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/keepalive"
+	"github.com/refkeeper/refkeeper/internal/lfs"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/trace"
+)
+
+func (c *call) upload() error {
+	err := c.store()
+	if errors.Is(err, syscall.ENOSPC) {
+		c.node.Receive.Shed() // The client's next try may then fit.
+	}
+	return err
+}
+
+func (c *call) store() error {
+	oid, err := lfs.ParseOID(c.argument)
+	if err != nil {
+		return err
+	}
+	size, err := c.announcedSize()
+	if err != nil {
+		return err
+	}
+	upload, err := c.node.Host.LFS().Receive(oid, size, c)
+	if err != nil {
+		return err
+	}
+	defer upload.Close()
+	s, err := c.node.Host.OpenOrCreate(c.ctx, c.name, c.caller.Actor)
+	if err != nil {
+		return err
+	}
+	// git-lfs hangs up after 30 s of silence, which a large object's way to a bucket
+	// can outlast. The first pulse sends a 200, so a failure after it cuts the answer
+	// off, and the client learns of it from its verify action.
+	defer keepalive.Start(c, time.Duration(c.node.Config.KeepAlive), []byte("\n")).Stop()
+	return c.node.Host.PutLFS(c.ctx, s, upload)
+}
+
+// announcedSize is the one from the batch, or else the length of the body.
+func (c *call) announcedSize() (size int64, err error) {
+	size = c.request.ContentLength
+	if text := c.request.URL.Query().Get("size"); text != "" {
+		size, err = strconv.ParseInt(text, 10, 64)
+	}
+	if err != nil || size < 0 {
+		return 0, fmt.Errorf("%w: an upload needs a Content-Length, or its bytes as ?size=", httpio.ErrBadRequest)
+	}
+	return size, c.checkSize(size)
+}
+
+func (c *call) checkSize(size int64) error {
+	switch limit := int64(c.node.Config.MaxLFSSize); {
+	case size < 0:
+		return fmt.Errorf("%w: the size %d is negative", lfs.ErrInvalid, size)
+	case size > limit:
+		return fmt.Errorf("%w: an LFS object may have at most %d bytes (see the server's --max-lfs-size)", protocol.ErrTooLarge, limit)
+	}
+	return nil
+}
+
+func (c *call) find(text string) (lfs.Object, error) {
+	s, err := c.node.Host.Open(c.ctx, c.name)
+	if err != nil {
+		return lfs.Object{}, err
+	}
+	oid, err := lfs.ParseOID(text)
+	if err != nil {
+		return lfs.Object{}, err
+	}
+	return c.node.Host.LFS().Find(c.ctx, s, oid)
+}
+
+func (c *call) verify() error {
+	trace.From(c.ctx).Changes(false)
+	p, err := read[pointer](c)
+	if err != nil {
+		return err
+	}
+	o, err := c.find(p.OID)
+	switch {
+	case err != nil:
+		return err
+	case o.Size != p.Size:
+		return wrongSize(o, p.Size)
+	}
+	return reply(c, http.StatusOK, p)
+}
+
+func (c *call) download() error {
+	o, err := c.find(c.argument)
+	if err != nil {
+		return err
+	}
+	if strings.Contains(c.request.Header.Get("Range"), ",") {
+		c.request.Header.Del("Range") // Each range would be a trip to the store.
+	}
+	c.Header().Set("Content-Type", "application/octet-stream")
+	c.Header().Set("Cache-Control", "private, no-cache")
+	c.Header().Set("ETag", `"`+o.OID.String()+`"`)
+	content := c.node.Host.LFS().Open(c.ctx, o)
+	defer content.Close()
+	http.ServeContent(c, c.request, "", time.Time{}, content)
+	return content.Err()
+}

@@ -1,0 +1,88 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/metrics"
+	"github.com/refkeeper/refkeeper/internal/ops"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/server/lfshttp"
+	"github.com/refkeeper/refkeeper/internal/server/reqlog"
+	"github.com/refkeeper/refkeeper/internal/trace"
+)
+
+var errPanicked = errors.New("the request ended in a panic")
+
+// visit is one request, from its id to its line in the log.
+type visit struct {
+	*trace.Request
+	ctx      context.Context
+	request  *http.Request
+	exchange *httpio.Exchange
+	kind     metrics.Kind
+	address  string
+}
+
+// begin takes a request for a change by its method. A front end may know better.
+func begin(e *httpio.Exchange, r *http.Request) *visit {
+	v := &visit{request: r, exchange: e, kind: kindOf(r)}
+	v.ctx, v.Request = trace.Begin(r.Context())
+	v.address, _, _ = net.SplitHostPort(r.RemoteAddr)
+	v.Changes(r.Method != http.MethodGet && r.Method != http.MethodHead && v.kind != metrics.Fetch && v.kind != metrics.Push)
+	e.Header().Set("X-Request-Id", v.ID)
+	e.Header().Set("X-Content-Type-Options", "nosniff")
+	return v
+}
+
+// as returns the request that front ends get.
+func (v *visit) as(caller access.Caller) *http.Request {
+	caller.Request, caller.Address = v.ID, v.address
+	v.By(caller.User, caller.Credential)
+	return v.request.WithContext(access.With(v.ctx, caller))
+}
+
+func (v *visit) end(log reqlog.Log, err error) {
+	v.Fail(err)
+	r, status := v.request, v.exchange.Status
+	// Git always asks without its token first, and a probe asks again every few seconds.
+	challenged := v.kind == metrics.Advertise && status == http.StatusUnauthorized && r.Header.Get("Authorization") == ""
+	log.End(v.ctx, reqlog.Ended{
+		Transport: metrics.HTTP, Kind: v.kind, Address: v.address, Asked: r.Method + " " + r.URL.Path, Status: status,
+		Routine: challenged || r.URL.Path == ops.ReadyPath,
+	})
+}
+
+func kindOf(r *http.Request) metrics.Kind {
+	switch path := r.URL.Path; {
+	case path == ops.AlivePath, path == ops.ReadyPath, path == ops.MetricsPath:
+		return metrics.Ops
+	case isAPI(r):
+		return metrics.API
+	case lfshttp.Handles(r):
+		return metrics.LFS
+	case strings.HasSuffix(path, "/info/refs"):
+		return metrics.Advertise
+	case strings.HasSuffix(path, "/git-upload-pack"):
+		return metrics.Fetch
+	case strings.HasSuffix(path, "/git-receive-pack"):
+		return metrics.Push
+	}
+	return metrics.Web
+}
+
+func (s *Server) scrape(e *httpio.Exchange, r *http.Request) error {
+	if err := access.From(r.Context()).MayManageServer(); err != nil {
+		return err
+	}
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		return httpio.ErrMethod
+	}
+	e.Header().Set("Cache-Control", "no-store")
+	s.requests.Metrics.ServeHTTP(e, r)
+	return nil
+}

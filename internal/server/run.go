@@ -1,0 +1,101 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+const (
+	maxHeaderBytes = 64 << 10
+	idleTimeout    = 2 * time.Minute
+)
+
+// Run serves until ctx ends. Then /readyz fails, so that a load balancer turns
+// away, and running requests get until grace is over to finish.
+func (s *Server) Run(ctx context.Context, listener net.Listener, grace time.Duration) error {
+	server := &http.Server{
+		Handler:           s,
+		ReadHeaderTimeout: s.stall,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	defer s.running.Wait()
+	defer server.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+
+	s.log.Info("shutting down")
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	s.drain()
+	if err := server.Shutdown(ctx); errors.Is(err, context.DeadlineExceeded) {
+		s.log.Warn("cut off the requests that were still running")
+	}
+	return nil
+}
+
+// drain waits for the requests that are running now. The port stays open meanwhile.
+func (s *Server) drain() {
+	s.mu.Lock()
+	s.draining = true
+	s.mu.Unlock()
+	s.events.Close()
+	s.early.Wait()
+}
+
+// enter counts a request, until what it returns is called.
+func (s *Server) enter() (leave func()) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	s.running.Add(1)
+	if s.draining {
+		return s.running.Done
+	}
+	s.early.Add(1)
+	return func() {
+		s.early.Done()
+		s.running.Done()
+	}
+}
+
+// Ready does not depend on a bucket, whose outage would take all nodes out at once.
+func (s *Server) Ready() error {
+	s.mu.RLock()
+	draining := s.draining
+	s.mu.RUnlock()
+	if draining {
+		return fmt.Errorf("%w: shutting down", store.ErrUnavailable)
+	}
+	return unready(s.store.Err())
+}
+
+// unready keeps paths and addresses out of an answer that anyone may ask for.
+func unready(err error) error {
+	if err == nil || errors.Is(err, store.ErrWithheld) {
+		return err
+	}
+	reason := "it cannot write"
+	if known, ok := errors.AsType[publicError](err); ok {
+		reason = known.Public()
+	}
+	return fmt.Errorf("%w: %s: see the log", store.ErrUnavailable, reason)
+}
+
+type publicError interface {
+	error
+	Public() string
+}

@@ -1,0 +1,176 @@
+// Package server is a node's HTTP port: it authenticates each request, hands it
+// to a front end, and reports what went wrong.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/events"
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/metrics"
+	"github.com/refkeeper/refkeeper/internal/node"
+	"github.com/refkeeper/refkeeper/internal/ops"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/server/api"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/server/lfshttp"
+	"github.com/refkeeper/refkeeper/internal/server/reqlog"
+	"github.com/refkeeper/refkeeper/internal/server/smarthttp"
+	"github.com/refkeeper/refkeeper/internal/server/web"
+	"github.com/refkeeper/refkeeper/internal/trace"
+)
+
+// HealthPaths lists those that answer anyone, whatever token comes along.
+func HealthPaths() []string { return []string{ops.AlivePath, ops.ReadyPath} }
+
+// Server is an http.Handler.
+type Server struct {
+	store  *metrics.Metered
+	admin  *access.Admin
+	tokens *access.Credentials
+	git    smarthttp.Handler
+	lfs    lfshttp.Handler
+	api    *api.Handler
+	web    *web.Handler
+	events *events.Feed
+	stall  time.Duration
+	log    *slog.Logger
+
+	requests reqlog.Log
+
+	// running counts all requests, and early those that began before draining did.
+	running, early sync.WaitGroup
+	mu             sync.RWMutex
+	draining       bool
+}
+
+// New returns a server that gives up on a client after it has stalled for that long.
+func New(n *node.Node, admin *access.Admin, stall time.Duration, log *slog.Logger) *Server {
+	s := &Server{
+		store: n.Store, admin: admin, tokens: n.Credentials, stall: stall, log: log,
+		requests: reqlog.Log{Logger: log, Metrics: n.Metrics},
+		git:      smarthttp.New(n),
+		lfs:      lfshttp.Handler{Node: n},
+	}
+	s.api, s.events = api.New(n, n.Receive.KeepAlive, s.authenticate), n.Events
+	s.web = web.New(n, s.identify)
+	return s
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	defer s.enter()()
+	e := httpio.NewExchange(w, r, s.stall)
+	s.answer(e, r)
+	e.Finish()
+}
+
+func (s *Server) answer(e *httpio.Exchange, r *http.Request) {
+	v := begin(e, r)
+	err := errPanicked
+	defer func() { v.end(s.requests, err) }()
+	if err = s.route(e, r, v); err != nil {
+		writeError(e, r, v.ID, err)
+	}
+}
+
+func (s *Server) route(e *httpio.Exchange, r *http.Request, v *visit) error {
+	switch {
+	case slices.Contains(HealthPaths(), r.URL.Path):
+		return sayOK(e, s.health(r.URL.Path))
+	case slices.ContainsFunc(strings.Split(r.URL.Path, "/"), func(part string) bool { return part == "." || part == ".." }):
+		return fmt.Errorf(`%w: a path may not have "." or ".." as a part`, httpio.ErrBadRequest)
+	case !isAPI(r) && !lfshttp.Handles(r) && v.kind != metrics.Ops && s.web.Handles(r):
+		return s.web.Serve(e, r.WithContext(v.ctx), token(r), v.ID)
+	}
+	caller, err := s.authenticate(r)
+	if err != nil {
+		return err
+	}
+	r = v.as(caller)
+	if err = s.dispatch(e, r); caller.Anonymous() && errors.Is(err, repo.ErrNotFound) {
+		return access.ErrUnauthenticated // Git sends its token only when it is asked to.
+	}
+	return err
+}
+
+func (s *Server) health(path string) error {
+	if path == ops.ReadyPath {
+		return s.Ready()
+	}
+	return nil
+}
+
+func (s *Server) dispatch(e *httpio.Exchange, r *http.Request) error {
+	if r.URL.Path == ops.MetricsPath {
+		return s.scrape(e, r)
+	}
+	if isAPI(r) {
+		return s.api.Serve(e, r)
+	}
+	if lfshttp.Handles(r) {
+		return s.lfs.Serve(e, r)
+	}
+	return s.git.Serve(e, r)
+}
+
+// authenticate lets a request without a token in, as nobody.
+func (s *Server) authenticate(r *http.Request) (access.Caller, error) {
+	token := token(r)
+	if token == "" {
+		return access.Caller{}, nil
+	}
+	return s.identify(r.Context(), token)
+}
+
+func (s *Server) identify(ctx context.Context, token string) (access.Caller, error) {
+	caller, err := s.admin.Authenticate(token)
+	if errors.Is(err, access.ErrUnauthenticated) {
+		return s.tokens.Authenticate(ctx, token)
+	}
+	return caller, err
+}
+
+func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/v1/") }
+
+func token(r *http.Request) string {
+	if _, password, ok := r.BasicAuth(); ok {
+		return password
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return token
+	}
+	return ""
+}
+
+func sayOK(w http.ResponseWriter, err error) error {
+	if err == nil {
+		_, err = io.WriteString(w, "ok\n")
+	}
+	return err
+}
+
+func writeError(e *httpio.Exchange, r *http.Request, id string, err error) {
+	switch page, isPage := errors.AsType[*web.Failure](err); {
+	case e.Started:
+		panic(http.ErrAbortHandler) // An answer that was cut off must not look whole.
+	case isPage:
+		page.Show()
+	case isAPI(r):
+		api.WriteError(e, err, id)
+	case lfshttp.Handles(r):
+		lfshttp.WriteError(e, err, id)
+	default:
+		httpio.Classify(err).WriteHeader(e, "text/plain; charset=utf-8") // Git shows this type to its user.
+		fmt.Fprintln(e, trace.Cite(protocol.OneLine(err.Error()), id))
+	}
+}

@@ -1,0 +1,152 @@
+// Package smarthttp serves Git's smart HTTP protocol.
+package smarthttp
+
+import (
+	"compress/gzip"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"strings"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/git/pktline"
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/node"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+)
+
+// The ends of the paths that are served.
+const (
+	infoRefs    = "info/refs"
+	uploadPack  = "git-upload-pack"
+	receivePack = "git-receive-pack"
+)
+
+// Endpoints lists all that is served under /OWNER/NAME.
+func Endpoints() []string { return []string{infoRefs, uploadPack, receivePack} }
+
+// Handler serves requests that have been authenticated.
+type Handler struct {
+	node *node.Node
+	// The memory that large fetch requests share. Strangers cannot use up that of the others.
+	forKnown, forAnonymous *semaphore.Weighted
+}
+
+// New returns the handler of n.
+func New(n *node.Node) Handler {
+	size := int64(n.Config.MaxRequestSize)
+	return Handler{n, semaphore.NewWeighted(size), semaphore.NewWeighted(size)}
+}
+
+// Serve returns an error for its caller to report.
+func (h Handler) Serve(e *httpio.Exchange, r *http.Request) error {
+	for _, endpoint := range Endpoints() {
+		path, ok := strings.CutSuffix(r.URL.EscapedPath(), "/"+endpoint)
+		if !ok {
+			continue
+		}
+		name, err := repo.ParseName(path)
+		switch {
+		case err != nil:
+			return err
+		case endpoint == infoRefs && (r.Method == http.MethodGet || r.Method == http.MethodHead):
+			return h.advertise(e, r, name)
+		case endpoint != infoRefs && r.Method == http.MethodPost:
+			return h.call(e, r, name, endpoint)
+		}
+		return httpio.ErrMethod
+	}
+	return httpio.ErrNoRoute
+}
+
+func (h Handler) authorize(r *http.Request, name repo.Name, service string) (repo.Name, error) {
+	level := access.Read
+	if service == receivePack {
+		level = access.Write
+	}
+	return access.From(r.Context()).Authorize(r.Context(), h.node.Host, name, level)
+}
+
+func (h Handler) advertise(e *httpio.Exchange, r *http.Request, name repo.Name) error {
+	service, version := r.URL.Query().Get("service"), protocol.ParseVersion(r.Header.Get("Git-Protocol"))
+	if service != uploadPack && service != receivePack {
+		return fmt.Errorf("%w: only the smart protocol is served: ask for service=%s or %s", access.ErrForbidden, uploadPack, receivePack)
+	}
+	name, err := h.authorize(r, name, service)
+	if err != nil {
+		return err
+	}
+	setHeaders(e, "application/x-"+service+"-advertisement")
+	w := &prefixed{w: e}
+	if version == protocol.V0 || service == receivePack {
+		w.prefix = append(pktline.AppendLine(nil, "# service=", service), pktline.Flush...)
+	}
+	if service == receivePack {
+		return h.node.Receive.Advertise(r.Context(), name, w)
+	}
+	return h.node.Upload.Advertise(r.Context(), name, version, w)
+}
+
+func (h Handler) call(e *httpio.Exchange, r *http.Request, name repo.Name, service string) error {
+	name, err := h.authorize(r, name, service)
+	if err != nil {
+		return err
+	}
+	body, err := decode(e, r, "application/x-"+service+"-request")
+	if err != nil {
+		return err
+	}
+	setHeaders(e, "application/x-"+service+"-result")
+	if service == receivePack {
+		return h.node.Receive.Receive(r.Context(), name, access.From(r.Context()), body, e)
+	}
+	return h.fetch(r.Context(), name, protocol.ParseVersion(r.Header.Get("Git-Protocol")), body, e)
+}
+
+// decode insists on Git's media type, which a form on another site cannot send.
+func decode(body io.Reader, r *http.Request, mediaType string) (io.Reader, error) {
+	if got, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); got != mediaType {
+		return nil, fmt.Errorf("%w: the Content-Type must be %s", httpio.ErrMediaType, mediaType)
+	}
+	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); encoding {
+	case "", "identity":
+		return body, nil
+	case "gzip", "x-gzip":
+		inflated, err := gzip.NewReader(body)
+		if err != nil {
+			return nil, fmt.Errorf("%w: the body is not gzip: %w", httpio.ErrBadRequest, err)
+		}
+		return inflated, nil
+	default:
+		return nil, fmt.Errorf("%w: the Content-Encoding %.40q is not gzip", httpio.ErrMediaType, encoding)
+	}
+}
+
+func setHeaders(w http.ResponseWriter, contentType string) {
+	header := w.Header()
+	header.Set("Content-Type", contentType)
+	header.Set("Cache-Control", "no-cache, max-age=0, must-revalidate")
+	header.Set("Pragma", "no-cache")
+	header.Set("Expires", "Fri, 01 Jan 1980 00:00:00 GMT")
+}
+
+// prefixed holds back a prefix until there is an answer, so that an error can
+// still choose the status.
+type prefixed struct {
+	w      io.Writer
+	prefix []byte
+}
+
+func (p *prefixed) Write(data []byte) (int, error) {
+	if p.prefix != nil {
+		if _, err := p.w.Write(p.prefix); err != nil {
+			return 0, err
+		}
+		p.prefix = nil
+	}
+	return p.w.Write(data)
+}

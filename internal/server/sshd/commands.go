@@ -1,0 +1,122 @@
+package sshd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/metrics"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/upload"
+)
+
+var errNotServed = errors.New("this server runs only Git's commands")
+
+// Command is one that a client may run, as "Program OWNER/NAME Operation".
+type Command struct {
+	Program string
+	// Operation is empty for most.
+	Operation string
+	// Level is the access that it needs.
+	Level access.Level
+
+	kind  metrics.Kind
+	serve func(*call, context.Context) error
+}
+
+// Commands lists all that there are.
+func Commands() []Command {
+	return []Command{
+		{"git-upload-pack", "", access.Read, metrics.Fetch, (*call).uploadPack},
+		{"git-upload-archive", "", access.Read, metrics.Fetch, (*call).uploadArchive},
+		{"git-receive-pack", "", access.Write, metrics.Push, (*call).receivePack},
+		{"git-lfs-authenticate", "download", access.Read, metrics.LFS, (*call).authenticateLFS},
+		{"git-lfs-authenticate", "upload", access.Write, metrics.LFS, (*call).authenticateLFS},
+	}
+}
+
+// call is a command on a repository.
+type call struct {
+	*session
+	Command
+	asked repo.Name
+}
+
+func (s *session) run(ctx context.Context, line string) error {
+	if err := s.authenticate(ctx); err != nil {
+		return err
+	}
+	if strings.TrimSpace(line) == "" {
+		s.say(fmt.Sprintf("Hello, %s. Your key works. Refkeeper has no shell: use git, with git@HOST:OWNER/NAME.", s.caller.User))
+		return nil
+	}
+	command, name, err := parse(line)
+	if err != nil {
+		return err
+	}
+	s.kind = command.kind
+	return command.serve(&call{s, command, name}, ctx)
+}
+
+// parse needs none of a shell's rules, since no name has a space or a quote in it.
+// Its refusal of git-lfs-transfer makes git-lfs turn to git-lfs-authenticate.
+func parse(line string) (Command, repo.Name, error) {
+	program, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+	if program == "git" {
+		program, rest, _ = strings.Cut("git-"+rest, " ")
+	}
+	for _, c := range Commands() {
+		if path, ok := strings.CutSuffix(rest, c.Operation); ok && c.Program == program {
+			name, err := repo.ParseName(strings.Trim(path, ` '"`))
+			return c, name, err
+		}
+	}
+	return Command{}, repo.Name{}, fmt.Errorf("%w, not %.100q", errNotServed, line)
+}
+
+// authorize returns the name to do the work with.
+func (c *call) authorize(ctx context.Context) (repo.Name, error) {
+	if err := c.authenticate(ctx); err != nil {
+		return repo.Name{}, err
+	}
+	return c.caller.Authorize(ctx, c.node.Host, c.asked, c.Level)
+}
+
+func (c *call) conversation(ctx context.Context) upload.Conversation {
+	return upload.Conversation{
+		Authorize: func() (repo.Name, error) { return c.authorize(ctx) },
+		Version:   c.version, MaxRequestSize: int64(c.node.Config.MaxRequestSize),
+		In: c.in, Out: c.out,
+	}
+}
+
+func (c *call) uploadPack(ctx context.Context) error {
+	return c.node.Upload.Converse(ctx, c.conversation(ctx))
+}
+
+func (c *call) uploadArchive(ctx context.Context) error {
+	return c.node.Upload.Archive(ctx, c.conversation(ctx))
+}
+
+func (c *call) receivePack(ctx context.Context) error {
+	name, err := c.authorize(ctx)
+	if err == nil {
+		err = c.node.Receive.Advertise(ctx, name, c.out)
+	}
+	if err == nil {
+		err = c.out.Flush()
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := c.in.Peek(1); errors.Is(err, io.EOF) {
+		return nil // As when the client's pre-push hook says no.
+	}
+	if name, err = c.authorize(ctx); err != nil {
+		return err
+	}
+	return c.node.Receive.ReceiveOpen(ctx, name, c.caller, c.in, c.out)
+}

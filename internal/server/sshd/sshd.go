@@ -1,0 +1,97 @@
+// Package sshd is a node's SSH port. It lets in the keys that were added, and runs
+// Git's commands for them and nothing else.
+package sshd
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/refkeeper/refkeeper/internal/backoff"
+	"github.com/refkeeper/refkeeper/internal/metrics"
+	"github.com/refkeeper/refkeeper/internal/node"
+	"github.com/refkeeper/refkeeper/internal/server/reqlog"
+	"github.com/refkeeper/refkeeper/internal/sshkey"
+	"github.com/refkeeper/refkeeper/internal/trace"
+)
+
+// acceptPause follows a failure to accept, such as for lack of file descriptors.
+const acceptPause = 100 * time.Millisecond
+
+// Config is what an operator chooses.
+type Config struct {
+	// WebURL is where clients reach HTTP. If its host is an unspecified address, each
+	// is told the address that it reached SSH at.
+	WebURL string
+	// MaxConnections also bounds the commands that run at once.
+	MaxConnections int
+	// Stall bounds a handshake, and how long a client may be dead, take nothing or run nothing.
+	Stall time.Duration
+	// Grace is how long running commands may take once the server stops.
+	Grace time.Duration
+}
+
+// Server serves one listener.
+type Server struct {
+	node     *node.Node
+	config   Config
+	log      *slog.Logger
+	requests reqlog.Log
+	hostKey  atomic.Pointer[sshkey.Private]
+	// sessions holds a token for each that is open.
+	sessions chan struct{}
+}
+
+// New takes its key from HostKey.
+func New(n *node.Node, hostKey *sshkey.Private, config Config, log *slog.Logger) *Server {
+	s := &Server{node: n, config: config, log: log, requests: reqlog.Log{Logger: log, Metrics: n.Metrics}, sessions: make(chan struct{}, config.MaxConnections)}
+	s.hostKey.Store(hostKey)
+	return s
+}
+
+// Run serves until ctx ends. Then it closes the listener and the idle connections,
+// and waits for the others until the grace is over.
+func (s *Server) Run(ctx context.Context, listener net.Listener) {
+	var running sync.WaitGroup
+	running.Go(func() { s.followHostKey(ctx) })
+	work, cutOff := context.WithCancel(context.WithoutCancel(ctx))
+	defer cutOff()
+
+	listener = netutil.LimitListener(listener, s.config.MaxConnections)
+	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	for ctx.Err() == nil {
+		switch socket, err := listener.Accept(); {
+		case err == nil:
+			running.Go(func() { s.serve(work, ctx, socket) })
+		case !errors.Is(err, net.ErrClosed):
+			s.log.Warn("an SSH connection could not be accepted", "error", err)
+			fallthrough
+		default:
+			_ = backoff.Sleep(ctx, acceptPause) // The loop looks at ctx.
+		}
+	}
+	defer time.AfterFunc(s.config.Grace, func() {
+		s.log.Warn("cut off the SSH commands that were still running")
+		cutOff()
+	}).Stop()
+	running.Wait()
+}
+
+// turnAway accounts for a client that gets no session, and returns what to tell it.
+func (s *Server) turnAway(client net.Addr, asked, message string, cause error) string {
+	ctx, request := trace.Begin(context.Background())
+	request.Fail(cause)
+	s.requests.End(ctx, reqlog.Ended{Transport: metrics.SSH, Kind: metrics.Other, Address: host(client), Asked: asked, Status: 1})
+	return request.Cite(message)
+}
+
+func host(address net.Addr) string {
+	host, _, _ := net.SplitHostPort(address.String())
+	return host
+}

@@ -1,0 +1,50 @@
+package web
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"path"
+
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+)
+
+// stylesheet is all files of its kind, joined in order of name.
+const stylesheet = "site.css"
+
+type asset struct {
+	data               []byte
+	mediaType, version string
+}
+
+func loadAssets() map[string]asset {
+	assets := map[string]asset{}
+	names, _ := fs.Glob(files, "assets/*") // The pattern is valid.
+	for _, name := range names {
+		data, _ := files.ReadFile(name) // It is embedded.
+		name, mediaType := path.Base(name), "image/svg+xml"
+		if path.Ext(name) == ".css" {
+			name, mediaType = stylesheet, "text/css; charset=utf-8"
+		}
+		data = append(assets[name].data, data...)
+		assets[name] = asset{data, mediaType, fmt.Sprintf("%.6x", sha256.Sum256(data))}
+	}
+	return assets
+}
+
+func (h *Handler) assetLink(name string) string {
+	return withQuery(h.link(assetsPath+"/"+name), "v", h.assets[name].version)
+}
+
+func (h *Handler) asset(v *visit) error {
+	a, ok := h.assets[v.rest]
+	if !ok {
+		return httpio.ErrNoRoute
+	}
+	v.Header().Set("Content-Type", a.mediaType)
+	if v.query("v") == a.version { // During an upgrade, the page may have come from another version.
+		v.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+	}
+	_, err := v.Write(a.data)
+	return err
+}

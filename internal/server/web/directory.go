@@ -1,0 +1,153 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"strconv"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/contents"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+const (
+	entriesPerPage = 1000
+	// lastChangeTime is how long the commits that changed the entries are looked for.
+	lastChangeTime = time.Second
+)
+
+type emptyPage struct {
+	Clone []link
+	// Missing is the default branch, if there are other refs.
+	Missing, Branches string
+	Format            object.Format
+}
+
+type directoryPage struct {
+	At    place
+	Clone []link
+	// Latest is nil if it was not found.
+	Latest  *commit
+	Up      string
+	Entries []listedEntry
+	Pager   pager
+	Readme  *document
+}
+
+type listedEntry struct {
+	link
+	Last *commit
+}
+
+// home is the default branch's files, or says how to push some.
+func home(v *visit) error {
+	if _, unborn := v.repo.Ref("HEAD"); unborn == nil {
+		return tree(v)
+	}
+	return showEmpty(v)
+}
+
+func showEmpty(v *visit) error {
+	page := emptyPage{Clone: v.cloneURLs(), Branches: v.repo.URL("branches"), Format: v.repo.Format}
+	if refs, _ := v.repo.ListRefs("", "", 1); len(refs) > 0 {
+		page.Missing = refLabel(v.repo.Head).Text
+	}
+	return show(v, "empty", "", page)
+}
+
+func tree(v *visit) error {
+	at, err := v.locate("tree")
+	if err != nil {
+		return err
+	}
+	entry, err := v.repo.Stat(v.ctx, at.Commit, at.Path)
+	switch {
+	case err != nil:
+		return err
+	case entry.Mode == object.ModeDir:
+		return showDirectory(v, at, entry)
+	}
+	return showFile(v, at, entry)
+}
+
+func showDirectory(v *visit, at place, dir contents.Entry) error {
+	skip, err := v.number("skip")
+	if err != nil {
+		return err
+	}
+	entries, more, err := v.repo.List(v.ctx, dir, contents.Page{Skip: skip, Limit: entriesPerPage})
+	if err != nil {
+		return err
+	}
+	page := directoryPage{At: at, Clone: v.cloneURLs(), Pager: around(skip, len(entries), entriesPerPage, more, at.URL("tree"))}
+	if !at.Path.IsRoot() {
+		page.Up = v.repo.URL("tree", at.Revision, path.Dir(at.Path.String()))
+	}
+	if page.Latest, err = v.latest(at, dir); err != nil {
+		return err
+	}
+	if page.Entries, err = v.describeEntries(at, entries); err != nil {
+		return err
+	}
+	if page.Readme, err = v.readme(at, entries); err != nil {
+		return err
+	}
+	if v.rest == "" {
+		return show(v, "directory", "", page)
+	}
+	return show(v, "directory", at.title(), page)
+}
+
+// around links the neighbours of a page that shows n items after skip.
+func around(skip, n, size int, more bool, link string, query ...string) (p pager) {
+	from := func(skip int) string { return withQuery(link, append(query, "skip", strconv.Itoa(skip))...) }
+	if skip > 0 {
+		p.Previous = from(max(0, skip-size))
+	}
+	if more {
+		p.Next = from(skip + n)
+	}
+	return p
+}
+
+func (v *visit) lastChanges(dir contents.Place, entries ...contents.Entry) (map[string]contents.Commit, error) {
+	ctx, cancel := context.WithTimeout(v.ctx, lastChangeTime)
+	defer cancel()
+	return v.repo.LastChanges(ctx, dir, entries)
+}
+
+// latest is the commit that last changed the entry at a place, or nil.
+func (v *visit) latest(at place, entry contents.Entry) (*commit, error) {
+	if at.Path.IsRoot() {
+		tip, err := v.repo.Commit(v.ctx, at.Commit)
+		return v.repo.summarize(tip), err
+	}
+	last, err := v.lastChanges(contents.Place{Commit: at.Commit, Path: at.Path.Dir()}, entry)
+	if c, ok := last[entry.Name]; ok {
+		return v.repo.summarize(c), err
+	}
+	return nil, err
+}
+
+// describeEntries puts directories first.
+func (v *visit) describeEntries(at place, entries []contents.Entry) ([]listedEntry, error) {
+	last, err := v.lastChanges(at.Place, entries...)
+	var directories, files []listedEntry
+	for _, e := range entries {
+		l := listedEntry{link: link{Text: clip(e.Name, 300), URL: at.URL("tree", e.Name), Icon: iconOf(e.Mode)}}
+		if c, ok := last[e.Name]; ok {
+			l.Last = v.repo.summarize(c)
+		}
+		if e.Type() == object.Blob {
+			files = append(files, l)
+		} else {
+			directories = append(directories, l)
+		}
+	}
+	return append(directories, files...), err
+}
+
+func iconOf(mode object.Mode) string {
+	return cmp.Or(map[object.Mode]string{object.ModeDir: "directory", object.ModeSymlink: "symlink", object.ModeSubmodule: "submodule"}[mode], "file")
+}

@@ -1,0 +1,140 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"html/template"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/contents"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/lfs"
+	"github.com/refkeeper/refkeeper/internal/server/web/render"
+)
+
+const (
+	// maxShown is the largest text that has a page, and maxImage the largest image.
+	maxShown = 1 << 20
+	maxImage = 20 << 20
+)
+
+// filePage shows whichever of Submodule, Target, Image, Document and Lines is set, or else Why not.
+type filePage struct {
+	At     place
+	Latest *commit
+	// Size is that of the LFS object, if there is one.
+	Size       int64
+	Executable bool
+	LFS        bool
+	// Views switch between a rendering and the source.
+	Views    []link
+	Download string
+
+	Submodule *submodule
+	Target    *link
+	Image     bool
+	Document  template.HTML
+	Lines     []render.SourceLine
+	// AllLines may be more than are shown.
+	AllLines int
+	Why      string
+}
+
+func showFile(v *visit, at place, entry contents.Entry) (err error) {
+	page := &filePage{At: at, Size: entry.Size, Executable: entry.Mode == object.ModeExecutable}
+	if page.Latest, err = v.latest(at, entry); err != nil {
+		return err
+	}
+	if entry.Mode == object.ModeSubmodule {
+		page.Submodule, err = v.submodule(at, entry.ID)
+	} else {
+		err = page.read(v, entry)
+	}
+	if err != nil {
+		return err
+	}
+	return show(v, "file", at.title(), page)
+}
+
+func (p *filePage) read(v *visit, file contents.Entry) error {
+	text, err := v.repo.readSmall(v.ctx, file)
+	if err != nil {
+		return err
+	}
+	p.Download = p.At.URL("media")
+	switch pointer, isPointer := lfs.ParsePointer(text); {
+	case file.Mode == object.ModeSymlink:
+		p.Target = &link{Text: clip(text, 4096)}
+		if within, err := contents.ParsePath(path.Join(p.At.Path.Dir().String(), text)); err == nil && !path.IsAbs(text) {
+			p.Target.URL = v.repo.URL("tree", p.At.Revision, within.String())
+		}
+	case isPointer:
+		return p.describeLFS(v, pointer)
+	case file.Size == 0:
+		p.Why = "This file is empty."
+	case file.Size > maxShown:
+		p.Image, p.Why = p.isImage(), "This file is too large to show."
+	case isBinary(text):
+		p.Image, p.Why = p.isImage(), "This is a binary file."
+	default:
+		p.describeText(v, text)
+	}
+	return nil
+}
+
+func (p *filePage) describeLFS(v *visit, pointer lfs.Pointer) error {
+	p.LFS, p.Size = true, pointer.Size
+	switch o, err := v.handler.node.Host.LFS().Find(v.ctx, v.repo.Snapshot, pointer.OID); {
+	case errors.Is(err, lfs.ErrPurged):
+		p.Download, p.Why = "", "This file was in Git LFS, and has been purged."
+	case errors.Is(err, lfs.ErrNotFound):
+		p.Download, p.Why = "", "This file is in Git LFS, but its content has not been uploaded to this repository."
+	case err != nil:
+		return err
+	default:
+		p.Size = o.Size
+		p.Image, p.Why = p.isImage(), "This file is stored in Git LFS."
+	}
+	return nil
+}
+
+func (p *filePage) describeText(v *visit, text string) {
+	name, wantsSource := p.At.Path.Base(), v.query("view") == "source"
+	if !wantsSource {
+		p.Image, p.Document = isSVG(name), v.markdown(p.At, text)
+	}
+	rendered, lines := p.Image || p.Document != "", render.Lines(text)
+	if rendered || wantsSource && (isMarkdown(name) || isSVG(name)) {
+		p.Views = []link{
+			{Text: "Preview", URL: p.At.URL("tree"), Current: rendered},
+			{Text: "Source", URL: withQuery(p.At.URL("tree"), "view", "source"), Current: !rendered},
+		}
+	}
+	if p.AllLines = len(lines); !rendered {
+		p.Lines = v.handler.renderer.Code(v.ctx, name, lines[:min(len(lines), render.MaxLines)])
+	}
+}
+
+func (p *filePage) isImage() bool {
+	extension := strings.ToLower(path.Ext(p.At.Path.Base()))
+	return p.Size <= maxImage && slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg"}, extension)
+}
+
+func isSVG(name string) bool { return strings.EqualFold(path.Ext(name), ".svg") }
+
+// isBinary decides as git does.
+func isBinary(content string) bool {
+	return strings.Contains(content[:min(len(content), 8000)], "\x00")
+}
+
+// readSmall returns nothing of a file over maxShown.
+func (r *repository) readSmall(ctx context.Context, file contents.Entry) (string, error) {
+	if file.Size > maxShown {
+		return "", nil
+	}
+	var content strings.Builder
+	err := r.WriteFile(ctx, file, &content)
+	return content.String(), err
+}

@@ -1,0 +1,102 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/contents"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/reftable"
+)
+
+const refsPerPage = 500
+
+var digits = regexp.MustCompile(`[0-9]+`)
+
+type refKind struct{ Title, page, prefix string }
+
+func refKinds() []refKind {
+	return []refKind{{"Branches", "branches", refname.Branches}, {"Tags", "tags", refname.Tags}}
+}
+
+// findRefs is in order of name, but has the highest version first if all tags fit on the page.
+func (r *repository) findRefs(kind refKind, text, after string) contents.FoundRefs {
+	found := r.SearchRefs(kind.prefix, text, after, refsPerPage)
+	if kind.prefix == refname.Tags && after == "" && !found.More {
+		versions := map[string]string{}
+		for _, ref := range found.Refs {
+			versions[ref.Name] = digits.ReplaceAllStringFunc(ref.Name, func(number string) string { return fmt.Sprintf("%010s", number) })
+		}
+		slices.SortStableFunc(found.Refs, func(a, b reftable.Ref) int { return strings.Compare(versions[b.Name], versions[a.Name]) })
+	}
+	return found
+}
+
+// firstRefs are those that are offered for a choice.
+func (r *repository) firstRefs(kind refKind) (refs []reftable.Ref, more bool) {
+	refs = r.findRefs(kind, "", "").Refs
+	return refs[:min(len(refs), pickerRefs)], len(refs) > pickerRefs
+}
+
+type refsPage struct {
+	Title, Action, Query string
+	Lists                []refList
+}
+
+type refList struct {
+	refKind
+	Refs    []listedRef
+	Partial bool
+	Pager   pager
+}
+
+type listedRef struct {
+	link
+	Default bool
+	// Commit is nil for a tag of something else, and the links are then empty.
+	Commit           *commit
+	Compare, Archive string
+}
+
+// listRefs is the page of branches, of tags, or of a search in both.
+func listRefs(title, page string, kinds ...refKind) func(*visit) error {
+	return func(v *visit) error {
+		p := refsPage{Title: title, Action: v.repo.URL(page), Query: strings.TrimSpace(v.query("q"))}
+		for _, kind := range kinds {
+			found := v.repo.findRefs(kind, p.Query, v.query("after"))
+			list := refList{refKind: kind, Partial: found.Partial}
+			for _, ref := range found.Refs {
+				listed, err := v.describeRef(ref)
+				if err != nil {
+					return err
+				}
+				list.Refs = append(list.Refs, listed)
+			}
+			if found.More {
+				list.Pager.Next = withQuery(v.repo.URL(kind.page), "q", p.Query, "after", found.Refs[len(found.Refs)-1].Name)
+			}
+			p.Lists = append(p.Lists, list)
+		}
+		return show(v, "refs", title, p)
+	}
+}
+
+func (v *visit) describeRef(ref reftable.Ref) (listedRef, error) {
+	l, revision := listedRef{link: refLabel(ref.Name), Default: ref.Name == v.repo.Head}, v.repo.Spell(ref.Name)
+	id, err := v.repo.ResolveCommit(v.ctx, ref.ID.String())
+	tip, unread := v.repo.Commit(v.ctx, id)
+	if err = cmp.Or(err, unread); errors.Is(err, contents.ErrInvalid) || errors.Is(err, contents.ErrTooLarge) {
+		return l, nil
+	}
+	l.URL, l.Archive, l.Commit = v.repo.URL("tree", revision), v.repo.URL("archive", revision), v.repo.summarize(tip)
+	if !refname.IsBranch(ref.Name) {
+		l.Compare = withQuery(v.repo.URL("compare"), "from", revision, "to", v.repo.Spell(v.repo.Head))
+	} else if !l.Default {
+		l.Compare = withQuery(v.repo.URL("compare"), "to", revision)
+	}
+	return l, err
+}

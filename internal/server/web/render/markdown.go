@@ -1,0 +1,41 @@
+package render
+
+import (
+	"bytes"
+	"context"
+	"html/template"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/renderer"
+	"github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/util"
+)
+
+// Markdown renders GitHub's dialect. It fails for a text that is too large or too slow.
+func (r *Renderer) Markdown(ctx context.Context, source string, links Links) (template.HTML, bool) {
+	if len(source) > maxSize {
+		return "", false
+	}
+	return attempt(ctx, r, func(ctx context.Context) template.HTML {
+		unsafe := &output{ctx: ctx}
+		input := bytes.TrimPrefix([]byte(source), []byte("\ufeff"))
+		_ = newMarkdown().Convert(input, unsafe, parser.WithContext(interruptible{parser.NewContext(), ctx})) // Only writing could fail.
+		return r.sanitize(ctx, &unsafe.text, links)
+	})
+}
+
+// newMarkdown converts one document, and lets its HTML through for sanitize to judge.
+func newMarkdown() goldmark.Markdown {
+	return goldmark.New(
+		goldmark.WithExtensions(extension.Linkify, extension.Strikethrough, extension.TaskList, extension.Footnote),
+		goldmark.WithParserOptions(
+			parser.WithParagraphTransformers(util.Prioritized(boundedParagraphs{}, 0), util.Prioritized(&boundedTables{}, 200)),
+			parser.WithASTTransformers(util.Prioritized(extension.NewTableASTTransformer(), 0)),
+		),
+		goldmark.WithRendererOptions(html.WithUnsafe(), renderer.WithNodeRenderers(
+			util.Prioritized(extension.NewTableHTMLRenderer(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), 500),
+		)),
+	)
+}

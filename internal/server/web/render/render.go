@@ -1,0 +1,56 @@
+// Package render turns source, Markdown and patches into HTML in which nothing that
+// their author wrote can run. It gives up on what takes long, and leaves plain text.
+package render
+
+import (
+	"context"
+	"runtime"
+	"time"
+)
+
+// maxSize is the most text that is highlighted, or read as Markdown.
+const maxSize = 512 << 10
+
+// Renderer is safe for concurrent use.
+type Renderer struct {
+	slots chan struct{}
+	// patience is how long a caller waits.
+	patience time.Duration
+}
+
+// New returns a Renderer that works on half of the processors, or on two.
+func New(patience time.Duration) *Renderer {
+	return &Renderer{make(chan struct{}, max(2, runtime.GOMAXPROCS(0)/2)), patience}
+}
+
+// colourTime ends early enough for what was highlighted to reach the caller.
+func (r *Renderer) colourTime(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, r.patience/2)
+}
+
+// attempt returns what work does, unless that panics or is late. The libraries cannot
+// be interrupted at every point, so work keeps its slot until it does end. It must
+// change nothing that its caller sees.
+func attempt[T any](ctx context.Context, r *Renderer, work func(context.Context) T) (result T, ok bool) {
+	ctx, cancel := context.WithTimeout(ctx, r.patience)
+	defer cancel()
+	select {
+	case r.slots <- struct{}{}:
+	case <-ctx.Done():
+		return result, false
+	}
+	done := make(chan T, 1)
+	go func() {
+		defer func() {
+			_ = recover()
+			<-r.slots
+			close(done)
+		}()
+		done <- work(ctx)
+	}()
+	select {
+	case result, ok = <-done:
+	case <-ctx.Done():
+	}
+	return result, ok
+}

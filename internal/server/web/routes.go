@@ -1,0 +1,152 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/server/smarthttp"
+)
+
+// Access is who may use a route. It is checked before the route is served.
+type Access string
+
+// The kinds of access. Those to a repository are for paths that begin with one.
+const (
+	Anyone      Access = "anyone"
+	Reader             = Access(access.Read)
+	RepoAdmin          = Access(access.Administer)
+	ServerAdmin Access = "server-admin"
+)
+
+const (
+	inRepo  = "/{owner}/{name}"
+	anyRest = "/{rest...}"
+
+	signInPath  = "/-/sign-in"
+	signOutPath = "/-/sign-out"
+	assetsPath  = "/-/assets"
+)
+
+// Route is a page, a form's target or a download.
+type Route struct {
+	Method string
+	// Path may begin with "/{owner}/{name}", and end with "/{rest...}".
+	Path   string
+	Access Access
+
+	serve func(*visit) error
+	// menu, unless empty, is the text of a link in the header of the server's admin.
+	menu string
+	// streams lifts the limit on time.
+	streams bool
+	// ignoresCaller is for what must work even while no token can be checked.
+	ignoresCaller bool
+}
+
+// Routes lists all that is served.
+func Routes() []Route { return new(Handler).listRoutes() }
+
+func (h *Handler) listRoutes() []Route {
+	const get, post = http.MethodGet, http.MethodPost
+	return []Route{
+		{Method: get, Path: "/", Access: Anyone, serve: h.repositories},
+		{Method: get, Path: signInPath, Access: Anyone, serve: signInForm},
+		{Method: post, Path: signInPath, Access: Anyone, serve: h.signIn, ignoresCaller: true},
+		{Method: post, Path: signOutPath, Access: Anyone, serve: h.signOut, ignoresCaller: true},
+		{Method: get, Path: assetsPath + anyRest, Access: Anyone, serve: h.asset, ignoresCaller: true},
+		{Method: get, Path: statusPath, Access: ServerAdmin, serve: h.status, menu: "Status"},
+
+		h.page("", "Code", home),
+		h.page("/tree"+anyRest, "Code", tree),
+		h.page("/commits"+anyRest, "Commits", commits),
+		h.page("/commit"+anyRest, "Commits", showCommit),
+		h.page("/branches", "Branches", listRefs("Branches", "branches", refKinds()[0])),
+		h.page("/tags", "Tags", listRefs("Tags", "tags", refKinds()[1])),
+		h.page("/search", "", listRefs("Branches and tags", "search", refKinds()...)),
+		h.page("/compare", "Compare", compare),
+		h.page("/activity", "Activity", h.activity),
+		{Method: get, Path: inRepo + "/restore", Access: RepoAdmin, serve: h.reading("Activity", h.previewRestore)},
+		{Method: post, Path: inRepo + "/restore", Access: RepoAdmin, serve: h.reading("Activity", h.restore)},
+
+		h.download("/raw"+anyRest, raw),
+		h.download("/media"+anyRest, media),
+		h.download("/archive"+anyRest, archive),
+		h.download("/diff", patch),
+	}
+}
+
+// page is one of a repository's, under the tab with that text.
+func (h *Handler) page(path, tab string, serve func(*visit) error) Route {
+	return Route{Method: http.MethodGet, Path: inRepo + path, Access: Reader, serve: h.reading(tab, serve)}
+}
+
+func (h *Handler) download(path string, serve func(*visit) error) Route {
+	r := h.page(path, "", serve)
+	r.streams = true
+	return r
+}
+
+// target is what a request's path stands for.
+type target struct {
+	// route has no Path if there is none.
+	route Route
+	// typedName and rest stand where the route has braces.
+	typedName, rest string
+	// name is set once the caller is authorized.
+	name repo.Name
+}
+
+// Handles reports whether a request, which is not for the API or LFS, is for a page.
+// A browser also gets one for an address that leads nowhere.
+func (h *Handler) Handles(r *http.Request) bool {
+	looksLikeGit := slices.ContainsFunc(smarthttp.Endpoints(), func(end string) bool { return strings.HasSuffix(r.URL.Path, "/"+end) })
+	if h.match(r).route.Path != "" {
+		return !looksLikeGit || !r.URL.Query().Has("service") // A file may be named info/refs.
+	}
+	return !looksLikeGit && r.Method == http.MethodGet && strings.Contains(r.Header.Get("Accept"), "text/html")
+}
+
+func (h *Handler) match(r *http.Request) (t target) {
+	method, path := r.Method, "/"+strings.Trim(r.URL.Path, "/")
+	if method == http.MethodHead {
+		method = http.MethodGet
+	}
+	if parts := strings.SplitN(path, "/", 4); len(parts) > 2 && parts[1] != "-" {
+		t.typedName = parts[1] + "/" + parts[2]
+		path = inRepo + path[1+len(t.typedName):]
+	}
+	for _, t.route = range h.routes {
+		fixed, hasRest := strings.CutSuffix(t.route.Path, anyRest)
+		if rest, ok := strings.CutPrefix(path+"/", fixed+"/"); ok && t.route.Method == method && (hasRest || rest == "") {
+			t.rest = strings.TrimSuffix(rest, "/")
+			return t
+		}
+	}
+	return target{route: Route{Access: Anyone, serve: noPage}}
+}
+
+func noPage(*visit) error {
+	return fmt.Errorf("%w: there is no page at this address", httpio.ErrNoRoute)
+}
+
+// authorize lets a stranger through as a Reader, so a page must open the repository
+// by v.name before it shows anything.
+func (v *visit) authorize() error {
+	switch v.route.Access {
+	case Anyone:
+		return nil
+	case Reader, RepoAdmin:
+		name, err := repo.ParseName(v.typedName)
+		if err != nil {
+			return fmt.Errorf("%w: %s", httpio.ErrNoRoute, err.Error())
+		}
+		v.name, err = v.caller.Authorize(v.ctx, v.handler.node.Host, name, access.Level(v.route.Access))
+		return err
+	}
+	return v.caller.MayManageServer()
+}

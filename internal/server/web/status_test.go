@@ -1,0 +1,29 @@
+package web
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/metrics"
+)
+
+func TestChartsShowRatesAndTheWorstLagOfEachStep(t *testing.T) {
+	var history step
+	for i := range 721 {
+		history = append(history, metrics.Sample{
+			At: time.Unix(int64(5*i), 0), Pushes: float64(35 * i), CacheHits: float64(3 * i), CacheMisses: float64(i), DrainLag: math.NaN(),
+		})
+	}
+	history[100].DrainLag = 2.5
+	for samples, minutes := range map[int]int{61: 5, 181: 15, 721: 60} {
+		charts := drawCharts(history[:samples], true)
+		pushes, latency, hits, lag := charts.All[0], charts.All[1], charts.All[4], charts.All[5]
+		if charts.Minutes != minutes || len(pushes.Columns) != chartSteps || pushes.Lines[0].Peak != "7" || !latency.Empty || hits.Lines[0].Peak != "75%" {
+			t.Errorf("%d samples: %d minutes in %d steps, peaks of %s and %s", samples, charts.Minutes, len(pushes.Columns), pushes.Lines[0].Peak, hits.Lines[0].Peak)
+		}
+		if got := lag.Lines[0].Peak; got != map[bool]string{true: "2.5\u00a0s", false: none}[samples > 100] {
+			t.Errorf("%d samples: the lag peaks at %s", samples, got)
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package web
+
+import (
+	"errors"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/contents"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/repo"
+)
+
+type submodule struct {
+	Commit object.ID
+	// Source has the address in .gitmodules, if any, and a URL if a browser can follow it.
+	Source link
+}
+
+func (v *visit) submodule(at place, id object.ID) (*submodule, error) {
+	s, root := &submodule{Commit: id}, at
+	root.Path = contents.Path{}
+	_, file, err := v.sibling(root, ".gitmodules")
+	if errors.Is(err, contents.ErrNoPath) || errors.Is(err, contents.ErrInvalid) {
+		return s, nil
+	} else if err != nil {
+		return nil, err
+	}
+	modules, err := v.repo.readSmall(v.ctx, file)
+	s.Source.Text = moduleURL(modules, at.Path.String())
+	if u, err := url.Parse(s.Source.Text); err == nil && (u.Scheme == "https" || u.Scheme == "http") {
+		s.Source.URL = u.String()
+	}
+	if name, err := repo.ParseName(path.Join(v.repo.Name, s.Source.Text)); err == nil && strings.HasPrefix(s.Source.Text, "../") {
+		s.Source.URL = v.handler.link("/" + name.String() + "/tree/" + id.String())
+	}
+	return s, err
+}
+
+// moduleURL reads the file as "git submodule add" writes it.
+func moduleURL(modules, dir string) string {
+	var section struct{ path, url string }
+	for line := range strings.Lines(modules + "\n[") {
+		key, value, _ := strings.Cut(line, "=")
+		switch key, value = strings.ToLower(strings.TrimSpace(key)), strings.Trim(strings.TrimSpace(value), `"`); {
+		case strings.HasPrefix(key, "[") && section.path == dir:
+			return section.url
+		case strings.HasPrefix(key, "["):
+			section.path, section.url = "", ""
+		case key == "path":
+			section.path = value
+		case key == "url":
+			section.url = value
+		}
+	}
+	return ""
+}

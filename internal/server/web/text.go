@@ -1,0 +1,70 @@
+package web
+
+import (
+	"fmt"
+	"hash/crc32"
+	"html/template"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/units"
+)
+
+// hues is how many colours the stylesheet has for avatars.
+const hues = 6
+
+// functions are those that templates may call.
+func functions() template.FuncMap {
+	return template.FuncMap{
+		"ago":     humanize.Time,
+		"stamp":   func(t time.Time) string { return t.Format(time.RFC3339) },
+		"size":    func(n int64) string { return units.Size(n).String() },
+		"short":   short,
+		"count":   units.Count[int],
+		"initial": func(name string) string { return strings.ToUpper(fmt.Sprintf("%.1s", name)) },
+		"hue":     func(name string) uint32 { return crc32.ChecksumIEEE([]byte(name)) % hues },
+	}
+}
+
+func short(id object.ID) string { return fmt.Sprintf("%.8s", id) }
+
+// clip keeps up to limit characters.
+func clip(text string, limit int) string {
+	if kept := fmt.Sprintf("%.*s", limit, text); len(kept) < len(text) {
+		return kept + "…"
+	}
+	return text
+}
+
+// withQuery adds names and values in turn, but for the empty values.
+func withQuery(link string, pairs ...string) string {
+	query := url.Values{}
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			query.Set(pairs[i], pairs[i+1])
+		}
+	}
+	if len(query) == 0 {
+		return link
+	}
+	return link + "?" + query.Encode()
+}
+
+// number reads a query parameter, which is zero if it is missing.
+func (v *visit) number(name string) (int, error) {
+	text := v.query(name)
+	n, err := strconv.ParseUint(text, 10, 31)
+	if err != nil && text != "" {
+		return 0, fmt.Errorf("%w: %s must be a number, not %.40q", httpio.ErrBadRequest, name, text)
+	}
+	return int(n), nil
+}
+
+// pager leads to the neighbours of a page of a list. Either may be empty.
+type pager struct{ Previous, Next string }

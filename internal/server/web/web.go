@@ -1,0 +1,121 @@
+// Package web serves the pages that people read in a browser.
+//
+// A page is a line in routes, a function that gathers what it shows, and a file in
+// templates that defines "content". Every stylesheet in assets applies to all pages.
+// No page may have a script or an inline style.
+package web
+
+import (
+	"context"
+	"fmt"
+	"html/template"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/node"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/server/web/render"
+	"github.com/refkeeper/refkeeper/internal/trace"
+)
+
+// Identify finds out whose a token is.
+type Identify func(ctx context.Context, token string) (access.Caller, error)
+
+// Handler serves the pages. Only it reads the cookie, so Git and the API never see one.
+type Handler struct {
+	node      *node.Node
+	identify  Identify
+	routes    []Route
+	templates map[string]*template.Template
+	assets    map[string]asset
+	renderer  *render.Renderer
+	forms     *http.CrossOriginProtection
+	// public is the public URL, or empty. Its path, which the proxy takes off, begins every link.
+	public url.URL
+}
+
+// New returns the pages of n.
+func New(n *node.Node, identify Identify) *Handler {
+	h := &Handler{node: n, identify: identify, templates: loadTemplates(), assets: loadAssets()}
+	h.renderer, h.forms = render.New(renderTime), http.NewCrossOriginProtection()
+	h.routes = h.listRoutes()
+	if public, err := url.Parse(n.Config.PublicURL); err == nil && public.Host != "" {
+		h.public = *public
+		// Over plain HTTP browsers only name their origin, and a proxy may have changed the Host.
+		_ = h.forms.AddTrustedOrigin(public.Scheme + "://" + strings.ToLower(public.Host)) // It is well formed.
+	}
+	return h
+}
+
+// visit is one request.
+type visit struct {
+	*httpio.Exchange
+	handler *Handler
+	request *http.Request
+	ctx     context.Context
+	id      string
+	target
+
+	caller  access.Caller
+	session session
+	// repo is nil until a repository has been opened.
+	repo *repository
+}
+
+// Serve answers a request that Handles accepted. token is the one in its headers, if
+// any. An error is a *Failure.
+func (h *Handler) Serve(e *httpio.Exchange, r *http.Request, token, requestID string) error {
+	v := &visit{Exchange: e, handler: h, request: r, ctx: r.Context(), id: requestID, target: h.match(r)}
+	if err := v.serve(token); err != nil {
+		return &Failure{err, v}
+	}
+	return nil
+}
+
+func (v *visit) serve(token string) error {
+	if err := v.handler.forms.Check(v.request); err != nil {
+		return fmt.Errorf("%w: %w", access.ErrForbidden, err)
+	}
+	if !v.route.ignoresCaller {
+		if err := v.recognize(token); err != nil {
+			return err
+		}
+		trace.From(v.ctx).By(v.caller.User, v.caller.Credential)
+		v.caller.Request = v.id
+		v.caller.Address, _, _ = net.SplitHostPort(v.request.RemoteAddr)
+	}
+	if err := v.authorize(); err != nil {
+		return err
+	}
+	if v.route.streams {
+		return v.route.serve(v)
+	}
+	return v.serveInTime()
+}
+
+func (v *visit) query(name string) string { return v.request.URL.Query().Get(name) }
+
+// link is the address of a path on this site.
+func (h *Handler) link(path string) string { return h.public.EscapedPath() + path }
+
+// site is where the visitor reaches this server.
+func (v *visit) site() *url.URL {
+	site := v.handler.public
+	if site.Host == "" {
+		site.Scheme, site.Host = "http", v.request.Host
+		if v.request.TLS != nil {
+			site.Scheme = "https"
+		}
+	}
+	return &site
+}
+
+// seeOther answers a form.
+func (v *visit) seeOther(link string) error {
+	v.Header().Set("Location", link)
+	v.WriteHeader(http.StatusSeeOther)
+	return nil
+}

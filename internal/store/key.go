@@ -1,0 +1,36 @@
+package store
+
+import (
+	"fmt"
+	"strings"
+)
+
+// MaxKeySize leaves room for a bucket prefix within S3's 1,024 bytes.
+const MaxKeySize = 512
+
+// CheckKey accepts keys that mean the same on every store: slash-separated
+// parts of ASCII letters, digits, '.', '_' and '-', none of them "." or "..".
+//
+// Callers must also never use both k and k/x as keys, because MinIO hides the
+// second from listings.
+func CheckKey(key string) error {
+	if len(key) > MaxKeySize {
+		return fmt.Errorf("%w: key of %d bytes is over the limit of %d", ErrInvalid, len(key), MaxKeySize)
+	}
+	for part := range strings.SplitSeq(key, "/") {
+		if !ValidPart(part) {
+			return fmt.Errorf("%w: key %q", ErrInvalid, key)
+		}
+	}
+	return nil
+}
+
+// ValidPart reports whether part may stand between two slashes of a key.
+func ValidPart(part string) bool {
+	return part != "" && part != "." && part != ".." && !strings.ContainsFunc(part, notInKeys)
+}
+
+func notInKeys(r rune) bool {
+	alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+	return !alphanumeric && r != '.' && r != '_' && r != '-'
+}

@@ -1,0 +1,101 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/refkeeper/refkeeper/internal/challis"
+	"github.com/refkeeper/refkeeper/internal/disk"
+	"github.com/refkeeper/refkeeper/internal/lss"
+)
+
+// Report describes a store as it is on the disk. Problem is set if it is damaged.
+type Report struct{ lss.Report }
+
+// Inspect describes the store in dir. It takes no lock and writes nothing, so it
+// works beside a running server. Damage is no error: it is part of the report.
+func Inspect(dir string) (Report, error) {
+	report, err := lss.Inspect(disk.Dir(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Report{}, fmt.Errorf("there is no store in %s: %w", dir, err)
+	}
+	return Report{report}, err
+}
+
+// WriteTable writes the report for people to read.
+func (r Report) WriteTable(w io.Writer) error {
+	var text strings.Builder
+	for i, section := range []func(io.Writer){r.writeSummary, r.writeDivisions, r.writeSegments} {
+		if i > 0 {
+			text.WriteByte('\n')
+		}
+		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+		section(table)
+		_ = table.Flush() // A strings.Builder cannot fail.
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func (r Report) writeSummary(w io.Writer) {
+	if r.Problem != "" {
+		fmt.Fprintf(w, "Problem:\t%s\n", r.Problem)
+	}
+	fmt.Fprintf(w, "Clean shutdown:\t%s\n", choose(r.CleanShutdown, "yes", "no (running, or it crashed)"))
+	fmt.Fprintf(w, "%s:\t%s, %d segments of %s\n", lss.FileName, size(r.FileBytes), len(r.Segments), size(r.SegmentSize))
+	fmt.Fprintf(w, "Keys:\t%d\n", r.Keys)
+	fmt.Fprintf(w, "Large values:\t%d, %s\n", r.LargeValues, size(r.LargeValueBytes))
+	fmt.Fprintf(w, "Log to replay:\t%s\n", size(r.ReplayBytes))
+}
+
+func (r Report) writeDivisions(w io.Writer) {
+	fmt.Fprintln(w, "ROOT BLOCK\tHEADERS\tDIVISION\tLEADING MSN\tTRAILING MSN\tSTORED CRC\tCOMPUTED CRC\tSTATE")
+	for i, block := range r.RootBlocks {
+		headers := choose(block.StaticValid && block.DynamicValid, "valid", "invalid")
+		for j, d := range block.Divisions {
+			fmt.Fprintf(w, "%d\t%s\t%d\t%d\t%d\t%08x\t%08x\t%s\n",
+				i, headers, j, d.LeadingMSN, d.TrailingMSN, d.StoredCRC, d.ComputedCRC, divisionState(d, r.MSN))
+		}
+	}
+}
+
+func divisionState(d challis.Division, current int32) string {
+	switch {
+	case d.InUse:
+		return "in use"
+	case d.Valid:
+		return "valid"
+	case current == 0 && d.StoredCRC == 0 && d.TrailingMSN == 0:
+		return "not yet written"
+	default:
+		return "invalid"
+	}
+}
+
+func (r Report) writeSegments(w io.Writer) {
+	fmt.Fprintln(w, "SEGMENTS\tCOUNT\tLIVE\tFILL")
+	for _, state := range []lss.SegmentState{lss.SegmentHead, lss.SegmentRecent, lss.SegmentSettled, lss.SegmentFree} {
+		var count, live int64
+		for _, segment := range r.Segments {
+			if segment.State == state {
+				count, live = count+1, live+segment.LiveBytes
+			}
+		}
+		fmt.Fprintf(w, "%s\t%d\t%s\t%d%%\n", state, count, size(live), 100*live/max(1, count*r.SegmentSize))
+	}
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+func choose(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}

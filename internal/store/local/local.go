@@ -1,0 +1,87 @@
+// Package local is the embedded store: a store.Store in one directory, kept by
+// the log-structured store of package lss.
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/refkeeper/refkeeper/internal/disk"
+	"github.com/refkeeper/refkeeper/internal/lss"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// The two key spaces share one log, each under a prefix.
+const (
+	immutablePrefix = "i/"
+	mutablePrefix   = "m/"
+)
+
+// Store is the embedded store. Only one process at a time can have it open.
+type Store struct {
+	log   *lss.Store
+	turns turns
+	cache cache
+}
+
+var _ store.Store = (*Store)(nil)
+
+// Open opens the store in dir, and creates both if need be. It uses store.lss
+// and the subdirectory values, and leaves all else in dir alone.
+func Open(dir string) (*Store, error) {
+	files, err := disk.MakeDir(dir)
+	if err != nil {
+		return nil, fmt.Errorf("create the store's directory: %w", err)
+	}
+	s, err := OpenFS(files)
+	if errors.Is(err, disk.ErrLocked) {
+		return nil, fmt.Errorf("the store in %s is %w; stop that process or choose another directory", dir, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
+	}
+	return s, nil
+}
+
+// OpenFS is Open for any file system, such as a simulated one.
+func OpenFS(files disk.FS) (*Store, error) {
+	log, err := lss.Open(files, slog.Default())
+	if err != nil {
+		return nil, classify(err)
+	}
+	return &Store{log: log}, nil
+}
+
+// Flush implements store.Store.
+func (s *Store) Flush(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return classify(s.log.Sync())
+}
+
+// Compact gives the space of deleted values back to the file system now. Without
+// it, that happens once the store is idle.
+func (s *Store) Compact(ctx context.Context) error { return classify(s.log.Compact(ctx)) }
+
+// Scrub returns once no file holds any byte of a value that was deleted or
+// overwritten before the call.
+func (s *Store) Scrub(ctx context.Context) error { return classify(s.log.Scrub(ctx)) }
+
+// Err returns nil until the store is closed or a failed disk has stopped its writes.
+func (s *Store) Err() error { return classify(s.log.Err()) }
+
+// Close writes a checkpoint and sets the clean-shutdown flag.
+func (s *Store) Close() error {
+	defer s.cache.clear()
+	return classify(s.log.Close())
+}
+
+func admit(ctx context.Context, key string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return store.CheckKey(key)
+}

@@ -1,0 +1,126 @@
+package local
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/refkeeper/refkeeper/internal/lss"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// The log shows a change before it is durable, and mutable keys must not. So a
+// swap keeps its key's turn until its sync has ended, and the log is read only
+// with the turn. The cache holds only durable values, and is read without.
+
+// Load implements store.Mutable.
+func (s *Store) Load(ctx context.Context, key string, known store.Version) (store.Value, error) {
+	if err := admit(ctx, key); err != nil {
+		return store.Value{}, err
+	}
+	value, ok := s.cache.get(key)
+	if !ok {
+		if err := s.turns.take(ctx, mutablePrefix+key); err != nil {
+			return store.Value{}, err
+		}
+		defer s.turns.end(mutablePrefix + key)
+		var err error
+		if value, err = s.current(key); err != nil {
+			return store.Value{}, about(key, err)
+		}
+	}
+	if value.Version == known {
+		return store.Value{Version: known}, nil
+	}
+	return store.Value{Data: bytes.Clone(value.Data), Version: value.Version}, nil
+}
+
+// Swap implements store.Mutable. Once the value is in the log, it waits for the
+// disk whatever becomes of ctx.
+func (s *Store) Swap(ctx context.Context, key string, old store.Version, data []byte) (store.Version, error) {
+	if err := admit(ctx, key); err != nil {
+		return store.Absent, err
+	}
+	if len(data) > store.MaxMutableSize {
+		return store.Absent, fmt.Errorf("%w: mutable value of %d bytes", store.ErrInvalid, len(data))
+	}
+	if err := s.turns.take(ctx, mutablePrefix+key); err != nil {
+		return store.Absent, err
+	}
+	defer s.turns.end(mutablePrefix + key)
+	current, err := s.current(key)
+	if err != nil && !errors.Is(err, lss.ErrNotFound) {
+		return store.Absent, about(key, err)
+	}
+	if current.Version != old {
+		return store.Absent, fmt.Errorf("%s: %w", key, store.ErrConflict)
+	}
+	version, err := s.replace(ctx, key, data)
+	return version, about(key, err)
+}
+
+// current returns a key's durable value. The caller has the key's turn.
+func (s *Store) current(key string) (store.Value, error) {
+	if value, ok := s.cache.get(key); ok {
+		return value, nil
+	}
+	data, err := s.log.Get(mutablePrefix + key)
+	if err != nil {
+		return store.Value{}, err
+	}
+	return s.remember(key, data), nil
+}
+
+// replace durably sets a key's value. The caller has the key's turn.
+func (s *Store) replace(ctx context.Context, key string, data []byte) (store.Version, error) {
+	if err := s.put(ctx, mutablePrefix+key, store.Bytes(data)); err != nil {
+		return store.Absent, err
+	}
+	if err := s.log.Sync(); err != nil {
+		s.cache.drop(key) // The log now shows what is known to be durable.
+		return store.Absent, err
+	}
+	return s.remember(key, data).Version, nil
+}
+
+func (s *Store) remember(key string, data []byte) store.Value {
+	sum := sha256.Sum256(data)
+	value := store.Value{Data: bytes.Clone(data), Version: store.Version(hex.EncodeToString(sum[:16]))}
+	s.cache.put(key, value)
+	return value
+}
+
+// Keys implements store.Mutable.
+func (s *Store) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for entry, err := range s.list(ctx, mutablePrefix, prefix) {
+			if err == nil {
+				err = s.awaitDurable(ctx, entry.Key)
+			}
+			if errors.Is(err, lss.ErrNotFound) {
+				continue
+			}
+			if !yield(entry.Key, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// awaitDurable waits out the swap, if any, that is creating a key.
+func (s *Store) awaitDurable(ctx context.Context, key string) error {
+	if _, ok := s.cache.get(key); ok {
+		return nil
+	}
+	name := mutablePrefix + key
+	if err := s.turns.take(ctx, name); err != nil {
+		return err
+	}
+	defer s.turns.end(name)
+	_, err := s.log.Size(name)
+	return about(key, err)
+}

@@ -1,0 +1,135 @@
+// Package remote reads the store of a running server, through its API.
+package remote
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/url"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// The routes, under the API's prefix. All are GETs.
+const (
+	// ValuesRoute lists immutable keys, and RecordsRoute mutable ones, as a line
+	// of JSON for each Listed. They take "prefix".
+	ValuesRoute  = "/store/values"
+	RecordsRoute = "/store/records"
+	// ValueRoute takes "key", "offset" and "length", and answers with the bytes.
+	ValueRoute = "/store/value"
+	// RecordRoute takes "key", and answers with a Record.
+	RecordRoute = "/store/record"
+)
+
+// Listed is a line of a listing. The last has only End, so that a listing that
+// was cut off cannot pass for a whole one.
+type Listed struct {
+	Key  string `json:"key,omitempty"`
+	Size int64  `json:"size,omitempty"`
+	End  bool   `json:"end,omitempty"`
+}
+
+// Record is the value of a mutable key.
+type Record struct {
+	Data    []byte        `json:"data"`
+	Version store.Version `json:"version"`
+}
+
+var errReadOnly = fmt.Errorf("%w: a server's store can only be read", store.ErrInvalid)
+
+// Store refuses all writes.
+type Store struct {
+	client *client.Client
+	// stall is how long the server may stay silent.
+	stall time.Duration
+}
+
+var _ store.Store = (*Store)(nil)
+
+// Open checks that the server answers, and that the token is an admin's.
+func Open(ctx context.Context, c *client.Client) (*Store, error) {
+	s := &Store{client: c, stall: time.Minute}
+	for _, err := range s.Keys(ctx, "format") {
+		if errors.Is(err, store.ErrNotFound) {
+			return nil, fmt.Errorf("%s does not offer its store: check the URL, and the server's version", c.URL())
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Load implements store.Mutable. It always returns the data.
+func (s *Store) Load(ctx context.Context, key string, _ store.Version) (store.Value, error) {
+	body, err := s.get(ctx, RecordRoute, url.Values{"key": {key}})
+	if err != nil {
+		return store.Value{}, err
+	}
+	defer body.Close()
+	var r Record
+	if err := json.NewDecoder(io.LimitReader(body, 2*store.MaxMutableSize)).Decode(&r); err != nil {
+		return store.Value{}, s.broken(ctx, err)
+	}
+	return store.Value(r), nil
+}
+
+// List implements store.Immutable.
+func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Entry, error] {
+	return s.list(ctx, ValuesRoute, prefix)
+}
+
+// Keys implements store.Mutable.
+func (s *Store) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for entry, err := range s.list(ctx, RecordsRoute, prefix) {
+			if !yield(entry.Key, err) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Store) list(ctx context.Context, route, prefix string) iter.Seq2[store.Entry, error] {
+	return func(yield func(store.Entry, error) bool) {
+		body, err := s.get(ctx, route, url.Values{"prefix": {prefix}})
+		if err != nil {
+			yield(store.Entry{}, err)
+			return
+		}
+		defer body.Close()
+		for lines := json.NewDecoder(body); ; {
+			var line Listed
+			if err := lines.Decode(&line); err != nil {
+				yield(store.Entry{}, s.broken(ctx, err))
+				return
+			}
+			if line.End || !yield(store.Entry{Key: line.Key, Size: line.Size}, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Create fails.
+func (*Store) Create(context.Context, string, *io.SectionReader) error { return errReadOnly }
+
+// Delete fails.
+func (*Store) Delete(context.Context, string) error { return errReadOnly }
+
+// Swap fails.
+func (*Store) Swap(context.Context, string, store.Version, []byte) (store.Version, error) {
+	return store.Absent, errReadOnly
+}
+
+// Flush has nothing to wait for.
+func (*Store) Flush(ctx context.Context) error { return ctx.Err() }
+
+// Close has nothing to release.
+func (*Store) Close() error { return nil }

@@ -1,0 +1,127 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+var errStalled = errors.New("it went silent")
+
+// answer is a body that is given up when a read waits too long.
+type answer struct {
+	body     io.ReadCloser
+	cancel   context.CancelCauseFunc
+	watchdog *time.Timer
+	stall    time.Duration
+}
+
+func (s *Store) get(ctx context.Context, route string, query url.Values) (io.ReadCloser, error) {
+	watched, cancel := context.WithCancelCause(ctx)
+	watchdog := time.AfterFunc(s.stall, func() { cancel(errStalled) })
+	defer watchdog.Stop()
+	response, err := s.client.Do(watched, http.MethodGet, route+"?"+query.Encode(), nil) //nolint:bodyclose // The answer closes it.
+	if err != nil {
+		cancel(nil)
+		return nil, cmp.Or(ctx.Err(), classify(err))
+	}
+	return &answer{response.Body, cancel, watchdog, s.stall}, nil
+}
+
+func (a *answer) Read(p []byte) (int, error) {
+	a.watchdog.Reset(a.stall)
+	defer a.watchdog.Stop()
+	return a.body.Read(p)
+}
+
+func (a *answer) Close() error {
+	defer a.cancel(nil)
+	return a.body.Close()
+}
+
+// classify gives a failed request the class that the server's store gave it.
+func classify(err error) error {
+	if errors.Is(err, client.ErrRedirected) {
+		return err
+	}
+	class := store.ErrUnavailable
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		switch refusal.Code {
+		case "not_found":
+			class = store.ErrNotFound
+		case "damaged":
+			class = store.ErrCorrupt
+		case "bad_request":
+			class = store.ErrInvalid
+		case "unauthenticated", "forbidden":
+			return err
+		}
+	}
+	return fmt.Errorf("%w: %s", class, strings.TrimPrefix(err.Error(), class.Error()+": "))
+}
+
+func (s *Store) broken(ctx context.Context, err error) error {
+	return cmp.Or(ctx.Err(), fmt.Errorf("%w: the answer from %s cannot be read: %s", store.ErrUnavailable, s.client.URL(), err.Error()))
+}
+
+// Open implements store.Immutable.
+func (s *Store) Open(ctx context.Context, key string, part store.Range) (io.ReadCloser, error) {
+	v := &value{store: s, ctx: ctx, key: key, part: part}
+	if err := v.connect(); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// value asks for the rest when an answer breaks off. That rides out a lost
+// connection, and lets the server say what its store ran into.
+type value struct {
+	io.ReadCloser
+	store *Store
+	ctx   context.Context
+	key   string
+	part  store.Range
+	// got counts all bytes read, and began those before the current answer.
+	got, began int64
+}
+
+func (v *value) connect() error {
+	query := url.Values{"key": {v.key}}
+	if offset := v.part.Offset + v.got; offset != 0 {
+		query.Set("offset", strconv.FormatInt(offset, 10))
+	}
+	if v.part.Length != 0 {
+		query.Set("length", strconv.FormatInt(v.part.Length-v.got, 10))
+	}
+	body, err := v.store.get(v.ctx, ValueRoute, query)
+	if err == nil {
+		v.ReadCloser, v.began = body, v.got
+	}
+	return err
+}
+
+func (v *value) Read(p []byte) (int, error) {
+	n, err := v.ReadCloser.Read(p)
+	v.got += int64(n)
+	switch {
+	case err == nil || err == io.EOF:
+		return n, err
+	case v.part.Length != 0 && v.got == v.part.Length:
+		return n, io.EOF
+	case v.got == v.began:
+		return n, v.store.broken(v.ctx, err)
+	}
+	_ = v.Close() // It has failed already.
+	return n, v.connect()
+}

@@ -1,0 +1,53 @@
+package s3
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+)
+
+// diagnose puts a cause and a cure in front of a failure of the probe.
+func (s *Store) diagnose(err error) error {
+	if errors.Is(err, errUnfit) {
+		return err
+	}
+	options := s.client.Options()
+	service := cmp.Or(aws.ToString(options.BaseEndpoint), "Amazon S3 in "+options.Region)
+	return fmt.Errorf("%s (%w)", advice(failureOf(err), service, options.Region), err)
+}
+
+func advice(f *failure, service, region string) string {
+	switch f.code {
+	case "NoSuchBucket", "InvalidBucketName":
+		return "the bucket does not exist at " + service + ": create it, or correct its name or AWS_ENDPOINT_URL"
+	case "InvalidAccessKeyId":
+		return service + " does not know the access key: check AWS_ACCESS_KEY_ID and AWS_ENDPOINT_URL"
+	case "SignatureDoesNotMatch":
+		return "the secret key is wrong: check AWS_SECRET_ACCESS_KEY"
+	case "ExpiredToken", "InvalidToken", "InvalidTokenId":
+		return "the session token is expired or wrong: renew or unset AWS_SESSION_TOKEN"
+	case "RequestTimeTooSkewed":
+		return "this machine's clock is far from the service's: set the clock"
+	case "PermanentRedirect", "TemporaryRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "InvalidRegion":
+		return "the bucket is not in " + region + ": set AWS_REGION to " + cmp.Or(f.header.Get("X-Amz-Bucket-Region"), "its region")
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](f)
+	switch {
+	case untrusted:
+		return "the certificate of " + service + " is not trusted: check AWS_ENDPOINT_URL, or name its authority's file in AWS_CA_BUNDLE"
+	case f.status == http.StatusUnauthorized, f.status == http.StatusForbidden:
+		return "access is denied: allow these credentials s3:ListBucket and s3:GetObject, and for a server s3:PutObject and s3:DeleteObject"
+	case f.status == http.StatusTooManyRequests, f.status >= http.StatusInternalServerError:
+		return service + " is overloaded or failing: check its health and try again"
+	case f.status == 0 && !f.answered():
+		return "cannot reach " + service + ": check AWS_ENDPOINT_URL, AWS_REGION and the network"
+	}
+	return service + " does not answer like S3: check that AWS_ENDPOINT_URL has the scheme and port of the S3 API"
+}
+
+// answered reports whether a success came that made no sense.
+func (f *failure) answered() bool { return errors.Is(f, errNoETag) || errors.Is(f, errNoListing) }

@@ -1,0 +1,77 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+var errNoListing = errors.New("the answer is not a whole listing")
+
+// List implements store.Immutable.
+func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Entry, error] {
+	return s.list(ctx, immutableSpace, prefix)
+}
+
+// Keys implements store.Mutable.
+func (s *Store) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for entry, err := range s.list(ctx, mutableSpace, prefix) {
+			if !yield(entry.Key, err) {
+				return
+			}
+		}
+	}
+}
+
+// list assumes no order. It skips objects that no key could name, such as the
+// folder markers that storage consoles make.
+func (s *Store) list(ctx context.Context, space, prefix string) iter.Seq2[store.Entry, error] {
+	return func(yield func(store.Entry, error) bool) {
+		input := &sdk.ListObjectsV2Input{Bucket: &s.bucket, Prefix: new(s.listable(space + prefix))}
+		for more := true; more; {
+			page, err := s.page(ctx, input)
+			if err != nil {
+				yield(store.Entry{}, readError(ctx, "list "+space+prefix, err))
+				return
+			}
+			for _, object := range page.Contents {
+				key, ours := strings.CutPrefix(aws.ToString(object.Key), s.prefix+space)
+				wanted := ours && strings.HasPrefix(key, prefix) && store.CheckKey(key) == nil
+				if wanted && !yield(store.Entry{Key: key, Size: aws.ToInt64(object.Size)}, nil) {
+					return
+				}
+			}
+			more, input.ContinuationToken = aws.ToBool(page.IsTruncated), page.NextContinuationToken
+		}
+	}
+}
+
+// listable returns the prefix to ask for. S3 Express, whose buckets have a fixed
+// suffix, lists only whole directories.
+func (l location) listable(prefix string) string {
+	if strings.HasSuffix(l.bucket, "--x-s3") {
+		prefix = prefix[:strings.LastIndex(prefix, "/")+1]
+	}
+	return l.prefix + prefix
+}
+
+func (s *Store) page(ctx context.Context, input *sdk.ListObjectsV2Input) (page *sdk.ListObjectsV2Output, err error) {
+	err = s.repeat(ctx, func(ctx context.Context) (err error) {
+		if page, err = s.client.ListObjectsV2(ctx, input); err != nil {
+			return err
+		}
+		// The SDK reads an empty body, or any web page, as an empty bucket.
+		if page.IsTruncated == nil || *page.IsTruncated && aws.ToString(page.NextContinuationToken) == "" {
+			return errNoListing
+		}
+		return nil
+	})
+	return page, err
+}

@@ -1,0 +1,121 @@
+package s3
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+var errNoETag = errors.New("the answer has no ETag")
+
+// version joins an ETag to the object that it was seen on.
+//
+// MinIO lets If-Match create a missing object. Mutable objects are never
+// deleted, so one that has had a version exists, and Swap can refuse the
+// versions of all others without a request.
+func (s *Store) version(object, etag string) store.Version {
+	return store.Version(s.bucket + "/" + object + " " + etag)
+}
+
+// etag returns the ETag in a version of this object, and nil for any other.
+func (s *Store) etag(object string, version store.Version) *string {
+	if etag, ok := strings.CutPrefix(string(version), string(s.version(object, ""))); ok && etag != "" {
+		return &etag
+	}
+	return nil
+}
+
+// Load implements store.Mutable with one GET, conditional if a version is known.
+func (s *Store) Load(ctx context.Context, key string, known store.Version) (store.Value, error) {
+	object, err := s.object(mutableSpace, key)
+	if err != nil {
+		return store.Value{}, err
+	}
+	value, err := s.load(ctx, object, known)
+	return value, readError(ctx, "load "+key, err)
+}
+
+func (s *Store) load(ctx context.Context, object string, known store.Version) (value store.Value, err error) {
+	input := &sdk.GetObjectInput{Bucket: &s.bucket, Key: &object, IfNoneMatch: s.etag(object, known)}
+	err = s.repeat(ctx, func(ctx context.Context) error {
+		answer, err := s.client.GetObject(ctx, input)
+		if err != nil {
+			return err
+		}
+		defer answer.Body.Close()
+		if aws.ToString(answer.ETag) == "" {
+			return errNoETag
+		}
+		data, err := readMutable(answer.Body)
+		if err == nil {
+			value = store.Value{Data: data, Version: s.version(object, *answer.ETag)}
+		}
+		return err
+	})
+	if input.IfNoneMatch != nil && hasStatus(err, http.StatusNotModified) {
+		return store.Value{Version: known}, nil
+	}
+	return value, err
+}
+
+func readMutable(body io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(body, store.MaxMutableSize+1))
+	if len(data) > store.MaxMutableSize {
+		return nil, fmt.Errorf("%w: the value is over the limit of %d bytes", store.ErrCorrupt, store.MaxMutableSize)
+	}
+	return data, err
+}
+
+// Swap implements store.Mutable with one conditional PUT.
+//
+// It sends the PUT again only while every attempt is proven to have had no
+// effect. Otherwise a stored attempt would make the next one look like a lost race.
+func (s *Store) Swap(ctx context.Context, key string, old store.Version, data []byte) (store.Version, error) {
+	object, err := s.writableObject(mutableSpace, key)
+	switch {
+	case err != nil:
+		return store.Absent, err
+	case len(data) > store.MaxMutableSize:
+		return store.Absent, fmt.Errorf("%w: value of %d bytes is over the limit of %d", store.ErrInvalid, len(data), store.MaxMutableSize)
+	case old != store.Absent && s.etag(object, old) == nil:
+		return store.Absent, fmt.Errorf("swap %s from a version that it never had: %w", key, store.ErrConflict)
+	}
+	var version store.Version
+	err = s.repeatWhile(ctx, (*failure).passingWithoutEffect, func(ctx context.Context) error {
+		etag, err := s.put(ctx, object, s.etag(object, old), bytes.NewReader(data))
+		if err == nil {
+			version = s.version(object, etag)
+		}
+		return err
+	})
+	if conditionFailed(err) || noSuchKey(err) {
+		return store.Absent, fmt.Errorf("swap %s: %w", key, store.ErrConflict)
+	}
+	return version, writeError(ctx, "swap "+key, err)
+}
+
+// put sends one PUT, on the condition that the object has the given ETag or,
+// given none, does not exist. It returns the new ETag.
+func (s *Store) put(ctx context.Context, object string, etag *string, body io.ReadSeeker) (string, error) {
+	input := &sdk.PutObjectInput{Bucket: &s.bucket, Key: &object, Body: body, IfMatch: etag}
+	if etag == nil {
+		input.IfNoneMatch = new("*")
+	}
+	answer, err := s.client.PutObject(ctx, input)
+	if err != nil {
+		return "", err
+	}
+	if aws.ToString(answer.ETag) == "" {
+		return "", errNoETag
+	}
+	return *answer.ETag, nil
+}

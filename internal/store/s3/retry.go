@@ -1,0 +1,80 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/backoff"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+const maxAttempts = 8
+
+// request makes one call of the SDK under the context that it is given.
+type request func(context.Context) error
+
+// repeat sends an idempotent request until it succeeds or fails for good.
+func (s *Store) repeat(ctx context.Context, send request) error {
+	return s.repeatWhile(ctx, (*failure).passing, send)
+}
+
+// repeatWhile returns nil or a *failure. It gives up after maxAttempts, or two
+// stall periods after the first failure: a slow first attempt is not held
+// against a request.
+func (s *Store) repeatWhile(ctx context.Context, again func(*failure) bool, send request) error {
+	if err := ctx.Err(); err != nil {
+		return &failure{cause: err}
+	}
+	var inDoubt bool
+	var giveUp time.Time
+	for attempt := 1; ; attempt++ {
+		var sent atomic.Bool
+		err := send(noteSending(ctx, &sent))
+		if err == nil {
+			return nil
+		}
+		if attempt == 1 {
+			giveUp = time.Now().Add(2 * s.stall)
+		}
+		f := examine(err, sent.Load())
+		inDoubt = inDoubt || f.inDoubt
+		f.inDoubt = inDoubt
+		if !again(f) || attempt == maxAttempts || time.Now().After(giveUp) || !s.backOff(ctx, attempt) {
+			return f
+		}
+	}
+}
+
+// backOff waits after a failed attempt, and reports whether ctx outlived that.
+func (s *Store) backOff(ctx context.Context, attempt int) bool {
+	longest := s.pause << (attempt - 1)
+	return backoff.Sleep(ctx, longest-rand.N(longest/2)) == nil && ctx.Err() == nil
+}
+
+// readError puts the failure of a request without effect into its class.
+func readError(ctx context.Context, what string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case noSuchKey(err):
+		return fmt.Errorf("%s: %w", what, store.ErrNotFound)
+	case ctx.Err() != nil:
+		return fmt.Errorf("%s: %w", what, ctx.Err())
+	case errors.Is(err, store.ErrCorrupt), errors.Is(err, errBadSource):
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	return fmt.Errorf("%s: %w: %w", what, store.ErrUnavailable, err)
+}
+
+// writeError puts the failure of a write into its class. An unknown outcome
+// hides its cause from errors.Is, as a context's error says nothing was written.
+func writeError(ctx context.Context, what string, err error) error {
+	if failureOf(err).inDoubt {
+		return fmt.Errorf("%s: %w: %s", what, store.ErrUnknown, err.Error())
+	}
+	return readError(ctx, what, err)
+}

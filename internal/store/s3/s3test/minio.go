@@ -1,0 +1,105 @@
+package s3test
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+)
+
+// MinIO starts the MinIO that $REFKEEPER_TEST_MINIO names, or else the one on
+// PATH. With neither it skips the test, or fails it if $CI is set.
+func MinIO(t testing.TB) Server {
+	t.Helper()
+	binary := findMinIO(t)
+	var failures error
+	for range 3 { // Another process may take the port that was free a moment ago.
+		server, err := startMinIO(t, binary)
+		if err == nil {
+			return server
+		}
+		failures = errors.Join(failures, err)
+	}
+	t.Fatalf("start %s: %v", binary, failures)
+	return Server{}
+}
+
+func findMinIO(t testing.TB) string {
+	t.Helper()
+	named := os.Getenv("REFKEEPER_TEST_MINIO")
+	binary, err := exec.LookPath(cmp.Or(named, "minio"))
+	if err == nil {
+		return binary
+	}
+	const advice = "this test needs MinIO: put minio on PATH or name it in REFKEEPER_TEST_MINIO (%v)"
+	if os.Getenv("CI") != "" {
+		t.Fatalf(advice, err)
+	}
+	t.Skipf(advice, err)
+	return ""
+}
+
+func startMinIO(t testing.TB, binary string) (Server, error) {
+	address, err := freeAddress()
+	if err != nil {
+		return Server{}, err
+	}
+	server := Server{Endpoint: "http://" + address, AccessKey: "refkeeper", SecretKey: rand.Text()}
+	var output bytes.Buffer
+	cmd := exec.Command(binary, "server", "--quiet", "--address", address, t.TempDir())
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &output, &output, diesWithParent()
+	cmd.Env = []string{
+		"HOME=" + t.TempDir(), "MINIO_BROWSER=off", "MINIO_UPDATE=off", "AWS_EC2_METADATA_DISABLED=true",
+		"MINIO_ROOT_USER=" + server.AccessKey, "MINIO_ROOT_PASSWORD=" + server.SecretKey,
+	}
+	if err := cmd.Start(); err != nil {
+		return Server{}, err
+	}
+	running, exited := context.WithCancelCause(context.Background())
+	go func() { exited(fmt.Errorf("it exited: %w", cmd.Wait())) }()
+	stop := func() {
+		_ = cmd.Process.Kill() // It may have exited by itself.
+		<-running.Done()
+	}
+	if err := awaitHealth(running, server.Endpoint); err != nil {
+		stop()
+		return Server{}, fmt.Errorf("%w\n%s", err, &output)
+	}
+	t.Cleanup(stop)
+	return server, nil
+}
+
+func freeAddress() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
+
+func awaitHealth(ctx context.Context, endpoint string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, endpoint+"/minio/health/cluster", nil)
+	if err != nil {
+		return err
+	}
+	request.Close = true
+	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if response, err := http.DefaultClient.Do(request); err == nil {
+			response.Body.Close()
+			if response.StatusCode == http.StatusOK {
+				return nil
+			}
+		}
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,61 @@
+package s3
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+
+	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+const (
+	// trialSpace is outside both key spaces, so no node or copy ever lists it.
+	trialSpace = "refkeeper-doctor/"
+	trialKey   = "trial"
+)
+
+// Trial runs the start-up probe under a prefix of its own, lends use one mutable
+// key there, and deletes both objects. It writes even if the store is read-only.
+//
+// The probe outlasts ctx, since a write that was given up could land after the deletion.
+func (s *Store) Trial(ctx context.Context, use func(s store.Mutable, key string) error) error {
+	name := rand.Text()
+	scratch := *s
+	scratch.prefix, scratch.readOnly = s.prefix+trialSpace+name+"/", false
+	probe, value := scratch.prefix+probeObject, scratch.prefix+mutableSpace+trialKey
+	// Neither exists. The first is what a sweep does, and without the second nothing is written.
+	for _, object := range []string{s.prefix + immutableSpace + name, probe} {
+		if err := s.remove(ctx, object); err != nil {
+			return err
+		}
+	}
+	ctx = context.WithoutCancel(ctx)
+	err := scratch.probe(ctx)
+	if err == nil {
+		err = use(&scratch, trialKey)
+	}
+	for _, object := range []string{probe, value} {
+		if removeErr := s.remove(ctx, object); removeErr != nil {
+			return errors.Join(err, fmt.Errorf("delete what is left under %s by hand: %w", scratch.location, removeErr))
+		}
+	}
+	return err
+}
+
+func (s *Store) remove(ctx context.Context, object string) error {
+	err := s.repeat(ctx, func(ctx context.Context) error {
+		_, err := s.client.DeleteObject(ctx, &sdk.DeleteObjectInput{Bucket: &s.bucket, Key: &object})
+		return err
+	})
+	switch {
+	case err == nil, noSuchKey(err):
+		return nil
+	case hasStatus(err, http.StatusForbidden):
+		return fmt.Errorf("deleting is denied: allow these credentials s3:DeleteObject on %s* and %s* (%w)", s.prefix+immutableSpace, s.prefix+trialSpace, err)
+	}
+	return s.diagnose(err)
+}

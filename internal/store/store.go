@@ -1,0 +1,95 @@
+// Package store defines the object store that every repository lives in.
+//
+// A store has two separate key spaces. Immutable keys hold bulk data and are
+// written once. Mutable keys hold a few small records and change only by
+// compare-and-swap. Package storetest checks an implementation against the
+// contracts stated here.
+package store
+
+import (
+	"context"
+	"io"
+	"iter"
+)
+
+// Store is safe for concurrent use. Its errors belong to the classes in
+// errors.go, or wrap the context's error when nothing was written.
+type Store interface {
+	Immutable
+	Mutable
+
+	// Flush returns once every write that finished before the call is durable
+	// in its final home.
+	Flush(ctx context.Context) error
+	io.Closer
+}
+
+// Immutable is the key space of values that never change. A key determines its
+// value, so every operation here may be repeated.
+type Immutable interface {
+	// Create stores the whole of value under key, or nothing. If the key exists,
+	// Create succeeds and leaves it as it is.
+	//
+	// The value is readable when Create returns, and durable no later than the
+	// next Swap or Flush that succeeds. That lets a log make a push's pack,
+	// manifest and pointer durable with one sync.
+	Create(ctx context.Context, key string, value *io.SectionReader) error
+
+	// Open streams the part of a value that lies within the range.
+	Open(ctx context.Context, key string, part Range) (io.ReadCloser, error)
+
+	// List yields every key that begins with prefix, in no particular order.
+	// It ends at the first error.
+	List(ctx context.Context, prefix string) iter.Seq2[Entry, error]
+
+	// Delete removes a key. A missing key is no error.
+	Delete(ctx context.Context, key string) error
+}
+
+// Mutable is the key space of small values that are swapped. Its operations are
+// linearizable and show only durable values.
+//
+// A mutable key is never deleted, and a caller never writes the same value to
+// it twice: a version may be no more than a hash of the value.
+type Mutable interface {
+	// Load returns a key's value. If the key is still at version known, Load
+	// returns that version and may leave Data nil.
+	Load(ctx context.Context, key string, known Version) (Value, error)
+
+	// Swap replaces the value if the key is at version old, and fails with
+	// ErrConflict if it is not. Of all errors only ErrUnknown leaves open that
+	// the swap took effect, or that it will later.
+	Swap(ctx context.Context, key string, old Version, data []byte) (Version, error)
+
+	// Keys yields every mutable key that begins with prefix, in no particular
+	// order. It ends at the first error. It may also yield a key that Load does
+	// not find, because a store has reserved it for a swap.
+	Keys(ctx context.Context, prefix string) iter.Seq2[string, error]
+}
+
+// MaxMutableSize is the largest value that Swap accepts.
+const MaxMutableSize = 256 << 10
+
+// Version identifies one value of a mutable key. It is opaque.
+type Version string
+
+// Absent is the version of a mutable key that has never been written.
+const Absent Version = ""
+
+// Value is what a mutable key holds.
+type Value struct {
+	Data    []byte
+	Version Version
+}
+
+// Entry describes an immutable key.
+type Entry struct {
+	Key  string
+	Size int64
+}
+
+// Range selects Length bytes from Offset on. A Length of zero means all the
+// rest, so the zero Range is the whole value.
+type Range struct {
+	Offset, Length int64
+}

@@ -1,0 +1,82 @@
+package drain
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"iter"
+
+	"github.com/refkeeper/refkeeper/internal/ledger"
+	"github.com/refkeeper/refkeeper/internal/ledger/protocol"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+const (
+	format     = 1
+	headerSize = 4
+	// overhead is about what a change costs in memory beside its entry.
+	overhead = 256
+)
+
+// Kind is the write that a change stands for.
+type Kind byte
+
+// The kinds. Deletions are never logged, so a late drain cannot remove anything.
+const (
+	Create Kind = 'c'
+	Swap   Kind = 's'
+)
+
+// Change is one entry of the log. An empty entry is a heartbeat, and no change.
+//
+//	format:1 kind:1 key-length:2 key data      little endian
+type Change struct {
+	Kind Kind
+	Key  string
+	Data []byte
+	At   ledger.Position
+
+	// stored spares a batch that is tried again the values that it got through.
+	stored bool
+}
+
+// NewChange returns a change and its entry, which share a copy of data.
+func NewChange(kind Kind, key string, data []byte) (*Change, []byte) {
+	entry := append(make([]byte, 0, headerSize+len(key)+len(data)), format, byte(kind))
+	entry = append(append(binary.LittleEndian.AppendUint16(entry, uint16(len(key))), key...), data...)
+	return &Change{Kind: kind, Key: key, Data: entry[headerSize+len(key):]}, entry
+}
+
+// Cost is what the change counts toward the bounds on memory.
+func (c *Change) Cost() int64 { return int64(2*len(c.Key) + len(c.Data) + overhead) }
+
+func decode(e ledger.Entry) (*Change, error) {
+	if e.Data[0] > format {
+		return nil, fmt.Errorf("the log has format %d, newer than the supported format %d: upgrade Refkeeper", e.Data[0], format)
+	}
+	if len(e.Data) >= headerSize && e.Data[0] == format {
+		kind, end := Kind(e.Data[1]), headerSize+int(binary.LittleEndian.Uint16(e.Data[2:]))
+		if (kind == Create || kind == Swap) && end <= len(e.Data) {
+			return &Change{Kind: kind, Key: string(e.Data[headerSize:end]), Data: e.Data[end:], At: e.Position}, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: entry %d of ledger %d cannot be parsed", store.ErrCorrupt, e.Entry, e.Ledger)
+}
+
+// Replay yields the changes after a position in a chain's closed ledgers. It ends at the first error.
+func Replay(ctx context.Context, client *ledger.Client, chain protocol.Chain, after ledger.Position) iter.Seq2[*Change, error] {
+	return func(yield func(*Change, error) bool) {
+		for e, err := range client.Replay(ctx, chain, after) {
+			if err == nil && len(e.Data) == 0 {
+				continue
+			}
+			var c *Change
+			if err == nil {
+				c, err = decode(e)
+			}
+			if !yield(c, err) || err != nil {
+				return
+			}
+		}
+	}
+}

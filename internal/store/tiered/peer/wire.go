@@ -1,0 +1,96 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/fxamacker/cbor/v2"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// There is one gRPC method. Its messages are CBOR, so that they can carry the
+// store's own types.
+const (
+	service = "refkeeper.tier.Owner"
+	method  = "Call"
+	version = 1
+)
+
+type op uint8
+
+const (
+	opPing op = iota + 1
+	opLoad
+	opSwap
+	opCreate
+	opPeek
+	opUndrained
+	opRelease
+	opFlush
+	opRenew
+)
+
+type request struct {
+	Version int           `cbor:"1,keyasint"`
+	Op      op            `cbor:"2,keyasint"`
+	Key     string        `cbor:"3,keyasint,omitzero"`
+	At      store.Version `cbor:"4,keyasint,omitzero"`
+	Data    []byte        `cbor:"5,keyasint,omitzero"`
+	Part    store.Range   `cbor:"6,keyasint,omitzero"`
+	After   string        `cbor:"7,keyasint,omitzero"`
+	Heir    bool          `cbor:"8,keyasint,omitzero"`
+}
+
+type reply struct {
+	Failure *failure      `cbor:"1,keyasint,omitzero"`
+	At      store.Version `cbor:"2,keyasint,omitzero"`
+	Data    []byte        `cbor:"3,keyasint,omitzero"`
+	Entries []store.Entry `cbor:"4,keyasint,omitzero"`
+	Lag     Lag           `cbor:"5,keyasint,omitzero"`
+}
+
+// failure is an error that keeps its class on the way.
+type failure struct {
+	// Class is an index of classes, or -1.
+	Class int    `cbor:"1,keyasint"`
+	Text  string `cbor:"2,keyasint"`
+}
+
+// classes is part of the format. An unknown outcome is first, so that it hides any other class.
+func classes() []error {
+	return []error{store.ErrUnknown, ErrAway, store.ErrNotFound, store.ErrConflict, store.ErrCorrupt, store.ErrInvalid, store.ErrUnavailable}
+}
+
+func failureOf(err error) *failure {
+	if err == nil {
+		return nil
+	}
+	class := slices.IndexFunc(classes(), func(class error) bool { return errors.Is(err, class) })
+	if class < 0 && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)) {
+		class = slices.Index(classes(), ErrAway)
+	}
+	return &failure{class, err.Error()}
+}
+
+func (f *failure) Error() string { return f.Text }
+
+func (f *failure) Is(target error) bool {
+	return f.Class >= 0 && slices.Index(classes(), target) == f.Class
+}
+
+func encode[T request | reply](message T) *wrapperspb.BytesValue {
+	data, _ := cbor.Marshal(message) // No field can fail to marshal.
+	return wrapperspb.Bytes(data)
+}
+
+// decode takes text as it comes: an error may quote any bytes.
+func decode[T request | reply](wrapped *wrapperspb.BytesValue) (message T, err error) {
+	decoder, err := cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode()
+	if err == nil {
+		err = decoder.Unmarshal(wrapped.GetValue(), &message)
+	}
+	return message, err
+}

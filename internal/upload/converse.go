@@ -1,0 +1,172 @@
+package upload
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pktline"
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/keepalive"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+)
+
+// Conversation is a client on a connection that lasts for all its requests.
+type Conversation struct {
+	// Authorize returns the name to use. It is asked for each request, since the
+	// client decides how long the connection lasts.
+	Authorize      func() (repo.Name, error)
+	Version        protocol.Version
+	MaxRequestSize int64
+
+	In  *bufio.Reader
+	Out keepalive.Flusher
+}
+
+// Converse serves a fetch from its advertisement on, until the client has all that it wants.
+func (s *Service) Converse(ctx context.Context, c Conversation) error {
+	snap, err := s.open(ctx, c)
+	if err == nil {
+		err = advertise(ctx, snap, c.Version, c.Out)
+	}
+	if err == nil {
+		err = c.await()
+	}
+	switch {
+	case err == nil && c.Version == protocol.V2:
+		err = s.answerEach(ctx, c)
+	case err == nil:
+		err = s.negotiate(ctx, snap, c)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil // A client may leave between any two packets.
+	}
+	return tellFault(ctx, c.Out, err)
+}
+
+func (s *Service) open(ctx context.Context, c Conversation) (*snapshot.Snapshot, error) {
+	name, err := c.Authorize()
+	if err != nil {
+		return nil, err
+	}
+	return s.Host.Open(ctx, name)
+}
+
+// await sends what was written, and returns when the client speaks.
+func (c Conversation) await() error {
+	if err := c.Out.Flush(); err != nil {
+		return err
+	}
+	_, err := c.In.Peek(1)
+	return err
+}
+
+func (s *Service) answerEach(ctx context.Context, c Conversation) error {
+	for {
+		request, err := readRequest(c.limited())
+		if err != nil || string(request) == pktline.Flush {
+			return err
+		}
+		name, err := c.Authorize()
+		if err == nil {
+			err = s.Answer(ctx, name, protocol.V2, request, c.Out)
+		}
+		if err == nil {
+			err = c.await()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// readRequest returns all up to and including a flush.
+func readRequest(r io.Reader) ([]byte, error) {
+	var request bytes.Buffer
+	for packets := pktline.NewReader(io.TeeReader(r, &request)); ; {
+		if kind, _, err := packets.Next(); err != nil || kind == pktline.KindFlush {
+			return request.Bytes(), err
+		}
+	}
+}
+
+// negotiate keeps to the snapshot that was advertised. Haves are answered in
+// process, and the pack is the answer to a stateless request, and shared like one.
+func (s *Service) negotiate(ctx context.Context, snap *snapshot.Snapshot, c Conversation) error {
+	n, err := protocol.ReadWants(c.limited(), snap.Format)
+	if n == nil {
+		return err
+	}
+	answer := func(w io.Writer) error {
+		fetch, err := n.Fetch()
+		if err == nil {
+			_, err = c.Authorize()
+		}
+		if err != nil {
+			return err
+		}
+		return s.fetch(ctx, snap, fetch, filtered{w, c.Out})
+	}
+	if n.Deepens {
+		err = answer(c.Out)
+	}
+	for err == nil {
+		acknowledgment, done, roundErr := round(ctx, snap, n, c)
+		switch {
+		case roundErr != nil:
+			return roundErr
+		case done:
+			return answer(protocol.ReplacePreamble(c.Out, acknowledgment))
+		}
+		_, err = c.Out.Write(acknowledgment)
+	}
+	return err
+}
+
+// round reads one list of haves, and returns the answer to it.
+func round(ctx context.Context, snap *snapshot.Snapshot, n *protocol.Negotiation, c Conversation) (answer []byte, done bool, err error) {
+	if err = c.Out.Flush(); err == nil {
+		done, err = n.ReadHaves()
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	objects, err := snap.Objects(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	defer objects.Close()
+	return n.Acknowledge(func(id object.ID) bool {
+		_, known := objects.Type(id)
+		return known
+	}), done, nil
+}
+
+// filtered is a writer in front of a Flusher.
+type filtered struct {
+	io.Writer
+	behind keepalive.Flusher
+}
+
+func (f filtered) Flush() error { return f.behind.Flush() }
+
+// limited returns a reader for one request.
+func (c Conversation) limited() io.Reader { return &limited{r: c.In, limit: c.MaxRequestSize} }
+
+type limited struct {
+	r           io.Reader
+	limit, read int64
+}
+
+func (l *limited) Read(p []byte) (int, error) {
+	n, err := l.r.Read(p)
+	if l.read += int64(n); l.read > l.limit {
+		return 0, fmt.Errorf("%w: it has more than %d bytes (see the server's --max-request-size)", protocol.ErrTooLarge, l.limit)
+	}
+	return n, err
+}

@@ -1,0 +1,103 @@
+// Package upload is the server's side of a fetch, over any transport. Refs and
+// small increments are answered in process. Stock git builds all other packs.
+package upload
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/git/pktline"
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/keepalive"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/trace"
+)
+
+// Service is safe for concurrent use. Its callers have authorized the request.
+type Service struct {
+	Host      *repo.Host
+	Git       *stock.Git
+	Responses *cache.Responses
+	KeepAlive time.Duration
+}
+
+// Advertise writes what a fetch begins with.
+func (s *Service) Advertise(ctx context.Context, name repo.Name, version protocol.Version, w io.Writer) error {
+	snap, err := s.Host.Open(ctx, name)
+	if err != nil {
+		return err
+	}
+	return advertise(ctx, snap, version, w)
+}
+
+func advertise(ctx context.Context, snap *snapshot.Snapshot, version protocol.Version, w io.Writer) error {
+	if version == protocol.V2 {
+		return protocol.AdvertiseCommands(w, snap.Format)
+	}
+	listing, err := list(ctx, snap)
+	if err != nil {
+		return err
+	}
+	return listing.AdvertiseFetch(w)
+}
+
+func list(ctx context.Context, snap *snapshot.Snapshot) (protocol.Listing, error) {
+	refs, err := snap.Refs(ctx)
+	return protocol.Listing{Format: snap.Format, Head: snap.Head, Refs: refs}, err
+}
+
+// Answer serves one request. A fault in the request is part of the answer. Any
+// other error is for the transport to report.
+func (s *Service) Answer(ctx context.Context, name repo.Name, version protocol.Version, request []byte, w keepalive.Flusher) error {
+	snap, err := s.Host.Open(ctx, name)
+	if err != nil {
+		return err
+	}
+	if version == protocol.V2 {
+		err = s.command(ctx, snap, request, w)
+	} else {
+		var fetch *protocol.Fetch
+		if fetch, err = protocol.ParseFetchV0(request, snap.Format); err == nil {
+			err = s.fetch(ctx, snap, fetch, w)
+		}
+	}
+	return tellFault(ctx, w, err)
+}
+
+// tellFault answers with err if the request is to blame, and otherwise returns it.
+func tellFault(ctx context.Context, w io.Writer, err error) error {
+	if errors.Is(err, protocol.ErrMalformed) || errors.Is(err, pktline.ErrMalformed) || errors.Is(err, errNotOurs) {
+		request := trace.From(ctx)
+		request.Refuse(err)
+		_, err = w.Write(protocol.ErrorLine(request.Cite(err.Error())))
+	}
+	return err
+}
+
+func (s *Service) command(ctx context.Context, snap *snapshot.Snapshot, body []byte, w keepalive.Flusher) error {
+	request, err := protocol.ParseRequest(body, snap.Format)
+	switch {
+	case err != nil || request.Command == "":
+		return err
+	case request.Command == protocol.CommandFetch:
+		fetch, err := protocol.ParseFetch(request.Arguments, snap.Format)
+		if err != nil {
+			return err
+		}
+		return s.fetch(ctx, snap, fetch, w)
+	}
+	lsRefs, err := protocol.ParseLsRefs(request.Arguments)
+	if err != nil {
+		return err
+	}
+	listing, err := list(ctx, snap)
+	if err != nil {
+		return err
+	}
+	return lsRefs.Answer(w, listing)
+}

@@ -1,0 +1,131 @@
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	maxURL        = 2048
+	lookupTimeout = 3 * time.Second
+)
+
+var (
+	// ErrBadURL means that a text cannot be a webhook's URL.
+	ErrBadURL = errors.New("invalid webhook URL")
+	// ErrNotPublic means that the guard refuses a receiver's address.
+	ErrNotPublic = errors.New("its address is private, loopback, link-local or reserved, and the server's --webhook-allow does not list it")
+)
+
+var (
+	loopback = prefixes("127.0.0.0/8 ::1/128")
+	private  = prefixes("10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 fc00::/7")
+	// metadata are where clouds put their own services within private. Only a
+	// network that is no wider allows them.
+	metadata = prefixes("fd00:ec2::/32 fd20:ce::/32")
+	// reserved is the rest of what is not on the Internet, within IPv4 and globalV6.
+	// 168.63.129.16 looks public, but in Azure it is the machine's own host.
+	reserved = prefixes(`0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 169.254.0.0/16 192.0.0.0/24 192.0.2.0/24 192.88.99.0/24
+		198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3 2001::/23 2001:db8::/32 2002::/16 3fff::/20`)
+	globalV6 = netip.MustParsePrefix("2000::/3")
+	// A gateway carries nat64 to the IPv4 address in its last four bytes.
+	nat64 = netip.MustParsePrefix("64:ff9b::/96")
+)
+
+func prefixes(list string) (n Networks) {
+	for text := range strings.FieldsSeq(list) {
+		n = append(n, netip.MustParsePrefix(text))
+	}
+	return n
+}
+
+// Networks are where webhooks may go besides public addresses. It serves as a
+// command-line flag.
+type Networks []netip.Prefix
+
+// Set adds a list of networks, addresses, and the words "loopback" and "private".
+func (n *Networks) Set(list string) error {
+	for text := range strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(list, ",", " "))) {
+		network, err := netip.ParsePrefix(text)
+		if address, notAddress := netip.ParseAddr(text); notAddress == nil {
+			network, err = address.Unmap().Prefix(address.Unmap().BitLen())
+		}
+		switch {
+		case text == "loopback" || text == "localhost":
+			*n = append(*n, loopback...)
+		case text == "private":
+			*n = append(*n, private...)
+		case err != nil:
+			return fmt.Errorf(`%q is not a network such as 10.1.0.0/16, an address, "loopback" or "private"`, text)
+		default:
+			*n = append(*n, network)
+		}
+	}
+	return nil
+}
+
+func (n Networks) String() string { return strings.Trim(fmt.Sprint([]netip.Prefix(n)), "[]") }
+
+// Type names the value in help.
+func (Networks) Type() string { return "network" }
+
+func (n Networks) contain(a netip.Addr) bool {
+	return slices.ContainsFunc(n, func(network netip.Prefix) bool { return network.Contains(a) })
+}
+
+// guard keeps a repository's admin from reaching what only the server can.
+type guard struct {
+	allowed Networks
+	lookup  func(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+func (g guard) permits(a netip.Addr) bool {
+	a = a.WithZone("").Unmap()
+	if slices.ContainsFunc(g.allowed, func(n netip.Prefix) bool { return n.Contains(a) && (n.Bits() >= 32 || !metadata.contain(a)) }) {
+		return true
+	}
+	if nat64.Contains(a) {
+		a = netip.AddrFrom4([4]byte(a.AsSlice()[12:]))
+	}
+	return (a.Is4() || globalV6.Contains(a)) && !loopback.contain(a) && !private.contain(a) && !reserved.contain(a)
+}
+
+// control is a net.Dialer's. It sees each address just before the connection is
+// made, so it holds whatever a name resolves to, then or later.
+func (g guard) control(_, address string, _ syscall.RawConn) error {
+	if to, err := netip.ParseAddrPort(address); err != nil || !g.permits(to.Addr()) {
+		return ErrNotPublic
+	}
+	return nil
+}
+
+// vet returns a URL as it is to be stored. It only spares its user a webhook that
+// cannot work, so a name that does not resolve yet is no error.
+func (g guard) vet(ctx context.Context, text string) (string, error) {
+	u, err := url.Parse(strings.TrimSpace(text))
+	switch {
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || !validPort(u.Port()):
+		return "", fmt.Errorf("%w: it must be like https://HOST/PATH", ErrBadURL)
+	case len(u.String()) > maxURL:
+		return "", fmt.Errorf("%w: it may have at most %d characters", ErrBadURL, maxURL)
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	if found, _ := g.lookup(ctx, "ip", u.Hostname()); len(found) > 0 && !slices.ContainsFunc(found, g.permits) {
+		return "", fmt.Errorf("%w: %s: %w", ErrBadURL, u.Hostname(), ErrNotPublic)
+	}
+	return u.String(), nil
+}
+
+func validPort(text string) bool {
+	port, err := strconv.ParseUint(text, 10, 16)
+	return text == "" || err == nil && port > 0
+}
