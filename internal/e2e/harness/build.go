@@ -56,7 +56,9 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", fmt.Errorf("find the module: %w", err)
 	}
 	root, path := filepath.Dir(strings.TrimSpace(string(goMod))), filepath.Join(runDir, "refkeeper")
-	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", raceEnabled()), "-buildvcs=false", "-o", path, "./cmd/refkeeper")
+	// Unlike "go build", "go run" keeps what it links in the build cache, so the test
+	// packages share one link. With -exec it runs "cp PROGRAM path".
+	cmd := exec.Command("go", "run", fmt.Sprintf("-race=%t", raceEnabled()), "-buildvcs=false", "-exec", "cp", "./cmd/refkeeper", path)
 	cmd.Dir = root
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build refkeeper: %w\n%s", err, output)
