@@ -2,6 +2,8 @@
 TOOLS ?= $(CURDIR)/.tools
 # Set RACE=-race for the race detector, which needs a C compiler.
 RACE ?=
+# What "make test" tests.
+PACKAGES ?= ./...
 FUZZTIME ?= 30s
 # Which benchmarks to run, and the repository to read from in place of a generated one.
 BENCH ?= .
@@ -27,7 +29,7 @@ build:
 	go build -o refkeeper ./cmd/refkeeper
 
 test: minio
-	go test $(RACE) -timeout 20m ./...
+	go test $(RACE) -timeout 20m $(strip $(PACKAGES))
 
 # Writes an archive for each platform, and their checksums, to dist/.
 dist:
@@ -59,10 +61,11 @@ proof:
 explore:
 	go test -count=1 -v -timeout 0 -tags explore ./internal/ledger/explore -run TestLarge
 
+# With RACE=-race this shares what it compiles with "make test RACE=-race".
 lint:
 	@unformatted=$$(gofmt -l cmd internal); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
-	go vet -tags mutants,explore,dist ./...
-	golangci-lint run --build-tags mutants,explore,dist ./...
+	go vet $(RACE) -tags mutants,explore,dist ./...
+	GOFLAGS="$$(go env GOFLAGS) $(RACE)" golangci-lint run --build-tags mutants,explore,dist ./...
 
 fuzz:
 	@set -e; for package in $$(go list ./...); do \

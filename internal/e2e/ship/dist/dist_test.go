@@ -48,8 +48,8 @@ func read(t *testing.T, path ...string) []byte {
 	return data
 }
 
-// Both programs come from one clone, and without -trimpath. So they share all
-// that is compiled, and only this module's packages are not in the build cache.
+// Both programs come from one clone, and with the same flags as other builds here.
+// So they share all that is compiled, and most of it is in the build cache.
 func TestBothProgramsWorkWithTheCheckoutGone(t *testing.T) {
 	checkout, out := t.TempDir(), t.TempDir()
 	run(t, "", "git", "clone", "--quiet", "--no-tags", "file://"+run(t, "", "git", "rev-parse", "--show-toplevel"), checkout)
