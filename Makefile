@@ -22,6 +22,8 @@ BENCHFLAGS = -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0
 export PATH := $(PATH):$(TOOLS)/minio/bin:$(TOOLS)/lint/bin
 export AWS_EC2_METADATA_DISABLED := true
 export CGO_ENABLED := $(if $(RACE),1,0)
+# The tests get the options that harness.RaceOptions gives the programs they start.
+export GORACE ?= atexit_sleep_ms=0 clear_shadow_mmap_threshold=1073741824
 
 .PHONY: build test minio mutants lint fuzz bench proof explore cluster dist dist-check
 

@@ -144,7 +144,7 @@ func interrupt(t *testing.T, src string, dst *s3test.Proxy, signal os.Signal) *o
 	})
 	defer dst.Heal()
 	cmd := exec.CommandContext(t.Context(), harness.Binary(t), "store", "copy", src, dst.URL(), "--cache", t.TempDir())
-	cmd.Env = append(dst.Env(), "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(dst.Env(), harness.RaceOptions)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -12,7 +12,7 @@ import (
 
 // try runs "refkeeper repo COMMAND NAME REST" in a shell, in the local repository.
 func (p project) try(command, rest string) harness.Result {
-	return p.git.With("REFKEEPER="+harness.Binary(p.t), "REFKEEPER_URL="+p.server.URL, "REFKEEPER_TOKEN="+p.server.Token, "GORACE=atexit_sleep_ms=0").
+	return p.git.With("REFKEEPER="+harness.Binary(p.t), "REFKEEPER_URL="+p.server.URL, "REFKEEPER_TOKEN="+p.server.Token, harness.RaceOptions).
 		Shell(`"$REFKEEPER" repo ` + command + " " + p.remote.Name + " " + rest)
 }
 

@@ -46,10 +46,13 @@ func run(dir string, env []string, stdin []byte, program string, args ...string)
 	return Result{cmd.String(), stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
+// RaceOptions is the variable that spares a program two costs of the race detector: a
+// second's sleep at exit, and mapping shadow memory anew for each large allocation.
+const RaceOptions = "GORACE=atexit_sleep_ms=0 clear_shadow_mmap_threshold=1073741824"
+
 // programEnv is all that the program inherits. Later entries win.
 func programEnv(home string, extra []string) []string {
-	// By default the race detector sleeps for a second at exit.
-	return append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home, "GORACE=atexit_sleep_ms=0"}, extra...)
+	return append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home, RaceOptions}, extra...)
 }
 
 // Refkeeper runs the program to its end in an empty directory, with env added to
