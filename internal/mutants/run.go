@@ -87,7 +87,8 @@ func (r *Runner) once(key string, do func() error) error {
 
 func (r *Runner) build(ctx context.Context, pkg, binary string, flags ...string) error {
 	args := slices.Concat([]string{"test", "-c", "-o", binary}, buildFlags, flags, []string{"./" + pkg})
-	if out, err := run(ctx, r.Root, "go", args...); err != nil {
+	// Mutants are built side by side, and a compiler on one thread does less work in all.
+	if out, err := run(ctx, r.Root, "env", append([]string{"GOMAXPROCS=1", "go"}, args...)...); err != nil {
 		return fmt.Errorf("%w: %w\n%s", ErrNoBuild, err, out)
 	}
 	return nil
