@@ -63,7 +63,10 @@ proof:
 explore:
 	go test -count=1 -v -timeout 0 -tags explore ./internal/ledger/explore -run TestLarge
 
-# With RACE=-race this shares what it compiles with "make test RACE=-race".
+# With RACE=-race this shares what it compiles with "make test RACE=-race". Each checkout has a
+# cache of its own: golangci-lint stores findings with absolute paths and looks for their nolint
+# comments there, so a finding cached by a checkout that is gone would be reported.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint:
 	@unformatted=$$(gofmt -l cmd internal); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
 	go vet $(RACE) -tags mutants,explore,dist ./...
