@@ -1,5 +1,5 @@
 // Package mutants shows that the proofs can fail. A mutant is a design error, put
-// into the real code for one build, that a named test must catch.
+// into the real code in a test build, that a named test must catch.
 //
 //	go test -tags mutants ./internal/mutants [-run TestCaught/NAME]
 //
@@ -22,7 +22,8 @@
 // without the mutant. With it the test must fail, and print the text of every
 // expect line. There may be any number of replacements, which are made in order. A
 // text may be part of a line or several lines, and does not include the line feeds
-// that end it.
+// that end it. Replacements may add functions, and change the bodies of those whose
+// receiver and parameters have names.
 package mutants
 
 import (

@@ -10,36 +10,33 @@ import (
 
 const root = "../.."
 
-// each runs check on every mutant in testdata.
-func each(t *testing.T, check func(*testing.T, *Mutant)) {
+// known returns the mutants in testdata.
+func known(t *testing.T) (mutants []*Mutant) {
 	files, err := os.ReadDir("testdata")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, file := range files {
-		name := strings.TrimSuffix(file.Name(), ".mutant")
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			text, err := os.ReadFile(filepath.Join("testdata", file.Name()))
-			if err != nil {
-				t.Fatal(err)
-			}
-			m, err := Parse(name, string(text))
-			if err != nil {
-				t.Fatal(err)
-			}
-			check(t, m)
-		})
+		text, err := os.ReadFile(filepath.Join("testdata", file.Name()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		m, err := Parse(strings.TrimSuffix(file.Name(), ".mutant"), string(text))
+		if err != nil {
+			t.Fatalf("%s: %v", file.Name(), err)
+		}
+		mutants = append(mutants, m)
 	}
+	return mutants
 }
 
 // This builds nothing, so it tells at once when an edit has left a mutant behind.
 func TestTextsStillMatch(t *testing.T) {
-	each(t, func(t *testing.T, m *Mutant) {
-		if _, err := m.Apply(root); err != nil {
+	for _, m := range known(t) {
+		if _, err := Splice(root, []*Mutant{m}); err != nil {
 			t.Error(err)
 		}
-	})
+	}
 }
 
 func TestParse(t *testing.T) {

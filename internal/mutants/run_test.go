@@ -5,7 +5,6 @@ package mutants
 import (
 	"errors"
 	"flag"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -15,17 +14,29 @@ var (
 	seeded  = flag.Bool("mutants.seeded", false, "also try the seeded test on the mutants of the publication protocol")
 )
 
-func newRunner(t *testing.T) *Runner {
-	absolute, err := filepath.Abs(root)
+func newRunner(t *testing.T, mutants ...*Mutant) *Runner {
+	runner, err := NewRunner(root, t.TempDir(), mutants)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Runner{Root: absolute, Scratch: t.TempDir(), Repeats: *repeats}
+	runner.Repeats = *repeats
+	return runner
+}
+
+// each runs check on every mutant in testdata.
+func each(t *testing.T, check func(*testing.T, *Runner, *Mutant)) {
+	mutants := known(t)
+	runner := newRunner(t, mutants...)
+	for _, m := range mutants {
+		t.Run(m.Name, func(t *testing.T) {
+			t.Parallel()
+			check(t, runner, m)
+		})
+	}
 }
 
 func TestCaught(t *testing.T) {
-	runner := newRunner(t)
-	each(t, func(t *testing.T, m *Mutant) {
+	each(t, func(t *testing.T, runner *Runner, m *Mutant) {
 		if err := runner.Run(t.Context(), m); err != nil {
 			t.Errorf("%s\n\n%v", m.About, err)
 		}
@@ -38,8 +49,7 @@ func TestSeededFinds(t *testing.T) {
 	if !*seeded {
 		t.Skip("needs -mutants.seeded")
 	}
-	runner := newRunner(t)
-	each(t, func(t *testing.T, m *Mutant) {
+	each(t, func(t *testing.T, runner *Runner, m *Mutant) {
 		if m.Package != "internal/proof" {
 			t.SkipNow()
 		}
@@ -53,7 +63,6 @@ func TestSeededFinds(t *testing.T) {
 
 // The runner is tried on mutants of this package's own parser.
 func TestRunnerCanFail(t *testing.T) {
-	runner := newRunner(t)
 	for _, c := range []struct {
 		put           string
 		flags, expect []string
@@ -65,10 +74,10 @@ func TestRunnerCanFail(t *testing.T) {
 		{"m.Test = key", []string{"-unknown"}, []string{"-unknown"}, ErrFailsAnyway},
 	} {
 		m := &Mutant{
-			Package: "internal/mutants", Test: "TestParse", Flags: c.flags, Expect: c.expect,
+			Name: "trial", Package: "internal/mutants", Test: "TestParse", Flags: c.flags, Expect: c.expect,
 			Replacements: []Replacement{{"internal/mutants/mutant.go", "m.Test = value", c.put}},
 		}
-		if err := runner.Run(t.Context(), m); !errors.Is(err, c.want) {
+		if err := newRunner(t, m).Run(t.Context(), m); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", c.put, err, c.want)
 		}
 	}
