@@ -4,6 +4,7 @@ package cache
 
 import (
 	"container/list"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -24,6 +25,9 @@ type Disk struct {
 	// spare is in the system's temporary directory and keeps nothing.
 	spare *Disk
 
+	adopting     sync.WaitGroup
+	stopAdopting func()
+
 	hits, misses atomic.Uint64
 
 	mu      sync.Mutex
@@ -33,7 +37,8 @@ type Disk struct {
 }
 
 // Open takes the first subdirectory of dir that no other process has, so that
-// several nodes can be given the same one. Files in use may exceed the limit.
+// several nodes can be given the same one. Files in use may exceed the limit, and
+// so may those of an earlier run until they are counted, in the background.
 func Open(dir string, limit int64) (*Disk, error) {
 	for slot := 0; ; slot++ {
 		d := newDisk(filepath.Join(dir, fmt.Sprint("refkeeper-", slot)), limit)
@@ -46,7 +51,9 @@ func Open(dir string, limit int64) (*Disk, error) {
 		}
 		d.spare = newDisk(filepath.Join(os.TempDir(), "refkeeper-"+rand.Text()), 0)
 		_ = os.RemoveAll(d.scratchDir()) // What stays only wastes space.
-		d.adopt()
+		ctx, cancel := context.WithCancel(context.Background())
+		d.stopAdopting = cancel
+		d.adopting.Go(func() { d.adopt(ctx) })
 		return d, nil
 	}
 }
@@ -71,20 +78,6 @@ func (d *Disk) acquire() (err error) {
 	return nil
 }
 
-// adopt lists the files of an earlier run. Each is verified on first use.
-func (d *Disk) adopt() {
-	found, _ := os.ReadDir(d.filesDir()) // An unreadable cache is an empty one.
-	for _, file := range found {
-		key, ok := parseKey(file.Name())
-		info, err := file.Info()
-		if !ok || err != nil {
-			_ = os.RemoveAll(filepath.Join(d.filesDir(), file.Name()))
-			continue
-		}
-		d.release(d.pin(key, info.Size()))
-	}
-}
-
 // Stats counts as a miss each file that had to be written.
 func (d *Disk) Stats() lru.Stats {
 	d.mu.Lock()
@@ -94,6 +87,8 @@ func (d *Disk) Stats() lru.Stats {
 
 // Close gives up the directory and leaves the cached files for the next run.
 func (d *Disk) Close() error {
+	d.stopAdopting()
+	d.adopting.Wait()
 	return errors.Join(os.RemoveAll(d.spare.dir), d.lock.Close())
 }
 

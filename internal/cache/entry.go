@@ -19,16 +19,18 @@ type Key struct {
 	Derived bool
 }
 
+const derivedSuffix = ".derived"
+
 func (k Key) name() string {
 	name := k.Repo.String() + "-" + k.Digest.String()
 	if k.Derived {
-		name += ".derived"
+		name += derivedSuffix
 	}
 	return name
 }
 
-// parseKey refuses derived files, which a later run has no way to verify.
 func parseKey(name string) (key Key, ok bool) {
+	name, key.Derived = strings.CutSuffix(name, derivedSuffix)
 	repo, digest, _ := strings.Cut(name, "-")
 	return key, key.Repo.UnmarshalText([]byte(repo)) == nil && key.Digest.UnmarshalText([]byte(digest)) == nil
 }
@@ -57,9 +59,7 @@ func (d *Disk) pin(key Key, size int64) *entry {
 	defer d.mu.Unlock()
 	e := d.entries[key]
 	if e == nil {
-		e = &entry{key: key, path: filepath.Join(d.filesDir(), key.name()), size: size, sum: key.Digest, turn: make(chan struct{}, 1)}
-		d.entries[key] = e
-		d.used += footprint(size)
+		e = d.enter(key, size)
 	}
 	if e.idle != nil {
 		d.idle.Remove(e.idle)
@@ -67,6 +67,13 @@ func (d *Disk) pin(key Key, size int64) *entry {
 	}
 	e.users++
 	d.evict()
+	return e
+}
+
+func (d *Disk) enter(key Key, size int64) *entry {
+	e := &entry{key: key, path: filepath.Join(d.filesDir(), key.name()), size: size, sum: key.Digest, turn: make(chan struct{}, 1)}
+	d.entries[key] = e
+	d.used += footprint(size)
 	return e
 }
 
@@ -99,8 +106,10 @@ func (d *Disk) remove(e *entry) {
 	_ = os.RemoveAll(e.path) // The next run tries again.
 }
 
-// Drop removes the files whose keys match, each as soon as nobody uses it.
+// Drop removes the files whose keys match, each as soon as nobody uses it. It
+// first waits until those of an earlier run are all known.
 func (d *Disk) Drop(match func(Key) bool) {
+	d.adopting.Wait()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for key, e := range d.entries {
