@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"errors"
 	"net/http"
 	"testing"
 
@@ -20,9 +21,15 @@ func TestANodeOfTheLedgerTierFromWaitingToTakingOver(t *testing.T) {
 	refusal := first.API(http.MethodGet, "/repos", "")
 	mentions(t, string(refusal.Body), `"request_id":"`+refusal.Header.Get("X-Request-Id")+`"`)
 	waiting := shows(t, ops, scraped{"ledger_serving": 0, "ledger_owner": 0, "requests_total{kind=api,outcome=failed,status=503,transport=http}": 1})
-	if _, known := waiting["ledger_drain_lag_seconds"]; known || waiting["bucket_requests_total{kind=load,outcome=ok}"] == 0 {
-		t.Errorf("want reads of the bucket, and no lag: %v", waiting)
+	if lag, known := waiting["ledger_drain_lag_seconds"]; known {
+		t.Errorf("a node that knows no owner shows a lag of %v", lag)
 	}
+	harness.Eventually(t, func() error { // A node says that it waits before it has looked for bookies.
+		if scrape(t, ops)["bucket_requests_total{kind=load,outcome=ok}"] == 0 {
+			return errors.New("no read of the bucket is counted")
+		}
+		return nil
+	})
 
 	c.AddBookies(3)
 	c.AwaitNodes()
