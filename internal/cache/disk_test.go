@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/refkeeper/refkeeper/internal/cache"
 )
@@ -56,8 +57,17 @@ func TestDamagedFilesAreFetchedAgain(t *testing.T) {
 			if err := damage(dir, file.Path); err != nil || file.Intact() {
 				t.Fatalf("the damage went unnoticed: %v", err)
 			}
-			get(t, d, "content")
+			if get(t, d, "content"); file.Intact() {
+				t.Error("the repair hid the damage from an earlier user")
+			}
 		})
+	}
+}
+
+func TestAFileThatWasOnlyTouchedIsIntact(t *testing.T) {
+	file, _ := get(t, open(t, t.TempDir(), 1<<20), "content")
+	if err := os.Chtimes(file.Path, time.Now(), time.Now()); err != nil || !file.Intact() {
+		t.Errorf("it counts as damaged: %v", err)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/manifest"
@@ -45,6 +46,9 @@ type entry struct {
 	users   int
 	idle    *list.Element
 	dropped bool
+
+	// writes counts the times that the file was put in place.
+	writes atomic.Uint64
 
 	// Whoever holds the token in turn may use the rest, and write the file.
 	turn     chan struct{}

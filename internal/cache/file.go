@@ -25,26 +25,39 @@ type File struct {
 
 	disk  *Disk
 	entry *entry
-	stamp stamp
+	// The entry's, as Get left them.
+	stamp  stamp
+	sum    [sha256.Size]byte
+	writes uint64
 }
 
 // Get returns a verified file of the given size, and has fill write it if it is
 // missing or damaged.
 func (d *Disk) Get(ctx context.Context, key Key, size int64, fill func(io.Writer) error) (*File, error) {
 	e := d.pin(key, size)
-	stamp, err := d.ensure(ctx, e, fill)
-	if err != nil {
+	select {
+	case e.turn <- struct{}{}:
+	case <-ctx.Done():
 		d.release(e)
+		return nil, ctx.Err()
+	}
+	err := d.ensure(e, fill)
+	f := &File{Path: e.path, disk: d, entry: e, stamp: e.stamp, sum: e.sum, writes: e.writes.Load()}
+	if <-e.turn; err != nil {
+		f.Release()
 		return nil, err
 	}
-	return &File{Path: e.path, disk: d, entry: e, stamp: stamp}, nil
+	return f, nil
 }
 
 // Release ends the use of f.
 func (f *File) Release() { f.disk.release(f.entry) }
 
-// Intact reports whether the file is as Get left it.
-func (f *File) Intact() bool { return stampOf(f.Path) == f.stamp }
+// Intact reports whether the file has had the right content ever since Get. Its
+// metadata alone may change: git touches a pack in place of writing an object again.
+func (f *File) Intact() bool {
+	return stampOf(f.Path) == f.stamp || hashesTo(f.Path, f.sum) && f.entry.writes.Load() == f.writes
+}
 
 // Doubt makes the next Get read the file through, as after a failure to use it.
 func (f *File) Doubt() {
@@ -53,29 +66,23 @@ func (f *File) Doubt() {
 	<-f.entry.turn
 }
 
-func (d *Disk) ensure(ctx context.Context, e *entry, fill func(io.Writer) error) (stamp, error) {
-	select {
-	case e.turn <- struct{}{}:
-		defer func() { <-e.turn }()
-	case <-ctx.Done():
-		return stamp{}, ctx.Err()
-	}
+// ensure is called in e's turn.
+func (d *Disk) ensure(e *entry, fill func(io.Writer) error) (err error) {
 	now := stampOf(e.path)
 	if now == e.stamp && time.Since(e.verified) < rehashAfter {
 		d.hits.Add(1)
-		return now, nil
+		return nil
 	}
-	if e.whole() {
+	if hashesTo(e.path, e.sum) {
 		d.hits.Add(1)
 	} else {
 		d.misses.Add(1)
-		var err error
 		if now, err = d.write(e, fill); err != nil {
-			return stamp{}, err
+			return err
 		}
 	}
 	e.stamp, e.verified = now, time.Now()
-	return now, nil
+	return nil
 }
 
 // stamp is what changes when anyone writes or replaces a file.
@@ -94,15 +101,15 @@ func stampOf(path string) stamp {
 	return stamp{stat.Ino, stat.Size, stat.Mtim, stat.Ctim}
 }
 
-func (e *entry) whole() bool {
-	file, err := os.Open(e.path)
+func hashesTo(path string, sum [sha256.Size]byte) bool {
+	file, err := os.Open(path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
 	hash := sha256.New()
 	_, err = io.Copy(hash, file)
-	return err == nil && [sha256.Size]byte(hash.Sum(nil)) == e.sum
+	return err == nil && [sha256.Size]byte(hash.Sum(nil)) == sum
 }
 
 func (d *Disk) write(e *entry, fill func(io.Writer) error) (stamp, error) {
@@ -125,6 +132,7 @@ func (d *Disk) write(e *entry, fill func(io.Writer) error) (stamp, error) {
 		return stamp{}, ErrMismatch
 	}
 	e.sum = sum
+	e.writes.Add(1)
 	return d.install(file.Name(), e.path)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/reftable"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
 // question is a query, which names objects by id, so that only tags can change its answer.
@@ -39,12 +40,11 @@ func (r *Reader) ask(ctx context.Context, q question, w io.Writer) error {
 
 // run starts over in a new view only while nothing has been written.
 func (r *Reader) run(ctx context.Context, q stock.Query, refs iter.Seq[reftable.Ref], out *stock.Bounded) error {
-	var failed error
 	return r.WithView(ctx, refs, func(view *stock.View) error {
-		if !out.Begun() {
-			failed = r.service.Git.Ask(ctx, view, q, out)
+		if out.Begun() {
+			return snapshot.ErrCacheDamaged
 		}
-		return failed
+		return r.service.Git.Ask(ctx, view, q, out)
 	})
 }
 

@@ -93,6 +93,7 @@ func (in *Incoming) checkWithGit(ctx context.Context, base *snapshot.Snapshot) e
 		return err
 	}
 	return base.WithView(ctx, nil, func(view *stock.View) (err error) {
+		in.discard()
 		in.indexed, err = in.Git.IndexPack(ctx, view, stock.Indexing{
 			File:      file,
 			MayBeThin: in.stats.RefDeltas > 0,
@@ -104,10 +105,8 @@ func (in *Incoming) checkWithGit(ctx context.Context, base *snapshot.Snapshot) e
 }
 
 func (in *Incoming) discard() {
-	if in.indexed != nil {
-		in.indexed.Close()
-		in.indexed = nil
-	}
+	in.indexed.Close()
+	in.indexed = nil
 }
 
 // Close frees the pack's memory and disk space.

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"iter"
 	"os"
@@ -15,14 +16,19 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/reftable"
+	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 // viewTries is how often a view is made when the cache keeps losing it.
 const viewTries = 3
 
+// ErrCacheDamaged means that what git said cannot be trusted.
+var ErrCacheDamaged = fmt.Errorf("%w: the server's cache was damaged meanwhile: try again", store.ErrUnavailable)
+
 // WithView calls use on a view that holds the snapshot's packs, in order, and the
-// given refs, which may be nil. If use fails and the cache was damaged meanwhile,
-// it is called again on a new view.
+// given refs, which may be nil. If the cache was damaged meanwhile, use is called
+// again on a new view, even if it succeeded: git takes a bitmap or a list of refs
+// on trust. So what use makes counts only once WithView has returned nil.
 func (s *Snapshot) WithView(ctx context.Context, refs iter.Seq[reftable.Ref], use func(*stock.View) error) (err error) {
 	indexes, err := s.blobs.Indexes(ctx, s.Format, s.Packs)
 	if err != nil {
@@ -33,12 +39,15 @@ func (s *Snapshot) WithView(ctx context.Context, refs iter.Seq[reftable.Ref], us
 		if err = s.blobs.Disk().OrSpare(func(disk *cache.Disk) error { return v.build(ctx, disk, refs) }); err == nil {
 			err = use(v.View)
 		}
-		lost := err != nil && ctx.Err() == nil && (errors.Is(err, fs.ErrNotExist) || !v.intact())
 		if errors.As(err, new(*stock.Failure)) {
 			v.doubt()
 		}
+		lost := errors.Is(err, fs.ErrNotExist) || !v.intact()
+		if lost && err == nil {
+			err = ErrCacheDamaged
+		}
 		v.remove()
-		if !lost {
+		if !lost || ctx.Err() != nil {
 			break
 		}
 	}
@@ -82,23 +91,21 @@ func (v *view) build(ctx context.Context, disk *cache.Disk, refs iter.Seq[reftab
 			return err
 		}
 	}
-	if refs != nil {
-		if err := v.SetRefs(refs); err != nil {
-			return err
-		}
+	if refs == nil {
+		return nil
 	}
-	return v.Seal()
+	return v.SetRefs(refs)
 }
 
 func (v *view) fetch(ctx context.Context, disk *cache.Disk, p manifest.Pack, index *pack.Index) (paths stock.PackFiles, err error) {
-	store := v.snapshot.blobs
-	if paths.Data, err = v.hold(store.File(ctx, disk, manifest.Value{Kind: manifest.KindPack, Blob: p.Data})); err != nil {
+	values := v.snapshot.blobs
+	if paths.Data, err = v.hold(values.File(ctx, disk, manifest.Value{Kind: manifest.KindPack, Blob: p.Data})); err != nil {
 		return paths, err
 	}
 	if paths.Index, err = v.hold(blobs.IndexFile(ctx, disk, p.Index, index)); err != nil || p.Bitmap == (manifest.Blob{}) {
 		return paths, err
 	}
-	paths.Bitmap, err = v.hold(store.File(ctx, disk, manifest.Value{Kind: manifest.KindBitmap, Blob: p.Bitmap}))
+	paths.Bitmap, err = v.hold(values.File(ctx, disk, manifest.Value{Kind: manifest.KindBitmap, Blob: p.Bitmap}))
 	return paths, err
 }
 

@@ -3,6 +3,7 @@ package upkeep
 import (
 	"context"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/git/stock"
@@ -105,16 +106,25 @@ func (p *repacking) build(ctx context.Context) error {
 		}
 	}
 	fmt.Fprintf(p.progress(), "Repacking %s\n", units.Count(len(p.start.Packs), "pack"))
-	return p.start.WithView(ctx, p.refs.Scan(""), func(view *stock.View) error {
-		return p.keep(p.git.Repack(ctx, view, joined, p.Progress))
+	return p.add(ctx, p.start, p.refs.Scan(""), func(view *stock.View) (*stock.Pack, error) {
+		return p.git.Repack(ctx, view, joined, p.Progress)
 	})
 }
 
-func (p *repacking) keep(built *stock.Pack, err error) error {
-	if err == nil {
-		p.built = append(p.built, built)
+// add has git build one more pack, in a view of s.
+func (p *repacking) add(ctx context.Context, s *snapshot.Snapshot, refs iter.Seq[reftable.Ref], build func(*stock.View) (*stock.Pack, error)) error {
+	var built *stock.Pack
+	err := s.WithView(ctx, refs, func(view *stock.View) (err error) {
+		built.Close()
+		built, err = build(view)
+		return err
+	})
+	if err != nil {
+		built.Close()
+		return err
 	}
-	return err
+	p.built = append(p.built, built)
+	return nil
 }
 
 // store makes sure that all the new packs are stored under epoch.

@@ -113,7 +113,7 @@ func (p *repacking) rescue(ctx context.Context, now *snapshot.Snapshot, revived 
 			}
 		}
 	}
-	return now.WithView(ctx, nil, func(view *stock.View) error {
-		return p.keep(p.git.PackBeyond(ctx, view, slices.Values(revived), packed))
+	return p.add(ctx, now, nil, func(view *stock.View) (*stock.Pack, error) {
+		return p.git.PackBeyond(ctx, view, slices.Values(revived), packed)
 	})
 }

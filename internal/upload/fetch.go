@@ -92,14 +92,15 @@ func (s *Service) build(ctx context.Context, snap *snapshot.Snapshot, fetch *pro
 
 // relayGit passes on the packets that run writes.
 func (s *Service) relayGit(ctx context.Context, snap *snapshot.Snapshot, refs iter.Seq[reftable.Ref], w io.Writer, run func(*stock.View, io.Writer) error) error {
-	out, failed := &relay{w: w}, error(nil)
+	out, ran := &relay{w: w}, false
 	err := snap.WithView(ctx, refs, func(view *stock.View) error {
-		if out.restart() {
-			failed = run(view, out)
+		if !out.restart() {
+			return snapshot.ErrCacheDamaged
 		}
-		return failed
+		ran = true
+		return run(view, out)
 	})
-	if err != nil && (ctx.Err() != nil || failed == nil) {
+	if err != nil && (ctx.Err() != nil || !ran) {
 		return err
 	}
 	return out.end(err)

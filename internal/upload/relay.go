@@ -21,7 +21,8 @@ const (
 )
 
 // relay passes git's output on in whole packets, so that if git dies, an error
-// can follow them.
+// can follow them. It keeps back the bytes that may end the answer, until that is
+// known to be sound.
 type relay struct {
 	w       io.Writer
 	pending []byte
@@ -53,7 +54,7 @@ func (r *relay) Write(p []byte) (int, error) {
 	return len(p), r.release()
 }
 
-// release passes on all the whole packets.
+// release passes on what measure allows.
 func (r *relay) release() error {
 	whole := r.measure()
 	if whole == 0 {
@@ -64,9 +65,10 @@ func (r *relay) release() error {
 	return err
 }
 
+// measure returns the size of the whole packets, without a flush that ends them.
 func (r *relay) measure() (whole int) {
-	for !r.bare {
-		size, payload, err := pktline.Measure(r.pending[whole:])
+	for at := 0; !r.bare; {
+		size, payload, err := pktline.Measure(r.pending[at:])
 		if r.bare = err != nil; size == 0 && !r.bare {
 			return whole
 		}
@@ -75,16 +77,19 @@ func (r *relay) measure() (whole int) {
 		}
 		for _, start := range []string{string(pktline.Fatal), "ERR "} {
 			if words, fatal := bytes.CutPrefix(payload, []byte(start)); fatal {
-				r.lastWords, r.pending = append([]byte{}, bytes.TrimRight(words, ".\n")...), r.pending[:whole]
+				r.lastWords, r.pending = append([]byte{}, bytes.TrimRight(words, ".\n")...), r.pending[:at]
 				return whole
 			}
 		}
-		whole += size
+		if at += size; string(r.pending[at-size:at]) != pktline.Flush {
+			whole = at
+		}
 	}
-	return len(r.pending)
+	return max(0, len(r.pending)-1)
 }
 
-// end passes on the rest. It returns a *failure if git did not succeed.
+// end passes on the rest. It returns a *failure if git did not succeed, and then
+// the answer lacks its end.
 func (r *relay) end(cause error) error {
 	if err := r.release(); err != nil {
 		return err
@@ -94,8 +99,11 @@ func (r *relay) end(cause error) error {
 		cause = fmt.Errorf("%s: %w", r.lastWords, cause)
 	case r.lastWords != nil:
 		cause = errors.New(string(r.lastWords))
-	case cause == nil:
+	case cause == nil && len(r.pending) == 0:
 		return nil
+	case cause == nil:
+		_, err := r.w.Write(r.pending)
+		return err
 	}
 	return &failure{cause, r.banded, r.bare}
 }

@@ -47,7 +47,8 @@ func FindHook(program string) (string, error) {
 // Quarantine makes the view a repository as a pre-receive hook finds it. p has no
 // Index if the push brought no objects.
 func (v *View) Quarantine(head string, p pack.Pack) error {
-	err := errors.Join(os.WriteFile(v.path("HEAD"), []byte("ref: "+head+"\n"), 0o600), os.MkdirAll(v.path(quarantineDir+"/pack"), 0o700), v.Seal())
+	delete(v.sums, "config") // A hook may change it.
+	err := errors.Join(v.SetHead(head), os.MkdirAll(v.path(quarantineDir+"/pack"), 0o700))
 	if err != nil || p.Index == nil {
 		return err
 	}

@@ -20,9 +20,9 @@ type Pack struct {
 	file *os.File // Nil if the data is the caller's.
 }
 
-// Close frees the pack's disk space.
+// Close frees the pack's disk space. The pack may be nil.
 func (p *Pack) Close() {
-	if p.file != nil {
+	if p != nil && p.file != nil {
 		_ = p.file.Close() // It was only read.
 	}
 }

@@ -2,6 +2,7 @@ package stock
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -14,6 +15,12 @@ import (
 // Repack packs everything that the view's refs reach, with a bitmap, at low
 // priority. joined lists the packs, by number, whose objects came separately.
 func (g *Git) Repack(ctx context.Context, v *View, joined []int, progress io.Writer) (*Pack, error) {
+	// Git would copy from an old bitmap without verifying it, and so make any rot in it last.
+	for n := range v.packs {
+		if err := v.unlink(n, ".bitmap"); err != nil {
+			return nil, err
+		}
+	}
 	if err := g.findDeltas(ctx, v, joined, progress); err != nil {
 		return nil, err
 	}
@@ -48,10 +55,11 @@ func (g *Git) findDeltas(ctx context.Context, v *View, joined []int, progress io
 			args = append(args, "--keep-pack="+packName(n)+".pack")
 		}
 	}
-	if _, err := g.packObjects(ctx, v, "objects/pack/fresh", nil, progress, args...); err != nil {
-		return err
+	_, err := g.packObjects(ctx, v, "objects/pack/fresh", nil, progress, args...)
+	for _, n := range joined {
+		err = cmp.Or(err, v.unlink(n, ".idx"), v.unlink(n, ".pack"))
 	}
-	return v.removePacks(joined)
+	return err
 }
 
 // PackBeyond packs what tips reach, and may leave out what known reach.

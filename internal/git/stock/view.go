@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"iter"
 	"os"
 	"path/filepath"
-	"time"
+	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/reftable"
@@ -35,11 +37,12 @@ const viewConfig = `[core]
 // View is a bare repository in a directory that the caller owns. It starts
 // without objects or refs.
 type View struct {
-	dir     string
-	format  object.Format
-	packs   int
-	hasRefs bool
-	sealed  map[string]time.Time
+	dir    string
+	format object.Format
+	packs  int
+	// sums has the checksum of each file that we wrote, and links each link that we made.
+	sums  map[string]uint32
+	links []string
 }
 
 // PackFiles are the paths of a pack's parts. Bitmap may be empty.
@@ -49,47 +52,59 @@ type PackFiles struct {
 
 // NewView fills dir, which must be empty.
 func NewView(dir string, f object.Format) (*View, error) {
-	v := &View{dir: dir, format: f}
+	v := &View{dir: dir, format: f, sums: map[string]uint32{}}
 	return v, errors.Join(
 		os.Mkdir(v.path("refs"), 0o700),
 		os.Mkdir(v.path("objects"), 0o700),
 		os.Mkdir(v.path("objects/pack"), 0o700),
-		os.WriteFile(v.path("HEAD"), []byte("ref: refs/unborn\n"), 0o600),
-		os.WriteFile(v.path("config"), fmt.Appendf(nil, viewConfig, f), 0o600),
+		v.SetHead("refs/unborn"),
+		v.write("config", fmt.Appendf(nil, viewConfig, f)),
 	)
 }
 
 func (v *View) path(name string) string { return filepath.Join(v.dir, name) }
 
+func (v *View) write(name string, content []byte) error {
+	v.sums[name] = crc32.ChecksumIEEE(content)
+	return os.WriteFile(v.path(name), content, 0o600)
+}
+
 func packName(n int) string { return fmt.Sprint("pack-", n) }
 
+func (v *View) packPath(n int, suffix string) string {
+	return v.path("objects/pack/" + packName(n) + suffix)
+}
+
 // AddPack links a pack into the view. Packs are numbered from 0 as they are added.
-func (v *View) AddPack(files PackFiles) error {
-	base := v.path("objects/pack/" + packName(v.packs))
-	v.packs++
-	err := errors.Join(os.Symlink(files.Data, base+".pack"), os.Symlink(files.Index, base+".idx"))
-	if err == nil && files.Bitmap != "" {
-		err = os.Symlink(files.Bitmap, base+".bitmap")
+func (v *View) AddPack(files PackFiles) (err error) {
+	for suffix, target := range map[string]string{".pack": files.Data, ".idx": files.Index, ".bitmap": files.Bitmap} {
+		if link := v.packPath(v.packs, suffix); target != "" {
+			v.links, err = append(v.links, link), errors.Join(err, os.Symlink(target, link))
+		}
 	}
+	v.packs++
 	return err
 }
 
-func (v *View) removePacks(numbers []int) (err error) {
-	for _, n := range numbers {
-		base := v.path("objects/pack/" + packName(n))
-		err = errors.Join(err, os.Remove(base+".idx"), os.Remove(base+".pack"))
+// unlink takes a part of a pack out of the view, if it has that part.
+func (v *View) unlink(n int, suffix string) error {
+	link := v.packPath(n, suffix)
+	i := slices.Index(v.links, link)
+	if i < 0 {
+		return nil
 	}
-	return errors.Join(err, v.Seal())
+	v.links = slices.Delete(v.links, i, i+1)
+	return os.Remove(link)
 }
 
 // SetRefs replaces the view's refs. They must come in order of name.
 func (v *View) SetRefs(refs iter.Seq[reftable.Ref]) error {
-	v.hasRefs = true
 	file, err := os.Create(v.path("packed-refs"))
 	if err != nil {
 		return err
 	}
-	w := bufio.NewWriter(file) // It keeps its first error for Flush.
+	sum := crc32.NewIEEE()
+	w := bufio.NewWriter(io.MultiWriter(sum, file)) // It keeps its first error for Flush.
 	_, _ = w.WriteString("# pack-refs with: peeled fully-peeled sorted \n")
 	for ref := range refs {
 		line := append(v.format.AppendID(w.AvailableBuffer(), ref.ID), ' ')
@@ -99,39 +114,36 @@ func (v *View) SetRefs(refs iter.Seq[reftable.Ref]) error {
 		}
 		_, _ = w.Write(line)
 	}
-	return errors.Join(w.Flush(), file.Close())
+	err = errors.Join(w.Flush(), file.Close())
+	v.sums["packed-refs"] = sum.Sum32()
+	return err
 }
 
-// SetHead names the branch that HEAD stands for, and seals the view again.
-func (v *View) SetHead(branch string) error {
-	if err := os.WriteFile(v.path("HEAD"), []byte("ref: "+branch+"\n"), 0o600); err != nil {
-		return err
-	}
-	return v.Seal()
-}
+// SetHead names the branch that HEAD stands for.
+func (v *View) SetHead(branch string) error { return v.write("HEAD", []byte("ref: "+branch+"\n")) }
 
-// Seal notes the state of the view's own files, once it is complete.
-func (v *View) Seal() error {
-	v.sealed = map[string]time.Time{}
-	// Dated back, so that any later write shows however coarse the clock is.
-	past := time.Now().Add(-time.Minute).Truncate(time.Second)
-	for _, name := range []string{"HEAD", "config", "packed-refs", "refs", "objects/pack"} {
-		switch err := os.Chtimes(v.path(name), past, past); {
-		case err == nil:
-			v.sealed[name] = past
-		case name != "packed-refs" || v.hasRefs:
-			return err
+// Intact reports whether the view's own files are as we made them.
+func (v *View) Intact() bool {
+	for name, sum := range v.sums {
+		if !hasChecksum(v.path(name), sum) {
+			return false
 		}
 	}
-	return nil
-}
-
-// Intact reports whether the view's own files are as Seal found them.
-func (v *View) Intact() bool {
-	for name, modified := range v.sealed {
-		if info, err := os.Stat(v.path(name)); err != nil || !info.ModTime().Equal(modified) {
+	for _, path := range append([]string{v.path("refs")}, v.links...) {
+		if _, err := os.Lstat(path); err != nil {
 			return false
 		}
 	}
 	return true
+}
+
+func hasChecksum(path string, want uint32) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	sum := crc32.NewIEEE()
+	_, err = io.Copy(sum, file)
+	return err == nil && sum.Sum32() == want
 }

@@ -1,0 +1,32 @@
+package upload
+
+import (
+	"errors"
+	"strings"
+	"testing"
+)
+
+// A client stops reading at the answer's end, and would miss an error after it.
+func TestOnlyASoundAnswerGetsItsEnd(t *testing.T) {
+	banded := strings.Repeat("0009\x01data", holdSize/4)
+	for name, c := range map[string]struct{ body, end string }{
+		"short":              {"0009\x01data", "0000"},
+		"long":               {banded, "0000"},
+		"with a flush in it": {"0007ACK0000" + banded, "0000"},
+		"without a sideband": {"0008NAK\nPACK" + strings.Repeat("x", 2*holdSize), "y"},
+	} {
+		for cause, want := range map[error]string{nil: c.body + c.end, errors.New("damage"): c.body} {
+			var sent strings.Builder
+			r := &relay{w: &sent}
+			r.restart()
+			for rest := c.body + c.end; rest != ""; rest = rest[min(7, len(rest)):] {
+				if _, err := r.Write([]byte(rest[:min(7, len(rest))])); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if err := r.end(cause); (err == nil) != (cause == nil) || sent.String() != want {
+				t.Errorf("%s, after %v: sent %d bytes, want %d: %v", name, cause, sent.Len(), len(want), err)
+			}
+		}
+	}
+}
