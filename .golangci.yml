@@ -13,6 +13,8 @@ linters:
     - unconvert
     - unparam
     - usestdlibvars
+  disable:
+    - govet # "make lint" runs go vet itself.
   exclusions:
     presets:
       - std-error-handling
