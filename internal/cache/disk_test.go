@@ -54,20 +54,20 @@ func TestDamagedFilesAreFetchedAgain(t *testing.T) {
 			if _, filled := get(t, d, "content"); filled || !file.Intact() {
 				t.Fatal("a whole file was not trusted")
 			}
-			if err := damage(dir, file.Path); err != nil || file.Intact() {
+			if err := damage(dir, file.Path); err != nil || file.Intact() || file.OnlyTouched(t.Context()) {
 				t.Fatalf("the damage went unnoticed: %v", err)
 			}
-			if get(t, d, "content"); file.Intact() {
+			if get(t, d, "content"); file.OnlyTouched(t.Context()) {
 				t.Error("the repair hid the damage from an earlier user")
 			}
 		})
 	}
 }
 
-func TestAFileThatWasOnlyTouchedIsIntact(t *testing.T) {
+func TestATouchIsToldFromDamage(t *testing.T) {
 	file, _ := get(t, open(t, t.TempDir(), 1<<20), "content")
-	if err := os.Chtimes(file.Path, time.Now(), time.Now()); err != nil || !file.Intact() {
-		t.Errorf("it counts as damaged: %v", err)
+	if err := os.Chtimes(file.Path, time.Now(), time.Now()); err != nil || file.Intact() || !file.OnlyTouched(t.Context()) {
+		t.Errorf("the touch went unnoticed, or counts as damage: %v", err)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/manifest"
@@ -47,14 +46,12 @@ type entry struct {
 	idle    *list.Element
 	dropped bool
 
-	// writes counts the times that the file was put in place.
-	writes atomic.Uint64
-
 	// Whoever holds the token in turn may use the rest, and write the file.
 	turn     chan struct{}
 	sum      [sha256.Size]byte
 	stamp    stamp
 	verified time.Time
+	writes   int
 }
 
 // pin keeps key's entry from eviction until it is released.

@@ -27,23 +27,20 @@ type File struct {
 	entry *entry
 	// The entry's, as Get left them.
 	stamp  stamp
-	sum    [sha256.Size]byte
-	writes uint64
+	writes int
 }
 
 // Get returns a verified file of the given size, and has fill write it if it is
 // missing or damaged.
 func (d *Disk) Get(ctx context.Context, key Key, size int64, fill func(io.Writer) error) (*File, error) {
 	e := d.pin(key, size)
-	select {
-	case e.turn <- struct{}{}:
-	case <-ctx.Done():
-		d.release(e)
-		return nil, ctx.Err()
-	}
-	err := d.ensure(e, fill)
-	f := &File{Path: e.path, disk: d, entry: e, stamp: e.stamp, sum: e.sum, writes: e.writes.Load()}
-	if <-e.turn; err != nil {
+	f := &File{Path: e.path, disk: d, entry: e}
+	err := e.inTurn(ctx, func() error {
+		err := d.ensure(e, fill)
+		f.stamp, f.writes = e.stamp, e.writes
+		return err
+	})
+	if err != nil {
 		f.Release()
 		return nil, err
 	}
@@ -53,10 +50,18 @@ func (d *Disk) Get(ctx context.Context, key Key, size int64, fill func(io.Writer
 // Release ends the use of f.
 func (f *File) Release() { f.disk.release(f.entry) }
 
-// Intact reports whether the file has had the right content ever since Get. Its
-// metadata alone may change: git touches a pack in place of writing an object again.
-func (f *File) Intact() bool {
-	return stampOf(f.Path) == f.stamp || hashesTo(f.Path, f.sum) && f.entry.writes.Load() == f.writes
+// Intact reports whether the file is as Get left it.
+func (f *File) Intact() bool { return stampOf(f.Path) == f.stamp }
+
+// OnlyTouched reports whether a file that is not intact still has the right content,
+// without having been repaired. Its users share one reading of it.
+func (f *File) OnlyTouched(ctx context.Context) bool {
+	return f.entry.inTurn(ctx, func() error {
+		if f.entry.writes != f.writes || !f.entry.verify() {
+			return ErrMismatch
+		}
+		return nil
+	}) == nil
 }
 
 // Doubt makes the next Get read the file through, as after a failure to use it.
@@ -66,23 +71,40 @@ func (f *File) Doubt() {
 	<-f.entry.turn
 }
 
-// ensure is called in e's turn.
-func (d *Disk) ensure(e *entry, fill func(io.Writer) error) (err error) {
-	now := stampOf(e.path)
-	if now == e.stamp && time.Since(e.verified) < rehashAfter {
+func (e *entry) inTurn(ctx context.Context, do func() error) error {
+	select {
+	case e.turn <- struct{}{}:
+		defer func() { <-e.turn }()
+		return do()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (d *Disk) ensure(e *entry, fill func(io.Writer) error) error {
+	if e.verify() {
 		d.hits.Add(1)
 		return nil
 	}
-	if hashesTo(e.path, e.sum) {
-		d.hits.Add(1)
-	} else {
-		d.misses.Add(1)
-		if now, err = d.write(e, fill); err != nil {
-			return err
-		}
+	d.misses.Add(1)
+	written, err := d.write(e, fill)
+	if err == nil {
+		e.stamp, e.verified = written, time.Now()
+	}
+	return err
+}
+
+// verify reads the file through, unless it was verified lately and has not changed.
+func (e *entry) verify() bool {
+	now := stampOf(e.path)
+	if now == e.stamp && time.Since(e.verified) < rehashAfter {
+		return true
+	}
+	if !e.whole() {
+		return false
 	}
 	e.stamp, e.verified = now, time.Now()
-	return nil
+	return true
 }
 
 // stamp is what changes when anyone writes or replaces a file.
@@ -101,15 +123,15 @@ func stampOf(path string) stamp {
 	return stamp{stat.Ino, stat.Size, stat.Mtim, stat.Ctim}
 }
 
-func hashesTo(path string, sum [sha256.Size]byte) bool {
-	file, err := os.Open(path)
+func (e *entry) whole() bool {
+	file, err := os.Open(e.path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
 	hash := sha256.New()
 	_, err = io.Copy(hash, file)
-	return err == nil && [sha256.Size]byte(hash.Sum(nil)) == sum
+	return err == nil && [sha256.Size]byte(hash.Sum(nil)) == e.sum
 }
 
 func (d *Disk) write(e *entry, fill func(io.Writer) error) (stamp, error) {
@@ -132,7 +154,7 @@ func (d *Disk) write(e *entry, fill func(io.Writer) error) (stamp, error) {
 		return stamp{}, ErrMismatch
 	}
 	e.sum = sum
-	e.writes.Add(1)
+	e.writes++
 	return d.install(file.Name(), e.path)
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/reftable"
-	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
 // question is a query, which names objects by id, so that only tags can change its answer.
@@ -33,19 +32,43 @@ func (r *Reader) ask(ctx context.Context, q question, w io.Writer) error {
 	}
 	key := cache.Key{Repo: r.Repo, Digest: sha256.Sum256(fmt.Appendf(nil, "%s %d", q.Query, tagsSeq)), Derived: true}
 	return r.service.Responses.Serve(ctx, key, unflushed{w}, func(ctx context.Context, w io.Writer) error {
-		out := &stock.Bounded{W: w, Limit: max(q.size, stock.MaxAnswer(r.Size()))}
-		return r.service.Git.Fetches.Do(ctx, func() error { return r.run(ctx, q.Query, tags, out) })
+		held := &lagging{w: w}
+		out := &stock.Bounded{W: held, Limit: max(q.size, stock.MaxAnswer(r.Size()))}
+		if err := r.service.Git.Fetches.Do(ctx, func() error { return r.run(ctx, q.Query, tags, out) }); err != nil {
+			return err
+		}
+		return held.catchUp()
 	})
 }
 
 // run starts over in a new view only while nothing has been written.
 func (r *Reader) run(ctx context.Context, q stock.Query, refs iter.Seq[reftable.Ref], out *stock.Bounded) error {
-	return r.WithView(ctx, refs, func(view *stock.View) error {
-		if out.Begun() {
-			return snapshot.ErrCacheDamaged
-		}
+	return r.WithViewWhile(ctx, refs, func() bool { return !out.Begun() }, func(view *stock.View) error {
 		return r.service.Git.Ask(ctx, view, q, out)
 	})
+}
+
+// lagging stays one write behind. A client that was told an answer's length would
+// take it for sound once it had all the bytes.
+type lagging struct {
+	w    io.Writer
+	last []byte
+}
+
+func (l *lagging) Write(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	err := l.catchUp()
+	l.last = append(l.last[:0], p...)
+	return len(p), err
+}
+
+func (l *lagging) catchUp() (err error) {
+	if len(l.last) > 0 {
+		_, err = l.w.Write(l.last)
+	}
+	return err
 }
 
 // parse hands git's answer to read, which need not read all of it.

@@ -3,7 +3,9 @@ package e2e
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -31,6 +33,7 @@ func newBitmapped(t *testing.T, fileSize int) bitmapped {
 	b := bitmapped{t: t, dir: t.TempDir()}
 	harmful := harness.FakeGit(t, fmt.Sprintf(`dir='%s'
 if [ -e "$dir/damaged" ]; then cat "$dir/damaged" >"$dir/cached"; rm "$dir/damaged"; fi
+case "$*" in *--write-bitmap-index*) ls objects/pack >"$dir/repacked" ;; esac
 exec "$git" "$@"`, b.dir))
 	b.server = harness.Start(t, harness.Options{Env: []string{harmful}})
 	b.Remote = b.server.Remote("team/app", f)
@@ -59,6 +62,7 @@ func (b bitmapped) arm() {
 		}
 		allFour := binary.BigEndian.AppendUint64(nil, 0b1111)
 		equal(b.t, "words with four bits set", bytes.Count(data, allFour), 1)
+		_ = os.Remove(filepath.Join(b.dir, "cached")) // It is there if this is not the first time.
 		must(b.t, os.Symlink(path, filepath.Join(b.dir, "cached")))
 		must(b.t, os.WriteFile(filepath.Join(b.dir, "damaged"), bytes.Replace(data, allFour, binary.BigEndian.AppendUint64(nil, 0b0111), 1), 0o600))
 	})
@@ -67,7 +71,10 @@ func (b bitmapped) arm() {
 
 func (b bitmapped) armed() bool { return fileSize(filepath.Join(b.dir, "damaged")) > 0 }
 
-func (b bitmapped) fetch() harness.Answer { return b.Fetch(want(b.tip), "done") }
+// fetch gives the same request, and so a cached answer, for the same number.
+func (b bitmapped) fetch(number int) harness.Answer {
+	return b.Fetch(append(slices.Repeat([]string{want(b.tip)}, 1+number), "done")...)
+}
 
 func (b bitmapped) hasAllFour(answer harness.Answer) {
 	b.t.Helper()
@@ -76,32 +83,85 @@ func (b bitmapped) hasAllFour(answer harness.Answer) {
 	}
 }
 
-// A short answer is built again, unless git was slow. A long one has begun, and must fail.
-func TestDamageUnderARunningGitSpoilsNoAnswer(t *testing.T) {
+func TestAShortAnswerIsBuiltAgainAfterDamageUnderGit(t *testing.T) {
 	t.Parallel()
-	for name, fileSize := range map[string]int{"short": 100, "long": 200 << 10} {
-		t.Run(name, func(t *testing.T) {
-			b := newBitmapped(t, fileSize)
-			b.arm()
-			if answer := b.fetch(); name == "short" && answer.Fatal == "" {
-				b.hasAllFour(answer)
-			} else {
-				mentions(t, answer.Fatal, "cache was damaged")
-				equal(t, "the answer has its end", slices.Contains(answer.Lines, harness.Flush), false)
-			}
-			equal(t, "still armed", b.armed(), false)
-			b.hasAllFour(b.fetch())
-		})
-	}
+	b, tries := newBitmapped(t, 100), 0
+	harness.Eventually(t, func() error { // Even a short answer begins if git is slow.
+		b.arm()
+		tries++
+		answer := b.fetch(tries)
+		if answer.Fatal != "" {
+			b.hasAllFour(b.fetch(tries))
+			return errors.New(answer.Fatal)
+		}
+		b.hasAllFour(answer)
+		return nil
+	})
+	equal(t, "still armed", b.armed(), false)
 }
 
-// Git builds a new bitmap from the old one, if it is shown one.
+func TestAnAnswerThatHasBegunFailsAfterDamageUnderGit(t *testing.T) {
+	t.Parallel()
+	b := newBitmapped(t, 200<<10)
+	b.arm()
+	answer := b.fetch(0)
+	mentions(t, answer.Fatal, "cache was damaged")
+	equal(t, "the answer has its end", slices.Contains(answer.Lines, harness.Flush), false)
+	b.hasAllFour(b.fetch(0))
+}
+
+func TestADownloadIsCutShortAfterDamageUnderGit(t *testing.T) {
+	t.Parallel()
+	const size = 2 << 20
+	b := newBitmapped(t, size)
+	b.arm()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, b.server.URL+"/api/v1/repos/team/app/raw/one", nil)
+	must(t, err)
+	request.SetBasicAuth("user", b.server.Token)
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	defer response.Body.Close()
+	if got, err := io.Copy(io.Discard, response.Body); !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %d of %d bytes: %v", got, size, err)
+	}
+	equal(t, "the next download is right", string(b.server.API(http.MethodGet, "/repos/team/app/raw/one", "").Body) == noise(40, size), true)
+}
+
+// Git builds a new bitmap from the old one if it is shown one, and rot in that leaves no trace.
 func TestARepackStoresNoDamageFromTheCache(t *testing.T) {
 	t.Parallel()
 	b := newBitmapped(t, 100)
 	b.arm()
 	b.repack()
 	equal(t, "still armed", b.armed(), false)
+	shown, err := os.ReadFile(filepath.Join(b.dir, "repacked"))
+	must(t, err)
+	equal(t, "the files that git was shown", string(shown), "pack-0.idx\npack-0.pack\n")
 	deleteCache(t, b.server)
-	b.hasAllFour(b.fetch())
+	b.hasAllFour(b.fetch(0))
+}
+
+// The hook accepts a push in which it cannot find the word, even for want of a repository.
+func TestAHookRunsAgainOnlyAfterDamage(t *testing.T) {
+	t.Parallel()
+	for first, runs := range map[string]int{
+		`for f in objects/incoming/pack/*; do : >"$f"; done`: 2,
+		`echo damage >config`:                                2,
+		`rm HEAD`:                                            2,
+		`git symbolic-ref HEAD refs/heads/other`:             1,
+		`git config user.name Hook; git pack-refs --all`:     1,
+		`touch -c objects/pack/*.pack`:                       1,
+	} {
+		t.Run(first, func(t *testing.T) {
+			hook := harness.Script(t, "hook", `read old new ref
+test "$ref" = refs/heads/main && exit
+test -e "$0.runs" || { `+first+`; }
+echo >>"$0.runs"
+! git show "$new:file" | grep -q password`)
+			r := harness.Start(t, harness.Options{Args: []string{"--pre-receive", hook}}).NewRemote(object.SHA1)
+			r.MustPush(root(r.Format, "harmless").pushTo(mainRef))
+			equal(t, "the verdict", r.Push(root(r.Format, "password").pushTo("refs/heads/leak")).Outcome(), "ng")
+			equal(t, "runs of the hook", int(fileSize(hook+".runs")), runs)
+		})
+	}
 }

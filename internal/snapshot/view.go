@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,14 +23,20 @@ import (
 // viewTries is how often a view is made when the cache keeps losing it.
 const viewTries = 3
 
-// ErrCacheDamaged means that what git said cannot be trusted.
-var ErrCacheDamaged = fmt.Errorf("%w: the server's cache was damaged meanwhile: try again", store.ErrUnavailable)
+// errCacheDamaged means that what git said cannot be trusted.
+var errCacheDamaged = fmt.Errorf("%w: the server's cache was damaged meanwhile: try again", store.ErrUnavailable)
 
 // WithView calls use on a view that holds the snapshot's packs, in order, and the
 // given refs, which may be nil. If the cache was damaged meanwhile, use is called
 // again on a new view, even if it succeeded: git takes a bitmap or a list of refs
 // on trust. So what use makes counts only once WithView has returned nil.
-func (s *Snapshot) WithView(ctx context.Context, refs iter.Seq[reftable.Ref], use func(*stock.View) error) (err error) {
+func (s *Snapshot) WithView(ctx context.Context, refs iter.Seq[reftable.Ref], use func(*stock.View) error) error {
+	return s.WithViewWhile(ctx, refs, func() bool { return true }, use)
+}
+
+// WithViewWhile is WithView for a use that can be repeated only while repeatable
+// says so, such as one that sends its output to a client.
+func (s *Snapshot) WithViewWhile(ctx context.Context, refs iter.Seq[reftable.Ref], repeatable func() bool, use func(*stock.View) error) error {
 	indexes, err := s.blobs.Indexes(ctx, s.Format, s.Packs)
 	if err != nil {
 		return err
@@ -42,12 +49,12 @@ func (s *Snapshot) WithView(ctx context.Context, refs iter.Seq[reftable.Ref], us
 		if errors.As(err, new(*stock.Failure)) {
 			v.doubt()
 		}
-		lost := errors.Is(err, fs.ErrNotExist) || !v.intact()
-		if lost && err == nil {
-			err = ErrCacheDamaged
+		lost := ctx.Err() != nil || errors.Is(err, fs.ErrNotExist) || !v.intact(ctx)
+		if lost {
+			err = cmp.Or(err, ctx.Err(), errCacheDamaged)
 		}
 		v.remove()
-		if !lost || ctx.Err() != nil {
+		if !lost || ctx.Err() != nil || !repeatable() {
 			break
 		}
 	}
@@ -60,6 +67,7 @@ type view struct {
 	snapshot *Snapshot
 	indexes  []*pack.Index
 	dir      string
+	packs    map[string]bool // The paths of the packs' data.
 
 	mu    sync.Mutex
 	files []*cache.File
@@ -83,7 +91,9 @@ func (v *view) build(ctx context.Context, disk *cache.Disk, refs iter.Seq[reftab
 	}
 	// Git uses one bitmap and warns of any other, as a restore may have brought back.
 	first := slices.IndexFunc(paths, func(p stock.PackFiles) bool { return p.Bitmap != "" })
+	v.packs = map[string]bool{}
 	for i, files := range paths {
+		v.packs[files.Data] = true
 		if i != first {
 			files.Bitmap = ""
 		}
@@ -119,8 +129,14 @@ func (v *view) hold(file *cache.File, err error) (path string, _ error) {
 	return file.Path, nil
 }
 
-func (v *view) intact() bool {
-	return (v.View == nil || v.Intact()) && !slices.ContainsFunc(v.files, func(f *cache.File) bool { return !f.Intact() })
+// intact allows for git, which touches a pack in place of writing one of its objects again.
+func (v *view) intact(ctx context.Context) bool {
+	for _, f := range v.files {
+		if whole := f.Intact() || v.packs[f.Path] && f.OnlyTouched(ctx); !whole {
+			return false
+		}
+	}
+	return v.View == nil || v.Intact()
 }
 
 // doubt is for damage that left no trace, which may be why git failed.

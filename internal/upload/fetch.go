@@ -93,10 +93,8 @@ func (s *Service) build(ctx context.Context, snap *snapshot.Snapshot, fetch *pro
 // relayGit passes on the packets that run writes.
 func (s *Service) relayGit(ctx context.Context, snap *snapshot.Snapshot, refs iter.Seq[reftable.Ref], w io.Writer, run func(*stock.View, io.Writer) error) error {
 	out, ran := &relay{w: w}, false
-	err := snap.WithView(ctx, refs, func(view *stock.View) error {
-		if !out.restart() {
-			return snapshot.ErrCacheDamaged
-		}
+	err := snap.WithViewWhile(ctx, refs, func() bool { return !out.released }, func(view *stock.View) error {
+		out.restart()
 		ran = true
 		return run(view, out)
 	})

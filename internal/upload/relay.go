@@ -36,13 +36,8 @@ type relay struct {
 	lastWords []byte
 }
 
-// restart drops what was held back, and reports whether that was everything.
-func (r *relay) restart() bool {
-	if !r.released {
-		r.pending, r.lastWords, r.began = nil, nil, time.Now()
-	}
-	return !r.released
-}
+// restart drops what was held back, which must be everything.
+func (r *relay) restart() { *r = relay{w: r.w, began: time.Now()} }
 
 func (r *relay) Write(p []byte) (int, error) {
 	if r.lastWords == nil {

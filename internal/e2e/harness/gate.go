@@ -11,14 +11,19 @@ import (
 // server run it. In the script, $git is the real one.
 func FakeGit(t testing.TB, script string) string {
 	t.Helper()
+	return "PATH=" + filepath.Dir(Script(t, "git", fmt.Sprintf("PATH='%s' git='%s'\n%s", os.Getenv("PATH"), realGit(t), script)))
+}
+
+// Script returns the path of a new shell script, which is alone in its directory.
+func Script(t testing.TB, name, text string) string {
+	t.Helper()
 	dir := t.TempDir()
-	text := fmt.Sprintf("#!/bin/sh\nPATH='%s' git='%s'\n%s\n", os.Getenv("PATH"), realGit(t), script)
 	// A child writes it: if this process had it open while another test forked,
 	// running it would fail with "text file busy".
-	if result := run(dir, nil, []byte(text), "sh", "-c", "cat >git && chmod +x git"); result.Code != 0 {
+	if result := run(dir, nil, []byte("#!/bin/sh\n"+text+"\n"), "sh", "-c", `cat >"$0" && chmod +x "$0"`, name); result.Code != 0 {
 		t.Fatal(result)
 	}
-	return "PATH=" + dir
+	return filepath.Join(dir, name)
 }
 
 // Gate makes a server's work as slow as a test needs, or makes it fail, by

@@ -47,18 +47,18 @@ func FindHook(program string) (string, error) {
 // Quarantine makes the view a repository as a pre-receive hook finds it. p has no
 // Index if the push brought no objects.
 func (v *View) Quarantine(head string, p pack.Pack) error {
-	delete(v.sums, "config") // A hook may change it.
-	err := errors.Join(v.SetHead(head), os.MkdirAll(v.path(quarantineDir+"/pack"), 0o700))
+	err := errors.Join(
+		v.SetHead(head), os.MkdirAll(v.path(quarantineDir+"/pack"), 0o700),
+		v.allowReplacing("HEAD"), v.allowReplacing("config"), v.allowReplacing("packed-refs"),
+	)
 	if err != nil || p.Index == nil {
 		return err
 	}
-	base := v.path(quarantineDir + "/pack/pack-incoming")
-	file, err := os.Create(base + ".pack")
-	if err != nil {
+	const base = quarantineDir + "/pack/pack-incoming"
+	return errors.Join(v.write(base+".idx", p.Index.Git()), v.create(base+".pack", func(w io.Writer) error {
+		_, err := io.Copy(w, io.NewSectionReader(p.Data, 0, p.Size))
 		return err
-	}
-	_, err = io.Copy(file, io.NewSectionReader(p.Data, 0, p.Size))
-	return errors.Join(err, file.Close(), os.WriteFile(base+".idx", p.Index.Git(), 0o600))
+	}))
 }
 
 // Run returns when the hook has ended, and ends whatever it left running.

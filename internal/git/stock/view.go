@@ -40,9 +40,10 @@ type View struct {
 	dir    string
 	format object.Format
 	packs  int
-	// sums has the checksum of each file that we wrote, and links each link that we made.
-	sums  map[string]uint32
-	links []string
+	// sums has the checksum of each file that we wrote, and expected the path
+	// of all else that must stay.
+	sums     map[string]uint32
+	expected []string
 }
 
 // PackFiles are the paths of a pack's parts. Bitmap may be empty.
@@ -53,6 +54,7 @@ type PackFiles struct {
 // NewView fills dir, which must be empty.
 func NewView(dir string, f object.Format) (*View, error) {
 	v := &View{dir: dir, format: f, sums: map[string]uint32{}}
+	v.expected = []string{v.path("refs")}
 	return v, errors.Join(
 		os.Mkdir(v.path("refs"), 0o700),
 		os.Mkdir(v.path("objects"), 0o700),
@@ -64,9 +66,35 @@ func NewView(dir string, f object.Format) (*View, error) {
 
 func (v *View) path(name string) string { return filepath.Join(v.dir, name) }
 
+// create writes a file of the view, and notes its checksum.
+func (v *View) create(name string, fill func(io.Writer) error) error {
+	file, err := os.Create(v.path(name))
+	if err != nil {
+		return err
+	}
+	sum := crc32.NewIEEE()
+	err = errors.Join(fill(io.MultiWriter(sum, file)), file.Close())
+	v.sums[name] = sum.Sum32()
+	return err
+}
+
 func (v *View) write(name string, content []byte) error {
-	v.sums[name] = crc32.ChecksumIEEE(content)
-	return os.WriteFile(v.path(name), content, 0o600)
+	return v.create(name, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
+// allowReplacing lets git put a new file in place of one of ours, as it does to
+// change one. Ours is then watched through a second link, for writes in place.
+func (v *View) allowReplacing(name string) error {
+	sum, ours := v.sums[name]
+	if !ours {
+		return nil
+	}
+	delete(v.sums, name)
+	v.sums[name+".ours"], v.expected = sum, append(v.expected, v.path(name))
+	return os.Link(v.path(name), v.path(name+".ours"))
 }
 
 func packName(n int) string { return fmt.Sprint("pack-", n) }
@@ -79,7 +107,7 @@ func (v *View) packPath(n int, suffix string) string {
 func (v *View) AddPack(files PackFiles) (err error) {
 	for suffix, target := range map[string]string{".pack": files.Data, ".idx": files.Index, ".bitmap": files.Bitmap} {
 		if link := v.packPath(v.packs, suffix); target != "" {
-			v.links, err = append(v.links, link), errors.Join(err, os.Symlink(target, link))
+			v.expected, err = append(v.expected, link), errors.Join(err, os.Symlink(target, link))
 		}
 	}
 	v.packs++
@@ -89,22 +117,21 @@ func (v *View) AddPack(files PackFiles) (err error) {
 // unlink takes a part of a pack out of the view, if it has that part.
 func (v *View) unlink(n int, suffix string) error {
 	link := v.packPath(n, suffix)
-	i := slices.Index(v.links, link)
+	i := slices.Index(v.expected, link)
 	if i < 0 {
 		return nil
 	}
-	v.links = slices.Delete(v.links, i, i+1)
+	v.expected = slices.Delete(v.expected, i, i+1)
 	return os.Remove(link)
 }
 
 // SetRefs replaces the view's refs. They must come in order of name.
 func (v *View) SetRefs(refs iter.Seq[reftable.Ref]) error {
-	file, err := os.Create(v.path("packed-refs"))
-	if err != nil {
-		return err
-	}
-	sum := crc32.NewIEEE()
-	w := bufio.NewWriter(io.MultiWriter(sum, file)) // It keeps its first error for Flush.
+	return v.create("packed-refs", func(w io.Writer) error { return v.packRefs(w, refs) })
+}
+
+func (v *View) packRefs(file io.Writer, refs iter.Seq[reftable.Ref]) error {
+	w := bufio.NewWriter(file) // It keeps its first error for Flush.
 	_, _ = w.WriteString("# pack-refs with: peeled fully-peeled sorted \n")
 	for ref := range refs {
 		line := append(v.format.AppendID(w.AvailableBuffer(), ref.ID), ' ')
@@ -114,9 +141,7 @@ func (v *View) SetRefs(refs iter.Seq[reftable.Ref]) error {
 		}
 		_, _ = w.Write(line)
 	}
-	err = errors.Join(w.Flush(), file.Close())
-	v.sums["packed-refs"] = sum.Sum32()
-	return err
+	return w.Flush()
 }
 
 // SetHead names the branch that HEAD stands for.
@@ -129,7 +154,7 @@ func (v *View) Intact() bool {
 			return false
 		}
 	}
-	for _, path := range append([]string{v.path("refs")}, v.links...) {
+	for _, path := range v.expected {
 		if _, err := os.Lstat(path); err != nil {
 			return false
 		}
