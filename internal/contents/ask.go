@@ -48,26 +48,26 @@ func (r *Reader) run(ctx context.Context, q stock.Query, refs iter.Seq[reftable.
 	})
 }
 
-// lagging stays one write behind. A client that was told an answer's length would
+// lagging stays one byte behind. A client that was told an answer's length would
 // take it for sound once it had all the bytes.
 type lagging struct {
-	w    io.Writer
-	last []byte
+	w       io.Writer
+	pending []byte
 }
 
 func (l *lagging) Write(p []byte) (int, error) {
-	if len(p) == 0 {
-		return 0, nil
-	}
-	err := l.catchUp()
-	l.last = append(l.last[:0], p...)
-	return len(p), err
+	l.pending = append(l.pending, p...)
+	return len(p), l.pass(len(l.pending) - 1)
 }
 
-func (l *lagging) catchUp() (err error) {
-	if len(l.last) > 0 {
-		_, err = l.w.Write(l.last)
+func (l *lagging) catchUp() error { return l.pass(len(l.pending)) }
+
+func (l *lagging) pass(n int) error {
+	if n <= 0 {
+		return nil
 	}
+	_, err := l.w.Write(l.pending[:n])
+	l.pending = append(l.pending[:0], l.pending[n:]...)
 	return err
 }
 
