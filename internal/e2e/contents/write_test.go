@@ -3,8 +3,6 @@ package contents
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -170,12 +168,7 @@ func TestRefsMoveOnlyFromTheExpectedValue(t *testing.T) {
 
 func TestGrantsRulesAndTheHookApply(t *testing.T) {
 	t.Parallel()
-	hook := filepath.Join(t.TempDir(), "hook")
-	script := "#!/bin/sh\nread old new ref\nif git cat-file -e $new:secret 2>/dev/null; then echo No secrets; exit 1; fi\n"
-	// A child writes it, so that no other test's fork holds it open.
-	if result := harness.NewGit(t, 2).With("SCRIPT="+script, "HOOK="+hook).Shell(`printf %s "$SCRIPT" >"$HOOK"`); result.Code != 0 || os.Chmod(hook, 0o755) != nil {
-		t.Fatal(result)
-	}
+	hook := harness.Script(t, "hook", "read old new ref\nif git cat-file -e $new:secret 2>/dev/null; then echo No secrets; exit 1; fi")
 	p, first := started(t, harness.Start(t, harness.Options{Args: []string{"--pre-receive", hook}}))
 	p.run("protect", "main")
 	second := p.commit(wire.NewCommit{Parent: first, Message: "Forward", AllowEmpty: true})

@@ -43,10 +43,7 @@ func TestProtectSaysWhenItDropsAnAllowList(t *testing.T) {
 }
 
 func withHook(t *testing.T, script string, flags ...string) *harness.Server {
-	hook := filepath.Join(t.TempDir(), "pre receive")
-	if err := os.WriteFile(hook, []byte("#!/bin/sh\n"+script), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	hook := harness.Script(t, "pre receive", script)
 	return harness.Start(t, harness.Options{Args: append([]string{"--pre-receive", hook}, flags...)})
 }
 
