@@ -101,8 +101,7 @@ func TestStalls(t *testing.T) {
 	begin(t, full, "git-upload-pack team/app", harness.Packets("want "+tip+" side-band-64k", harness.Flush, "done"))
 
 	// Git sends nothing during its hook, which is where LFS uploads. That is no stall.
-	hooks := t.TempDir()
-	harness.Succeeds(t, g.Shell(`printf '#!/bin/sh\nsleep 5\n' >'`+filepath.Join(hooks, "pre-push")+`' && chmod +x '`+hooks+`'/pre-push`))
+	hooks := filepath.Dir(harness.Script(t, "pre-push", "sleep 5"))
 	g.Run("-c", "core.hooksPath="+hooks, "push", "origin", "main:slow")
 
 	_, err = io.Copy(io.Discard, silent)
