@@ -1,12 +1,8 @@
 package cli
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +32,7 @@ func repoDeleteCommand() *cobra.Command {
 			})
 		}),
 	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	addYesFlag(cmd, &yes)
 	return cmd
 }
 
@@ -45,25 +41,5 @@ func confirmDeletion(cmd *cobra.Command, r remote) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "Delete %s (%s)? [y/N] ", found.Name, size(found.Size))
-	select {
-	case <-cmd.Context().Done():
-		return cmd.Context().Err()
-	case answer := <-readLine(cmd.InOrStdin()):
-		if answer = strings.ToLower(strings.TrimSpace(answer)); answer == "y" || answer == "yes" || answer == strings.ToLower(found.Name) {
-			return nil
-		}
-	}
-	return errors.New("nothing was deleted: answer y, or pass --yes")
-}
-
-// readLine does not keep Ctrl-C waiting for the terminal.
-func readLine(r io.Reader) <-chan string {
-	line := make(chan string, 1)
-	go func() {
-		scanner := bufio.NewScanner(r)
-		scanner.Scan()
-		line <- scanner.Text()
-	}()
-	return line
+	return confirm(cmd, fmt.Sprintf("Delete %s (%s)?", found.Name, size(found.Size)), "nothing was deleted", found.Name)
 }

@@ -21,7 +21,7 @@ const (
 	Bucket Layer = "bucket"
 )
 
-// Metered counts the calls on a store. It also has the methods that only some stores have.
+// Metered counts the calls on a store.
 type Metered struct {
 	inner store.Store
 
@@ -128,10 +128,8 @@ func (s *Metered) Err() error {
 	return nil
 }
 
-// Scrub removes the bytes of deleted values, if the store is one in which they linger.
-func (s *Metered) Scrub(ctx context.Context) error {
-	if scrubber, lingers := s.inner.(interface{ Scrub(context.Context) error }); lingers {
-		return scrubber.Scrub(ctx)
-	}
-	return nil
-}
+// Scrub implements store.Store.
+func (s *Metered) Scrub(ctx context.Context) error { return s.inner.Scrub(ctx) }
+
+// Now implements store.Store.
+func (s *Metered) Now(ctx context.Context) (time.Time, error) { return s.inner.Now(ctx) }

@@ -1,4 +1,5 @@
-// Package record keeps small JSON values under mutable keys.
+// Package record keeps small JSON values under mutable keys, and tells one that was
+// lost from one that was never written.
 package record
 
 import (
@@ -12,61 +13,67 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-const (
-	version  = 1
-	maxTries = 16
-)
+const maxTries = 16
 
-// envelope is a record's stored form. The nonce keeps a stored value from ever
-// repeating, as the store requires.
-type envelope[T any] struct {
-	Version int    `json:"version"`
-	Nonce   string `json:"nonce"`
-	Value   T      `json:"value"`
-}
-
-// Load returns a record, or the zero T if it was never written.
+// Load returns a record, or the zero T if the key does not exist.
 func Load[T any](ctx context.Context, s store.Mutable, key string) (T, error) {
-	stored, _, err := load[T](ctx, s, key)
-	return stored.Value, err
+	value, _, err := load[T](ctx, s, key)
+	return value, err
 }
 
-func load[T any](ctx context.Context, s store.Mutable, key string) (stored envelope[T], at store.Version, err error) {
-	value, err := s.Load(ctx, key, store.Absent)
+// load returns a version even if the record is damaged.
+func load[T any](ctx context.Context, s store.Mutable, key string) (value T, at store.Version, err error) {
+	stored, err := s.Load(ctx, key, store.Absent)
 	if errors.Is(err, store.ErrNotFound) {
-		return stored, store.Absent, nil
+		return value, store.Absent, nil
 	}
 	if err != nil {
-		return stored, store.Absent, err
+		return value, stored.Version, err
 	}
-	err = json.Unmarshal(value.Data, &stored)
-	switch {
-	case stored.Version > version:
-		err = fmt.Errorf("%s has record format %d, newer than the supported format %d: upgrade Refkeeper", key, stored.Version, version)
-	case err != nil || stored.Version != version:
-		err = fmt.Errorf("%w: %s is not a record", store.ErrCorrupt, key)
-	}
-	return stored, value.Version, err
+	value, err = Decode[T](key, stored.Data)
+	return value, stored.Version, err
 }
 
 // Update calls change on the record until its result is stored or it reports
 // that there is nothing to change, and returns the record as it then is. After a
 // lost reply change may meet its own result, so it must be idempotent.
-func Update[T any](ctx context.Context, s store.Mutable, key string, change func(*T) bool) (none T, err error) {
+func Update[T any](ctx context.Context, s store.Mutable, key string, change func(*T) bool) (T, error) {
+	return update(ctx, s, key, load[T], change)
+}
+
+// Replace stores value if the record is missing or damaged, and leaves a sound one alone.
+func Replace[T any](ctx context.Context, s store.Mutable, key string, value T) error {
+	var sound bool
+	read := func(ctx context.Context, s store.Mutable, key string) (T, store.Version, error) {
+		_, at, err := load[T](ctx, s, key)
+		sound = err == nil && at != store.Absent
+		if errors.Is(err, store.ErrCorrupt) {
+			err = nil
+		}
+		return value, at, err
+	}
+	_, err := update(ctx, s, key, read, func(*T) bool { return !sound })
+	return err
+}
+
+type reader[T any] func(ctx context.Context, s store.Mutable, key string) (T, store.Version, error)
+
+func update[T any](ctx context.Context, s store.Mutable, key string, read reader[T], change func(*T) bool) (none T, err error) {
 	for range backoff.Tries(ctx, maxTries) {
-		stored, at, loadErr := load[T](ctx, s, key)
-		if loadErr != nil {
-			return none, errors.Join(err, loadErr)
+		value, at, readErr := read(ctx, s, key)
+		if readErr != nil {
+			return none, errors.Join(err, readErr)
 		}
-		if !change(&stored.Value) {
-			return stored.Value, nil
+		if !change(&value) {
+			return value, nil
 		}
-		data, encodeErr := json.Marshal(envelope[T]{version, rand.Text(), stored.Value})
+		raw, encodeErr := json.Marshal(value)
 		if encodeErr != nil {
 			return none, encodeErr
 		}
-		if _, err = s.Swap(ctx, key, at, data); err == nil {
-			return stored.Value, nil
+		_, err = s.Swap(ctx, key, at, encode(rand.Text(), raw))
+		if err == nil {
+			return value, nil
 		}
 		if !errors.Is(err, store.ErrConflict) && !errors.Is(err, store.ErrUnknown) {
 			break

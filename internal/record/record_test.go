@@ -3,6 +3,7 @@ package record_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,5 +50,53 @@ func TestUnreadableRecordsAreNotOverwritten(t *testing.T) {
 		if _, err := record.Update(t.Context(), s, "key", func(*string) bool { return true }); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", stored, err, want)
 		}
+	}
+}
+
+func set(value string) func(*string) bool {
+	return func(stored *string) bool {
+		changed := *stored != value
+		*stored = value
+		return changed
+	}
+}
+
+func TestNoFlippedBitChangesARecordsValue(t *testing.T) {
+	s := storetest.NewMemory()
+	if _, err := record.Update(t.Context(), s, "key", set("14d")); err != nil {
+		t.Fatal(err)
+	}
+	stored, err := s.Load(t.Context(), "key", store.Absent)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for bit := range 8 * len(stored.Data) {
+		flipped := slices.Clone(stored.Data)
+		flipped[bit/8] ^= 1 << (bit % 8)
+		if got, err := record.Decode[string]("key", flipped); err == nil && got != "14d" {
+			t.Errorf("%s reads as %q", flipped, got)
+		}
+	}
+}
+
+func TestALostRecordIsDamageUntilItIsReplaced(t *testing.T) {
+	s, ctx := storetest.NewMemory(), t.Context()
+	if got, err := record.LoadWitnessed[string](ctx, s, "key"); got != "" || err != nil {
+		t.Fatalf("a record that was never written: %q, %v", got, err)
+	}
+	if _, err := record.UpdateWitnessed(ctx, s, "key", set("first")); err != nil {
+		t.Fatal(err)
+	}
+	s.Lose("key")
+	if _, err := record.UpdateWitnessed(ctx, s, "key", set("afresh")); !errors.Is(err, store.ErrCorrupt) {
+		t.Errorf("an update of a lost record: %v", err)
+	}
+	for _, value := range []string{"restored", "too late"} {
+		if err := record.Replace(ctx, s, "key", value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, err := record.LoadWitnessed[string](ctx, s, "key"); got != "restored" || err != nil {
+		t.Errorf("got %q, %v, want the first replacement", got, err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"context"
 	"io"
 	"iter"
+	"time"
 )
 
 // Store is safe for concurrent use. Its errors belong to the classes in
@@ -21,6 +22,15 @@ type Store interface {
 	// Flush returns once every write that finished before the call is durable
 	// in its final home.
 	Flush(ctx context.Context) error
+
+	// Scrub returns once the disks that the store itself manages hold no byte of a
+	// value that was deleted before the call.
+	Scrub(ctx context.Context) error
+
+	// Now reads the clock of whatever keeps the data, to within a few seconds. For a
+	// bucket that is a second opinion on this machine's clock.
+	Now(ctx context.Context) (time.Time, error)
+
 	io.Closer
 }
 
@@ -53,7 +63,8 @@ type Immutable interface {
 // it twice: a version may be no more than a hash of the value.
 type Mutable interface {
 	// Load returns a key's value. If the key is still at version known, Load
-	// returns that version and may leave Data nil.
+	// returns that version and may leave Data nil. With ErrCorrupt it still returns
+	// a version, from which Swap replaces the damaged value.
 	Load(ctx context.Context, key string, known Version) (Value, error)
 
 	// Swap replaces the value if the key is at version old, and fails with

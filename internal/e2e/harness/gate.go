@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -20,7 +21,7 @@ func Script(t testing.TB, name, text string) string {
 	dir := t.TempDir()
 	// A child writes it: if this process had it open while another test forked,
 	// running it would fail with "text file busy".
-	if result := run(dir, nil, []byte("#!/bin/sh\n"+text+"\n"), "sh", "-c", `cat >"$0" && chmod +x "$0"`, name); result.Code != 0 {
+	if result := run(dir, nil, strings.NewReader("#!/bin/sh\n"+text+"\n"), "sh", "-c", `cat >"$0" && chmod +x "$0"`, name); result.Code != 0 {
 		t.Fatal(result)
 	}
 	return filepath.Join(dir, name)

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"io"
 	"net/http/cgi"
 	"net/http/httptest"
@@ -66,7 +67,7 @@ func (g Git) Run(args ...string) string {
 // Pipe is Run with standard input.
 func (g Git) Pipe(stdin []byte, args ...string) string {
 	g.t.Helper()
-	result := run(g.Dir, g.env, stdin, "git", args...)
+	result := run(g.Dir, g.env, bytes.NewReader(stdin), "git", args...)
 	if result.Code != 0 {
 		g.t.Fatal(result)
 	}

@@ -1,9 +1,9 @@
 package harness
 
 import (
-	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -33,13 +33,13 @@ func Succeeds(t testing.TB, r Result) string {
 	return r.Stdout
 }
 
-func run(dir string, env []string, stdin []byte, program string, args ...string) Result {
+func run(dir string, env []string, stdin io.Reader, program string, args ...string) Result {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, env, time.Second
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(stdin), &stdout, &stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
 	if err := cmd.Run(); err != nil && cmd.ProcessState.ExitCode() < 0 {
 		fmt.Fprintln(&stderr, err)
 	}
@@ -59,8 +59,13 @@ func programEnv(home string, extra []string) []string {
 // a bare environment.
 func Refkeeper(t testing.TB, env []string, args ...string) Result {
 	t.Helper()
+	return refkeeper(t, nil, env, args...)
+}
+
+func refkeeper(t testing.TB, stdin io.Reader, env []string, args ...string) Result {
+	t.Helper()
 	dir := t.TempDir()
-	result := run(dir, programEnv(dir, env), nil, Binary(t), args...)
+	result := run(dir, programEnv(dir, env), stdin, Binary(t), args...)
 	if err := crashIn(result.Stderr); err != nil {
 		t.Fatalf("%s: %v", result.Command, err)
 	}

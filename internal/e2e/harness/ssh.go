@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"encoding/json"
 	"encoding/pem"
@@ -121,7 +122,7 @@ func (s SSH) Env() string { return "GIT_SSH_COMMAND=ssh -F '" + s.Config + "'" }
 // Try runs a command line on the server, or with "" asks for a shell. flags are ssh's own.
 func (s SSH) Try(stdin []byte, line string, flags ...string) Result {
 	dir := filepath.Dir(s.Config)
-	return run(dir, programEnv(dir, nil), stdin, "ssh", slices.Concat([]string{"-F", s.Config}, flags, []string{"refkeeper", line})...)
+	return run(dir, programEnv(dir, nil), bytes.NewReader(stdin), "ssh", slices.Concat([]string{"-F", s.Config}, flags, []string{"refkeeper", line})...)
 }
 
 func must(t testing.TB, err error) {

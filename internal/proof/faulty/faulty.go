@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing/iotest"
+	"time"
 
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -117,6 +118,17 @@ func (s *Store) Flush(ctx context.Context) error {
 	}
 	return s.inner.Flush(ctx)
 }
+
+// Scrub implements store.Store.
+func (s *Store) Scrub(ctx context.Context) error {
+	if s.fate(ctx, Call{Op: Scrub}).Outcome != Answered {
+		return errUnavailable
+	}
+	return s.inner.Scrub(ctx)
+}
+
+// Now implements store.Store.
+func (s *Store) Now(ctx context.Context) (time.Time, error) { return s.inner.Now(ctx) }
 
 // Load implements store.Mutable.
 func (s *Store) Load(ctx context.Context, key string, known store.Version) (store.Value, error) {

@@ -19,6 +19,7 @@ const (
 	Load   Op = "load"
 	Swap   Op = "swap"
 	Flush  Op = "flush"
+	Scrub  Op = "scrub"
 )
 
 // Call is a call that has not yet reached the store.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/refkeeper/refkeeper/internal/disk"
 	"github.com/refkeeper/refkeeper/internal/lss"
@@ -69,6 +70,9 @@ func (s *Store) Compact(ctx context.Context) error { return classify(s.log.Compa
 // Scrub returns once no file holds any byte of a value that was deleted or
 // overwritten before the call.
 func (s *Store) Scrub(ctx context.Context) error { return classify(s.log.Scrub(ctx)) }
+
+// Now is this machine's time.
+func (s *Store) Now(ctx context.Context) (time.Time, error) { return time.Now(), ctx.Err() }
 
 // Err returns nil until the store is closed or a failed disk has stopped its writes.
 func (s *Store) Err() error { return classify(s.log.Err()) }

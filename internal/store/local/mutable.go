@@ -9,9 +9,13 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/refkeeper/refkeeper/internal/disk"
 	"github.com/refkeeper/refkeeper/internal/lss"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
+
+// damagedVersion is the version of any value that fails its checksum.
+const damagedVersion store.Version = "damaged"
 
 // The log shows a change before it is durable, and mutable keys must not. So a
 // swap keeps its key's turn until its sync has ended, and the log is read only
@@ -30,7 +34,7 @@ func (s *Store) Load(ctx context.Context, key string, known store.Version) (stor
 		defer s.turns.end(mutablePrefix + key)
 		var err error
 		if value, err = s.current(key); err != nil {
-			return store.Value{}, about(key, err)
+			return value, about(key, err)
 		}
 	}
 	if value.Version == known {
@@ -53,7 +57,7 @@ func (s *Store) Swap(ctx context.Context, key string, old store.Version, data []
 	}
 	defer s.turns.end(mutablePrefix + key)
 	current, err := s.current(key)
-	if err != nil && !errors.Is(err, lss.ErrNotFound) {
+	if err != nil && !errors.Is(err, lss.ErrNotFound) && current.Version != damagedVersion {
 		return store.Absent, about(key, err)
 	}
 	if current.Version != old {
@@ -69,6 +73,9 @@ func (s *Store) current(key string) (store.Value, error) {
 		return value, nil
 	}
 	data, err := s.log.Get(mutablePrefix + key)
+	if errors.Is(err, disk.ErrCorrupt) {
+		return store.Value{Version: damagedVersion}, err
+	}
 	if err != nil {
 		return store.Value{}, err
 	}

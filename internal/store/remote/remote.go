@@ -131,5 +131,13 @@ func (*Store) Swap(context.Context, string, store.Version, []byte) (store.Versio
 // Flush has nothing to wait for.
 func (*Store) Flush(ctx context.Context) error { return ctx.Err() }
 
+// Scrub fails.
+func (*Store) Scrub(context.Context) error { return errReadOnly }
+
+// Now fails, since the API does not offer the store's clock.
+func (*Store) Now(context.Context) (time.Time, error) {
+	return time.Time{}, fmt.Errorf("%w: a server does not tell its store's time", store.ErrInvalid)
+}
+
 // Close has nothing to release.
 func (*Store) Close() error { return nil }

@@ -59,6 +59,9 @@ func standardLimits() limits {
 // Flush has nothing to wait for: a write is in the bucket when it returns.
 func (s *Store) Flush(ctx context.Context) error { return ctx.Err() }
 
+// Scrub has nothing to do: what the service keeps of a deleted object is out of reach.
+func (s *Store) Scrub(ctx context.Context) error { return ctx.Err() }
+
 // Close releases idle connections.
 func (s *Store) Close() error {
 	s.transport.pool.CloseIdleConnections()

@@ -9,6 +9,7 @@ import (
 	"iter"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -127,6 +128,19 @@ func (m *Memory) Keys(ctx context.Context, prefix string) iter.Seq2[string, erro
 
 // Flush has nothing to wait for.
 func (m *Memory) Flush(ctx context.Context) error { return ctx.Err() }
+
+// Scrub has no disk to clean.
+func (m *Memory) Scrub(ctx context.Context) error { return ctx.Err() }
+
+// Now is this machine's time.
+func (m *Memory) Now(ctx context.Context) (time.Time, error) { return time.Now(), ctx.Err() }
+
+// Lose removes a mutable key, as no store's contract allows and a partial restore does.
+func (m *Memory) Lose(key string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.mutable, key)
+}
 
 // Close does nothing, so a test can start a new server on the same Memory.
 func (m *Memory) Close() error { return nil }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"strings"
+	"time"
 
 	"github.com/refkeeper/refkeeper/internal/member"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -146,6 +147,9 @@ func (s *Store) Flush(ctx context.Context) error {
 func (s *Store) Scrub(ctx context.Context) error {
 	return s.call(ctx, repeatable, func(ctx context.Context, o peer.Owner) error { return o.Renew(ctx) })
 }
+
+// Now is the bucket's time.
+func (s *Store) Now(ctx context.Context) (time.Time, error) { return s.bucket.Now(ctx) }
 
 // reserved reports whether a key is one that the tier itself rests on.
 func reserved(key string) bool { return strings.HasPrefix(key, member.Prefix) }

@@ -1,0 +1,44 @@
+// Package damage is how the owner of some keys says which of them are missing or
+// damaged, and what can be done about each. "repo check" prints the findings, and
+// "repo repair" acts on them.
+package damage
+
+import (
+	"context"
+	"errors"
+
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// Finding is one thing that is wrong in a store.
+type Finding struct {
+	// Key is what is missing or damaged. It is empty if no one key is to blame.
+	Key string
+	// Problem says what is wrong, and names the key.
+	Problem string
+	// Copyable says that the key's value in a backup may take its place. A repair
+	// that was given a backup prefers that to Fix.
+	Copyable bool
+	// Fix is nil if a repair can do nothing without a backup. Advice then says what
+	// an operator can do.
+	Fix    *Fix
+	Advice string
+}
+
+// Fix is one step of a repair. It may be repeated, also beside other nodes' work.
+type Fix struct {
+	// Description is in the imperative, and says what is given up, if anything is:
+	// "Remove the webhook, which must then be added again".
+	Description string
+	Apply       func(context.Context) error
+}
+
+// Inspector reads its keys from the store, past every cache, and writes nothing.
+// An error means that it could not tell.
+type Inspector func(context.Context) ([]Finding, error)
+
+// Is reports whether err is about a key that is missing or damaged, and not about
+// a store that could not be asked.
+func Is(err error) bool {
+	return errors.Is(err, store.ErrCorrupt) || errors.Is(err, store.ErrNotFound)
+}
