@@ -11,11 +11,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/refkeeper/refkeeper/internal/ledger"
 	"github.com/refkeeper/refkeeper/internal/lru"
+	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/tiered/mode"
 	"github.com/refkeeper/refkeeper/internal/store/tiered/tag"
@@ -67,8 +69,8 @@ func (d *Drain) Store(ctx context.Context, b Batch, through ledger.Position) err
 	if err != nil {
 		return err
 	}
-	values, leading, others := d.split(b.Changes, m.Drained)
-	for _, wave := range [][]*Change{values, leading, others} {
+	values, leading, others, witnesses := d.split(b.Changes, m.Drained)
+	for _, wave := range [][]*Change{values, leading, others, witnesses} {
 		if err := d.storeAll(ctx, wave); err != nil {
 			return err
 		}
@@ -90,7 +92,8 @@ func (d *Drain) check(m mode.Mode, err error) (mode.Mode, error) {
 }
 
 // split keeps only what comes after a position, and of each mutable key the latest value.
-func (d *Drain) split(changes []*Change, after ledger.Position) (values, leading, others []*Change) {
+// Witnesses are kept apart: one that reached the bucket before its key would say that the key was lost.
+func (d *Drain) split(changes []*Change, after ledger.Position) (values, leading, others, witnesses []*Change) {
 	latest := map[string]*Change{}
 	for _, c := range changes {
 		switch {
@@ -102,13 +105,16 @@ func (d *Drain) split(changes []*Change, after ledger.Position) (values, leading
 		}
 	}
 	for key, c := range latest {
-		if d.leads(key) {
+		switch {
+		case strings.HasPrefix(key, record.WitnessPrefix):
+			witnesses = append(witnesses, c)
+		case d.leads(key):
 			leading = append(leading, c)
-		} else {
+		default:
 			others = append(others, c)
 		}
 	}
-	return values, leading, others
+	return values, leading, others, witnesses
 }
 
 func (d *Drain) storeAll(ctx context.Context, wave []*Change) error {

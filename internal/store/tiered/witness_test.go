@@ -1,0 +1,39 @@
+package tiered_test
+
+import (
+	"testing"
+
+	"github.com/refkeeper/refkeeper/internal/proof/faulty"
+	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/store/tiered"
+	"github.com/refkeeper/refkeeper/internal/store/tiered/tieredtest"
+)
+
+func TestAWitnessIsDrainedAfterItsKey(t *testing.T) {
+	r := newRig(t, 3)
+	ctx, n := t.Context(), r.Start()
+	r.must(set(ctx, n, "key", "value"))
+	r.must(record.Witness(ctx, n, "key"))
+	witnessedInBucket := func() bool {
+		witnessed, err := record.Witnessed(ctx, tiered.Drained(r.Bucket), "key")
+		r.must(err)
+		return witnessed
+	}
+
+	n.Bucket.Set(func(call faulty.Call) error {
+		if call.Op == faulty.Swap && call.Key == "key" {
+			return tieredtest.ErrRefused
+		}
+		return nil
+	})
+	r.expectError(n.Flush(ctx), store.ErrUnavailable)
+	if witnessedInBucket() {
+		t.Fatal("the bucket has the witness without its key")
+	}
+	n.Bucket.Set(nil)
+	r.must(n.Flush(ctx))
+	if !witnessedInBucket() {
+		t.Fatal("the witness was not drained")
+	}
+}
