@@ -3,26 +3,34 @@ package s3
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws/middleware"
-	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
-var errNoDate = errors.New("the answer has no Date header")
+var errNoDate = errors.New("the service's answer has no Date header: let that header through any proxy in front of it")
 
-// Now is the Date of the service's answer to a listing of one object.
-func (s *Store) Now(ctx context.Context) (now time.Time, err error) {
-	input := &sdk.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &s.prefix, MaxKeys: new(int32(1))}
-	err = s.repeat(ctx, func(ctx context.Context) error {
-		answer, err := s.client.ListObjectsV2(ctx, input)
-		if err == nil {
-			now, _ = middleware.GetServerTime(answer.ResultMetadata)
-		}
-		return err
-	})
-	if err == nil && now.IsZero() {
-		err = errNoDate
-	}
+// Now is the Date of the service's answer to a listing of one object. A service
+// that refuses the listing because the clocks are far apart has told its time too.
+func (s *Store) Now(ctx context.Context) (time.Time, error) {
+	now, err := s.date(ctx)
 	return now, readError(ctx, "read the bucket's clock", err)
+}
+
+func (s *Store) date(ctx context.Context) (time.Time, error) {
+	page, err := s.page(ctx, s.smallestListing())
+	if err != nil {
+		refusal := failureOf(err)
+		now, dateErr := http.ParseTime(refusal.header.Get("Date"))
+		if refusal.code == "RequestTimeTooSkewed" && dateErr == nil {
+			return now, nil
+		}
+		return time.Time{}, err
+	}
+	now, ok := middleware.GetServerTime(page.ResultMetadata)
+	if !ok {
+		return time.Time{}, errNoDate
+	}
+	return now, nil
 }

@@ -53,13 +53,17 @@ func (s *Store) list(ctx context.Context, space, prefix string) iter.Seq2[store.
 	}
 }
 
-// listable returns the prefix to ask for. S3 Express, whose buckets have a fixed
-// suffix, lists only whole directories.
+// listable returns the prefix to ask for. A directory bucket lists only whole directories.
 func (l location) listable(prefix string) string {
-	if strings.HasSuffix(l.bucket, "--x-s3") {
+	if l.directoryBucket() {
 		prefix = prefix[:strings.LastIndex(prefix, "/")+1]
 	}
 	return l.prefix + prefix
+}
+
+// smallestListing asks for one object, under a prefix that is a whole directory.
+func (l location) smallestListing() *sdk.ListObjectsV2Input {
+	return &sdk.ListObjectsV2Input{Bucket: &l.bucket, Prefix: new(l.prefix + mutableSpace), MaxKeys: new(int32(1))}
 }
 
 func (s *Store) page(ctx context.Context, input *sdk.ListObjectsV2Input) (page *sdk.ListObjectsV2Output, err error) {

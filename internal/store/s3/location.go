@@ -43,6 +43,9 @@ func parseLocation(url string) (location, error) {
 	return location{bucket, prefix + "/"}, nil
 }
 
+// directoryBucket reports whether the bucket is one of S3 Express, whose names have a fixed suffix.
+func (l location) directoryBucket() bool { return strings.HasSuffix(l.bucket, "--x-s3") }
+
 func (l location) String() string {
 	return strings.TrimSuffix("s3://"+l.bucket+"/"+l.prefix, "/")
 }

@@ -29,6 +29,8 @@ func TestMinIO(t *testing.T) {
 		"FailedUploadIsAborted":          func(r rig) { failedUploadIsAborted(r, minPartSize) },
 		"UploadKeepsAValueThatCameFirst": uploadKeepsAValueThatCameFirst,
 		"ManyNodesStartAtOnce":           func(r rig) { manyNodesStartAtOnce(r.t, server.Bucket(r.t)) },
+		"TellsItsTime":                   tellsItsTime,
+		"TellsItsTimeToASkewedClient":    tellsItsTimeToASkewedClient,
 		"BadSettingsStopStartup":         badSettingsStopStartup,
 	} {
 		t.Run(name, func(t *testing.T) { test(rigOn(t, server, s3.Tuning{PartSize: minPartSize})) })

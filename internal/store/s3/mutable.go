@@ -56,7 +56,7 @@ func (s *Store) load(ctx context.Context, object string, known store.Version) (v
 			return errNoETag
 		}
 		data, err := readMutable(answer.Body)
-		if err == nil {
+		if err == nil || errors.Is(err, store.ErrCorrupt) {
 			value = store.Value{Data: data, Version: s.version(object, *answer.ETag)}
 		}
 		return err

@@ -47,7 +47,7 @@ func (s *Store) probe(ctx context.Context) error {
 }
 
 func (s *Store) probeList(ctx context.Context) error {
-	_, err := s.page(ctx, &sdk.ListObjectsV2Input{Bucket: &s.bucket, Prefix: new(s.prefix + mutableSpace), MaxKeys: new(int32(1))})
+	_, err := s.page(ctx, s.smallestListing())
 	return err
 }
 

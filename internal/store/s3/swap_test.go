@@ -107,9 +107,12 @@ func TestVersionsHoldAcrossNodesButNotAcrossStores(t *testing.T) {
 	rig{t: t, Store: r.bucket.Bucket(t).Open(t)}.swap(version, "two", store.ErrConflict)
 }
 
-func TestOversizedMutableObjectIsCorrupt(t *testing.T) {
+func TestOversizedMutableObjectIsCorruptAndCanBeReplaced(t *testing.T) {
 	r := newRig(t)
 	r.plant("mutable/pointer", noise(store.MaxMutableSize+1))
-	_, err := r.Load(t.Context(), "pointer", store.Absent)
+	damaged, err := r.Load(t.Context(), "pointer", store.Absent)
 	expect(t, err, store.ErrCorrupt)
+	r.swap(damaged.Version, "mended", nil)
+	r.swap(damaged.Version, "late", store.ErrConflict)
+	r.expectPointer("mended")
 }

@@ -10,7 +10,9 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Proxy stands in front of a bucket. Its methods may be called at any time.
@@ -18,6 +20,8 @@ type Proxy struct {
 	// Bucket is the same bucket, reached through the proxy.
 	Bucket
 	upstream http.Handler
+	// clockShift is nil until ShiftClock is called.
+	clockShift atomic.Pointer[time.Duration]
 
 	mu      sync.Mutex
 	counts  Counts
@@ -37,14 +41,15 @@ func NewProxy(t testing.TB, bucket Bucket) *Proxy {
 		t.Fatal(err)
 	}
 	pool := &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true}
-	p := &Proxy{Bucket: bucket, counts: Counts{}, upstream: &httputil.ReverseProxy{
+	p := &Proxy{Bucket: bucket, counts: Counts{}}
+	p.upstream = &httputil.ReverseProxy{
 		// The Host header stays, because it is signed.
 		Rewrite:        func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = target.Scheme, target.Host },
-		Transport:      pool,
+		Transport:      hideTrueClock{p, pool},
 		ModifyResponse: retireAfterRefusal,
 		ErrorHandler:   func(http.ResponseWriter, *http.Request, error) { HangUp() },
 		ErrorLog:       log.New(io.Discard, "", 0),
-	}}
+	}
 	server := httptest.NewServer(http.HandlerFunc(p.serve))
 	t.Cleanup(func() {
 		server.CloseClientConnections()
@@ -85,7 +90,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	p.mu.Unlock()
 
 	delays.wait(r)
-	chain(faults, p.upstream).ServeHTTP(w, r)
+	p.withShiftedClock(w, r, chain(faults, p.upstream))
 }
 
 func chain(faults []Fault, last http.Handler) http.Handler {
