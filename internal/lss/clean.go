@@ -2,6 +2,8 @@ package lss
 
 import (
 	"context"
+	"errors"
+	"io"
 
 	"github.com/refkeeper/refkeeper/internal/disk"
 )
@@ -17,7 +19,7 @@ const (
 // The callers of all methods in this file hold upkeep, and not mu.
 
 func (s *Store) sparse(seg segment, fill int64) bool {
-	return !seg.free() && !seg.damaged && seg.live*100 < s.SegmentSize*fill
+	return !seg.free() && !seg.stuck && seg.live*100 < s.SegmentSize*fill
 }
 
 // clean frees the settled segments that are less than fill percent live.
@@ -61,7 +63,7 @@ func (s *Store) evacuate(i int) error {
 		return err
 	}
 	if locked(s, func() bool { return s.segments[i].live > 0 }) {
-		if err := s.salvage(image, i); err != nil {
+		if err := s.moveRest(image, i); err != nil {
 			return err
 		}
 	}
@@ -70,13 +72,14 @@ func (s *Store) evacuate(i int) error {
 	return err
 }
 
+// moveUnits moves the live records of intact units.
 func (s *Store) moveUnits(image []byte, start int64) error {
 	for u := range s.unitsIn(image, start) {
-		for r, err := range u.records() {
-			if err == nil {
-				err = s.moveIfLive(r)
+		for r, damage := range u.records() {
+			if damage != nil {
+				break
 			}
-			if err != nil {
+			if err := s.moveIfLive(r); err != nil {
 				return err
 			}
 		}
@@ -84,20 +87,51 @@ func (s *Store) moveUnits(image []byte, start int64) error {
 	return nil
 }
 
-// salvage moves the intact records of damaged units, which only the index can
-// find. A damaged record stays where it is, and reads of it go on failing.
-func (s *Store) salvage(image []byte, i int) (err error) {
+// moveRest moves the live records of damaged units, which only the index can find.
+func (s *Store) moveRest(image []byte, i int) error {
+	var err error
 	s.cloneIndex().Ascend(func(e entry) bool {
-		if !e.inFile() && s.segmentAt(e.offset) == i {
-			if r, ok := parseRecord(image[e.offset-s.segmentStart(i):]); ok {
-				err = s.moveIfLive(placed{r, e.offset})
-			}
+		if e.inFile() || s.segmentAt(e.offset) != i {
+			return true
+		}
+		data := image[e.offset-s.segmentStart(i):][:e.recordSize()]
+		if r, ok := e.recordIn(data); ok {
+			err = s.moveIfLive(placed{r, e.offset})
+		} else {
+			err = s.setAside(e, data)
 		}
 		return err == nil
 	})
+	// On a full disk the other segments must still be cleaned.
+	stuck := errors.Is(err, ErrFull)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.segments[i].damaged = err == nil && s.segments[i].live > 0
+	s.segments[i].stuck = stuck
+	if stuck {
+		return nil
+	}
+	return err
+}
+
+// setAside moves a damaged record out of the log, into a value file that has no valid
+// header. So the key keeps its size and its bytes, and reads of it go on failing.
+func (s *Store) setAside(e entry, damaged []byte) error {
+	id := newFileID()
+	err := s.writeFile(id, func(file io.WriterAt) error {
+		_, err := file.WriteAt(damaged, valueHeaderSize)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	replaced := false
+	err = s.haltOn(s.dir.SyncDir(valuesDir))
+	if err == nil {
+		replaced, err = s.replaceIfLive(e, fileRecord(e.key, id, e.size))
+	}
+	if !replaced {
+		s.discard(id)
+	}
 	return err
 }
 
@@ -105,11 +139,17 @@ func (s *Store) moveIfLive(r placed) error {
 	if r.kind() != kindPut {
 		return nil
 	}
-	e := r.entry(r.offset)
+	_, err := s.replaceIfLive(r.entry(r.offset), r.record)
+	return err
+}
+
+// replaceIfLive appends r, unless the key has changed since the index held e.
+func (s *Store) replaceIfLive(e entry, r record) (bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if current, _ := s.index.Get(e); current != e {
-		return nil
+		return false, nil
 	}
-	return s.append(r.record)
+	err := s.append(r)
+	return err == nil, err
 }

@@ -14,6 +14,12 @@ func (e entry) inFile() bool { return e.file != 0 }
 
 func (e entry) recordSize() int64 { return recordHeaderSize + int64(len(e.key)) + e.size }
 
+// recordIn returns the entry's record if data, read from its offset, holds it intact.
+func (e entry) recordIn(data []byte) (record, bool) {
+	r, ok := parseRecord(data)
+	return r, ok && r.kind() == kindPut && r.entry(e.offset) == e
+}
+
 // segment is what is known of one segment. The zero value is a free one.
 type segment struct {
 	// last is the newest unit in the segment.
@@ -26,8 +32,8 @@ type segment struct {
 	// warm says that the segment was written in this run. A sync is slower where
 	// the file system has only set space aside.
 	warm bool
-	// damaged says that live records here could not be moved.
-	damaged bool
+	// stuck says that the disk had no room to set a damaged record here aside.
+	stuck bool
 }
 
 func (s segment) free() bool { return s.last == 0 }

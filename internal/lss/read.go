@@ -58,7 +58,7 @@ func (s *Store) Read(key string, offset, length int64) (io.ReadCloser, error) {
 	}
 	r := queued
 	if r == nil {
-		if r, err = s.readRecord(e); err != nil {
+		if r, err = readRecord(s.file, e); err != nil {
 			return nil, err
 		}
 	}
@@ -110,13 +110,13 @@ func (s *Store) locate(key string) (entry, record, error) {
 	return e, s.head.find(e), nil
 }
 
-func (s *Store) readRecord(e entry) (record, error) {
+func readRecord(file io.ReaderAt, e entry) (record, error) {
 	data := make([]byte, e.recordSize())
-	if err := disk.ReadPadded(s.file, data, e.offset); err != nil {
+	if err := disk.ReadPadded(file, data, e.offset); err != nil {
 		return nil, err
 	}
-	r, ok := parseRecord(data)
-	if !ok || r.entry(e.offset) != e {
+	r, ok := e.recordIn(data)
+	if !ok {
 		return nil, disk.Corruptf("the record at offset %d of %s fails its checksum", e.offset, FileName)
 	}
 	return r, nil

@@ -2,8 +2,8 @@ package lss
 
 import (
 	"context"
-
-	"github.com/refkeeper/refkeeper/internal/disk"
+	"fmt"
+	"syscall"
 )
 
 // Scrub returns once no file holds any byte of a value that was deleted or
@@ -53,7 +53,7 @@ func (s *Store) vacateLog(ctx context.Context) error {
 		return err
 	}
 	if left := s.pick(old); len(left) > 0 {
-		return disk.Corruptf("segment %d holds values that cannot be moved; delete them first", left[0])
+		return fmt.Errorf("segment %d cannot be emptied: %w", left[0], explainFull(syscall.ENOSPC))
 	}
 	return nil
 }

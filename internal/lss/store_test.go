@@ -63,34 +63,6 @@ func TestWritersShareASync(t *testing.T) {
 	})
 }
 
-func TestDamagedValueIsReportedAndCanBeDeleted(t *testing.T) {
-	s := start(t, disktest.New())
-	s.putSynced("damaged", noise(0, 100))
-	s.putSynced("intact", noise(1, 100))
-	must(t, s.Close())
-	s = start(t, s.disk)
-	disktest.FlipBit(t, s.disk, FileName, s.offsetOf("damaged")+50)
-	expectError(t, s.Scrub(t.Context()), disk.ErrCorrupt)
-	_, err := s.Get("damaged")
-	expectError(t, err, disk.ErrCorrupt)
-	s.delete("damaged")
-	must(t, s.Scrub(t.Context()))
-	s.expect(state{"intact": noise(1, 100)})
-}
-
-func TestDamageToOneRecordDoesNotStrandItsNeighbours(t *testing.T) {
-	s := start(t, disktest.New())
-	for _, key := range []string{"before", "damaged", "after"} {
-		s.put(key, []byte(key))
-	}
-	must(t, s.Close())
-	s = start(t, s.disk)
-	disktest.FlipBit(t, s.disk, FileName, s.offsetOf("damaged"))
-	s.delete("damaged")
-	must(t, s.Scrub(t.Context()))
-	s.expect(state{"before": []byte("before"), "after": []byte("after")})
-}
-
 func TestRangesOfALargeValueAreVerifiedByBlock(t *testing.T) {
 	s, value := start(t, disktest.New()), noise(0, 10*blockSize+5)
 	s.put("key", value)

@@ -17,17 +17,21 @@ const valuesDir = "values"
 // fileID names the file of a large value. It is random and never zero.
 type fileID uint64
 
+func newFileID() fileID { return fileID(rand.Uint64() | 1) }
+
 func (id fileID) name() string { return fmt.Sprintf("%s/%016x", valuesDir, uint64(id)) }
 
 func (s *Store) putFile(ctx context.Context, key string, value *io.SectionReader) error {
-	id := fileID(rand.Uint64() | 1)
+	id := newFileID()
 	r := fileRecord(key, id, value.Size())
 	err := s.withRoom(ctx, func() error {
 		// The log takes its reserve first, or a large value could leave it none.
 		if err := locked(s, func() error { return s.admit(r, ordinary) }); err != nil {
 			return err
 		}
-		return s.writeFile(ctx, id, value)
+		return s.writeFile(id, func(file io.WriterAt) error {
+			return newValueHeader(id, value.Size()).writeValue(ctx, file, value)
+		})
 	})
 	if err != nil {
 		return err
@@ -42,13 +46,13 @@ func (s *Store) putFile(ctx context.Context, key string, value *io.SectionReader
 }
 
 // writeFile writes and syncs a value's file, or leaves none.
-func (s *Store) writeFile(ctx context.Context, id fileID, value *io.SectionReader) error {
+func (s *Store) writeFile(id fileID, write func(io.WriterAt) error) error {
 	file, err := s.dir.Create(id.name())
 	if err != nil {
 		return explainFull(err)
 	}
 	defer file.Close()
-	err = explainFull(newValueHeader(id, value.Size()).writeValue(ctx, file, value))
+	err = explainFull(write(file))
 	if err == nil {
 		// Some file systems notice only now that they are full.
 		if err = explainFull(file.Sync()); !errors.Is(err, ErrFull) {

@@ -17,7 +17,7 @@ func (s *Store) Create(ctx context.Context, key string, value *io.SectionReader)
 	if err := admit(ctx, key); err != nil {
 		return err
 	}
-	name := immutablePrefix + key
+	name := ImmutablePrefix + key
 	if err := s.turns.take(ctx, name); err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (s *Store) Open(ctx context.Context, key string, part store.Range) (io.Read
 	if err := admit(ctx, key); err != nil {
 		return nil, err
 	}
-	r, err := s.log.Read(immutablePrefix+key, part.Offset, cmp.Or(part.Length, math.MaxInt64))
+	r, err := s.log.Read(ImmutablePrefix+key, part.Offset, cmp.Or(part.Length, math.MaxInt64))
 	if err != nil {
 		return nil, about(key, err)
 	}
@@ -69,7 +69,7 @@ func (r reader) Read(p []byte) (int, error) {
 
 // List implements store.Immutable.
 func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Entry, error] {
-	return s.list(ctx, immutablePrefix, prefix)
+	return s.list(ctx, ImmutablePrefix, prefix)
 }
 
 func (s *Store) list(ctx context.Context, space, prefix string) iter.Seq2[store.Entry, error] {
@@ -93,5 +93,5 @@ func (s *Store) Delete(ctx context.Context, key string) error {
 	if err := admit(ctx, key); err != nil {
 		return err
 	}
-	return about(key, s.log.Delete(ctx, immutablePrefix+key))
+	return about(key, s.log.Delete(ctx, ImmutablePrefix+key))
 }

@@ -16,8 +16,8 @@ import (
 
 // The two key spaces share one log, each under a prefix.
 const (
-	immutablePrefix = "i/"
-	mutablePrefix   = "m/"
+	ImmutablePrefix = "i/"
+	MutablePrefix   = "m/"
 )
 
 // Store is the embedded store. Only one process at a time can have it open.

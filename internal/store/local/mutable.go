@@ -28,10 +28,10 @@ func (s *Store) Load(ctx context.Context, key string, known store.Version) (stor
 	}
 	value, ok := s.cache.get(key)
 	if !ok {
-		if err := s.turns.take(ctx, mutablePrefix+key); err != nil {
+		if err := s.turns.take(ctx, MutablePrefix+key); err != nil {
 			return store.Value{}, err
 		}
-		defer s.turns.end(mutablePrefix + key)
+		defer s.turns.end(MutablePrefix + key)
 		var err error
 		if value, err = s.current(key); err != nil {
 			return value, about(key, err)
@@ -52,10 +52,10 @@ func (s *Store) Swap(ctx context.Context, key string, old store.Version, data []
 	if len(data) > store.MaxMutableSize {
 		return store.Absent, fmt.Errorf("%w: mutable value of %d bytes", store.ErrInvalid, len(data))
 	}
-	if err := s.turns.take(ctx, mutablePrefix+key); err != nil {
+	if err := s.turns.take(ctx, MutablePrefix+key); err != nil {
 		return store.Absent, err
 	}
-	defer s.turns.end(mutablePrefix + key)
+	defer s.turns.end(MutablePrefix + key)
 	current, err := s.current(key)
 	if err != nil && !errors.Is(err, lss.ErrNotFound) && current.Version != damagedVersion {
 		return store.Absent, about(key, err)
@@ -72,7 +72,7 @@ func (s *Store) current(key string) (store.Value, error) {
 	if value, ok := s.cache.get(key); ok {
 		return value, nil
 	}
-	data, err := s.log.Get(mutablePrefix + key)
+	data, err := s.log.Get(MutablePrefix + key)
 	if errors.Is(err, disk.ErrCorrupt) {
 		return store.Value{Version: damagedVersion}, err
 	}
@@ -84,7 +84,7 @@ func (s *Store) current(key string) (store.Value, error) {
 
 // replace durably sets a key's value. The caller has the key's turn.
 func (s *Store) replace(ctx context.Context, key string, data []byte) (store.Version, error) {
-	if err := s.put(ctx, mutablePrefix+key, store.Bytes(data)); err != nil {
+	if err := s.put(ctx, MutablePrefix+key, store.Bytes(data)); err != nil {
 		return store.Absent, err
 	}
 	if err := s.log.Sync(); err != nil {
@@ -104,7 +104,7 @@ func (s *Store) remember(key string, data []byte) store.Value {
 // Keys implements store.Mutable.
 func (s *Store) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		for entry, err := range s.list(ctx, mutablePrefix, prefix) {
+		for entry, err := range s.list(ctx, MutablePrefix, prefix) {
 			if err == nil {
 				err = s.awaitDurable(ctx, entry.Key)
 			}
@@ -123,7 +123,7 @@ func (s *Store) awaitDurable(ctx context.Context, key string) error {
 	if _, ok := s.cache.get(key); ok {
 		return nil
 	}
-	name := mutablePrefix + key
+	name := MutablePrefix + key
 	if err := s.turns.take(ctx, name); err != nil {
 		return err
 	}
