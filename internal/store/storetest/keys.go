@@ -116,6 +116,9 @@ func cancelledContext(s subject) {
 	s.expectRefusals(ctx, "new", context.Canceled)
 	s.expect("list", firstError(s.List(ctx, "")), context.Canceled)
 	s.expect("keys", firstError(s.Keys(ctx, "")), context.Canceled)
+	s.expect("scrub", s.Scrub(ctx), context.Canceled)
+	_, err := s.Now(ctx)
+	s.expect("now", err, context.Canceled)
 	s.expectListings("", kept, kept)
 }
 

@@ -40,6 +40,8 @@ func Run(t *testing.T, open func(t *testing.T) store.Store) {
 		{"KeySpacesAreSeparate", keySpacesAreSeparate},
 		{"UnusualKeys", unusualKeys},
 		{"BadKeys", badKeys},
+		{"ScrubChangesNoKey", scrubChangesNoKey},
+		{"NowIsTheClock", nowIsTheClock},
 		{"CancelledContext", cancelledContext},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(subject{t, open(t)}) })
