@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,7 +31,9 @@ var ErrUnauthenticated = errors.New("authentication required: give a token as th
 // bits, so a fast hash is enough.
 type Admin struct {
 	store store.Mutable // Nil if the operator gave the token.
-	hash  atomic.Pointer[manifest.Digest]
+	// hash is nil while damage has kept this node from ever reading it.
+	hash   atomic.Pointer[manifest.Digest]
+	damage error
 	// withheld is set while the store refuses to say what the token now is.
 	withheld atomic.Pointer[error]
 }
@@ -39,8 +42,20 @@ type adminRecord struct {
 	SHA256 manifest.Digest `json:"sha256"`
 }
 
+// UnmarshalJSON refuses a record without a hash, which would pass for a new store's.
+func (r *adminRecord) UnmarshalJSON(data []byte) error {
+	type fields adminRecord
+	return decodeStrictly(data, (*fields)(r))
+}
+
 func hashOf(token string) manifest.Digest {
 	return sha256.Sum256([]byte(strings.TrimSpace(token)))
+}
+
+// looksGenerated tells a generated admin token from the others, which have an id.
+func looksGenerated(token string) bool {
+	secret, found := strings.CutPrefix(strings.TrimSpace(token), tokenStart)
+	return found && !strings.Contains(secret, "_")
 }
 
 // GivenAdmin accepts a token that the operator chose, which is never stored.
@@ -52,34 +67,59 @@ func GivenAdmin(token string) *Admin {
 
 // StoredAdmin accepts the token that all nodes of a store share. If there is none,
 // or reset is set, it makes one and returns it: the only time that it is known.
+// A record that is lost or damaged is replaced only by reset: see Damage.
 func StoredAdmin(ctx context.Context, s store.Mutable, reset bool) (a *Admin, generated string, err error) {
-	token := "rk_" + strings.ToLower(rand.Text())
+	token := tokenStart + strings.ToLower(rand.Text())
 	hash := hashOf(token)
-	stored, err := record.Update(ctx, s, adminKey, func(r *adminRecord) bool {
+	if reset {
+		if err := record.Replace(ctx, s, adminKey, adminRecord{hash}); err != nil {
+			return nil, "", err
+		}
+		if err := record.Witness(ctx, s, adminKey); err != nil {
+			return nil, "", err
+		}
+	}
+	stored, err := record.UpdateWitnessed(ctx, s, adminKey, func(r *adminRecord) bool {
 		if r.SHA256 == hash || !reset && *r != (adminRecord{}) {
 			return false
 		}
 		r.SHA256 = hash
 		return true
 	})
+	a = &Admin{store: s}
+	if errors.Is(err, store.ErrCorrupt) {
+		a.damage = fmt.Errorf("%w: start one node with --reset-admin-token", err)
+		return a, "", nil
+	}
 	if err != nil {
 		return nil, "", err
 	}
-	a = &Admin{store: s}
-	if a.hash.Store(&stored.SHA256); stored.SHA256 == hash {
+	a.hash.Store(&stored.SHA256)
+	if stored.SHA256 == hash {
 		generated = token
 	}
 	return a, generated, nil
 }
 
-// Watch follows the stored token until ctx ends. While the store cannot be read,
-// the last one holds. While it is withheld, none does.
+// Damage says why no admin token is accepted, if the record has been lost or
+// damaged since before the node started.
+func (a *Admin) Damage() error {
+	if a.hash.Load() != nil {
+		return nil
+	}
+	return a.damage
+}
+
+// Watch follows the stored token until ctx ends. While the store cannot be read, or
+// the record is lost or damaged, the last one holds. While it is withheld, none does.
 func (a *Admin) Watch(ctx context.Context) {
 	for a.store != nil && backoff.Sleep(ctx, reloadEvery) == nil {
-		if stored, err := record.Load[adminRecord](ctx, a.store, adminKey); err == nil {
+		stored, err := record.Load[adminRecord](ctx, a.store, adminKey)
+		switch {
+		case err == nil && stored != adminRecord{}:
 			a.hash.Store(&stored.SHA256)
 			a.withheld.Store(nil)
-		} else if errors.Is(err, store.ErrWithheld) {
+		case errors.Is(err, store.ErrWithheld):
 			a.withheld.Store(&err)
 		}
 	}
@@ -91,7 +131,10 @@ func (a *Admin) Authenticate(token string) (Caller, error) {
 		return Caller{}, *err
 	}
 	got, want := hashOf(token), a.hash.Load()
-	if subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+	if want == nil && looksGenerated(token) {
+		return Caller{}, a.damage
+	}
+	if want == nil || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 		return Caller{}, ErrUnauthenticated
 	}
 	return Caller{Admin: true, Actor: manifest.Actor{User: "admin", Credential: "admin"}}, nil

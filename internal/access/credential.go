@@ -40,11 +40,14 @@ type Credential struct {
 type ID string
 
 func newID(expires time.Time) ID {
-	id := strings.ToLower(rand.Text()[:idRandom])
-	if !expires.IsZero() {
-		id += strconv.FormatInt(expires.Unix()+1, 36)
+	return ID(strings.ToLower(rand.Text()[:idRandom]) + idSuffix(expires))
+}
+
+func idSuffix(expires time.Time) string {
+	if expires.IsZero() {
+		return ""
 	}
-	return ID(id)
+	return strconv.FormatInt(expires.Unix()+1, 36)
 }
 
 func (id ID) valid() bool {
@@ -59,6 +62,18 @@ func (id ID) expiredAt(t time.Time) bool {
 func (c *Credential) expired() bool { return !c.Expires.IsZero() && !time.Now().Before(c.Expires) }
 
 func (c *Credential) lineage() []ID { return append([]ID{c.ID}, c.Makers...) }
+
+// endedBy reports whether c or one of its makers is among the revoked ids.
+func (c *Credential) endedBy(revoked []ID) bool {
+	return slices.ContainsFunc(revoked, func(id ID) bool { return id == c.ID || slices.Contains(c.Makers, id) })
+}
+
+// wellFormed reports whether derive can have made c.
+func (c *Credential) wellFormed() bool {
+	return !slices.ContainsFunc(c.lineage(), func(id ID) bool { return !id.valid() }) &&
+		string(c.ID[idRandom:]) == idSuffix(c.Expires) &&
+		!slices.ContainsFunc(c.Grants, func(g Grant) bool { return g.Level.rank() < 0 })
+}
 
 func (c *Credential) caller() Caller {
 	return Caller{Actor: manifest.Actor{User: c.User, Credential: string(c.ID)}, holds: c}

@@ -3,22 +3,20 @@ package access
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/backoff"
 	"github.com/refkeeper/refkeeper/internal/lru"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 const (
 	maxKnown = 1 << 16
-	// tidyEvery is how often, at most, a node that makes tokens deletes dead ones.
-	tidyEvery = time.Hour
-	// clockSkew is how long after its end a credential is kept, for nodes whose clocks are behind.
-	clockSkew = time.Hour
+	// completeEvery is how often a node looks for tokens and revocations that lack a duplicate.
+	completeEvery = 10 * time.Minute
 )
 
 // ErrNoSuchCredential means that there is no such token or key, or none that the caller manages.
@@ -37,17 +35,45 @@ type Credentials struct {
 	cancel     context.CancelFunc
 	background sync.WaitGroup
 	watching   sync.Once
+	started    time.Time
 
 	mu     sync.Mutex
 	tidied time.Time
 }
 
+// knownToken is a token that this node has read.
+type knownToken struct {
+	storedToken
+	// checked is the point in the news at which it was not yet revoked.
+	checked atomic.Pointer[position]
+}
+
 // NewCredentials makes no request of the store until it is used.
 func NewCredentials(s store.Store, log *slog.Logger) *Credentials {
 	one := func(*knownToken) int64 { return 1 }
-	c := &Credentials{store: s, log: log, revocations: newRevocations(s), tokens: lru.New[ID](maxKnown, one), keys: lru.New[ID](maxKnown, one)}
+	c := &Credentials{
+		store: s, log: log, started: time.Now(),
+		revocations: &revocations{store: s, log: log, news: newNewsReader(s, log)},
+		tokens:      lru.New[ID](maxKnown, one),
+		keys:        lru.New[ID](maxKnown, one),
+	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
+}
+
+// Start makes the node finish revocations and store the duplicates of tokens, where
+// whoever wrote them did not: now, and from time to time.
+func (c *Credentials) Start() {
+	c.background.Go(func() {
+		for c.ctx.Err() == nil {
+			_, err := c.revocations.finishAll(c.ctx)
+			err = errors.Join(err, c.duplicateAll(c.ctx))
+			if err != nil && c.ctx.Err() == nil {
+				c.log.Warn("the duplicates of tokens and revocations could not be stored", "error", err)
+			}
+			_ = backoff.Sleep(c.ctx, completeEvery) // The loop looks at the context.
+		}
+	})
 }
 
 // Close may be called once no request is running.
@@ -56,37 +82,41 @@ func (c *Credentials) Close() {
 	c.background.Wait()
 }
 
-// tidyIfDue deletes, in the background, what is stored of credentials that have expired.
-func (c *Credentials) tidyIfDue() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.tidied) < tidyEvery {
-		return
-	}
-	c.tidied = time.Now()
-	c.background.Go(func() {
-		if err := errors.Join(c.tidy(tokenPrefix), c.tidy(revokedPrefix)); err != nil && c.ctx.Err() == nil {
-			c.log.Warn("expired tokens could not be deleted", "error", err)
-		}
+// watch makes the node follow the news from now on.
+func (c *Credentials) watch() {
+	c.watching.Do(func() {
+		polled := make(chan struct{}, 1)
+		c.background.Go(func() { c.revocations.news.poll(c.ctx, polled) })
+		c.background.Go(func() { c.revocations.finishAnnounced(c.ctx, polled) })
 	})
 }
 
-func (c *Credentials) tidy(prefix string) error {
-	ids, err := c.idsUnder(c.ctx, prefix)
-	for _, id := range ids {
-		if err == nil && id.expiredAt(time.Now().Add(-clockSkew)) {
-			err = c.store.Delete(c.ctx, prefix+string(id))
-		}
-	}
-	return err
+// revoke watches the news, so that this node finishes what a failure leaves undone.
+func (c *Credentials) revoke(ctx context.Context, id ID) error {
+	c.watch()
+	return c.revocations.revoke(ctx, id)
 }
 
-func (c *Credentials) idsUnder(ctx context.Context, prefix string) (ids []ID, err error) {
-	for entry, err := range c.store.List(ctx, prefix) {
-		if err != nil {
-			return nil, fmt.Errorf("list credentials: %w", err)
+// recheck brings a known credential up to date with latest. It calls askStore only
+// if that does not reach back far enough.
+func (k *knownToken) recheck(latest *reading, askStore func() error) error {
+	announced, complete := latest.since(k.checked.Load())
+	if !complete {
+		if err := askStore(); err != nil {
+			return err
 		}
-		ids = append(ids, ID(strings.TrimPrefix(entry.Key, prefix)))
 	}
-	return ids, nil
+	if k.endedBy(announced) {
+		return errRevoked
+	}
+	k.checked.Store(latest.position)
+	return nil
+}
+
+// dead returns a test for ids that have expired or were revoked themselves. Every
+// node refuses those within maxNewsAge.
+func (c *Credentials) dead(ctx context.Context) (func(ID) bool, error) {
+	revoked, err := c.revocations.finishAll(ctx)
+	now := time.Now()
+	return func(id ID) bool { return revoked.has(id) || id.expiredAt(now) }, err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -206,12 +207,13 @@ func TestTokensEndWithTheirMakersAndAreThenDeleted(t *testing.T) {
 		a.revoke(id)
 		time.Sleep(2 * time.Hour)
 		_, kept := a.mint(admin, 0)
-		synctest.Wait()
+		time.Sleep(time.Second)
 		var keys []string
 		for entry := range a.List(t.Context(), "access/") {
 			keys = append(keys, entry.Key)
 		}
-		if len(keys) != 1 || keys[0] != "access/tokens/"+string(kept) {
+		slices.Sort(keys)
+		if !slices.Equal(keys, []string{"access/duplicates/tokens/" + string(kept), "access/tokens/" + string(kept)}) {
 			t.Errorf("the store holds %q", keys)
 		}
 	})

@@ -2,20 +2,14 @@ package access
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/store"
 )
-
-// keyPrefix and the SHA-256 of a public key make a mutable key, since a key that
-// was removed may be added again.
-const keyPrefix = "access/keys/"
 
 // ErrKeyInUse means that a public key stands for a credential already.
 var ErrKeyInUse = errors.New("the key was added before: remove it first")
@@ -28,15 +22,14 @@ type Key struct {
 	Comment string `json:"comment,omitempty"`
 }
 
-func keyOf(public []byte) string { return fmt.Sprintf("%s%x", keyPrefix, sha256.Sum256(public)) }
-
 // AddKey lets the holder of a key in.
 func (c *Credentials) AddKey(ctx context.Context, maker Caller, public []byte, comment string, r Request) (*Key, error) {
 	made, err := maker.derive(r)
 	if err != nil {
 		return nil, err
 	}
-	old, err := c.liveKey(ctx, public, c.revocations.check)
+	c.revocations.startNews(ctx)
+	old, err := c.liveKey(ctx, public)
 	switch {
 	case err == nil:
 		return nil, ErrKeyInUse
@@ -50,16 +43,19 @@ func (c *Credentials) AddKey(ctx context.Context, maker Caller, public []byte, c
 		*k = Key{*made, public, comment}
 		return true
 	})
-	if err == nil && stored.ID != made.ID {
-		err = ErrKeyInUse
+	if err != nil {
+		return nil, err
 	}
-	return &stored, err
+	if stored.ID != made.ID {
+		return nil, ErrKeyInUse
+	}
+	return &stored, record.Witness(ctx, c.store, keyOf(public))
 }
 
 // AuthenticateKey reads the key and the news of revocations each time. Its caller
 // has seen proof that the client holds the private key.
 func (c *Credentials) AuthenticateKey(ctx context.Context, public []byte) (Caller, error) {
-	key, err := c.liveKey(ctx, public, c.checkByNews)
+	key, err := c.liveKey(ctx, public)
 	if err != nil {
 		return Caller{}, err
 	}
@@ -69,25 +65,31 @@ func (c *Credentials) AuthenticateKey(ctx context.Context, public []byte) (Calle
 // checkByNews reads only a mutable key once it has met a credential. Unlike the
 // absence of a revocation, the ledger tier can vouch for that without the bucket.
 func (c *Credentials) checkByNews(ctx context.Context, credential *Credential) error {
-	news, err := c.revocations.askedAfter(ctx, time.Now())
+	latest, err := c.revocations.news.fresh(ctx)
 	if err != nil {
 		return err
 	}
+	askStore := func() error { return c.revocations.check(ctx, credential, latest) }
 	known, err := c.keys.Load(ctx, credential.ID, func() (*knownToken, error) {
 		known := &knownToken{storedToken: storedToken{Credential: *credential}}
-		known.outlived.Store(news.Count)
-		return known, c.revocations.check(ctx, credential)
+		known.checked.Store(latest.position)
+		return known, askStore()
 	})
 	if err != nil {
 		return err
 	}
-	return c.recheck(ctx, known, news)
+	return known.recheck(latest, askStore)
 }
 
 // liveKey returns a dead key too, with its error.
-func (c *Credentials) liveKey(ctx context.Context, public []byte, check func(context.Context, *Credential) error) (Key, error) {
+func (c *Credentials) liveKey(ctx context.Context, public []byte) (Key, error) {
 	key, err := record.Load[Key](ctx, c.store, keyOf(public))
+	if err == nil {
+		err = key.belongsUnder(keyOf(public))
+	}
 	switch {
+	case errors.Is(err, store.ErrCorrupt):
+		return key, fmt.Errorf(`%w: run "refkeeper repo repair --all"`, err)
 	case err != nil:
 		return key, err
 	case key.ID == "":
@@ -95,7 +97,7 @@ func (c *Credentials) liveKey(ctx context.Context, public []byte, check func(con
 	case key.expired():
 		return key, errExpired
 	}
-	return key, check(ctx, &key.Credential)
+	return key, c.checkByNews(ctx, &key.Credential)
 }
 
 // Keys returns the live keys that a caller manages, in order of id.
@@ -118,24 +120,13 @@ func (c *Credentials) RemoveKey(ctx context.Context, by Caller, match func(*Key)
 	if i < 0 {
 		return nil, fmt.Errorf("%w: see the list of keys", ErrNoSuchCredential)
 	}
-	return keys[i], c.revocations.revoke(ctx, keys[i].ID)
+	return keys[i], c.revoke(ctx, keys[i].ID)
 }
 
+// managedKeys leaves out the damaged ones, which every node refuses.
 func (c *Credentials) managedKeys(ctx context.Context, by Caller) ([]*Key, error) {
-	var keys []*Key
-	stored := map[*Key]string{}
-	for name, err := range c.store.Keys(ctx, keyPrefix) {
-		if err != nil {
-			return nil, err
-		}
-		keys = append(keys, &Key{})
-		stored[keys[len(keys)-1]] = name
-	}
-	err := blobs.Each(ctx, keys, func(ctx context.Context, into *Key) (err error) {
-		*into, err = record.Load[Key](ctx, c.store, stored[into])
-		return err
-	})
-	keys = slices.DeleteFunc(keys, func(k *Key) bool { return k.ID == "" || !by.manages(&k.Credential) })
+	keys, _, err := c.readKeys(ctx)
+	keys = slices.DeleteFunc(keys, func(k *Key) bool { return !by.manages(&k.Credential) })
 	slices.SortFunc(keys, func(a, b *Key) int { return strings.Compare(string(a.ID), string(b.ID)) })
 	return keys, err
 }

@@ -4,42 +4,20 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
-	"github.com/refkeeper/refkeeper/internal/manifest"
-	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-const (
-	// tokenPrefix and an id make an immutable key, since those can be deleted.
-	tokenPrefix  = "access/tokens/"
-	tokenVersion = 1
-	// tokenStart is followed by the id, "_" and 130 random bits.
-	tokenStart = "rk_"
-)
+// tokenStart is followed by the id, "_" and 130 random bits.
+const tokenStart = "rk_"
 
 var errExpired = fmt.Errorf("the credential has expired: %w", ErrUnauthenticated)
-
-type storedToken struct {
-	Version int `json:"version"`
-	Credential
-	SHA256 manifest.Digest `json:"sha256"`
-}
-
-// knownToken is a token that this node has read.
-type knownToken struct {
-	storedToken
-	// outlived is how many revocations it is known to have survived.
-	outlived atomic.Uint64
-}
 
 // IDIn returns the id of a token, or of an id.
 func IDIn(token string) (ID, bool) {
@@ -64,14 +42,8 @@ func (c *Credentials) Mint(ctx context.Context, maker Caller, r Request) (token 
 		return "", nil, err
 	}
 	token = tokenStart + string(made.ID) + "_" + strings.ToLower(rand.Text())
-	data, err := json.Marshal(storedToken{tokenVersion, *made, hashOf(token)})
-	if err == nil {
-		err = c.store.Create(ctx, tokenPrefix+string(made.ID), store.Bytes(data))
-	}
-	if err == nil {
-		err = c.store.Flush(ctx)
-	}
-	if err != nil {
+	c.revocations.startNews(ctx)
+	if err := c.writeToken(ctx, storedToken{tokenVersion, *made, hashOf(token)}); err != nil {
 		return "", nil, fmt.Errorf("store the token: %w", err)
 	}
 	c.tidyIfDue()
@@ -87,12 +59,12 @@ func (c *Credentials) Authenticate(ctx context.Context, token string) (Caller, e
 	case id.expiredAt(time.Now()):
 		return Caller{}, errExpired
 	}
-	c.watching.Do(func() { c.background.Go(func() { c.revocations.watch(c.ctx) }) })
-	news, err := c.revocations.current(ctx)
+	c.watch()
+	latest, err := c.revocations.news.current(ctx)
 	if err != nil {
 		return Caller{}, err
 	}
-	known, err := c.tokens.Load(ctx, id, func() (*knownToken, error) { return c.meet(ctx, id, news) })
+	known, err := c.tokens.Load(ctx, id, func() (*knownToken, error) { return c.meet(ctx, id, latest) })
 	switch hash := hashOf(token); {
 	case errors.Is(err, ErrNoSuchCredential), err == nil && subtle.ConstantTimeCompare(hash[:], known.SHA256[:]) != 1:
 		return Caller{}, ErrUnauthenticated
@@ -101,79 +73,57 @@ func (c *Credentials) Authenticate(ctx context.Context, token string) (Caller, e
 	case known.expired():
 		return Caller{}, errExpired
 	}
-	if err := c.recheck(ctx, known, news); err != nil {
+	err = known.recheck(latest, func() error {
+		_, err := c.meet(ctx, id, latest)
+		return err
+	})
+	if errors.Is(err, ErrNoSuchCredential) {
+		return Caller{}, ErrUnauthenticated
+	}
+	if err != nil {
 		return Caller{}, err
 	}
 	return known.caller(), nil
 }
 
-func (c *Credentials) meet(ctx context.Context, id ID, earlier *news) (known *knownToken, err error) {
-	known = &knownToken{}
-	if known.storedToken, err = c.readToken(ctx, id); err != nil {
+// meet reads a token and its marks from the store.
+func (c *Credentials) meet(ctx context.Context, id ID, before *reading) (*knownToken, error) {
+	stored, err := c.readToken(ctx, id)
+	if err != nil {
 		return nil, err
 	}
-	known.outlived.Store(earlier.Count)
-	return known, c.revocations.check(ctx, &known.Credential)
+	known := &knownToken{storedToken: stored}
+	known.checked.Store(before.position)
+	return known, c.revocations.check(ctx, &known.Credential, before)
 }
 
-func (c *Credentials) recheck(ctx context.Context, known *knownToken, n *news) error {
-	revoked, complete := n.since(known.outlived.Load())
-	if !complete {
-		if err := c.revocations.check(ctx, &known.Credential); err != nil {
-			return err
-		}
-	}
-	if slices.ContainsFunc(revoked, func(id ID) bool { return id == known.ID || slices.Contains(known.Makers, id) }) {
-		return errRevoked
-	}
-	known.outlived.Store(n.Count)
-	return nil
-}
-
-func (c *Credentials) readToken(ctx context.Context, id ID) (stored storedToken, err error) {
-	key := tokenPrefix + string(id)
-	value, err := c.store.Open(ctx, key, store.Range{})
-	if errors.Is(err, store.ErrNotFound) {
-		return stored, fmt.Errorf("%w: %s", ErrNoSuchCredential, id)
-	}
-	if err != nil {
-		return stored, err
-	}
-	defer value.Close()
-	switch err := json.NewDecoder(value).Decode(&stored); {
-	case stored.Version > tokenVersion:
-		return stored, fmt.Errorf("%s has token format %d, newer than the supported format %d: upgrade Refkeeper", key, stored.Version, tokenVersion)
-	case err != nil:
-		return stored, fmt.Errorf("read %s: %w", key, err)
-	}
-	return stored, nil
-}
-
-// RevokeToken ends a token and all that came from it.
+// RevokeToken ends a token and all that came from it. The server's admin may also
+// end one that cannot be read, of which only the id is returned.
 func (c *Credentials) RevokeToken(ctx context.Context, by Caller, id ID) (*Credential, error) {
 	if !id.valid() {
 		return nil, fmt.Errorf("%w: give an id from the list of tokens", ErrNoSuchCredential)
 	}
 	stored, err := c.readToken(ctx, id)
-	if err == nil && !by.manages(&stored.Credential) {
-		err = fmt.Errorf("%w: %s", ErrNoSuchCredential, id)
-	}
-	if err != nil {
+	switch {
+	case by.Admin && unusable(err) && !errors.Is(err, ErrNoSuchCredential):
+		stored.ID = id
+	case err != nil:
 		return nil, err
+	case !by.manages(&stored.Credential):
+		return nil, fmt.Errorf("%w: %s", ErrNoSuchCredential, id)
 	}
-	return &stored.Credential, c.revocations.revoke(ctx, id)
+	return &stored.Credential, c.revoke(ctx, id)
 }
 
 // Tokens returns a page of the live tokens that a caller manages, in order of id,
 // and the next page's after if there may be one.
 func (c *Credentials) Tokens(ctx context.Context, by Caller, after ID, limit int) (page []*Credential, next ID, err error) {
-	ids, err := c.idsUnder(ctx, tokenPrefix)
+	ids, _, err := c.tokenIDs(ctx)
 	if err != nil {
 		return nil, "", err
 	}
 	dead, err := c.dead(ctx)
 	ids = slices.DeleteFunc(ids, func(id ID) bool { return id <= after || dead(id) })
-	slices.Sort(ids)
 	for err == nil && len(ids) > 0 && len(page) < limit {
 		batch := make([]*Credential, min(len(ids), limit-len(page)))
 		for i := range batch {
@@ -183,23 +133,15 @@ func (c *Credentials) Tokens(ctx context.Context, by Caller, after ID, limit int
 		err = blobs.Each(ctx, batch, func(ctx context.Context, into *Credential) error {
 			stored, err := c.readToken(ctx, into.ID)
 			*into = stored.Credential
+			if unusable(err) {
+				return nil // It is refused, and so it is not listed.
+			}
 			return err
 		})
-		page = append(page, slices.DeleteFunc(batch, func(t *Credential) bool { return !by.manages(t) || slices.ContainsFunc(t.Makers, dead) })...)
+		page = append(page, slices.DeleteFunc(batch, func(t *Credential) bool { return t.ID == "" || !by.manages(t) || slices.ContainsFunc(t.Makers, dead) })...)
 	}
 	if len(ids) == 0 {
 		next = ""
 	}
 	return page, next, err
-}
-
-// dead returns a test for ids that have expired or were revoked themselves.
-func (c *Credentials) dead(ctx context.Context) (func(ID) bool, error) {
-	revoked, err := c.idsUnder(ctx, revokedPrefix)
-	slices.Sort(revoked)
-	now := time.Now()
-	return func(id ID) bool {
-		_, found := slices.BinarySearch(revoked, id)
-		return found || id.expiredAt(now)
-	}, err
 }

@@ -212,10 +212,14 @@ func (o *serveOptions) serve(ctx context.Context, n *node.Node, listener server.
 			return err
 		}
 	}
+	if err := admin.Damage(); err != nil {
+		log.Error("no admin token is accepted", "error", err)
+	}
 	web := server.New(n, admin, time.Duration(o.stall), log)
 	o.readyWhen(web.Ready)
 	welcome(stdout, listener.URL(), cmp.Or(o.PublicURL, listener.URL()), o.givenToken, generated)
 	n.Upkeep.Patrol(n.Host.IDs)
+	n.Credentials.Start()
 	if !o.noWebhooks {
 		n.Webhooks.Start()
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -83,7 +84,9 @@ func tokenRevokeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(cmd, revoked, func(t *table) { t.linef("Revoked %s of %s, and all that it made", revoked.ID, revoked.User) })
+			return show(cmd, revoked, func(t *table) {
+				t.linef("Revoked %s of %s, and all that it made", revoked.ID, cmp.Or(revoked.User, "an unknown user"))
+			})
 		}),
 	}
 }

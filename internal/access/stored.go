@@ -1,0 +1,75 @@
+package access
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// maxValueSize is far more than any credential takes.
+const maxValueSize = 4 << 20
+
+type idSet map[ID]bool
+
+// union returns the ids in order.
+func union(a, b idSet) []ID {
+	both := idSet{}
+	maps.Copy(both, a)
+	maps.Copy(both, b)
+	return slices.Sorted(maps.Keys(both))
+}
+
+// idsUnder lists the immutable keys that are prefix and an id.
+func idsUnder(ctx context.Context, s store.Immutable, prefix string) (idSet, error) {
+	ids := idSet{}
+	for entry, err := range s.List(ctx, prefix) {
+		if err != nil {
+			return nil, fmt.Errorf("list credentials: %w", err)
+		}
+		if id := ID(strings.TrimPrefix(entry.Key, prefix)); id.valid() {
+			ids[id] = true
+		}
+	}
+	return ids, nil
+}
+
+func readAll(ctx context.Context, s store.Immutable, key string) ([]byte, error) {
+	value, err := s.Open(ctx, key, store.Range{})
+	if err != nil {
+		return nil, err
+	}
+	defer value.Close()
+	return io.ReadAll(io.LimitReader(value, maxValueSize))
+}
+
+// rewrite replaces the value of an immutable key that is missing or damaged.
+func rewrite(ctx context.Context, s store.Store, key string, data []byte) error {
+	if err := s.Delete(ctx, key); err != nil {
+		return err
+	}
+	if err := s.Create(ctx, key, store.Bytes(data)); err != nil {
+		return err
+	}
+	return s.Flush(ctx)
+}
+
+// decodeStrictly refuses a field that it does not know. That may be the damaged
+// name of one that sets a limit, such as "ref".
+func decodeStrictly(data []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return err
+	}
+	if decoder.InputOffset() != int64(len(data)) {
+		return fmt.Errorf("the value goes on after byte %d", decoder.InputOffset())
+	}
+	return nil
+}
