@@ -19,6 +19,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/server"
 	"github.com/refkeeper/refkeeper/internal/server/sshd"
 	"github.com/refkeeper/refkeeper/internal/sshkey"
+	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 type sshOptions struct {
@@ -59,10 +60,15 @@ func (o *serveOptions) startSSH(ctx context.Context, n *node.Node, web server.Po
 		return nil, fmt.Errorf("%w: choose another address with --ssh-listen", err)
 	}
 	key, err := sshd.HostKey(ctx, n.Store, o.ssh.imported)
-	if err != nil {
+	switch {
+	case errors.Is(err, store.ErrCorrupt): // A repair needs the HTTP port.
+		log.Error("SSH connections are refused until there is a host key", "error", err)
+		fmt.Fprintf(stdout, "SSH is at %s, but refuses connections: %v\n", listener.Addr(), err)
+	case err != nil:
 		return nil, errors.Join(err, listener.Close())
+	default:
+		fmt.Fprintf(stdout, "SSH is at %s, with the host key %s\n", listener.Addr(), sshkey.Public{Wire: key.PublicKey().Marshal()}.Fingerprint())
 	}
-	fmt.Fprintf(stdout, "SSH is at %s, with the host key %s\n", listener.Addr(), sshkey.Public{Wire: key.PublicKey().Marshal()}.Fingerprint())
 	n.Config.SSHPort = listener.Addr().(*net.TCPAddr).Port
 	scheme, _, _ := strings.Cut(web.URL(), "://")
 	config := sshd.Config{

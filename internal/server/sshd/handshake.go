@@ -3,12 +3,14 @@ package sshd
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 const (
@@ -18,8 +20,16 @@ const (
 	provenKey = "key"
 )
 
+var errNoHostKey = errors.New("the server's host key is missing or damaged: tell its operator")
+
 // handshake takes any user name: the key alone says who is calling.
 func (s *Server) handshake(ctx context.Context, socket net.Conn) (*ssh.ServerConn, <-chan ssh.NewChannel, <-chan *ssh.Request, error) {
+	hostKey := s.hostKey.Load()
+	if hostKey == nil {
+		// RFC 4253, section 4.2, allows lines before the version. "ssh -v" shows them.
+		_, _ = io.WriteString(watchedSocket{socket, s.config.Stall}, "refkeeper: "+errNoHostKey.Error()+"\r\n") // The client may have gone.
+		return nil, nil, nil, errNoHostKey
+	}
 	ctx, cancel := context.WithTimeout(ctx, s.config.Stall)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
@@ -31,7 +41,7 @@ func (s *Server) handshake(ctx context.Context, socket net.Conn) (*ssh.ServerCon
 			return s.admit(ctx, socket.RemoteAddr(), key.Marshal())
 		},
 	}
-	config.AddHostKey(s.hostKey.Load().Signer)
+	config.AddHostKey(hostKey.Signer)
 	return ssh.NewServerConn(watchedSocket{socket, s.config.Stall}, config)
 }
 
@@ -43,6 +53,9 @@ func (s *Server) admit(ctx context.Context, client net.Addr, key []byte) (*ssh.P
 		return &ssh.Permissions{Extensions: map[string]string{provenKey: string(key)}}, nil
 	case errors.Is(err, access.ErrUnauthenticated), ctx.Err() != nil:
 		return nil, err
+	case errors.Is(err, store.ErrCorrupt):
+		message := s.turnAway(client, "sign in", "refkeeper: the server's record of this key is damaged: tell its operator", err)
+		return nil, &ssh.BannerError{Err: err, Message: message + "\r\n"}
 	default:
 		message := s.turnAway(client, "sign in", "refkeeper: the server cannot look up keys now: try again shortly", err)
 		return nil, &ssh.BannerError{Err: err, Message: message + "\r\n"}

@@ -48,7 +48,7 @@ type Server struct {
 	sessions chan struct{}
 }
 
-// New takes its key from HostKey.
+// New takes its key from HostKey. With nil, it refuses connections until the store has one.
 func New(n *node.Node, hostKey *sshkey.Private, config Config, log *slog.Logger) *Server {
 	s := &Server{node: n, config: config, log: log, requests: reqlog.Log{Logger: log, Metrics: n.Metrics}, sessions: make(chan struct{}, config.MaxConnections)}
 	s.hostKey.Store(hostKey)
