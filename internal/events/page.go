@@ -3,9 +3,10 @@ package events
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
-	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
@@ -47,23 +48,42 @@ func (f *Feed) Read(ctx context.Context, latest *snapshot.Snapshot, after Cursor
 	if after.Seq == latest.Seq {
 		return Page{Next: After(latest.Link)}, after.matches(After(latest.Link))
 	}
-	page, err := f.pages.Load(ctx, pageKey{latest.Link, after, limit}, func() (Page, error) { return read(ctx, latest, after, limit) })
-	if errors.Is(err, store.ErrNotFound) {
-		err = f.explainLoss(ctx, latest.Repo, after, err)
+	page, err := f.pages.Load(ctx, pageKey{latest.Link, after, limit}, func() (Page, error) { return readUpToDamage(ctx, latest, after, limit) })
+	if damage.Is(err) {
+		err = f.explainLoss(ctx, latest, after, err)
 	}
 	return page, err
 }
 
 // explainLoss tells a sweep that overtook a read from damage.
-func (f *Feed) explainLoss(ctx context.Context, id manifest.RepoID, after Cursor, loss error) error {
-	now, err := f.registry.Repo(id).Latest(ctx)
-	if err == nil {
-		err = after.within(now)
+func (f *Feed) explainLoss(ctx context.Context, seen *snapshot.Snapshot, after Cursor, loss error) error {
+	now, err := f.registry.Repo(seen.Repo).Latest(ctx)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = blobs.Damaged(id.PointerKey(), loss)
+	if err := after.within(now); err != nil {
+		return err
 	}
-	return err
+	last, err := linkOrDamage(ctx, seen, after.Seq+1)
+	if err != nil {
+		return err
+	}
+	if !errors.Is(loss, store.ErrCorrupt) {
+		loss = fmt.Errorf("%w: %w", store.ErrCorrupt, loss)
+	}
+	return &unreadable{After(last), loss}
+}
+
+// readUpToDamage shortens the page until it is whole. So it fails only if the first
+// change after the cursor cannot be read.
+func readUpToDamage(ctx context.Context, latest *snapshot.Snapshot, after Cursor, limit int) (Page, error) {
+	for {
+		page, err := read(ctx, latest, after, limit)
+		if !damage.Is(err) || limit <= 1 {
+			return page, err
+		}
+		limit = min(limit, maxScanned) / 2
+	}
 }
 
 func read(ctx context.Context, latest *snapshot.Snapshot, after Cursor, limit int) (page Page, err error) {

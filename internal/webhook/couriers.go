@@ -10,11 +10,10 @@ import (
 	"github.com/refkeeper/refkeeper/internal/backoff"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 const (
-	// newsEvery is how soon a node learns of a webhook that was added through another.
-	newsEvery = 2 * time.Second
 	// A round of the patrol takes patrolStep for each repository, and then rests.
 	patrolStep = 100 * time.Millisecond
 	patrolRest = 10 * time.Second
@@ -28,6 +27,9 @@ type courier struct {
 	entry
 	// settled is a manifest at which there was nothing to do.
 	settled manifest.Link
+	// duplicated says that the entry's duplicate is stored, and damaged that damage
+	// stopped the last step.
+	duplicated, damaged bool
 
 	// Service.mu guards these. stop is nil unless the goroutine runs, and again
 	// asks it for another look before it ends.
@@ -81,7 +83,15 @@ func (s *Service) wake(c *courier) {
 func (s *Service) run(ctx context.Context, c *courier) {
 	for ctx.Err() == nil {
 		pause, done, err := s.attend(ctx, c)
-		if err != nil && ctx.Err() == nil {
+		reported := c.damaged
+		c.damaged = errors.Is(err, store.ErrCorrupt)
+		switch {
+		case c.damaged:
+			if !reported {
+				s.log.Error("webhook stopped by damage", "repository", c.Repo.String(), "webhook", c.ID, "error", withRemedy(err))
+			}
+			done = true // The patrol comes back to it.
+		case err != nil && ctx.Err() == nil:
 			s.log.Warn("webhook held up", "repository", c.Repo.String(), "webhook", c.ID, "error", err)
 			pause = troublePause
 		}
@@ -116,79 +126,5 @@ func (s *Service) patrol() {
 			}
 		}
 		_ = backoff.Sleep(s.ctx, patrolRest) // The loop's condition sees to it.
-	}
-}
-
-func (s *Service) reindex() {
-	select {
-	case s.indexed <- struct{}{}:
-	default:
-	}
-}
-
-// followIndex keeps a courier for each listed webhook. It closes loaded after its
-// first try, and leaves what that found to the patrol's pace.
-func (s *Service) followIndex(loaded chan<- struct{}) {
-	var known news
-	err := s.readIndex(&known, false)
-	close(loaded)
-	for reported := false; s.ctx.Err() == nil; err = s.readIndex(&known, true) {
-		if err != nil && !reported {
-			s.log.Warn("cannot read the list of webhooks", "error", err)
-		}
-		reported = err != nil
-		select {
-		case <-s.indexed:
-		case <-time.After(newsEvery):
-		case <-s.ctx.Done():
-			return
-		}
-	}
-}
-
-func (s *Service) readIndex(known *news, wake bool) (failed error) {
-	latest, err := s.index.news(s.ctx)
-	if err != nil {
-		return err
-	}
-	for shard, count := range latest {
-		if count == known[shard] {
-			continue
-		}
-		entries, err := s.index.shard(s.ctx, shard)
-		if failed = errors.Join(failed, err); err == nil {
-			s.enlist(shard, entries, wake)
-			known[shard] = count
-		}
-	}
-	return failed
-}
-
-// enlist makes the couriers of a shard those of its entries.
-func (s *Service) enlist(shard int, entries []entry, wake bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	old := map[entry]*courier{}
-	for id, couriers := range s.couriers {
-		if shardOf(id) == shard {
-			for _, c := range couriers {
-				old[c.entry] = c
-			}
-			delete(s.couriers, id)
-		}
-	}
-	for _, e := range entries {
-		c := old[e]
-		if delete(old, e); c == nil {
-			if c = (&courier{entry: e}); wake {
-				s.wake(c)
-			}
-		}
-		s.couriers[e.Repo] = append(s.couriers[e.Repo], c)
-	}
-	for _, c := range old {
-		if c.stop != nil {
-			c.stop()
-		}
 	}
 }

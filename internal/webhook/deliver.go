@@ -16,6 +16,10 @@ const pageSize = 100
 // attend takes one step for a webhook. Unless that leaves nothing to do, it says
 // how long to pause before the next.
 func (s *Service) attend(ctx context.Context, c *courier) (pause time.Duration, done bool, err error) {
+	if !c.duplicated {
+		// Deliveries do not depend on it, and the next step tries again.
+		c.duplicated = s.index.duplicate(ctx, c.entry) == nil
+	}
 	latest, err := s.registry.Repo(c.Repo).Latest(ctx)
 	if err != nil {
 		return 0, false, err
@@ -23,7 +27,7 @@ func (s *Service) attend(ctx context.Context, c *courier) (pause time.Duration, 
 	if latest.Seq == 0 || latest.Link == c.settled { // A copy of the store may lack the repository.
 		return 0, true, nil
 	}
-	h, err := record.Load[hook](ctx, s.store, c.key())
+	h, err := record.LoadWitnessed[hook](ctx, s.store, c.key())
 	switch {
 	case err != nil:
 		return 0, false, err
@@ -74,7 +78,7 @@ func (s *Service) sendPage(ctx context.Context, l *lease, latest *snapshot.Snaps
 		return err
 	}
 	for _, event := range page.Events {
-		if event.Before.Seq == from.After.Seq && event.Index < from.Index {
+		if event.Before.Seq == from.After.Seq && event.Index < from.Index && !event.IsRepair() {
 			continue
 		}
 		l.moveTo(event.Before, event.Index)

@@ -1,6 +1,8 @@
 package webhook
 
 import (
+	"encoding/json"
+	"errors"
 	"math/rand/v2"
 	"net/http"
 	"strings"
@@ -58,6 +60,18 @@ type progress struct {
 
 	Error     string    `json:"error,omitempty"`
 	ErrorTime time.Time `json:"error_time,omitzero"`
+}
+
+// UnmarshalJSON refuses what no node writes, since a record need not have a checksum.
+func (h *hook) UnmarshalJSON(data []byte) error {
+	type fields hook
+	if err := json.Unmarshal(data, (*fields)(h)); err != nil {
+		return err
+	}
+	if !h.Removed && (!h.exists() || len(h.Target.Secret) != secretSize) {
+		return errors.New("the webhook lacks its URL or its secret")
+	}
+	return nil
 }
 
 // exists is false after a removal, and where a copy of the store has caught only

@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/events"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/publish"
@@ -85,7 +86,10 @@ func (s *Service) Add(ctx context.Context, from *snapshot.Snapshot, address, use
 		return none, err
 	}
 	// A refusal should leave no record, since none is ever deleted.
-	entries, err := s.index.shard(ctx, shardOf(from.Repo))
+	entries, err := s.index.stored(ctx, shardOf(from.Repo))
+	if errors.Is(err, store.ErrCorrupt) {
+		return none, withRemedy(err)
+	}
 	if err == nil {
 		err = room(entries, from.Repo)
 	}
@@ -93,7 +97,7 @@ func (s *Service) Add(ctx context.Context, from *snapshot.Snapshot, address, use
 		return none, err
 	}
 	e := entry{from.Repo, strings.ToLower(rand.Text()[:16])}
-	if _, err := record.Update(ctx, s.store, e.key(), func(stored *hook) bool { *stored = h; return true }); err != nil {
+	if _, err := record.UpdateWitnessed(ctx, s.store, e.key(), func(stored *hook) bool { *stored = h; return true }); err != nil {
 		return none, err
 	}
 	if err := s.index.add(ctx, e); err != nil {
@@ -105,6 +109,10 @@ func (s *Service) Add(ctx context.Context, from *snapshot.Snapshot, address, use
 	return added, nil
 }
 
+func withRemedy(err error) error {
+	return fmt.Errorf(`%w: run "refkeeper repo repair --all", with --from if there is a backup`, err)
+}
+
 // List returns a repository's webhooks, oldest first.
 func (s *Service) List(ctx context.Context, id manifest.RepoID) ([]wire.Webhook, error) {
 	entries, err := s.index.of(ctx, id)
@@ -113,11 +121,15 @@ func (s *Service) List(ctx context.Context, id manifest.RepoID) ([]wire.Webhook,
 	}
 	listed := make([]wire.Webhook, len(entries))
 	err = blobs.Each(ctx, entries, func(ctx context.Context, e entry) error {
-		h, err := record.Load[hook](ctx, s.store, e.key())
+		w := &listed[slices.Index(entries, e)]
+		h, err := record.LoadWitnessed[hook](ctx, s.store, e.key())
+		if errors.Is(err, store.ErrCorrupt) {
+			*w = wire.Webhook{ID: e.ID, State: "damaged", LastError: withRemedy(err).Error(), LastErrorAt: time.Now().UTC()}
+			return nil
+		}
 		if err != nil || !h.exists() {
 			return err
 		}
-		w := &listed[slices.Index(entries, e)]
 		*w = describe(e, h)
 		return s.measureLag(ctx, id, w)
 	})
@@ -130,7 +142,7 @@ func (s *Service) measureLag(ctx context.Context, id manifest.RepoID, w *wire.We
 		return err
 	}
 	oldest, err := latest.At(ctx, max(w.Seq+1, latest.Horizon))
-	if errors.Is(err, store.ErrNotFound) { // A sweep has just taken it.
+	if damage.Is(err) { // Or a sweep has just taken it.
 		oldest, err = latest, nil
 	}
 	if err == nil {
@@ -156,6 +168,9 @@ func (s *Service) Remove(ctx context.Context, repo manifest.RepoID, id string) (
 
 // retire wipes the record first. Whoever meets a wiped one that is still listed finishes the job.
 func (s *Service) retire(ctx context.Context, e entry) (was hook, err error) {
+	if err := record.Replace(ctx, s.store, e.key(), hook{Removed: true}); err != nil {
+		return was, err
+	}
 	_, err = record.Update(ctx, s.store, e.key(), func(h *hook) bool {
 		if h.Removed {
 			return false
