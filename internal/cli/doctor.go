@@ -14,7 +14,8 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check git, the cache and the store, and say what to fix",
-		Long: "Check git, the cache's directory, and the store's conditional writes and latency.\n\n" +
+		Long: "Check git, the cache's directory, and the store's conditional writes and latency.\n" +
+			"For a bucket, also compare the clocks, and look for a MinIO that can lose writes.\n\n" +
 			"Run it as the server's user, with the server's variables. It is safe beside running servers,\n" +
 			"and leaves nothing behind. The exit status is 1 if a check fails, and 0 for warnings.",
 		Example: "  refkeeper doctor\n  refkeeper doctor --store s3://bucket/git --json",

@@ -23,7 +23,7 @@ func Bucket(ctx context.Context, url string, ledger bool) []Finding {
 		return []Finding{BadStore(err)}
 	}
 	defer bucket.Close()
-	findings := []Finding{format(ctx, bucket, strings.TrimSpace(url)), tier(ctx, bucket, ledger)}
+	findings := []Finding{format(ctx, bucket, strings.TrimSpace(url)), tier(ctx, bucket, ledger), clock(ctx, bucket), minIO(ctx, bucket)}
 	var t timing
 	if err := bucket.Trial(ctx, func(s store.Mutable, key string) error { return t.measure(ctx, s, key) }); err != nil {
 		return append(findings, writesCheck.found(Failed, "%v", err))

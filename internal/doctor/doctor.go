@@ -51,6 +51,8 @@ const (
 	cacheCheck   check = "cache"
 	storeCheck   check = "store"
 	tierCheck    check = "tier"
+	clockCheck   check = "clock"
+	minIOCheck   check = "minio"
 	writesCheck  check = "writes"
 	latencyCheck check = "latency"
 )

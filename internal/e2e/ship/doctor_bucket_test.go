@@ -68,6 +68,9 @@ func TestDoctorLeavesABucketAsItWasWhateverItFinds(t *testing.T) {
 	}{
 		"sound":            {func(*s3test.Proxy) {}, "store", doctor.OK, "none in s3://"},
 		"far":              {func(p *s3test.Proxy) { p.Delay(0, 260*time.Millisecond) }, "latency", doctor.Warning, "--ledger"},
+		"clock near":       {func(p *s3test.Proxy) { p.ShiftClock(4 * time.Minute) }, "clock", doctor.OK, "within 5 minutes"},
+		"clock ahead":      {func(p *s3test.Proxy) { p.ShiftClock(-6 * time.Minute) }, "clock", doctor.Warning, "ahead of the bucket's"},
+		"clock behind":     {func(p *s3test.Proxy) { p.ShiftClock(6 * time.Minute) }, "clock", doctor.Warning, "behind the bucket's"},
 		"no If-Match":      {ignoring("If-Match"), "writes", doctor.Failed, "ignores If-Match"},
 		"no If-None-Match": {ignoring("If-None-Match"), "writes", doctor.Failed, "ignores If-None-Match"},
 		"behind a cache":   {caching, "writes", doctor.Failed, "cache or replica"},

@@ -14,6 +14,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/doctor"
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/store/s3"
 	"github.com/refkeeper/refkeeper/internal/store/s3/s3test"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
@@ -31,8 +33,16 @@ func underPolicy(t *testing.T, bucket s3test.Bucket) []string {
 
 func TestTheBucketPolicyIsEnoughAndStopsAtItsPrefix(t *testing.T) {
 	t.Parallel()
-	bucket := s3test.MinIO(t).Bucket(t)
+	minio := s3test.MinIO(t)
+	t.Run("plain", func(t *testing.T) { useUnderPolicy(t, minio.Bucket(t)) })
+	t.Run("Object Lock", func(t *testing.T) { useUnderPolicy(t, minio.LockedBucket(t, 0)) })
+	t.Run("default retention", func(t *testing.T) { useUnderPolicy(t, minio.LockedBucket(t, 1)) })
+}
+
+// useUnderPolicy runs doctor, a push, a multipart upload with an abort, and a sweep.
+func useUnderPolicy(t *testing.T, bucket s3test.Bucket) {
 	proxy := s3test.NewProxy(t, bucket)
+	proxy.RequireChecksums()
 	env := append(proxy.Env(), underPolicy(t, bucket)...)
 	examine(t, env, "--store", bucket.URL()+"/other").finds("store", doctor.Failed, "access is denied")
 
@@ -40,7 +50,8 @@ func TestTheBucketPolicyIsEnoughAndStopsAtItsPrefix(t *testing.T) {
 	remote, git := server.NewRemote(object.SHA1), harness.NewGit(t, 2).Init(object.SHA1)
 	git.Commit("file", "text")
 	git.Run("push", remote.GitURL(), "main")
-	examine(t, env, "--store", bucket.URL()+"/git").passes().finds("store", doctor.OK, "this version reads")
+	examine(t, env, "--store", bucket.URL()+"/git").passes().finds("store", doctor.OK, "this version reads").
+		finds("clock", doctor.OK, "within").finds("minio", doctor.OK, "one drive")
 
 	large := append([]byte(rand.Text()), make([]byte, 17<<20)...)
 	upload := harness.Request{Method: http.MethodPut, Path: fmt.Sprintf("/%s.git/info/lfs/objects/%x", remote.Name, sha256.Sum256(large)), Body: large}
@@ -55,5 +66,27 @@ func TestTheBucketPolicyIsEnoughAndStopsAtItsPrefix(t *testing.T) {
 	swept := harness.Decode[wire.Swept](t, harness.Succeeds(t, server.Command("repo", "gc", remote.Name, "--retain", "0s", "--json")))
 	if left := objectsIn(t, bucket); swept.Bytes < int64(len(large)) || strings.Contains(left, "/packs/") || strings.Contains(left, "/lfs/") {
 		t.Errorf("a sweep of %d bytes left:\n%s", swept.Bytes, left)
+	}
+}
+
+// The policy names no kind of key, so a new kind needs no change to it.
+func TestTheBucketPolicyCoversEveryMutableKey(t *testing.T) {
+	bucket := s3test.MinIO(t).Bucket(t)
+	for _, variable := range append(bucket.Env(), underPolicy(t, bucket)...) {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	s, err := s3.Open(t.Context(), bucket.URL()+"/git")
+	must(t, err)
+	defer s.Close()
+	for _, key := range []string{"witnesses/repos/1/pointer", "upkeep/patrol"} {
+		first, err := s.Swap(t.Context(), key, store.Absent, []byte("one"))
+		must(t, err)
+		_, err = s.Swap(t.Context(), key, first, []byte("two"))
+		must(t, err)
+		value, err := s.Load(t.Context(), key, first)
+		if err != nil || string(value.Data) != "two" {
+			t.Errorf("%s is %q: %v", key, value.Data, err)
+		}
 	}
 }

@@ -21,6 +21,16 @@ func TestContractOnFake(t *testing.T) {
 	})
 }
 
+func TestContractUnderObjectLock(t *testing.T) {
+	t.Parallel()
+	server := s3test.MinIO(t)
+	storetest.Run(t, func(t *testing.T) store.Store {
+		proxy := s3test.NewProxy(t, server.LockedBucket(t, 1))
+		proxy.RequireChecksums()
+		return proxy.Open(t)
+	})
+}
+
 func TestContractOnMinIO(t *testing.T) {
 	t.Parallel()
 	server := s3test.MinIO(t)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 )
@@ -15,15 +16,16 @@ func (s *Store) diagnose(err error) error {
 	if errors.Is(err, errUnfit) {
 		return err
 	}
-	options := s.client.Options()
-	service := cmp.Or(aws.ToString(options.BaseEndpoint), "Amazon S3 in "+options.Region)
-	return fmt.Errorf("%s (%w)", advice(failureOf(err), service, options.Region), err)
+	return fmt.Errorf("%s (%w)", s.advice(failureOf(err)), err)
 }
 
-func advice(f *failure, service, region string) string {
+func (s *Store) advice(f *failure) string {
+	options := s.client.Options()
+	region := options.Region
+	service := cmp.Or(aws.ToString(options.BaseEndpoint), "Amazon S3 in "+region)
 	switch f.code {
 	case "NoSuchBucket", "InvalidBucketName":
-		return "the bucket does not exist at " + service + ": create it, or correct its name or AWS_ENDPOINT_URL"
+		return "the bucket does not exist at " + service + ": create it, or correct its name, AWS_ENDPOINT_URL or " + addressingVariable
 	case "InvalidAccessKeyId":
 		return service + " does not know the access key: check AWS_ACCESS_KEY_ID and AWS_ENDPOINT_URL"
 	case "SignatureDoesNotMatch":
@@ -38,16 +40,25 @@ func advice(f *failure, service, region string) string {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](f)
 	switch {
 	case untrusted:
-		return "the certificate of " + service + " is not trusted: check AWS_ENDPOINT_URL, or name its authority's file in AWS_CA_BUNDLE"
+		return "the certificate of " + service + " is not trusted: check AWS_ENDPOINT_URL and " + addressingVariable + ", or name its authority's file in AWS_CA_BUNDLE"
+	case f.noSession():
+		return "cannot start a session with the directory bucket: allow these credentials s3express:CreateSession on it, and check its name and AWS_REGION"
 	case f.status == http.StatusUnauthorized, f.status == http.StatusForbidden:
 		return "access is denied: allow these credentials s3:ListBucket and s3:GetObject, and for a server s3:PutObject and s3:DeleteObject"
 	case f.status == http.StatusTooManyRequests, f.status >= http.StatusInternalServerError:
 		return service + " is overloaded or failing: check its health and try again"
+	case f.refused() && f.header.Get("X-Amz-Request-Id") != "":
+		return service + " refused a request: check the bucket's settings and " + addressingVariable + " against its answer"
+	case f.status == 0 && !f.answered() && s.addressing == VirtualHosted:
+		return "cannot reach the bucket's own host name under " + service + ": check AWS_ENDPOINT_URL, " + addressingVariable + " and the network"
 	case f.status == 0 && !f.answered():
 		return "cannot reach " + service + ": check AWS_ENDPOINT_URL, AWS_REGION and the network"
 	}
-	return service + " does not answer like S3: check that AWS_ENDPOINT_URL has the scheme and port of the S3 API"
+	return service + " does not answer like S3: check that AWS_ENDPOINT_URL has the scheme and port of the S3 API, and check " + addressingVariable
 }
+
+// noSession goes by the text, which is all that the SDK keeps of that failure.
+func (f *failure) noSession() bool { return strings.Contains(f.Error(), "CreateSession") }
 
 // answered reports whether a success came that made no sense.
 func (f *failure) answered() bool { return errors.Is(f, errNoETag) || errors.Is(f, errNoListing) }

@@ -66,6 +66,8 @@ func (f *failure) passing() bool {
 		return false
 	case f.status == http.StatusConflict, f.status == http.StatusTooManyRequests:
 		return true
+	case f.code == "BadDigest": // The body was damaged on its way.
+		return true
 	case f.status == http.StatusPreconditionFailed, f.status == http.StatusNotImplemented:
 		return false
 	}

@@ -31,6 +31,7 @@ func TestMinIO(t *testing.T) {
 		"ManyNodesStartAtOnce":           func(r rig) { manyNodesStartAtOnce(r.t, server.Bucket(r.t)) },
 		"TellsItsTime":                   tellsItsTime,
 		"TellsItsTimeToASkewedClient":    tellsItsTimeToASkewedClient,
+		"RefusesADamagedUpload":          refusesADamagedUpload,
 		"BadSettingsStopStartup":         badSettingsStopStartup,
 	} {
 		t.Run(name, func(t *testing.T) { test(rigOn(t, server, s3.Tuning{PartSize: minPartSize})) })

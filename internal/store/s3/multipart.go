@@ -98,9 +98,14 @@ func (u *upload) sendParts(ctx context.Context, value source) ([]types.Completed
 	for i := range parts {
 		send := func(ctx context.Context) error {
 			number := new(int32(i + 1))
+			body := value.part(int64(i)*size, size)
+			checksum, err := u.store.contentMD5(body)
+			if err != nil {
+				return err
+			}
 			answer, err := u.store.client.UploadPart(ctx, &sdk.UploadPartInput{
 				Bucket: &u.store.bucket, Key: &u.object, UploadId: u.id,
-				PartNumber: number, Body: value.part(int64(i)*size, size),
+				PartNumber: number, Body: body, ContentMD5: checksum,
 			})
 			if err == nil {
 				parts[i] = types.CompletedPart{PartNumber: number, ETag: answer.ETag}

@@ -45,7 +45,7 @@ func (s *Store) Load(ctx context.Context, key string, known store.Version) (stor
 }
 
 func (s *Store) load(ctx context.Context, object string, known store.Version) (value store.Value, err error) {
-	input := &sdk.GetObjectInput{Bucket: &s.bucket, Key: &object, IfNoneMatch: s.etag(object, known)}
+	input := &sdk.GetObjectInput{Bucket: &s.bucket, Key: &object, IfNoneMatch: s.conditions.ifNoneMatch.spell(s.etag(object, known))}
 	err = s.repeat(ctx, func(ctx context.Context) error {
 		answer, err := s.client.GetObject(ctx, input)
 		if err != nil {
@@ -106,7 +106,11 @@ func (s *Store) Swap(ctx context.Context, key string, old store.Version, data []
 // put sends one PUT, on the condition that the object has the given ETag or,
 // given none, does not exist. It returns the new ETag.
 func (s *Store) put(ctx context.Context, object string, etag *string, body io.ReadSeeker) (string, error) {
-	input := &sdk.PutObjectInput{Bucket: &s.bucket, Key: &object, Body: body, IfMatch: etag}
+	checksum, err := s.contentMD5(body)
+	if err != nil {
+		return "", err
+	}
+	input := &sdk.PutObjectInput{Bucket: &s.bucket, Key: &object, Body: body, ContentMD5: checksum, IfMatch: s.conditions.ifMatch.spell(etag)}
 	if etag == nil {
 		input.IfNoneMatch = new("*")
 	}

@@ -20,16 +20,16 @@ import (
 // defaultRegion is the one that services without regions expect.
 const defaultRegion = "us-east-1"
 
-// Open opens s3://BUCKET/PREFIX with the AWS SDK's standard variables and
-// credential chain, and checks that the bucket is fit to hold repositories.
+// Open opens s3://BUCKET/PREFIX with the AWS SDK's standard variables and credential
+// chain and REFKEEPER_S3_ADDRESSING, and checks that the bucket is fit to hold repositories.
 func Open(ctx context.Context, url string) (*Store, error) {
-	return Options{}.Open(ctx, url)
+	return Options{Addressing: addressingFromEnvironment()}.Open(ctx, url)
 }
 
 // OpenReadOnly is like Open, but checks only that it can read. The store
 // refuses all writes.
 func OpenReadOnly(ctx context.Context, url string) (*Store, error) {
-	return Options{ReadOnly: true}.Open(ctx, url)
+	return Options{Addressing: addressingFromEnvironment(), ReadOnly: true}.Open(ctx, url)
 }
 
 // Options say how to open a bucket.
@@ -38,7 +38,8 @@ type Options struct {
 	// environment or the AWS configuration files.
 	Endpoint, AccessKey, SecretKey string
 
-	ReadOnly bool
+	Addressing Addressing
+	ReadOnly   bool
 }
 
 // Open opens s3://BUCKET/PREFIX. Its errors are one line with a cause and a cure.
@@ -56,11 +57,12 @@ func (o Options) open(ctx context.Context, url string, limits limits) (*Store, e
 		return nil, fmt.Errorf("%s: cannot load the AWS configuration: check AWS_PROFILE and the other AWS_ variables (%w)", where, err)
 	}
 	s := &Store{
-		location:  where,
-		limits:    limits,
-		transport: newTransport(cfg, limits.stall),
-		readOnly:  o.ReadOnly,
-		buffers:   semaphore.NewWeighted(maxBufferedParts),
+		location:   where,
+		limits:     limits,
+		transport:  newTransport(cfg, limits.stall),
+		readOnly:   o.ReadOnly,
+		addressing: o.Addressing,
+		buffers:    semaphore.NewWeighted(maxBufferedParts),
 	}
 	s.client = sdk.NewFromConfig(cfg, s.configure)
 	if err := s.start(ctx); err != nil {
@@ -83,17 +85,19 @@ func (o Options) config(ctx context.Context, timeout time.Duration) (aws.Config,
 
 func (s *Store) configure(o *sdk.Options) {
 	o.Region = cmp.Or(o.Region, defaultRegion)
-	o.UsePathStyle = o.BaseEndpoint != nil
+	o.UsePathStyle = s.addressing.usesPath(o.BaseEndpoint)
 	o.HTTPClient = s.transport
 	o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
-	// Many services reject the SDK's optional checksums. TLS, or without it the
-	// signature, already covers what is sent.
+	// Many services reject the SDK's optional checksums, so uploads carry Content-MD5 instead.
 	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 }
 
 func (s *Store) start(ctx context.Context) error {
 	if err := checkEndpoint(s.client.Options().BaseEndpoint); err != nil {
+		return err
+	}
+	if err := s.checkAddressing(ctx); err != nil {
 		return err
 	}
 	if err := s.findCredentials(ctx); err != nil {

@@ -64,6 +64,8 @@ func TestBadEnvironmentStopsStartup(t *testing.T) {
 	for _, c := range []struct{ changes, cause, cure string }{
 		{"AWS_ACCESS_KEY_ID= AWS_SECRET_ACCESS_KEY=", "found no credentials", "set AWS_ACCESS_KEY_ID"},
 		{"AWS_PROFILE=missing", "cannot load the AWS configuration", "check AWS_PROFILE"},
+		{"REFKEEPER_S3_ADDRESSING=dns", `REFKEEPER_S3_ADDRESSING is "dns"`, `"path" or "virtual"`},
+		{"REFKEEPER_S3_ADDRESSING=virtual", "cannot go in front of 127.0.0.1", "an endpoint with a host name"},
 		{"AWS_ENDPOINT_URL=" + strings.TrimPrefix(bucket.Endpoint, "http://"), "endpoint is malformed", "http://HOST"},
 	} {
 		setenv(t, bucket.Server, strings.Fields(c.changes)...)
@@ -74,7 +76,6 @@ func TestBadEnvironmentStopsStartup(t *testing.T) {
 	}
 }
 
-// Over TLS the SDK does not read a value before it sends it.
 func TestTLSWithAPrivateAuthority(t *testing.T) {
 	backend := s3mem.New()
 	expect(t, backend.CreateBucket("git"), nil)

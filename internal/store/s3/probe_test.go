@@ -45,6 +45,7 @@ func TestProbeNamesCauseAndCure(t *testing.T) {
 		{s3test.List, wrongRegion, "not in us-east-1", "set AWS_REGION to eu-north-1"},
 		{s3test.List, webPage, "does not answer like S3", "AWS_ENDPOINT_URL"},
 		{s3test.Probe, answer(403, "AccessDenied"), "access is denied", "s3:PutObject"},
+		{s3test.Probe, answer(400, "InvalidRequest"), "refused a request", "the bucket's settings"},
 		{s3test.Probe, answer(501, "NotImplemented"), "does not implement", "use a service"},
 		{s3test.Probe, refuseIfMatch, "refuses If-Match", "use a service"},
 	} {

@@ -30,9 +30,11 @@ const (
 type Store struct {
 	location
 	limits
-	client    *sdk.Client
-	transport transport
-	readOnly  bool
+	client     *sdk.Client
+	transport  transport
+	readOnly   bool
+	addressing Addressing
+	conditions conditions
 	// buffers counts the parts that all downloads together hold in memory.
 	buffers *semaphore.Weighted
 }

@@ -54,6 +54,7 @@ func (p *Proxy) Answer(n int, kind Kind, status int, code string) {
 // WriteError answers with an error as S3 would.
 func WriteError(w http.ResponseWriter, status int, code string) {
 	w.Header().Set("Content-Type", "application/xml")
+	w.Header().Set("X-Amz-Request-Id", "injected")
 	w.WriteHeader(status)
 	fmt.Fprintf(w, "<Error><Code>%s</Code><Message>injected</Message></Error>", code)
 }
@@ -84,6 +85,18 @@ func (p *Proxy) Dropped() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.dropped
+}
+
+// RequireChecksums refuses each PUT without a checksum, as Amazon S3 does in a bucket
+// with a default retention. MinIO takes such a PUT.
+func (p *Proxy) RequireChecksums() {
+	p.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodPut && r.Header.Get("Content-MD5") == "" {
+			WriteError(w, http.StatusBadRequest, "InvalidRequest")
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // Record passes a request on and keeps its reply from the client.

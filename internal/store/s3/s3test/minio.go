@@ -15,14 +15,24 @@ import (
 	"time"
 )
 
+// Domain is the name under which MinIO takes virtual-hosted requests. Nothing
+// need resolve it: send such requests with a Proxy as the HTTP proxy.
+const Domain = "s3.localhost"
+
 // MinIO starts the MinIO that $REFKEEPER_TEST_MINIO names, or else the one on
 // PATH. With neither it skips the test, or fails it if $CI is set.
 func MinIO(t testing.TB) Server {
 	t.Helper()
+	return MinIOOnDrives(t, 1)
+}
+
+// MinIOOnDrives is MinIO with a directory for each drive.
+func MinIOOnDrives(t testing.TB, drives int) Server {
+	t.Helper()
 	binary := findMinIO(t)
 	var failures error
 	for range 3 { // Another process may take the port that was free a moment ago.
-		server, err := startMinIO(t, binary)
+		server, err := startMinIO(t, binary, drives)
 		if err == nil {
 			return server
 		}
@@ -47,18 +57,23 @@ func findMinIO(t testing.TB) string {
 	return ""
 }
 
-func startMinIO(t testing.TB, binary string) (Server, error) {
+func startMinIO(t testing.TB, binary string, drives int) (Server, error) {
 	address, err := freeAddress()
 	if err != nil {
 		return Server{}, err
 	}
 	server := Server{Endpoint: "http://" + address, AccessKey: "refkeeper", SecretKey: rand.Text()}
 	var output bytes.Buffer
-	cmd := exec.Command(binary, "server", "--quiet", "--address", address, t.TempDir())
+	cmd := exec.Command(binary, "server", "--quiet", "--address", address)
+	for range drives {
+		cmd.Args = append(cmd.Args, t.TempDir())
+	}
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &output, &output, diesWithParent()
 	cmd.Env = []string{
 		"HOME=" + t.TempDir(), "MINIO_BROWSER=off", "MINIO_UPDATE=off", "AWS_EC2_METADATA_DISABLED=true",
 		"MINIO_ROOT_USER=" + server.AccessKey, "MINIO_ROOT_PASSWORD=" + server.SecretKey,
+		"MINIO_DOMAIN=" + Domain,
+		"MINIO_CI_CD=on", // The drives are directories of one disk.
 	}
 	if err := cmd.Start(); err != nil {
 		return Server{}, err

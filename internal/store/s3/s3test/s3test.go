@@ -18,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 
@@ -49,7 +50,7 @@ func (s Server) Env() []string {
 		"AWS_EC2_METADATA_DISABLED=true",
 		"AWS_CONFIG_FILE=" + os.DevNull,
 		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
-		"AWS_ENDPOINT_URL_S3=", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=",
+		"REFKEEPER_S3_ADDRESSING=", "AWS_ENDPOINT_URL_S3=", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=",
 		"AWS_USE_FIPS_ENDPOINT=", "AWS_USE_DUALSTACK_ENDPOINT=",
 		"AWS_PROFILE=", "AWS_DEFAULT_PROFILE=", "AWS_DEFAULT_REGION=", "AWS_DEFAULTS_MODE=",
 		"AWS_ACCESS_KEY=", "AWS_SECRET_KEY=", "AWS_SESSION_TOKEN=", "AWS_WEB_IDENTITY_TOKEN_FILE=",
@@ -78,11 +79,39 @@ func (s Server) Client() *sdk.Client {
 // Bucket makes a new, empty bucket.
 func (s Server) Bucket(t testing.TB) Bucket {
 	t.Helper()
-	name := "test-" + strings.ToLower(rand.Text())
-	if _, err := s.Client().CreateBucket(t.Context(), &sdk.CreateBucketInput{Bucket: &name}); err != nil {
+	return s.create(t, &sdk.CreateBucketInput{})
+}
+
+// LockedBucket makes a new, empty bucket with Object Lock, which needs MinIO. If
+// days is above zero, nobody can remove a version of an object for that long.
+func (s Server) LockedBucket(t testing.TB, days int32) Bucket {
+	t.Helper()
+	bucket := s.create(t, &sdk.CreateBucketInput{ObjectLockEnabledForBucket: new(true)})
+	if days == 0 {
+		return bucket
+	}
+	_, err := s.Client().PutObjectLockConfiguration(t.Context(), &sdk.PutObjectLockConfigurationInput{
+		Bucket: &bucket.Name,
+		ObjectLockConfiguration: &types.ObjectLockConfiguration{
+			ObjectLockEnabled: types.ObjectLockEnabledEnabled,
+			Rule: &types.ObjectLockRule{
+				DefaultRetention: &types.DefaultRetention{Mode: types.ObjectLockRetentionModeCompliance, Days: &days},
+			},
+		},
+	})
+	if err != nil {
+		t.Fatalf("set the default retention: %v", err)
+	}
+	return bucket
+}
+
+func (s Server) create(t testing.TB, input *sdk.CreateBucketInput) Bucket {
+	t.Helper()
+	input.Bucket = new("test-" + strings.ToLower(rand.Text()))
+	if _, err := s.Client().CreateBucket(t.Context(), input); err != nil {
 		t.Fatalf("make a bucket: %v", err)
 	}
-	return Bucket{s, name}
+	return Bucket{s, *input.Bucket}
 }
 
 // Bucket is a bucket and the way to it.

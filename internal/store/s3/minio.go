@@ -1,0 +1,115 @@
+package s3
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+)
+
+// maxServerInfoSize leaves room for MinIO to describe thousands of drives.
+const maxServerInfoSize = 16 << 20
+
+// ErrNotMinIO means that nothing in the service's answer is MinIO's. A proxy in
+// front of MinIO can have that effect too.
+var ErrNotMinIO = errors.New("the service does not answer as MinIO does")
+
+// MinIOWriteQuorum returns how many drives a write needs, which is 1 only if MinIO
+// has one drive. It asks the health check, which needs no permission.
+func (s *Store) MinIOWriteQuorum(ctx context.Context) (int, error) {
+	request, err := s.minIORequest(ctx, "minio/health/cluster")
+	if err != nil {
+		return 0, err
+	}
+	answer, err := s.transport.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer answer.Body.Close()
+	quorum, err := strconv.Atoi(answer.Header.Get("X-Minio-Write-Quorum"))
+	switch {
+	case err == nil:
+		return quorum, nil
+	case strings.HasPrefix(answer.Header.Get("Server"), "MinIO"), answer.StatusCode >= http.StatusInternalServerError:
+		return 0, fmt.Errorf("the health check answered HTTP %d without a write quorum", answer.StatusCode)
+	}
+	return 0, ErrNotMinIO
+}
+
+// MinIOVersion returns the oldest version among MinIO's servers, which is the time
+// of its source. It needs the permission admin:ServerInfo.
+func (s *Store) MinIOVersion(ctx context.Context) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.startup)
+	defer cancel()
+	request, err := s.minIORequest(ctx, "minio/admin/v3/info")
+	if err != nil {
+		return time.Time{}, err
+	}
+	if err := s.sign(request); err != nil {
+		return time.Time{}, err
+	}
+	answer, err := s.transport.Do(request)
+	if err != nil {
+		return time.Time{}, err
+	}
+	defer answer.Body.Close()
+	if answer.StatusCode != http.StatusOK {
+		return time.Time{}, fmt.Errorf("it answered HTTP %d to a request that needs admin:ServerInfo", answer.StatusCode)
+	}
+	return oldestVersion(io.LimitReader(answer.Body, maxServerInfoSize))
+}
+
+func oldestVersion(serverInfo io.Reader) (time.Time, error) {
+	var info struct{ Servers []struct{ Version string } }
+	if err := json.NewDecoder(serverInfo).Decode(&info); err != nil {
+		return time.Time{}, fmt.Errorf("cannot read its list of servers: %w", err)
+	}
+	var versions []time.Time
+	for _, server := range info.Servers {
+		// Builds differ in whether the time of day has ':' or '-'.
+		version, err := time.Parse("2006-01-02T15-04-05Z", strings.ReplaceAll(server.Version, ":", "-"))
+		if err != nil {
+			return time.Time{}, fmt.Errorf("a server gives %q as its version", server.Version)
+		}
+		versions = append(versions, version)
+	}
+	if len(versions) == 0 {
+		return time.Time{}, errors.New("its list of servers is empty")
+	}
+	return slices.MinFunc(versions, time.Time.Compare), nil
+}
+
+// minIORequest is a GET of a path that is MinIO's own, beside the S3 API.
+func (s *Store) minIORequest(ctx context.Context, path string) (*http.Request, error) {
+	endpoint := s.client.Options().BaseEndpoint
+	if endpoint == nil {
+		return nil, ErrNotMinIO
+	}
+	address, err := url.JoinPath(*endpoint, path)
+	if err != nil {
+		return nil, err
+	}
+	return http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+}
+
+// sign is for a request without a body.
+func (s *Store) sign(request *http.Request) error {
+	options := s.client.Options()
+	credentials, err := options.Credentials.Retrieve(request.Context())
+	if err != nil {
+		return err
+	}
+	bodyHash := fmt.Sprintf("%x", sha256.Sum256(nil))
+	request.Header.Set("X-Amz-Content-Sha256", bodyHash)
+	return v4.NewSigner().SignHTTP(request.Context(), credentials, request, bodyHash, "s3", options.Region, time.Now())
+}
