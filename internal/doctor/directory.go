@@ -45,7 +45,8 @@ func inspect(dir string) Finding {
 	case err != nil:
 		return storeCheck.found(Failed, "%v: run as the store's owner, or choose another directory with --store", err)
 	case report.Problem != "":
-		return storeCheck.found(Failed, "%s cannot be opened: %s: upgrade Refkeeper if it is newer, and otherwise restore a backup", dir, report.Problem)
+		return storeCheck.found(Failed, "%s cannot be opened: %s: upgrade Refkeeper if it is newer, and otherwise restore a backup, "+
+			`or save what is whole with "refkeeper store copy --salvage %s DST"`, dir, report.Problem, dir)
 	}
 	file := filepath.Join(dir, lss.FileName)
 	if err := unix.Access(file, unix.W_OK); err != nil {

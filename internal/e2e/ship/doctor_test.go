@@ -99,7 +99,8 @@ func TestDoctorSaysWhatToFixOnThisMachine(t *testing.T) {
 	must(t, os.WriteFile(file, []byte("junk"), 0o600))
 	must(t, os.MkdirAll(filepath.Join(halved, "values/1"), 0o700))
 	examine(t, []string{harness.FakeGit(t, "echo git version 2.30.1")}, "--store", damaged, "--cache", file).
-		finds("git", doctor.Failed, "upgrade").finds("cache", doctor.Failed, "--cache").finds("store", doctor.Failed, "restore a backup")
+		finds("git", doctor.Failed, "upgrade").finds("cache", doctor.Failed, "--cache").finds("store", doctor.Failed, "restore a backup").
+		finds("store", doctor.Failed, "store copy --salvage "+damaged)
 	examine(t, []string{"PATH="}, "--store", file).finds("git", doctor.Failed, "install").finds("writes", doctor.Failed, "--store")
 	examine(t, nil, "--store", halved).finds("store", doctor.Failed, "no store.lss")
 	examine(t, nil, "--store", "gs://bucket").finds("store", doctor.Failed, "s3://BUCKET/PREFIX")
