@@ -16,6 +16,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/disk"
 	"github.com/refkeeper/refkeeper/internal/lss"
 	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/store/local"
 	remotestore "github.com/refkeeper/refkeeper/internal/store/remote"
 	"github.com/refkeeper/refkeeper/internal/store/s3"
 	"github.com/refkeeper/refkeeper/internal/store/tiered"
@@ -26,6 +27,7 @@ import (
 type copyOptions struct {
 	backup.Options
 	cacheDir string
+	salvage  bool
 }
 
 func storeCopyCommand() *cobra.Command {
@@ -35,32 +37,45 @@ func storeCopyCommand() *cobra.Command {
 		Short: "Copy a store, or bring its copy up to date",
 		Long: "Copy a store, or bring its copy up to date, and verify the result.\n\n" +
 			"Each is a directory or s3://BUCKET/PREFIX. SRC may also be a running server's URL,\n" +
-			"with its admin token in REFKEEPER_TOKEN. After an interruption, run the same command again.",
+			"with its admin token in REFKEEPER_TOKEN. After an interruption, run the same command again.\n\n" +
+			"With --salvage, SRC is a directory that may be too damaged to open. It is only read. The summary\n" +
+			"names what could not be saved or may have been set back, and the exit status is then 1.",
 		Example: "  refkeeper store copy refkeeper-data s3://bucket/git\n  refkeeper store copy http://127.0.0.1:8080 /backup/git",
 		Args:    takes(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			summary, err := o.run(cmd, args[0], args[1])
-			if err != nil {
+			if err := checkDestination(args[0], args[1]); err != nil {
 				return err
 			}
-			return errors.Join(show(cmd, summary, func(t *table) { summaryRows(t, summary) }), copyVerdict(summary))
+			if o.salvage {
+				return o.runSalvage(cmd, args[0], args[1])
+			}
+			return o.run(cmd, args[0], args[1])
 		},
 	}
 	cmd.Flags().BoolVar(&o.CheckAll, "check-all", false, "also verify, and repair, what earlier runs copied")
+	cmd.Flags().BoolVar(&o.salvage, "salvage", false, "copy what is whole from a damaged directory")
 	cmd.Flags().StringVar(&o.cacheDir, "cache", "", "where large values wait on their way (default DST/cache, or the user's cache directory for a bucket)")
 	return cmd
 }
 
-func (o *copyOptions) run(cmd *cobra.Command, from, to string) (summary backup.Summary, err error) {
-	if err := checkDestination(from, to); err != nil {
-		return summary, err
-	}
+func (o *copyOptions) run(cmd *cobra.Command, from, to string) (err error) {
 	src, err := openSource(cmd, from)
 	if err != nil {
-		return summary, err
+		return err
 	}
 	defer func() { err = errors.Join(err, src.Close()) }()
+	summary, err := o.copyFrom(cmd, src, from, to)
+	if err != nil {
+		return err
+	}
+	return errors.Join(show(cmd, summary, func(t *table) { summaryRows(t, summary) }), copyVerdict(summary))
+}
+
+func (o *copyOptions) copyFrom(cmd *cobra.Command, src store.Store, from, to string) (summary backup.Summary, err error) {
 	if err := backup.CheckSource(cmd.Context(), src); err != nil {
+		if _, dir := splitLocation(from); dir != "" && errors.Is(err, store.ErrCorrupt) {
+			err = fmt.Errorf("%w; %s", err, local.SalvageAdvice(dir))
+		}
 		return summary, fmt.Errorf("check the source%s: %w", quoteLocation(from), err)
 	}
 	dst, err := openStore(cmd.Context(), to)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +26,7 @@ func storeInspectCommand() *cobra.Command {
 			}
 			shown := show(cmd, report, func(*table) { err = report.WriteTable(cmd.OutOrStdout()) })
 			if err == nil && report.Problem != "" {
-				err = errors.New(report.Problem)
+				err = fmt.Errorf("%s; %s", report.Problem, report.Remedy)
 			}
 			return errors.Join(shown, err)
 		},

@@ -45,8 +45,7 @@ func inspect(dir string) Finding {
 	case err != nil:
 		return storeCheck.found(Failed, "%v: run as the store's owner, or choose another directory with --store", err)
 	case report.Problem != "":
-		return storeCheck.found(Failed, "%s cannot be opened: %s: upgrade Refkeeper if it is newer, and otherwise restore a backup, "+
-			`or save what is whole with "refkeeper store copy --salvage %s DST"`, dir, report.Problem, dir)
+		return storeCheck.found(Failed, "%s cannot be opened: %s: %s", dir, report.Problem, report.Remedy)
 	}
 	file := filepath.Join(dir, lss.FileName)
 	if err := unix.Access(file, unix.W_OK); err != nil {

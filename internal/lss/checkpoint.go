@@ -47,7 +47,7 @@ func (s *Store) snapshot() (checkpoint, []iter.Seq[record]) {
 	defer s.mu.Unlock()
 	s.cut()
 	s.sinceCheckpoint = 0
-	chunkSize := int(s.SegmentSize / 16)
+	chunkSize := s.chunkSize()
 	return checkpoint{Start: s.head.position, Keys: int64(s.index.Len()), Bound: s.checkpointBound()},
 		[]iter.Seq[record]{usageRecords(slices.Clone(s.segments), chunkSize), indexRecords(s.index.Clone(), chunkSize)}
 }

@@ -132,20 +132,35 @@ func (r *restorer) restoreUsage(chunk []byte) error {
 }
 
 func (r *restorer) restoreIndex(chunk []byte) error {
-	for previous := ""; len(chunk) > 0; {
-		var shared, suffix, size, offset, file uint64
-		rest, ok := parseRow(chunk, &shared, &suffix, &size, &offset, &file)
-		if !ok || shared > uint64(len(previous)) || suffix > uint64(len(rest)) || max(size, offset) > math.MaxInt64 {
-			return disk.Corruptf("the checkpoint's index cannot be parsed")
+	for e, err := range indexEntries(chunk) {
+		if err != nil {
+			return err
 		}
-		e := entry{previous[:shared] + string(rest[:suffix]), int64(size), int64(offset), fileID(file)}
 		if !e.inFile() && !r.inSegment(e) {
 			return disk.Corruptf("the checkpoint puts %q outside the log", e.key)
 		}
 		r.insert(e, 0)
-		chunk, previous = rest[suffix:], e.key
 	}
 	return nil
+}
+
+// indexEntries yields the rows of an index record. It ends at the first error.
+func indexEntries(chunk []byte) iter.Seq2[entry, error] {
+	return func(yield func(entry, error) bool) {
+		for previous := ""; len(chunk) > 0; {
+			var shared, suffix, size, offset, file uint64
+			rest, ok := parseRow(chunk, &shared, &suffix, &size, &offset, &file)
+			if !ok || shared > uint64(len(previous)) || suffix > uint64(len(rest)) || max(size, offset) > math.MaxInt64 {
+				yield(entry{}, disk.Corruptf("the checkpoint's index cannot be parsed"))
+				return
+			}
+			e := entry{previous[:shared] + string(rest[:suffix]), int64(size), int64(offset), fileID(file)}
+			if !yield(e, nil) {
+				return
+			}
+			chunk, previous = rest[suffix:], e.key
+		}
+	}
 }
 
 func (r *restorer) inSegment(e entry) bool {

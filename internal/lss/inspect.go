@@ -16,6 +16,8 @@ type Report struct {
 	// Problem says why the store cannot be opened. The fields after it then show
 	// only what could be read.
 	Problem string `json:"problem,omitempty"`
+	// Cause is the error that Problem spells out.
+	Cause error `json:"-"`
 
 	Keys            int   `json:"keys"`
 	LargeValues     int   `json:"large_values"`
@@ -100,7 +102,7 @@ func inspect(file disk.File) Report {
 	}
 	report := Report{CleanShutdown: root.Clean, MSN: root.MSN, RootBlocks: root.Copies, Segments: []SegmentUsage{}}
 	if err != nil {
-		report.Problem = err.Error()
+		report.Problem, report.Cause = err.Error(), err
 	}
 	if found.index != nil {
 		found.describe(&report)

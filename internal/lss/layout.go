@@ -65,6 +65,9 @@ func parseLayout(label []byte) (layout, error) {
 // maxInline is the size of the largest value that goes in the log.
 func (l layout) maxInline() int64 { return l.SegmentSize / 4 }
 
+// chunkSize is the size at which a record of a checkpoint is full.
+func (l layout) chunkSize() int { return int(l.SegmentSize / 16) }
+
 func (l layout) segmentStart(segment int) int64 { return challis.Size + int64(segment)*l.SegmentSize }
 
 func (l layout) segmentAt(offset int64) int { return int((offset - challis.Size) / l.SegmentSize) }

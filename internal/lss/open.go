@@ -50,7 +50,7 @@ func open(dir disk.FS, segmentSize int64) (*Store, error) {
 // create makes an empty store. Its file gets its name once it is whole.
 func create(dir disk.FS, segmentSize int64) error {
 	if names, _ := dir.List(valuesDir); len(names) > 0 {
-		return disk.Corruptf("%s is missing, but %s is not empty", FileName, valuesDir)
+		return disk.Corruptf("%s is missing, but %s is not empty: put it back, even if it is damaged, or restore a backup", FileName, valuesDir)
 	}
 	const draft = FileName + ".new"
 	if err := dir.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -42,8 +42,8 @@ func (s *Store) Get(key string) ([]byte, error) {
 // Read streams up to length bytes of a value, from offset on. Every byte is
 // verified before it is returned. Later changes to the key do not affect it.
 func (s *Store) Read(key string, offset, length int64) (io.ReadCloser, error) {
-	if offset < 0 || length < 0 {
-		return nil, fmt.Errorf("%w: %d bytes at offset %d", ErrInvalid, length, offset)
+	if err := checkRange(offset, length); err != nil {
+		return nil, err
 	}
 	s.reading.RLock()
 	defer s.reading.RUnlock()
@@ -51,8 +51,7 @@ func (s *Store) Read(key string, offset, length int64) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	offset = min(offset, e.size)
-	end := offset + min(length, e.size-offset)
+	offset, end := e.clamp(offset, length)
 	if e.inFile() {
 		return s.readFile(e, offset, end)
 	}
@@ -65,10 +64,26 @@ func (s *Store) Read(key string, offset, length int64) (io.ReadCloser, error) {
 	return io.NopCloser(bytes.NewReader(r.value()[offset:end])), nil
 }
 
+func checkRange(offset, length int64) error {
+	if offset < 0 || length < 0 {
+		return fmt.Errorf("%w: %d bytes at offset %d", ErrInvalid, length, offset)
+	}
+	return nil
+}
+
+// clamp returns the part of a range that lies within the entry's value.
+func (e entry) clamp(offset, length int64) (start, end int64) {
+	start = min(offset, e.size)
+	return start, start + min(length, e.size-start)
+}
+
 // List yields, in order, the keys that begin with prefix and are not below from.
 // It shows the store as it was when List was called.
 func (s *Store) List(prefix, from string) iter.Seq[Item] {
-	index := s.cloneIndex()
+	return list(s.cloneIndex(), prefix, from)
+}
+
+func list(index *btree.BTreeG[entry], prefix, from string) iter.Seq[Item] {
 	return func(yield func(Item) bool) {
 		index.AscendGreaterOrEqual(entry{key: max(prefix, from)}, func(e entry) bool {
 			return strings.HasPrefix(e.key, prefix) && yield(Item{e.key, e.size})

@@ -66,16 +66,24 @@ func (r record) entry(offset int64) entry {
 	return entry{key: r.key(), offset: offset, size: int64(len(value))}
 }
 
-// parseRecord returns the record at the start of data, if that is intact.
-func parseRecord(data []byte) (record, bool) {
+// frameRecord returns as much of data as the record at its start claims to take.
+func frameRecord(data []byte) (record, bool) {
 	if len(data) < recordHeaderSize {
 		return nil, false
 	}
 	size := recordHeaderSize + int64(record(data).keySize()) + int64(le.Uint32(data[7:]))
-	if size > int64(len(data)) || le.Uint32(data) != checksum(data[4:size]) {
+	if size > int64(len(data)) {
 		return nil, false
 	}
-	r := record(data[:size])
+	return record(data[:size]), true
+}
+
+// parseRecord returns the record at the start of data, if that is intact.
+func parseRecord(data []byte) (record, bool) {
+	r, ok := frameRecord(data)
+	if !ok || le.Uint32(r) != checksum(r[4:]) {
+		return nil, false
+	}
 	if r.kind() == kindFile {
 		return r, len(r.value()) == 16 && r.entry(0).inFile() && r.entry(0).size >= 0
 	}

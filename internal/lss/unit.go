@@ -37,6 +37,8 @@ type unitHeader struct {
 const (
 	unitHeaderSize = 56
 	unitCRCAt      = 8
+	unitBodySizeAt = 12
+	unitSeqAt      = 16
 )
 
 // position says where a unit of the log is, and how to know it.
@@ -57,7 +59,7 @@ func (h unitHeader) size() int64 { return wholePages(unitHeaderSize + int64(h.Bo
 // stamp writes the header over the start of image, which goes on with the body.
 func (h unitHeader) stamp(image []byte) {
 	copy(image, marshal(h))
-	le.PutUint32(image[unitCRCAt:], checksum(image[unitCRCAt+4:unitHeaderSize+h.BodySize]))
+	le.PutUint32(image[unitCRCAt:], checksum(image[unitBodySizeAt:unitHeaderSize+h.BodySize]))
 }
 
 // peekUnit returns what may be a unit's header. Nothing but the salt is checked.
@@ -73,7 +75,7 @@ func (l layout) peekUnit(data []byte) (h unitHeader, ok bool) {
 func (l layout) parseUnit(data []byte, offset int64) (unit, bool) {
 	h, ok := l.peekUnit(data)
 	end := unitHeaderSize + int64(h.BodySize)
-	if !ok || end > int64(len(data)) || h.CRC != checksum(data[unitCRCAt+4:end]) {
+	if !ok || end > int64(len(data)) || h.CRC != checksum(data[unitBodySizeAt:end]) {
 		return unit{}, false
 	}
 	return unit{h, offset, data[unitHeaderSize:end]}, h.successor().valid()

@@ -86,10 +86,7 @@ func (s *Store) readFile(e entry, offset, end int64) (io.ReadCloser, error) {
 	if err := header.check(file); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{&valueReader{valueHeader: header, file: file, offset: offset, end: end}, file}, nil
+	return header.stream(file, offset, end), nil
 }
 
 // removeDeadFiles unlinks the files whose deletion is durable. The caller holds upkeep.

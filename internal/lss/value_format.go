@@ -93,6 +93,14 @@ func (h valueHeader) writeValue(ctx context.Context, file io.WriterAt, source io
 	return nil
 }
 
+// stream reads part of the value in a file. Closing it closes the file.
+func (h valueHeader) stream(file disk.File, offset, end int64) io.ReadCloser {
+	return struct {
+		io.Reader
+		io.Closer
+	}{&valueReader{valueHeader: h, file: file, offset: offset, end: end}, file}
+}
+
 // valueReader streams the bytes of a large value from offset up to end.
 type valueReader struct {
 	valueHeader

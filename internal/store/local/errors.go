@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/refkeeper/refkeeper/internal/disk"
 	"github.com/refkeeper/refkeeper/internal/lss"
@@ -35,6 +36,11 @@ func classify(err error) error {
 	default:
 		return classified{err, store.ErrUnavailable}
 	}
+}
+
+// needsSalvage reports whether a store failed to open because of its bytes or their medium.
+func needsSalvage(err error) bool {
+	return errors.Is(err, disk.ErrCorrupt) || errors.Is(err, syscall.EIO)
 }
 
 // about classifies an error and says which key it concerns.

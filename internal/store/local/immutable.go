@@ -74,7 +74,14 @@ func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Entry, 
 
 func (s *Store) list(ctx context.Context, space, prefix string) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
-		for item := range s.log.List(space+prefix, "") {
+		entries(ctx, space, s.log.List(space+prefix, ""))(yield)
+	}
+}
+
+// entries yields the items of one key space without its prefix, until ctx ends.
+func entries(ctx context.Context, space string, items iter.Seq[lss.Item]) iter.Seq2[store.Entry, error] {
+	return func(yield func(store.Entry, error) bool) {
+		for item := range items {
 			if ctx.Err() != nil {
 				break
 			}

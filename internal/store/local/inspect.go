@@ -16,7 +16,11 @@ import (
 )
 
 // Report describes a store as it is on the disk. Problem is set if it is damaged.
-type Report struct{ lss.Report }
+type Report struct {
+	lss.Report
+	// Remedy says what to do about the Problem.
+	Remedy string `json:"remedy,omitempty"`
+}
 
 // Inspect describes the store in dir. It takes no lock and writes nothing, so it
 // works beside a running server. Damage is no error: it is part of the report.
@@ -25,7 +29,19 @@ func Inspect(dir string) (Report, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return Report{}, fmt.Errorf("there is no store in %s: %w", dir, err)
 	}
-	return Report{report}, err
+	return Report{report, remedy(dir, report.Cause)}, err
+}
+
+func remedy(dir string, problem error) string {
+	switch {
+	case problem == nil:
+		return ""
+	case needsSalvage(problem):
+		return SalvageAdvice(dir)
+	case errors.Is(problem, disk.ErrNewerFormat):
+		return "upgrade Refkeeper"
+	}
+	return "check the file system"
 }
 
 // WriteTable writes the report for people to read.
@@ -45,7 +61,7 @@ func (r Report) WriteTable(w io.Writer) error {
 
 func (r Report) writeSummary(w io.Writer) {
 	if r.Problem != "" {
-		fmt.Fprintf(w, "Problem:\t%s\n", r.Problem)
+		fmt.Fprintf(w, "Problem:\t%s\nRemedy:\t%s\n", r.Problem, r.Remedy)
 	}
 	fmt.Fprintf(w, "Clean shutdown:\t%s\n", choose(r.CleanShutdown, "yes", "no (running, or it crashed)"))
 	fmt.Fprintf(w, "%s:\t%s, %d segments of %s\n", lss.FileName, size(r.FileBytes), len(r.Segments), size(r.SegmentSize))

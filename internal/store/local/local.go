@@ -40,6 +40,9 @@ func Open(dir string) (*Store, error) {
 	if errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("the store in %s is %w; stop that process or choose another directory", dir, err)
 	}
+	if needsSalvage(err) {
+		return nil, fmt.Errorf("open the store in %s: %w; %s", dir, err, SalvageAdvice(dir))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
 	}

@@ -95,10 +95,14 @@ func (s *Store) replace(ctx context.Context, key string, data []byte) (store.Ver
 }
 
 func (s *Store) remember(key string, data []byte) store.Value {
-	sum := sha256.Sum256(data)
-	value := store.Value{Data: bytes.Clone(data), Version: store.Version(hex.EncodeToString(sum[:16]))}
+	value := store.Value{Data: bytes.Clone(data), Version: versionOf(data)}
 	s.cache.put(key, value)
 	return value
+}
+
+func versionOf(data []byte) store.Version {
+	sum := sha256.Sum256(data)
+	return store.Version(hex.EncodeToString(sum[:16]))
 }
 
 // Keys implements store.Mutable.

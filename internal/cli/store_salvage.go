@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/salvage"
+	"github.com/refkeeper/refkeeper/internal/units"
+)
+
+// runSalvage is "store copy --salvage".
+func (o *copyOptions) runSalvage(cmd *cobra.Command, from, to string) (err error) {
+	_, dir := splitLocation(from)
+	if dir == "" {
+		return errors.New("only an embedded store, which is a directory, can be salvaged: copy any other without --salvage")
+	}
+	src, err := salvage.Open(cmd.Context(), dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, src.Close()) }()
+	summary, err := o.copyFrom(cmd, src, from, to)
+	if err != nil {
+		return err
+	}
+	report := src.Report(summary)
+	return errors.Join(show(cmd, report, func(t *table) { salvageRows(t, report) }), salvageVerdict(report))
+}
+
+func salvageRows(t *table, r salvage.Report) {
+	summaryRows(t, r.Summary)
+	for _, note := range r.Notes {
+		t.linef("%s", note)
+	}
+	for _, gap := range r.Gaps {
+		t.linef("Gap: %s. What was written only there is lost, and cannot be named.", gap)
+	}
+	for _, s := range r.Setbacks {
+		t.linef("May be set back: %s: %s", s.Name, s.Reason)
+	}
+	if r.Complete() {
+		t.linef("Nothing was lost or set back.")
+		return
+	}
+	t.linef(`Keep the damaged directory. Serve the copy and run "refkeeper repo repair --all", which rebuilds lost pointers and names.`)
+	if len(r.Gaps) > 0 {
+		t.linef("Then push again from clones, and repeat recent revocations, deletions and purges.")
+	}
+}
+
+func salvageVerdict(r salvage.Report) error {
+	switch {
+	case r.Complete():
+		return nil
+	case len(r.Gaps) == 0:
+		return copyVerdict(r.Summary)
+	}
+	return fmt.Errorf("the log has %s, so the copy may be out of date: see the summary", units.Count(len(r.Gaps), "gap"))
+}

@@ -1,0 +1,137 @@
+package lss
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"slices"
+	"syscall"
+
+	"github.com/refkeeper/refkeeper/internal/disk"
+)
+
+// Salvaged is what can be read of a store that may be damaged anywhere. It writes
+// nothing, and is safe for concurrent use. Like a Store, it returns no byte that
+// fails its checksum.
+type Salvaged struct {
+	contents
+	dir      disk.FS
+	lock     io.Closer
+	file     disk.File
+	validKey func(string) bool
+
+	gaps []Gap
+	// gapsBefore counts the gaps that precede a key's last put or delete.
+	gapsBefore map[string]int
+}
+
+// Gap is a part of the log that may have changed keys, and cannot be read.
+type Gap struct {
+	Description string
+	// OneRecord says that it is a single put or delete.
+	OneRecord bool
+	// keySize, unless it is zero, is the length of the only keys that it puts in doubt.
+	keySize int
+}
+
+// Salvage reads the store in a directory, which no process may have open. A key
+// that may itself be damaged is listed only if validKey accepts it.
+func Salvage(dir disk.FS, validKey func(string) bool) (*Salvaged, error) {
+	return salvage(dir, validKey, defaultSegmentSize)
+}
+
+// salvage uses segmentSize only if both root blocks are lost.
+func salvage(dir disk.FS, validKey func(string) bool, segmentSize int64) (*Salvaged, error) {
+	lock, err := dir.Lock()
+	if err != nil {
+		return nil, err
+	}
+	file, err := dir.Open(FileName)
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	s := &Salvaged{dir: dir, lock: lock, file: file, validKey: validKey, gapsBefore: map[string]int{}}
+	log, err := scanLog(file, segmentSize)
+	if err == nil {
+		err = s.rebuild(log)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Gaps returns the gaps, oldest first. If there are none, every key is current,
+// though it may read as damaged.
+func (s *Salvaged) Gaps() []Gap { return s.gaps }
+
+// Current reports whether a key, or its absence, is known to be up to date: no gap
+// after its last record can have changed it.
+func (s *Salvaged) Current(key string) bool {
+	return !slices.ContainsFunc(s.gaps[s.gapsBefore[key]:], func(g Gap) bool { return g.keySize == 0 || g.keySize == len(key) })
+}
+
+// List yields, in order, the keys that begin with prefix.
+func (s *Salvaged) List(prefix string) iter.Seq[Item] { return list(s.index, prefix, "") }
+
+// Read is like a Store's. But it also reads an empty value whose record is damaged,
+// since the key is all there is to it, and a large value whose header is.
+func (s *Salvaged) Read(key string, offset, length int64) (io.ReadCloser, error) {
+	if err := checkRange(offset, length); err != nil {
+		return nil, err
+	}
+	e, ok := s.index.Get(entry{key: key})
+	if !ok {
+		return nil, ErrNotFound
+	}
+	offset, end := e.clamp(offset, length)
+	if e.size == 0 {
+		return io.NopCloser(bytes.NewReader(nil)), nil
+	}
+	if e.inFile() {
+		return s.readFile(e, offset, end)
+	}
+	r, err := readRecord(mediumErrors{s.file}, e)
+	if err != nil {
+		return nil, err
+	}
+	return io.NopCloser(bytes.NewReader(r.value()[offset:end])), nil
+}
+
+// readFile can do without the header, because each block's checksum covers the file's id.
+func (s *Salvaged) readFile(e entry, offset, end int64) (io.ReadCloser, error) {
+	file, err := s.dir.Open(e.file.name())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, disk.Corruptf("%s is missing", e.file.name())
+	}
+	if err != nil {
+		return nil, asDamage(err)
+	}
+	header := newValueHeader(e.file, e.size)
+	if err := header.check(file); errors.Is(err, disk.ErrNewerFormat) {
+		return nil, errors.Join(err, file.Close())
+	}
+	return header.stream(mediumErrors{file}, offset, end), nil
+}
+
+// Close releases the directory.
+func (s *Salvaged) Close() error { return errors.Join(s.file.Close(), s.lock.Close()) }
+
+// mediumErrors is a file whose unreadable sectors are damage to the values in them,
+// and no reason to give up the rest.
+type mediumErrors struct{ disk.File }
+
+func (f mediumErrors) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(p, offset)
+	return n, asDamage(err)
+}
+
+func asDamage(err error) error {
+	if errors.Is(err, syscall.EIO) {
+		return fmt.Errorf("%w: %w", disk.ErrCorrupt, err)
+	}
+	return err
+}

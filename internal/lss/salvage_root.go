@@ -1,0 +1,90 @@
+package lss
+
+import (
+	"errors"
+
+	"github.com/refkeeper/refkeeper/internal/challis"
+	"github.com/refkeeper/refkeeper/internal/disk"
+)
+
+// rootHints is what is left of the root blocks. A salvage can do without any of it.
+type rootHints struct {
+	// checkpoints are those that valid divisions name, newest first.
+	checkpoints []checkpoint
+	// closedAt, unless it is zero, is the first unit of the checkpoint that an orderly
+	// shutdown wrote. No key changed from there on.
+	closedAt uint64
+}
+
+func (l *scannedLog) readRoot(segmentSize int64) error {
+	root, err := challis.Read(l)
+	if err != nil && !errors.Is(err, disk.ErrCorrupt) {
+		return err
+	}
+	for _, payload := range [][]byte{root.Payload, root.Fallback} {
+		if c, err := parseCheckpoint(payload); err == nil {
+			l.checkpoints = append(l.checkpoints, c)
+		}
+	}
+	// With one division, there is no telling whether it is the newer.
+	if len(l.checkpoints) == 2 && wasClosed(root.Copies) {
+		l.closedAt = l.checkpoints[0].Start.Seq
+	}
+	l.layout, err = parseLayout(root.Label)
+	if !errors.Is(err, disk.ErrCorrupt) {
+		return err
+	}
+	l.layout = layout{logVersion, checkpointVersion, segmentSize, 0}
+	l.Salt, err = l.findSalt()
+	return err
+}
+
+// wasClosed reports whether some copy says that the store was closed, and none denies it.
+func wasClosed(copies [2]challis.Copy) bool {
+	closed := false
+	for _, c := range copies {
+		if c.DynamicValid && !c.CleanShutdown {
+			return false
+		}
+		closed = closed || c.CleanShutdown
+	}
+	return closed
+}
+
+// findSalt learns the salt from the units. A stored value may imitate units with a salt
+// of its own, but only within a unit that is damaged, and never where a segment starts.
+func (l *scannedLog) findSalt() (uint64, error) {
+	counts, startsSegment := map[uint64]int{}, map[uint64]bool{}
+	err := l.eachSegment(func(image []byte, start int64) {
+		startsSegment[le.Uint64(image)] = true
+		for at := int64(0); at < int64(len(image)); {
+			guess := l.layout
+			guess.Salt = le.Uint64(image[at:])
+			u, ok := guess.parseUnit(image[at:], start+at)
+			if ok {
+				counts[u.Salt]++
+			}
+			at += u.size()
+		}
+	})
+	if err != nil {
+		return 0, err
+	}
+	var repeated, proven []uint64
+	for salt, count := range counts {
+		if count == 1 { // No checksum covers the salt, so this one may be damaged.
+			continue
+		}
+		repeated = append(repeated, salt)
+		if startsSegment[salt] {
+			proven = append(proven, salt)
+		}
+	}
+	switch {
+	case len(proven) == 1:
+		return proven[0], nil
+	case len(repeated) == 1:
+		return repeated[0], nil
+	}
+	return 0, disk.Corruptf("%s has no root block, and no log that can be recognized without one", FileName)
+}

@@ -1,0 +1,158 @@
+package lss
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/refkeeper/refkeeper/internal/disk"
+)
+
+// scannedLog is the log as a search of the whole file finds it. The search looks only
+// for units, on page boundaries and by the store's secret salt. It never looks for
+// records, which a stored value can imitate.
+type scannedLog struct {
+	layout
+	rootHints
+	file disk.File
+	size int64
+
+	// chain is the readable units of the log, oldest first.
+	chain []scannedUnit
+	// unreadable has the offsets of units that cannot be read, with what their
+	// headers claim, and those of pages that the disk refuses.
+	unreadable map[int64]unitHeader
+}
+
+type scannedUnit struct {
+	unitHeader
+	offset int64
+	size   int64
+	// hasUsage says that a checkpoint may begin here.
+	hasUsage bool
+}
+
+func scanLog(file disk.File, segmentSize int64) (*scannedLog, error) {
+	size, err := file.Size()
+	if err != nil {
+		return nil, err
+	}
+	l := &scannedLog{file: file, size: size, unreadable: map[int64]unitHeader{}}
+	if err := l.readRoot(segmentSize); err != nil {
+		return nil, err
+	}
+	var found []scannedUnit
+	err = l.eachSegment(func(image []byte, start int64) { found = append(found, l.scanSegment(image, start)...) })
+	l.chain = chainOf(found)
+	return l, err
+}
+
+// ReadAt gives zeros past the end of the file, and for pages that the disk refuses.
+// It must be given whole pages.
+func (l *scannedLog) ReadAt(p []byte, offset int64) (int, error) {
+	err := disk.ReadPadded(mediumErrors{l.file}, p, offset)
+	if !errors.Is(err, disk.ErrCorrupt) {
+		return len(p), err
+	}
+	if len(p) <= page {
+		clear(p)
+		l.unreadable[offset] = unitHeader{}
+		return len(p), nil
+	}
+	for at := 0; at < len(p); at += page {
+		if _, err := l.ReadAt(p[at:][:page], offset+int64(at)); err != nil {
+			return at, err
+		}
+	}
+	return len(p), nil
+}
+
+func (l *scannedLog) eachSegment(visit func(image []byte, start int64)) error {
+	image := make([]byte, l.SegmentSize)
+	for start := l.segmentStart(0); start < l.size; start += l.SegmentSize {
+		if _, err := l.ReadAt(image, start); err != nil {
+			return err
+		}
+		visit(image, start)
+	}
+	return nil
+}
+
+func (l *scannedLog) scanSegment(image []byte, start int64) (found []scannedUnit) {
+	for at := int64(0); at < int64(len(image)); at += page {
+		data, offset := image[at:], start+at
+		if !l.nearlySalted(data) {
+			continue
+		}
+		u, records, ok := l.decipher(data, offset)
+		if !ok {
+			l.unreadable[offset], _ = layout{Salt: le.Uint64(data)}.peekUnit(data)
+			continue
+		}
+		hasUsage := slices.ContainsFunc(records, func(r salvagedRecord) bool { return r.kind() == kindUsage })
+		found = append(found, scannedUnit{u.unitHeader, offset, u.size(), hasUsage})
+		at += u.size() - page
+	}
+	return found
+}
+
+// nearlySalted reports whether data begins with the salt, but for at most one byte.
+func (l layout) nearlySalted(data []byte) bool {
+	wrong := 0
+	for difference := le.Uint64(data) ^ l.Salt; difference != 0; difference >>= 8 {
+		if byte(difference) != 0 {
+			wrong++
+		}
+	}
+	return wrong <= 1
+}
+
+// records reads a unit of the chain again.
+func (l *scannedLog) records(u scannedUnit) ([]salvagedRecord, error) {
+	data := make([]byte, u.size)
+	if _, err := l.ReadAt(data, u.offset); err != nil {
+		return nil, err
+	}
+	_, records, ok := l.decipher(data, u.offset)
+	if !ok {
+		return nil, disk.Corruptf("the disk gave different bytes for two reads at offset %d: copy the directory to a sound disk first", u.offset)
+	}
+	return records, nil
+}
+
+// chainOf orders units, and leaves out the tails that crashes cut off. It follows the
+// log backwards from its end, and crosses a gap to the unit that was written last before it.
+func chainOf(units []scannedUnit) (chain []scannedUnit) {
+	type identity struct{ seq, run uint64 }
+	cutOffAt := map[uint64]uint64{}   // From a run to the unit with which the next run began.
+	runBegunAt := map[uint64]uint64{} // From a unit to the run that began with it.
+	byIdentity := map[identity]scannedUnit{}
+	for _, u := range units {
+		byIdentity[identity{u.Seq, u.Run}] = u
+		if u.Run != u.PrevRun {
+			cutOffAt[u.PrevRun] = u.Seq
+			runBegunAt[u.Seq] = u.Run
+		}
+	}
+	units = slices.DeleteFunc(units, func(u scannedUnit) bool {
+		end, ended := cutOffAt[u.Run]
+		// A unit is of the same run as all that were unsynced when it was written.
+		run, begun := runBegunAt[u.Synced+1]
+		return ended && u.Seq >= end || begun && run != u.Run
+	})
+	// A tail that was cut off can have a higher Seq than the log, but not a higher Synced.
+	slices.SortFunc(units, func(a, b scannedUnit) int {
+		return cmp.Or(cmp.Compare(b.Synced, a.Synced), cmp.Compare(b.Seq, a.Seq))
+	})
+	for _, u := range units {
+		if len(chain) > 0 && u.Seq+1 >= chain[len(chain)-1].Seq {
+			continue
+		}
+		for linked := true; linked; {
+			chain = append(chain, u)
+			u, linked = byIdentity[identity{u.Seq - 1, u.PrevRun}]
+		}
+	}
+	slices.Reverse(chain)
+	return chain
+}

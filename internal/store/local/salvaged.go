@@ -1,0 +1,144 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"math"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/disk"
+	"github.com/refkeeper/refkeeper/internal/lss"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+var errReadOnly = fmt.Errorf("%w: a store that is being salvaged is read-only", store.ErrInvalid)
+
+// plainPath matches a path that a shell takes as it is.
+var plainPath = regexp.MustCompile(`^[\w./+:@-]+$`)
+
+// SalvageAdvice says what to do about the damaged store in dir.
+func SalvageAdvice(dir string) string {
+	if !plainPath.MatchString(dir) {
+		dir = "'" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
+	}
+	return fmt.Sprintf(`save what is whole with "refkeeper store copy --salvage %s DST", or restore a backup`, dir)
+}
+
+// Salvaged is a read-only store over a directory that may be too damaged to open.
+// If it has Gaps, a key that is not Current may show an older value or be absent.
+type Salvaged struct{ log *lss.Salvaged }
+
+var _ store.Store = (*Salvaged)(nil)
+
+// Salvage reads the store in dir and changes nothing there. No server can open the
+// store until Close.
+func Salvage(dir string) (*Salvaged, error) {
+	log, err := lss.Salvage(disk.Dir(dir), validLogKey)
+	switch {
+	case errors.Is(err, disk.ErrLocked):
+		return nil, fmt.Errorf("the store in %s is %w: stop that process first", dir, disk.ErrLocked)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("there is no store in %s: nothing can be salvaged without %s", dir, lss.FileName)
+	case errors.Is(err, disk.ErrCorrupt):
+		return nil, fmt.Errorf("nothing can be salvaged from %s: %w: restore a backup", dir, classify(err))
+	case err != nil:
+		return nil, fmt.Errorf("read the store in %s: %w", dir, classify(err))
+	}
+	return &Salvaged{log}, nil
+}
+
+func validLogKey(name string) bool {
+	key, ok := strings.CutPrefix(name, ImmutablePrefix)
+	if !ok {
+		key, ok = strings.CutPrefix(name, MutablePrefix)
+	}
+	return ok && store.CheckKey(key) == nil
+}
+
+// Gaps returns the parts of the log that may have changed keys, and cannot be read.
+func (s *Salvaged) Gaps() []lss.Gap { return s.log.Gaps() }
+
+// ImmutableIsCurrent reports whether no gap can have created or deleted a key.
+func (s *Salvaged) ImmutableIsCurrent(key string) bool { return s.log.Current(ImmutablePrefix + key) }
+
+// MutableIsCurrent reports whether no gap can hold a newer value of a key.
+func (s *Salvaged) MutableIsCurrent(key string) bool { return s.log.Current(MutablePrefix + key) }
+
+// Open implements store.Immutable.
+func (s *Salvaged) Open(ctx context.Context, key string, part store.Range) (io.ReadCloser, error) {
+	return s.read(ctx, ImmutablePrefix, key, part)
+}
+
+func (s *Salvaged) read(ctx context.Context, space, key string, part store.Range) (io.ReadCloser, error) {
+	if err := admit(ctx, key); err != nil {
+		return nil, err
+	}
+	r, err := s.log.Read(space+key, part.Offset, cmp.Or(part.Length, math.MaxInt64))
+	if err != nil {
+		return nil, about(key, err)
+	}
+	return reader{r, key}, nil
+}
+
+// List implements store.Immutable.
+func (s *Salvaged) List(ctx context.Context, prefix string) iter.Seq2[store.Entry, error] {
+	return entries(ctx, ImmutablePrefix, s.log.List(ImmutablePrefix+prefix))
+}
+
+// Load implements store.Mutable.
+func (s *Salvaged) Load(ctx context.Context, key string, _ store.Version) (store.Value, error) {
+	var data []byte
+	r, err := s.read(ctx, MutablePrefix, key, store.Range{})
+	if err == nil {
+		defer r.Close()
+		data, err = io.ReadAll(r)
+	}
+	switch {
+	case errors.Is(err, store.ErrCorrupt):
+		return store.Value{Version: damagedVersion}, err
+	case err != nil:
+		return store.Value{}, err
+	}
+	return store.Value{Data: data, Version: versionOf(data)}, nil
+}
+
+// Keys implements store.Mutable.
+func (s *Salvaged) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for entry, err := range entries(ctx, MutablePrefix, s.log.List(MutablePrefix+prefix)) {
+			if !yield(entry.Key, err) {
+				return
+			}
+		}
+	}
+}
+
+// Create fails.
+func (*Salvaged) Create(context.Context, string, *io.SectionReader) error { return errReadOnly }
+
+// Delete fails.
+func (*Salvaged) Delete(context.Context, string) error { return errReadOnly }
+
+// Swap fails.
+func (*Salvaged) Swap(context.Context, string, store.Version, []byte) (store.Version, error) {
+	return store.Absent, errReadOnly
+}
+
+// Scrub fails.
+func (*Salvaged) Scrub(context.Context) error { return errReadOnly }
+
+// Flush has nothing to wait for.
+func (*Salvaged) Flush(ctx context.Context) error { return ctx.Err() }
+
+// Now is this machine's time.
+func (*Salvaged) Now(ctx context.Context) (time.Time, error) { return time.Now(), ctx.Err() }
+
+// Close releases the directory.
+func (s *Salvaged) Close() error { return classify(s.log.Close()) }
