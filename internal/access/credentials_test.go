@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/proof/faulty"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
 )
@@ -21,7 +22,11 @@ import (
 type link struct {
 	store.Store
 	down atomic.Bool
+	// behind is how far the store's clock is behind the node's.
+	behind time.Duration
 }
+
+func (l *link) Now(context.Context) (time.Time, error) { return time.Now().Add(-l.behind), nil }
 
 func (l *link) trip() error {
 	if time.Sleep(time.Millisecond); l.down.Load() {
@@ -48,7 +53,9 @@ func (l *link) Open(ctx context.Context, key string, part store.Range) (io.ReadC
 type node struct {
 	*access.Credentials
 	*link
-	t *testing.T
+	t      *testing.T
+	faults *faulty.Store
+	shared *storetest.Memory
 }
 
 var admin = access.Caller{Admin: true}
@@ -56,15 +63,27 @@ var admin = access.Caller{Admin: true}
 // onTwoNodes runs a test on a simulated clock.
 func onTwoNodes(t *testing.T, test func(t *testing.T, a, b node)) {
 	synctest.Test(t, func(t *testing.T) {
-		var nodes [2]node
 		shared := storetest.NewMemory()
-		for i := range nodes {
-			l := &link{Store: shared}
-			nodes[i] = node{access.NewCredentials(l, slog.New(slog.NewTextHandler(t.Output(), nil))), l, t}
-			defer nodes[i].Close()
-		}
-		test(t, nodes[0], nodes[1])
+		test(t, newNode(t, shared), newNode(t, shared))
 	})
+}
+
+func newNode(t *testing.T, shared *storetest.Memory) node {
+	faults := faulty.New(shared, func() {})
+	l := &link{Store: faults}
+	n := node{access.NewCredentials(l, slog.New(slog.NewTextHandler(t.Output(), nil))), l, t, faults, shared}
+	t.Cleanup(n.Credentials.Close)
+	return n
+}
+
+// cold returns a new node on the same store.
+func (n node) cold() node { return newNode(n.t, n.shared) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 // request is for grants such as "write team/* agent/*".

@@ -10,6 +10,8 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/store/s3/s3test"
 )
 
 func basic(user, password string) string {
@@ -115,4 +117,29 @@ func TestAStartThatFailsDoesNotUseUpTheFirstToken(t *testing.T) {
 	serveFails(t, nil, []string{"--store", store, "--listen", strings.TrimPrefix(harness.Shared(t).URL, "http://")})
 	server := harness.Start(t, harness.Options{OwnToken: true, Store: store})
 	hasStatus(t, "the token shown", server.WithToken(server.PrintedToken()).Get("/api/v1/repos"), 200)
+}
+
+func TestAServerStartsWithADamagedAdminTokenWhichAResetReplaces(t *testing.T) {
+	t.Parallel()
+	bucket := s3test.Fake(t).Bucket(t)
+	options := harness.Options{OwnToken: true, Store: bucket.URL(), Env: bucket.Env()}
+	first := harness.Start(t, options)
+	other := strings.TrimSpace(harness.Succeeds(t, first.Command("token", "create", "--repo", "*", "--access", "read")))
+	first.Stop()
+	s := bucket.Open(t)
+	stored, err := s.Load(t.Context(), "access/admin", store.Absent)
+	must(t, err)
+	stored.Data[len(stored.Data)-10] ^= 1
+	_, err = s.Swap(t.Context(), "access/admin", stored.Version, stored.Data)
+	must(t, err)
+
+	damaged := harness.Start(t, options)
+	equal(t, "the token shown", damaged.PrintedToken(), "")
+	mentions(t, damaged.Log(), "--reset-admin-token")
+	hasStatus(t, "the admin token", damaged.WithToken(first.Token).Get("/api/v1/repos"), 500)
+	hasStatus(t, "another token", damaged.WithToken(other).Get("/api/v1/repos"), 200)
+
+	options.Args = []string{"--reset-admin-token"}
+	reset := harness.Start(t, options)
+	hasStatus(t, "the new token", reset.WithToken(reset.PrintedToken()).Get("/api/v1/repos"), 200)
 }

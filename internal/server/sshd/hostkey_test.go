@@ -1,0 +1,78 @@
+package sshd
+
+import (
+	"bytes"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/refkeeper/refkeeper/internal/disk/disktest"
+	"github.com/refkeeper/refkeeper/internal/sshkey"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/store/storetest"
+)
+
+// withoutChecksum is a record as the first release writes it.
+func withoutChecksum(t *testing.T, text string) []byte {
+	value, err := json.Marshal(text)
+	disktest.Must(t, err)
+	return fmt.Appendf(nil, `{"version":1,"nonce":"A","value":%s}`, value)
+}
+
+func TestALostOrDamagedHostKeyIsFoundAndReplacedOnlyOnRequest(t *testing.T) {
+	for name, c := range map[string]struct {
+		// replace returns nil for a key that is lost.
+		replace func(stored []byte, key *sshkey.Private) []byte
+		sound   bool
+	}{
+		"as it is":           {sound: true, replace: func(stored []byte, _ *sshkey.Private) []byte { return stored }},
+		"without a checksum": {sound: true, replace: func(_ []byte, key *sshkey.Private) []byte { return withoutChecksum(t, key.PEM) }},
+		"lost":               {replace: func([]byte, *sshkey.Private) []byte { return nil }},
+		"flipped": {replace: func(stored []byte, _ *sshkey.Private) []byte {
+			return bytes.Replace(stored, []byte("AAAA"), []byte("AAAB"), 1)
+		}},
+		"with a flipped secret and no checksum": {replace: func(_ []byte, key *sshkey.Private) []byte {
+			block, _ := pem.Decode([]byte(key.PEM))
+			public := key.PublicKey().Marshal()
+			block.Bytes[bytes.LastIndex(block.Bytes, public[len(public)-32:])-1] ^= 1 // The secret comes just before.
+			return withoutChecksum(t, string(pem.EncodeToMemory(block)))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, s := t.Context(), storetest.NewMemory()
+			key, err := HostKey(ctx, s, nil)
+			disktest.Must(t, err)
+			stored, err := s.Load(ctx, hostKeyKey, store.Absent)
+			disktest.Must(t, err)
+			s.Lose(hostKeyKey)
+			if data := c.replace(stored.Data, key); data != nil {
+				_, err = s.Swap(ctx, hostKeyKey, store.Absent, data)
+				disktest.Must(t, err)
+			}
+
+			again, startErr := HostKey(ctx, s, nil)
+			findings, err := InspectHostKey(ctx, s)
+			disktest.Must(t, err)
+			if c.sound {
+				if startErr != nil || again.PEM != key.PEM || len(findings) > 0 {
+					t.Fatalf("got %v, and found %+v", startErr, findings)
+				}
+				return
+			}
+			if !errors.Is(startErr, store.ErrCorrupt) || len(findings) != 1 || findings[0].Key != hostKeyKey {
+				t.Fatalf("got %v, and found %+v", startErr, findings)
+			}
+			var fixed [2]*sshkey.Private
+			for i := range fixed {
+				disktest.Must(t, findings[0].Fix.Apply(ctx))
+				fixed[i], err = HostKey(ctx, s, nil)
+				disktest.Must(t, err)
+			}
+			if fixed[0].PEM != fixed[1].PEM {
+				t.Error("repeating the fix replaced the key again")
+			}
+		})
+	}
+}
