@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/manifest"
@@ -33,10 +32,6 @@ func Gone(err error) bool {
 	return damaged || errors.Is(err, ErrOtherHistory) || errors.Is(err, snapshot.ErrNotRetained)
 }
 
-// IsRepair reports whether e is a repair. Its manifest may have taken the place of
-// another with the same number and parent.
-func (e Event) IsRepair() bool { return e.Action == repairAction }
-
 // Gap returns what stands in for the events that were lost when Read refused a
 // cursor, and the cursor to go on from.
 func Gap(ctx context.Context, latest *snapshot.Snapshot, lost Cursor, refusal error) ([]wire.RepoEvent, Cursor, error) {
@@ -64,7 +59,7 @@ func resume(ctx context.Context, latest *snapshot.Snapshot, lost Cursor, refusal
 		return u.last, "damaged", nil
 	}
 	if errors.Is(refusal, ErrOtherHistory) {
-		at, err = beforeRepair(ctx, latest, lost)
+		at, err = rejoin(ctx, latest, lost)
 		return at, "other_history", err
 	}
 	link, err := linkOrDamage(ctx, latest, Oldest(latest).Seq)
@@ -81,28 +76,25 @@ func linkOrDamage(ctx context.Context, latest *snapshot.Snapshot, seq uint64) (m
 	return link, err
 }
 
-// beforeRepair returns the cursor before the last repair that went back past lost.
-// Without one in recent history nothing shows where the two histories parted, so
-// only what follows latest is sure to be new.
-func beforeRepair(ctx context.Context, latest *snapshot.Snapshot, lost Cursor) (Cursor, error) {
-	wentBack := func(t manifest.Transaction) bool {
-		return t.Action == repairAction && 0 < t.Restored && t.Restored < lost.Seq
+// rejoin returns where a cursor of another history goes on. A repair fills the numbers
+// of the changes that it drops with manifests that change nothing, so from one of those
+// the next event is the repair's own. The same holds for a manifest that cannot be read.
+// Otherwise nothing shows where the two histories parted, and only what follows latest
+// is sure to be new.
+func rejoin(ctx context.Context, latest *snapshot.Snapshot, lost Cursor) (Cursor, error) {
+	var transactions []manifest.Transaction
+	own, err := latest.At(ctx, lost.Seq)
+	if err == nil {
+		transactions, err = own.Log(ctx)
 	}
-	// One by one: History reads ahead, into the damage that a repair may have left behind it.
-	for s := latest; s.Seq >= max(latest.Horizon, 2) && latest.Seq-s.Seq < maxScanned; {
-		transactions, err := s.Log(ctx)
-		if slices.ContainsFunc(transactions, wentBack) {
-			return After(s.Ancestors[0]), nil
-		}
-		if err == nil {
-			s, err = s.At(ctx, s.Seq-1)
-		}
-		if damage.Is(err) || errors.Is(err, snapshot.ErrNotRetained) {
-			break
-		}
-		if err != nil {
-			return lost, err
-		}
+	switch {
+	case damage.Is(err):
+		link, err := linkOrDamage(ctx, latest, lost.Seq)
+		return After(link), err
+	case err != nil && !errors.Is(err, snapshot.ErrNotRetained):
+		return lost, err
+	case len(transactions) == 1 && transactions[0].Action == repairAction:
+		return After(own.Link), nil
 	}
 	return After(latest.Link), nil
 }

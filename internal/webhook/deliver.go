@@ -78,7 +78,7 @@ func (s *Service) sendPage(ctx context.Context, l *lease, latest *snapshot.Snaps
 		return err
 	}
 	for _, event := range page.Events {
-		if event.Before.Seq == from.After.Seq && event.Index < from.Index && !event.IsRepair() {
+		if event.Before.Seq == from.After.Seq && event.Index < from.Index {
 			continue
 		}
 		l.moveTo(event.Before, event.Index)

@@ -1,0 +1,67 @@
+package events
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"testing"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/damage"
+	"github.com/refkeeper/refkeeper/internal/e2e/harness"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/store/local"
+	"github.com/refkeeper/refkeeper/internal/webhook"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func TestACopyBesideChangingWebhooksAndCredentialsShowsNoDamage(t *testing.T) {
+	t.Parallel()
+	live := start(t, harness.Options{})
+	live.Remote(name, object.SHA1).Create()
+	receiver := newReceiver(t)
+	churn := func() {
+		hooks := "/repos/" + name + "/webhooks"
+		hook := harness.Decode[wire.Webhook](t, live.API(http.MethodPost, hooks, fmt.Sprintf(`{"url":%q}`, receiver.URL)).Body)
+		token := harness.Decode[wire.NewToken](t, live.API(http.MethodPost, "/tokens", `{"grants":[{"repo":"*","access":"read"}]}`).Body)
+		key := live.AddKey(harness.NewKey(t), wire.NewCredential{Grants: token.Grants})
+		for _, path := range []string{hooks + "/" + hook.ID, "/tokens/" + token.ID, "/keys/" + key.ID} {
+			if got := live.API(http.MethodDelete, path, ""); got.Status != http.StatusOK {
+				t.Fatalf("delete %s: %v", path, got)
+			}
+		}
+	}
+	dir := filepath.Join(t.TempDir(), "copy")
+	for range 3 {
+		copied := make(chan harness.Result, 1)
+		go func() { copied <- live.Command("store", "copy", live.URL, dir) }()
+		for len(copied) == 0 {
+			churn()
+		}
+		harness.Succeeds(t, <-copied)
+		requireNoFinding(t, dir)
+	}
+}
+
+func requireNoFinding(t *testing.T, dir string) {
+	t.Helper()
+	log := slog.New(slog.DiscardHandler)
+	s, err := local.Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	credentials := access.NewCredentials(s, log)
+	defer credentials.Close()
+	registry := publish.NewRegistry(s, blobs.New(s, nil), func(*snapshot.Snapshot) {})
+	defer registry.Close()
+	for _, inspect := range []damage.Inspector{credentials.Inspect, webhook.New(registry, nil, nil, log).Inspect} {
+		if findings, err := inspect(t.Context()); err != nil || len(findings) > 0 {
+			t.Errorf("found %+v, and %v", findings, err)
+		}
+	}
+}
