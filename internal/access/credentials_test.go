@@ -72,7 +72,7 @@ func newNode(t *testing.T, shared *storetest.Memory) node {
 	faults := faulty.New(shared, func() {})
 	l := &link{Store: faults}
 	n := node{access.NewCredentials(l, slog.New(slog.NewTextHandler(t.Output(), nil))), l, t, faults, shared}
-	t.Cleanup(n.Credentials.Close)
+	t.Cleanup(n.Close)
 	return n
 }
 

@@ -82,9 +82,9 @@ func (n node) accepts(want bool, credentials ...credential) {
 	}
 }
 
-// overflowNews revokes more tokens than the news holds.
+// overflowNews revokes more tokens than the news holds, at two announcements each.
 func (n node) overflowNews() {
-	for range 260 {
+	for range 130 {
 		must(n.t, n.end(n.newToken(admin, 0)))
 	}
 }

@@ -39,7 +39,7 @@ func TestAClockThatIsWeeksAheadDeletesNoTokenAndNoRevocation(t *testing.T) {
 				must(t, b.end(revoked))
 				must(t, b.end(key))
 				time.Sleep(time.Second)
-				b.Credentials.Close()
+				b.Close()
 
 				ahead(a).tidy()
 				a.value("access/tokens/" + string(live.id))

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/damage/damagetest"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/record"
@@ -35,24 +35,9 @@ func (w *world) flip(key string) {
 	w.put(key, data)
 }
 
-// repair requires that exactly these keys are found, and applies their fixes twice.
-func (n node) repair(want ...string) {
+func (n node) repair(keys ...string) {
 	n.t.Helper()
-	findings, err := n.Inspect(n.t.Context())
-	must(n.t, err)
-	if len(findings) != len(want) {
-		n.t.Fatalf("found %+v, want %q", findings, want)
-	}
-	for i, f := range findings {
-		if f.Key != want[i] || !strings.Contains(f.Problem, f.Key) {
-			n.t.Fatalf("found %+v, want %q", f, want[i])
-		}
-		must(n.t, f.Fix.Apply(n.t.Context()))
-		must(n.t, f.Fix.Apply(n.t.Context()))
-	}
-	if len(want) > 0 {
-		n.repair()
-	}
+	damagetest.Repair(n.t, n.Inspect, keys...)
 }
 
 func (n node) states() (states []string) {
@@ -116,8 +101,8 @@ func TestDeliveriesGoOnWithoutTheIndexOrItsNews(t *testing.T) {
 }
 
 func TestAWebhookThatIsAddedAfterTheNewsWasDamagedIsHeardOf(t *testing.T) {
-	onEachHarm(t, func(_ *testing.T, n node, to receivers, harm func(string) node) {
-		n = harm(NewsKey)
+	onEachHarm(t, func(_ *testing.T, _ node, to receivers, harm func(string) node) {
+		n := harm(NewsKey)
 		n.standby(to).add("later")
 		time.Sleep(newsEvery)
 		n.push("1")

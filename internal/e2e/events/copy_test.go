@@ -9,7 +9,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/blobs"
-	"github.com/refkeeper/refkeeper/internal/damage"
+	"github.com/refkeeper/refkeeper/internal/damage/damagetest"
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/publish"
@@ -59,9 +59,6 @@ func requireNoFinding(t *testing.T, dir string) {
 	defer credentials.Close()
 	registry := publish.NewRegistry(s, blobs.New(s, nil), func(*snapshot.Snapshot) {})
 	defer registry.Close()
-	for _, inspect := range []damage.Inspector{credentials.Inspect, webhook.New(registry, nil, nil, log).Inspect} {
-		if findings, err := inspect(t.Context()); err != nil || len(findings) > 0 {
-			t.Errorf("found %+v, and %v", findings, err)
-		}
-	}
+	damagetest.Repair(t, credentials.Inspect)
+	damagetest.Repair(t, webhook.New(registry, nil, nil, log).Inspect)
 }
