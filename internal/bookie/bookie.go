@@ -5,11 +5,14 @@ package bookie
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"runtime"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/refkeeper/refkeeper/internal/bookie/bookiepb"
 	"github.com/refkeeper/refkeeper/internal/disk"
@@ -33,6 +36,8 @@ type Bookie struct {
 	// batches holds the one batch that the rules allow at a time.
 	batches chan *protocol.Batch
 	deleted chan struct{}
+	// scrubbing is held for the length of a scrub.
+	scrubbing *semaphore.Weighted
 
 	mu       sync.Mutex
 	rules    *protocol.Bookie
@@ -48,17 +53,26 @@ type Bookie struct {
 func Open(ctx context.Context, dir disk.FS, bucket store.Store, address string, log *slog.Logger) (*Bookie, error) {
 	files, err := lss.Open(dir, log)
 	if err != nil {
-		return nil, err
+		return nil, withAdvice(err)
 	}
 	b := &Bookie{
-		bucket: bucket, shelf: shelf{files}, log: log,
+		bucket: bucket, shelf: shelf{files}, log: log, scrubbing: semaphore.NewWeighted(1),
 		batches: make(chan *protocol.Batch, 1), deleted: make(chan struct{}, 1), streams: map[protocol.Peer]*stream{},
 	}
 	b.room.L, b.metrics = &b.mu, newMetrics(b)
 	if err := b.join(ctx, bucket, address); err != nil {
-		return nil, errors.Join(err, files.Close())
+		return nil, errors.Join(withAdvice(err), files.Close())
 	}
 	return b, nil
+}
+
+// withAdvice says what to do if err is about damage to the bookie's directory.
+func withAdvice(err error) error {
+	if !errors.Is(err, disk.ErrCorrupt) {
+		return err
+	}
+	return fmt.Errorf(`%w: move this directory aside and start the bookie on an empty one, never on a backup. `+
+		`The other bookies have its entries. If two are lost, see "refkeeper ledger abandon --help"`, err)
 }
 
 func (b *Bookie) join(ctx context.Context, bucket store.Store, address string) error {
@@ -85,7 +99,7 @@ func (b *Bookie) Serve(ctx context.Context, listener net.Listener) error {
 	var running sync.WaitGroup
 	running.Go(func() { b.commitAll(ctx) })
 	running.Go(func() { b.purgeAll(ctx) })
-	running.Go(func() { b.watchChains(ctx) })
+	running.Go(func() { b.watchBucket(ctx) })
 	running.Go(func() {
 		<-ctx.Done()
 		server.Stop()
@@ -138,7 +152,7 @@ func (b *Bookie) commitAll(ctx context.Context) {
 		case batch := <-b.batches:
 			err := b.commit(context.WithoutCancel(ctx), batch)
 			if err != nil && !failing {
-				b.log.Error("cannot store entries", "error", err)
+				b.log.Error("cannot store entries", "error", withAdvice(err))
 			}
 			failing = err != nil
 			runtime.Gosched() // The replies leave before the next sync blocks this thread.

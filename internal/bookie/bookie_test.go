@@ -1,6 +1,7 @@
 package bookie_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,10 +13,12 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/bookie"
 	"github.com/refkeeper/refkeeper/internal/bookie/bookiepb"
+	"github.com/refkeeper/refkeeper/internal/disk"
 	"github.com/refkeeper/refkeeper/internal/disk/disktest"
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
 	"github.com/refkeeper/refkeeper/internal/ledger/chains"
 	"github.com/refkeeper/refkeeper/internal/ledger/protocol"
+	"github.com/refkeeper/refkeeper/internal/lss"
 	"github.com/refkeeper/refkeeper/internal/member"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/local"
@@ -164,6 +167,17 @@ func TestAnEmbeddedStoreIsRefused(t *testing.T) {
 	disktest.Must(t, errors.Join(s.Create(t.Context(), "key", store.Bytes(nil)), s.Close()))
 	_, err = bookie.Open(t.Context(), disk, storetest.NewMemory(), "a:1", slog.Default())
 	if err == nil || !strings.Contains(err.Error(), "not a bookie's") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestADamagedDirectorySaysWhatToDo(t *testing.T) {
+	r := newRig(t)
+	r.Stop()
+	size := len(disktest.ReadFile(t, r.Disk, lss.FileName))
+	disktest.Overwrite(t, r.Disk, lss.FileName, 0, bytes.Repeat([]byte("damage"), size/6))
+	_, err := bookie.Open(t.Context(), r.Disk, r.bucket, "a:1", slog.Default())
+	if !errors.Is(err, disk.ErrCorrupt) || !strings.Contains(err.Error(), "start the bookie on an empty one") {
 		t.Errorf("got %v", err)
 	}
 }

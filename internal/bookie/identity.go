@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/refkeeper/refkeeper/internal/disk"
+	"github.com/refkeeper/refkeeper/internal/ledger/chains"
+	"github.com/refkeeper/refkeeper/internal/ledger/scrub"
 	"github.com/refkeeper/refkeeper/internal/lss"
 	"github.com/refkeeper/refkeeper/internal/member"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -45,11 +47,41 @@ func (s shelf) identify(ctx context.Context, bucket store.Mutable) (self member.
 	if err != nil || copy(self.Seed[:], stored.Secret) != len(self.Seed) {
 		return self, disk.Corruptf("the bookie's identity cannot be parsed")
 	}
-	cluster, err := member.FindCluster(ctx, bucket)
-	if err == nil && cluster != stored.Cluster {
-		err = fmt.Errorf("%w, %s: name that cluster's bucket, or use an empty directory", ErrOtherCluster, stored.Cluster)
+	return self, s.checkCluster(ctx, bucket, stored.Cluster)
+}
+
+// checkCluster fails unless the bucket is that of the bookie's cluster. The roster
+// normally says so. If that was lost, a log that both know proves it too, and the
+// bookie starts the roster again.
+func (s shelf) checkCluster(ctx context.Context, bucket store.Mutable, own member.Cluster) error {
+	found, rosterErr := member.FindCluster(ctx, bucket)
+	if found == own || rosterErr != nil && !errors.Is(rosterErr, store.ErrCorrupt) {
+		return rosterErr
 	}
-	return self, err
+	shared, err := s.sharesALog(ctx, bucket)
+	switch {
+	case err != nil:
+		return err
+	case shared:
+		return member.RestoreCluster(ctx, bucket, own)
+	case rosterErr != nil:
+		return fmt.Errorf("%w; this one holds none of the bucket's ledgers, so start another first, or use an empty directory", rosterErr)
+	}
+	return fmt.Errorf("%w, %s: name that cluster's bucket, or use an empty directory", ErrOtherCluster, own)
+}
+
+// sharesALog relies on the ids of logs being random.
+func (s shelf) sharesALog(ctx context.Context, bucket store.Mutable) (bool, error) {
+	for _, log := range s.knownLogs() {
+		stored, err := chains.Load(ctx, bucket, chains.NameOf(log))
+		if err != nil && !errors.Is(err, store.ErrCorrupt) {
+			return false, err
+		}
+		if stored.Log == log {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 func (s shelf) newIdentity(ctx context.Context, bucket store.Mutable) (member.Identity, error) {
@@ -65,5 +97,12 @@ func (s shelf) newIdentity(ctx context.Context, bucket store.Mutable) (member.Id
 	if err != nil {
 		return self, err
 	}
-	return self, errors.Join(s.Put(ctx, identityKey, store.Bytes(value)), s.Sync())
+	request, err := scrub.Latest(ctx, bucket)
+	if err != nil {
+		return self, err
+	}
+	if err := s.Put(ctx, identityKey, store.Bytes(value)); err != nil {
+		return self, err
+	}
+	return self, s.markScrubbed(ctx, request) // An empty store has nothing to scrub.
 }

@@ -1,8 +1,10 @@
 package bookie
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"time"
 
@@ -11,19 +13,16 @@ import (
 	"github.com/refkeeper/refkeeper/internal/ledger/protocol"
 )
 
-// watchEvery is how often a bookie looks in the bucket for deletions that it missed.
+// watchEvery is how often a bookie looks in the bucket for deletions and scrubs that it missed.
 const watchEvery = time.Minute
-
-// nobody is the peer of the requests that a bookie makes of itself.
-const nobody protocol.Peer = 0
 
 // purgeAll removes what is left of deleted ledgers: at the start, which finishes
 // what a crash interrupted, and after each deletion.
 func (b *Bookie) purgeAll(ctx context.Context) {
 	for {
-		err := errors.Join(b.shelf.purge(ctx, entrySpace), b.shelf.purge(ctx, stateSpace), b.shelf.Sync())
+		err := b.shelf.purgeDeleted(ctx)
 		if err != nil && ctx.Err() == nil {
-			b.log.Warn("cannot remove deleted ledgers yet", "error", err)
+			b.log.Warn("cannot remove deleted ledgers yet", "error", withAdvice(err))
 		}
 		select {
 		case <-ctx.Done():
@@ -32,6 +31,10 @@ func (b *Bookie) purgeAll(ctx context.Context) {
 		case <-time.After(watchEvery):
 		}
 	}
+}
+
+func (s shelf) purgeDeleted(ctx context.Context) error {
+	return errors.Join(s.purge(ctx, entrySpace), s.purge(ctx, stateSpace), s.Sync())
 }
 
 // purge goes by stored deletions only. The store keeps changes in order, so after
@@ -68,16 +71,26 @@ func (s shelf) logs(space string) iter.Seq[string] {
 	}
 }
 
-// watchChains deletes the ledgers that left their chains while the bookie was away.
-func (b *Bookie) watchChains(ctx context.Context) {
+// watchBucket does what the bookie was asked while it was away.
+func (b *Bookie) watchBucket(ctx context.Context) {
 	for ctx.Err() == nil {
-		for log := range b.shelf.logs(entrySpace) {
-			if err := b.catchUp(ctx, log); err != nil && ctx.Err() == nil {
-				b.log.Warn("cannot look for deleted ledgers", "log", log, "error", err)
-			}
+		err := b.catchUpAll(ctx)
+		if err == nil {
+			err = b.scrubIfAsked(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
+			b.log.Warn("cannot catch up with the deletions in the bucket", "error", withAdvice(err))
 		}
 		_ = backoff.Sleep(ctx, watchEvery) // The loop looks at ctx.
 	}
+}
+
+// catchUpAll deletes the ledgers that have left their chains.
+func (b *Bookie) catchUpAll(ctx context.Context) (firstErr error) {
+	for log := range b.shelf.logs(entrySpace) {
+		firstErr = cmp.Or(firstErr, b.catchUp(ctx, log))
+	}
+	return firstErr
 }
 
 // catchUp acts only on what a chain says of itself. A missing chain proves nothing:
@@ -88,10 +101,26 @@ func (b *Bookie) catchUp(ctx context.Context, log string) error {
 		return err
 	}
 	known, err := b.shelf.deletion(log)
-	if err == nil && stored.Dropped().Seq > known.Seq {
-		b.step(func() {
-			b.rules.Receive(nobody, protocol.Request{Op: protocol.OpDelete, Bookie: b.ID(), Ledger: stored.Dropped()})
-		})
+	if err != nil || stored.Dropped().Seq <= known.Seq {
+		return err
 	}
-	return err
+	return b.delete(ctx, stored.Dropped())
+}
+
+// delete is a request that the bookie makes of itself. It returns once the deletion is stored.
+func (b *Bookie) delete(ctx context.Context, through protocol.LedgerID) error {
+	s := b.openStream()
+	defer b.closeStream(s)
+	b.step(func() {
+		b.rules.Receive(s.peer, protocol.Request{Op: protocol.OpDelete, Bookie: b.ID(), Ledger: through})
+	})
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-s.wake:
+	}
+	if b.takeReplies(s, nil)[0].Result != protocol.OK {
+		return fmt.Errorf("cannot store the deletion of ledger %s", through)
+	}
+	return nil
 }

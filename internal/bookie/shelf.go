@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/bookie/bookiepb"
@@ -18,6 +19,7 @@ import (
 // keys sort as they do.
 //
 //	identity              JSON: format, cluster, secret
+//	scrubbed              the last request to scrub that was carried out
 //	e/LOG/ seq:8 id:8     sum:4 data
 //	s/LOG/ seq:8          fenced:1 lac:8
 //	d/LOG/                seq:8, up to which the log's ledgers are deleted
@@ -163,4 +165,23 @@ func (s shelf) runs(ledger protocol.LedgerID) (runs []*bookiepb.Run) {
 		}
 	}
 	return runs
+}
+
+// knownLogs lists the logs that the bookie has entries of, or has deleted some of.
+func (s shelf) knownLogs() []string {
+	logs := slices.AppendSeq(slices.Collect(s.logs(entrySpace)), s.logs(deletionSpace))
+	slices.Sort(logs)
+	return slices.Compact(logs)
+}
+
+// ledgers lists the ledgers of a log that have entries.
+func (s shelf) ledgers(log string) (seqs []uint64) {
+	for item := range s.List(logKey(entrySpace, log), "") {
+		_, numbers := splitKey(item.Key)
+		seq := be.Uint64(numbers)
+		if len(seqs) == 0 || seqs[len(seqs)-1] != seq {
+			seqs = append(seqs, seq)
+		}
+	}
+	return seqs
 }

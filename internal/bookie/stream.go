@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/refkeeper/refkeeper/internal/bookie/bookiepb"
+	"github.com/refkeeper/refkeeper/internal/ledger/chains"
 	"github.com/refkeeper/refkeeper/internal/ledger/protocol"
 	"github.com/refkeeper/refkeeper/internal/lss"
 )
@@ -156,7 +157,7 @@ func (b *Bookie) read(ledger protocol.LedgerID, id protocol.EntryID) (protocol.E
 	}
 	if err != nil {
 		b.metrics.readErrors.Inc()
-		b.log.Error("cannot read an entry", "ledger", ledger, "entry", id, "error", err)
+		b.log.Error("cannot read an entry", "ledger", ledger, "entry", id, "error", withAdvice(err))
 		return entry, protocol.Failed
 	}
 	return entry, protocol.OK
@@ -175,4 +176,17 @@ func (b service) Inspect(_ context.Context, q *bookiepb.Question) (*bookiepb.Rep
 		report.Lac, report.Runs = uint64(state.LAC), b.shelf.runs(ledger)
 	}
 	return report, nil
+}
+
+func (b service) List(_ context.Context, q *bookiepb.ListRequest) (*bookiepb.ListReply, error) {
+	if err := bookiepb.CheckVersion(q.Version); err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	reply := &bookiepb.ListReply{Version: bookiepb.Version}
+	for _, log := range b.shelf.knownLogs() {
+		if chains.NameOf(log) == q.Name {
+			reply.Logs = append(reply.Logs, &bookiepb.HeldLog{Log: log, Seqs: b.shelf.ledgers(log)})
+		}
+	}
+	return reply, nil
 }

@@ -29,7 +29,7 @@ var errNeedsBucket = errors.New("ledgers need a bucket that all members share: g
 func ledgerCommand() *cobra.Command {
 	cmd := group("ledger", "Run the ledger tier, and write, read and repair replicated ledgers",
 		ledgerWriteCommand(), ledgerReadCommand(), ledgerRecoverCommand(), ledgerDeleteCommand(), ledgerStatusCommand(),
-		ledgerDisableCommand(), ledgerAbandonCommand(), ledgerDecommissionCommand())
+		ledgerDisableCommand(), ledgerAbandonCommand(), ledgerDecommissionCommand(), ledgerRepairCommand())
 	cmd.PersistentFlags().String("store", "", "the cluster's bucket, as s3://BUCKET/PREFIX (or REFKEEPER_STORE)")
 	return cmd
 }
@@ -73,17 +73,21 @@ func asAdmin(run func(*cobra.Command, tiered.Admin, []string) error) func(*cobra
 	}
 }
 
+// ledgerName also takes a ledger's whole id, NAME/1, which may be pasted from an error.
+func ledgerName(arg string) string {
+	return strings.TrimSuffix(strings.ToLower(strings.TrimSpace(arg)), "/1")
+}
+
 // onLedger runs a command on the log that its argument names, which has a ledger.
 func onLedger(run func(*cobra.Command, *ledger.Client, chains.Stored) error) func(*cobra.Command, []string) error {
 	return inCluster(func(cmd *cobra.Command, c *ledger.Client, args []string) error {
-		// Errors give a ledger's whole id, NAME/1, and it may be pasted from there.
-		name := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(args[0])), "/1")
+		name := ledgerName(args[0])
 		stored, err := c.Load(cmd.Context(), name)
 		switch {
 		case err != nil:
 			return err
 		case stored.Version == store.Absent:
-			return fmt.Errorf(`%w: %s ("refkeeper ledger status" lists them)`, protocol.ErrNoLedger, name)
+			return fmt.Errorf(`%w: %s ("refkeeper ledger status" lists them, and "refkeeper ledger repair NAME" brings back one whose record was lost)`, protocol.ErrNoLedger, name)
 		case mode.IsLog(name):
 			return fmt.Errorf(`%s is the ledger tier's own log, which its nodes look after: to be rid of it, use "refkeeper ledger disable"`, name)
 		case len(stored.Ledgers) == 0:

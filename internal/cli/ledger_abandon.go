@@ -11,23 +11,53 @@ import (
 )
 
 func ledgerAbandonCommand() *cobra.Command {
-	return &cobra.Command{
+	var yes bool
+	cmd := &cobra.Command{
 		Use:   "abandon",
 		Short: "Give up the tier's log, and LOSE the pushes that the bucket lacks",
 		Long: "Give up the tier's log, and LOSE the pushes that the bucket lacks, although they were told ok.\n\n" +
 			"This is the way out when too many bookies are gone for good, or when the bucket was put back from a\n" +
-			"snapshot. Stop the nodes first. In every other case, use \"refkeeper ledger disable\".",
+			"snapshot. In every other case, use \"refkeeper ledger disable\".\n\n" +
+			"It refuses while members that could still drain the log are running, and names them. On a terminal it asks first.",
 		Example: "  refkeeper ledger abandon --store s3://bucket/git",
 		Args:    takes(0, 0),
 		RunE: asAdmin(func(cmd *cobra.Command, a tiered.Admin, _ []string) error {
-			untagged, err := a.Abandon(cmd.Context())
-			if errors.Is(err, tiered.ErrServing) {
-				return fmt.Errorf(`%w: use "refkeeper ledger disable"`, err)
+			if !yes && onTerminal(cmd) {
+				if err := confirmAbandon(cmd, a); err != nil {
+					return err
+				}
 			}
-			if err == nil {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Abandoned the log: what was not drained is lost. The ledger tier is off. Untagged %s.\n", units.Count(untagged, "key"))
-			}
-			return err
+			return abandonLog(cmd, a)
 		}),
 	}
+	addYesFlag(cmd, &yes)
+	return cmd
+}
+
+// confirmAbandon does not ask about what would be refused.
+func confirmAbandon(cmd *cobra.Command, a tiered.Admin) error {
+	if err := a.CheckAbandon(cmd.Context()); err != nil {
+		return withWayForward(err)
+	}
+	return confirm(cmd, "Abandon the log, and lose for good the pushes that the bucket lacks?", "the log was not abandoned")
+}
+
+func abandonLog(cmd *cobra.Command, a tiered.Admin) error {
+	untagged, err := a.Abandon(cmd.Context())
+	if err != nil {
+		return withWayForward(err)
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "Abandoned the log: what was not drained is lost. The ledger tier is off. Untagged %s.\n", units.Count(untagged, "key"))
+	scrubBookies(cmd, a)
+	return nil
+}
+
+func withWayForward(refusal error) error {
+	switch {
+	case errors.Is(refusal, tiered.ErrServing):
+		return fmt.Errorf(`%w: use "refkeeper ledger disable"`, refusal)
+	case errors.Is(refusal, tiered.ErrAlive):
+		return fmt.Errorf(`%w. Once they can reach the bucket, use "refkeeper ledger disable". To lose the log all the same, stop them first`, refusal)
+	}
+	return refusal
 }

@@ -24,10 +24,19 @@ func ledgerDisableCommand() *cobra.Command {
 			if _, stalled := errors.AsType[*protocol.StalledError](err); stalled {
 				return fmt.Errorf(`%w (if they are gone for good, see "refkeeper ledger abandon --help")`, err)
 			}
-			if err == nil {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "The ledger tier is off, and the bucket holds everything. Untagged %s.\n", units.Count(untagged, "key"))
+			if err != nil {
+				return err
 			}
-			return err
+			fmt.Fprintf(cmd.OutOrStdout(), "The ledger tier is off, and the bucket holds everything. Untagged %s.\n", units.Count(untagged, "key"))
+			scrubBookies(cmd, a)
+			return nil
 		}),
+	}
+}
+
+// scrubBookies follows turning the tier off, which has worked whatever happens here.
+func scrubBookies(cmd *cobra.Command, a tiered.Admin) {
+	if err := a.Ledgers.Scrub(cmd.Context()); err != nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "The log is deleted, but not scrubbed everywhere: %v.\n", err)
 	}
 }

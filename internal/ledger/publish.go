@@ -63,7 +63,7 @@ func (d *driver) load() {
 			switch {
 			case err == nil:
 				d.loaded(p, stored)
-			case errors.Is(err, protocol.ErrBadChain):
+			case errors.Is(err, protocol.ErrBadChain), errors.Is(err, store.ErrCorrupt):
 				d.end(err)
 			default:
 				d.setbacks, d.bucketErr = d.setbacks+1, err

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/refkeeper/refkeeper/internal/bookie/bookiepb"
@@ -132,18 +133,30 @@ func (c *Client) inspectAll(ctx context.Context, bookies []protocol.BookieID, le
 }
 
 func (c *Client) inspect(ctx context.Context, b protocol.BookieID, ledger protocol.LedgerID) (*bookiepb.Report, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	return ask(ctx, c.self, b, c.Timeout, func(ctx context.Context, bookie bookiepb.BookieClient) (*bookiepb.Report, error) {
+		return bookie.Inspect(ctx, &bookiepb.Question{Version: bookiepb.Version, Log: ledger.Log, Seq: ledger.Seq})
+	})
+}
+
+type versioned interface{ GetVersion() uint32 }
+
+// ask makes one call to a bookie, on a connection of its own.
+func ask[T versioned](ctx context.Context, self *member.Member, b protocol.BookieID, timeout time.Duration, call func(context.Context, bookiepb.BookieClient) (T, error)) (none T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	conn, err := c.self.Dial(member.ID(b))
+	conn, err := self.Dial(member.ID(b))
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	defer conn.Close()
-	report, err := bookiepb.NewBookieClient(conn).Inspect(ctx, &bookiepb.Question{Version: bookiepb.Version, Log: ledger.Log, Seq: ledger.Seq})
-	if err != nil {
-		return nil, err
+	reply, err := call(ctx, bookiepb.NewBookieClient(conn))
+	if status.Code(err) == codes.Unimplemented {
+		return none, errors.New("it runs an older release: upgrade it")
 	}
-	return report, bookiepb.CheckVersion(report.Version)
+	if err != nil {
+		return none, err
+	}
+	return reply, bookiepb.CheckVersion(reply.GetVersion())
 }
 
 // plain drops the prefix that gRPC gives its errors.

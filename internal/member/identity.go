@@ -5,8 +5,8 @@
 //	cluster/roster      mutable: the cluster's id and every bookie
 //	cluster/guests/ID   immutable: one node or command, for the life of its process
 //
-// Joining reads the roster and writes one record. Guests are looked up by id and
-// never listed, so the records of dead members cost nothing.
+// Joining reads the roster and writes one record. Members look guests up by id and
+// never list them, so the records of the dead cost them nothing.
 package member
 
 import (
@@ -20,6 +20,12 @@ import (
 // Prefix begins every key of a cluster's own. They describe running processes
 // and their disks, so they mean nothing in a copy of the store.
 const Prefix = "cluster/"
+
+// LogPrefix begins the keys of package chains. A bucket that has one has had a roster.
+const LogPrefix = Prefix + "logs/"
+
+// RunRepair ends the error about one of the cluster's keys that a command can rebuild.
+const RunRepair = `run "refkeeper ledger repair"`
 
 // ID names a member. It is a fingerprint of the member's key.
 type ID string

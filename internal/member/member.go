@@ -3,10 +3,8 @@ package member
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 
@@ -17,8 +15,6 @@ import (
 )
 
 const (
-	guestVersion  = 1
-	maxGuestSize  = 4 << 10
 	maxRemembered = 4096
 	// maxLookups bounds the requests that strangers can cause to the bucket.
 	maxLookups = 16
@@ -39,34 +35,6 @@ type Member struct {
 	known   *lru.Cache[ID, Record]
 	lookups *semaphore.Weighted
 }
-
-type guest struct {
-	Version int `json:"version"`
-	Record
-}
-
-func guestKey(id ID) string { return Prefix + "guests/" + string(id) }
-
-// Visit registers a new identity that lasts until Leave. A node gives the address
-// where its peers reach it, and a command gives none.
-func Visit(ctx context.Context, bucket store.Store, address string) (*Member, error) {
-	m, err := newMember(bucket, NewIdentity(), address)
-	if err != nil {
-		return nil, err
-	}
-	data, err := json.Marshal(guest{guestVersion, m.Record})
-	if err != nil {
-		return nil, err
-	}
-	if err := bucket.Create(ctx, guestKey(m.ID), store.Bytes(data)); err != nil {
-		return nil, fmt.Errorf("register in the cluster: %w", err)
-	}
-	return m, nil
-}
-
-// Leave removes a guest's record. One that stays behind is harmless, because its
-// secret ends with the process.
-func (m *Member) Leave(ctx context.Context) error { return m.bucket.Delete(ctx, guestKey(m.ID)) }
 
 func newMember(bucket store.Store, self Identity, address string) (*Member, error) {
 	certificate, err := self.certify()
@@ -92,8 +60,15 @@ func (m *Member) lookUp(ctx context.Context, id ID) (Record, error) {
 		return Record{}, err
 	}
 	defer m.lookups.Release(1)
-	if r, err := m.readGuest(ctx, id); !errors.Is(err, store.ErrNotFound) {
-		return r, err
+	r, guestErr := readGuest(ctx, m.bucket, id)
+	switch {
+	case guestErr == nil:
+		m.remember(r)
+		return r, nil
+	case errors.Is(guestErr, store.ErrCorrupt):
+		return Record{}, fmt.Errorf("%s is %w: %s is damaged (%s)", id, ErrStranger, GuestKey(id), guestsHeal)
+	case !errors.Is(guestErr, store.ErrNotFound):
+		return Record{}, guestErr
 	}
 	bookies, err := m.Bookies(ctx)
 	if err != nil {
@@ -102,24 +77,6 @@ func (m *Member) lookUp(ctx context.Context, id ID) (Record, error) {
 	if i := slices.IndexFunc(bookies, func(b Record) bool { return b.ID == id }); i >= 0 {
 		return bookies[i], nil
 	}
-	return Record{}, fmt.Errorf("%s is %w", id, ErrStranger)
-}
-
-func (m *Member) readGuest(ctx context.Context, id ID) (Record, error) {
-	value, err := m.bucket.Open(ctx, guestKey(id), store.Range{})
-	if err != nil {
-		return Record{}, err
-	}
-	defer value.Close()
-	var g guest
-	switch err := json.NewDecoder(io.LimitReader(value, maxGuestSize)).Decode(&g); {
-	case g.Version > guestVersion:
-		return Record{}, fmt.Errorf("%s has guest format %d, newer than the supported format %d: upgrade Refkeeper", guestKey(id), g.Version, guestVersion)
-	case err != nil:
-		return Record{}, fmt.Errorf("read %s: %w", guestKey(id), err)
-	case g.Version != guestVersion || g.ID != id:
-		return Record{}, fmt.Errorf("%s is not that member's record in format %d", guestKey(id), guestVersion)
-	}
-	m.remember(g.Record)
-	return g.Record, nil
+	return Record{}, fmt.Errorf("%s is %w: %s does not name it (a bookie registers when it starts), and there is no %s (%s)",
+		id, ErrStranger, RosterKey, GuestKey(id), guestsHeal)
 }

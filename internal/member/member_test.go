@@ -115,7 +115,7 @@ func TestAFullRosterFitsItsKey(t *testing.T) {
 	for i := range maxBookies - 1 {
 		full.enrol(NewIdentity().at(fmt.Sprintf("%0253d:65535", i)))
 	}
-	_, err := record.Update(t.Context(), bucket, rosterKey, func(r *roster) bool { *r = full; return true })
+	_, err := record.Update(t.Context(), bucket, RosterKey, func(r *roster) bool { *r = full; return true })
 	disktest.Must(t, err)
 	enrol(t, bucket, NewIdentity(), "last:1")
 	if _, err := Enrol(t.Context(), bucket, NewIdentity(), "more:1"); err == nil || !strings.Contains(err.Error(), "limit") {

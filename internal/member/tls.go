@@ -68,3 +68,15 @@ func (m *Member) checkKey(id ID, key ed25519.PublicKey) error {
 	}
 	return err
 }
+
+// Answers reports whether a member's process is alive at its address. That takes
+// nothing of it but to show its key, which it does before it looks up the caller's.
+// So one that cannot reach the bucket, and admits nobody new, still answers.
+func (m *Member) Answers(ctx context.Context, id ID) bool {
+	conn, err := m.connect(ctx, id)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	return tls.Client(conn, m.ClientTLS(id)).HandshakeContext(ctx) == nil
+}

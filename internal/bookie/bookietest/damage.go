@@ -16,3 +16,9 @@ func (b *Bookie) Damage(data []byte) {
 	}
 	disktest.FlipBit(b.t, b.Disk, lss.FileName, int64(at))
 }
+
+// Holds reports whether the bookie's log has some data anywhere, in use or not.
+func (b *Bookie) Holds(data []byte) bool {
+	b.t.Helper()
+	return bytes.Contains(disktest.ReadFile(b.t, b.Disk, lss.FileName), data)
+}

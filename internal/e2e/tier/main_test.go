@@ -42,6 +42,9 @@ func TestOnMinIO(t *testing.T) {
 		{"OnlyASnapshotIsLeft", onlyASnapshotIsLeft},
 		{"Maintenance", maintenance},
 		{"Copies", copies},
+		{"RecordsAreLost", recordsAreLost},
+		{"SecretsArePurged", secretsArePurged},
+		{"AbandonWhileTheBucketIsDown", abandonWhileTheBucketIsDown},
 	} {
 		tests.Go(func() error {
 			t.Run(test.name, func(t *testing.T) { test.run(t, minio.Bucket(t)) })

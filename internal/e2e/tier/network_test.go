@@ -17,7 +17,11 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store/s3/s3test"
 )
 
-var addressField = regexp.MustCompile(`"address":"(127\.0\.0\.1:\d+)"`)
+var (
+	addressField = regexp.MustCompile(`"address":"(127\.0\.0\.1:\d+)"`)
+	// checksum is the optional one of the roster or of a guest, which another address would fail.
+	checksum = regexp.MustCompile(`("nonce":"\w+)-\w+|,"sum":\d+`)
+)
 
 // network is one node's way to the other members. The node learns their addresses
 // from the bucket, so a proxy there gives it those of wires instead.
@@ -39,10 +43,14 @@ func newNetwork(t *testing.T, bucket s3test.Bucket) *network {
 			return
 		}
 		reply := s3test.Record(r, next)
-		reply.Body = bytes.NewBuffer(addressField.ReplaceAllFunc(reply.Body.Bytes(), func(field []byte) []byte {
+		unchecked := checksum.ReplaceAll(reply.Body.Bytes(), []byte("$1"))
+		reply.Body = bytes.NewBuffer(addressField.ReplaceAllFunc(unchecked, func(field []byte) []byte {
 			return fmt.Appendf(nil, `"address":"%s"`, n.to(string(addressField.FindSubmatch(field)[1])).listener.Addr())
 		}))
 		reply.Header().Set("Content-Length", fmt.Sprint(reply.Body.Len()))
+		if reply.Code == http.StatusPartialContent {
+			reply.Header().Set("Content-Range", fmt.Sprintf("bytes 0-%d/%d", reply.Body.Len()-1, reply.Body.Len()))
+		}
 		s3test.Replay(w, reply)
 	})
 	return n

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	prefix      = member.Prefix + "logs/"
+	prefix      = member.LogPrefix
 	maxNameSize = 64
 )
 
@@ -54,28 +54,40 @@ func (s Stored) Dropped() protocol.LedgerID {
 	return protocol.LedgerID{Log: s.Log, Seq: s.Ledgers[0].ID.Seq - 1}
 }
 
+// Key is where the chain of the log with a name is stored.
+func Key(name string) string { return prefix + name }
+
+// New returns the empty chain of a log with a chosen name.
+func New(name string) Stored { return Stored{Chain: protocol.Chain{Log: name + "." + random()}} }
+
 // Load reads a log's chain. If there is none, it returns an empty one with a new id.
+// With store.ErrCorrupt it returns the version of the damaged value.
 func Load(ctx context.Context, bucket store.Mutable, name string) (Stored, error) {
 	if !store.ValidPart(name) || name != NameOf(name) || len(name) > maxNameSize {
 		return Stored{}, fmt.Errorf("%w: %q", protocol.ErrNoLedger, name)
 	}
-	value, err := bucket.Load(ctx, prefix+name, store.Absent)
-	if errors.Is(err, store.ErrNotFound) {
-		return Stored{Chain: protocol.Chain{Log: name + "." + random()}}, nil
-	}
-	if err != nil {
+	value, err := bucket.Load(ctx, Key(name), store.Absent)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return New(name), nil
+	case errors.Is(err, store.ErrCorrupt):
+		return Stored{Version: value.Version}, fmt.Errorf("%w: %s", err, member.RunRepair)
+	case err != nil:
 		return Stored{}, err
 	}
 	chain, err := protocol.DecodeChain(value.Data)
-	if err != nil {
-		return Stored{}, fmt.Errorf("%s: %w", prefix+name, err)
+	switch {
+	case errors.Is(err, protocol.ErrNewerChain):
+		return Stored{}, fmt.Errorf("%s: %w", Key(name), err)
+	case err != nil:
+		return Stored{Version: value.Version}, fmt.Errorf("%w: %s: %w: %s", store.ErrCorrupt, Key(name), err, member.RunRepair)
 	}
 	return Stored{chain, value.Version}, nil
 }
 
 // Swap stores a chain in the place of the one at version old.
 func Swap(ctx context.Context, bucket store.Mutable, old store.Version, next protocol.Chain) (store.Version, error) {
-	return bucket.Swap(ctx, prefix+NameOf(next.Log), old, next.Encode())
+	return bucket.Swap(ctx, Key(NameOf(next.Log)), old, next.Encode())
 }
 
 // Names yields the name of every log, and those of deleted ledgers too.

@@ -1,8 +1,10 @@
 package protocol
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"slices"
 )
 
@@ -77,24 +79,36 @@ const chainFormat = 1
 type storedChain struct {
 	Format int `json:"format"`
 	Chain
+	// Sum is optional in format 1. Without it, one changed digit could make the
+	// bookies delete a ledger that is still needed.
+	Sum *uint32 `json:"sum,omitempty"`
 }
 
 // Encode returns the chain as it is stored, in JSON.
 func (c Chain) Encode() []byte {
-	data, _ := json.Marshal(storedChain{chainFormat, c}) // No field can fail to marshal.
+	data, _ := json.Marshal(storedChain{chainFormat, c, new(c.sum())}) // No field can fail to marshal.
 	return data
+}
+
+func (c Chain) sum() uint32 {
+	data, _ := json.Marshal(c) // No field can fail to marshal.
+	return crc32.Checksum(data, castagnoli)
 }
 
 // DecodeChain parses and checks a stored chain. Its errors match ErrBadChain.
 func DecodeChain(data []byte) (Chain, error) {
 	var stored storedChain
-	switch err := json.Unmarshal(data, &stored); {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields() // A damaged name must not pass for a field that is empty.
+	switch err := decoder.Decode(&stored); {
 	case stored.Format > chainFormat:
-		return Chain{}, fmt.Errorf("%w: it has chain format %d, newer than the supported format %d: upgrade Refkeeper", ErrBadChain, stored.Format, chainFormat)
+		return Chain{}, fmt.Errorf("%w: it has chain format %d, newer than the supported format %d: upgrade Refkeeper", ErrNewerChain, stored.Format, chainFormat)
 	case err != nil:
 		return Chain{}, fmt.Errorf("%w: %w", ErrBadChain, err)
 	case stored.Format != chainFormat:
 		return Chain{}, fmt.Errorf("%w: it has no format", ErrBadChain)
+	case stored.Sum != nil && *stored.Sum != stored.sum():
+		return Chain{}, fmt.Errorf("%w: it fails its checksum", ErrBadChain)
 	}
 	return stored.Chain, stored.check()
 }

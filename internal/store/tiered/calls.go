@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/ledger"
 	"github.com/refkeeper/refkeeper/internal/member"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/tiered/peer"
@@ -143,9 +144,25 @@ func (s *Store) Flush(ctx context.Context) error {
 	return s.call(ctx, repeatable, func(ctx context.Context, o peer.Owner) error { return o.Flush(ctx) })
 }
 
-// Scrub deletes from the bookies all that was logged before the call.
+// Scrub clears the bookies' disks of all that was logged before the call. If it has
+// done so but for bookies that are away, the error wraps a *ledger.UnscrubbedError.
 func (s *Store) Scrub(ctx context.Context) error {
-	return s.call(ctx, repeatable, func(ctx context.Context, o peer.Owner) error { return o.Renew(ctx) })
+	var off bool
+	err := s.call(ctx, repeatable, func(ctx context.Context, o peer.Owner) error {
+		_, off = o.(direct)
+		return o.Renew(ctx)
+	})
+	if err != nil || off { // Turning the tier off has scrubbed them.
+		return err
+	}
+	err = s.elector.client.Scrub(ctx)
+	if _, partly := errors.AsType[*ledger.UnscrubbedError](err); partly {
+		return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+	}
+	if err != nil {
+		return unavailable(err)
+	}
+	return nil
 }
 
 // Now is the bucket's time.

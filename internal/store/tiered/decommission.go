@@ -41,7 +41,7 @@ func (a Admin) Decommission(ctx context.Context, name string) (protocol.BookieID
 	for range backoff.Tries(ctx, maxRenewals) {
 		// Even if no ledger names the bookie yet, the owner may have chosen it for the next.
 		err = a.renew(ctx)
-		chain, loadErr := a.Ledgers.Load(ctx, m.Log())
+		chain, loadErr := m.LoadChain(ctx, a.Bucket)
 		if loadErr != nil {
 			return id, loadErr
 		}

@@ -141,7 +141,7 @@ func (e *elector) look(ctx context.Context) (m mode.Mode, chain chains.Stored, e
 		err = ErrAbandoned
 	}
 	if err == nil && m.Phase == mode.On {
-		chain, err = e.client.Load(ctx, m.Log())
+		chain, err = m.LoadChain(ctx, e.bucket)
 		e.generation = m.Generation
 	}
 	return m, chain, err

@@ -11,6 +11,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/ledger"
 	"github.com/refkeeper/refkeeper/internal/ledger/chains"
 	"github.com/refkeeper/refkeeper/internal/ledger/protocol"
+	"github.com/refkeeper/refkeeper/internal/ledger/scrub"
 	"github.com/refkeeper/refkeeper/internal/member"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/tiered/drain"
@@ -20,12 +21,6 @@ import (
 
 // maxUntagging is the number of keys that lose their tags at once.
 const maxUntagging = 32
-
-// The reasons to refuse to abandon a log.
-var (
-	ErrOff     = errors.New("the ledger tier is not on in this bucket")
-	ErrServing = errors.New("the log's owner is serving, so nothing need be lost")
-)
 
 // Admin is what an operator does to the tier. It needs no running node, unless a
 // method says so. Each method may be repeated after an interruption.
@@ -55,7 +50,7 @@ func (a Admin) Disable(ctx context.Context) (untagged int64, err error) {
 
 // beginLeaving changes nothing while too few bookies are up to finish.
 func (a Admin) beginLeaving(ctx context.Context, m mode.Mode) (mode.Mode, error) {
-	chain, err := a.Ledgers.Load(ctx, m.Log())
+	chain, err := m.LoadChain(ctx, a.Bucket)
 	if last, ok := chain.Last(); ok && last.Status != protocol.StatusClosed {
 		_, err = a.Ledgers.Pulse(ctx, last)
 	}
@@ -68,6 +63,10 @@ func (a Admin) beginLeaving(ctx context.Context, m mode.Mode) (mode.Mode, error)
 // leave takes a generation from Leaving to Off. Any number of processes may try at once.
 func (a Admin) leave(ctx context.Context, m mode.Mode) error {
 	err := a.empty(ctx, m)
+	if err == nil {
+		// Nodes outside the tier cannot reach the bookies, so no later purge would.
+		err = scrub.Request(ctx, a.Bucket)
+	}
 	now, changeErr := mode.Change(ctx, a.Bucket, m.Generation, func(m *mode.Mode) {
 		if err == nil {
 			m.Phase = mode.Off
@@ -108,7 +107,7 @@ func (a Admin) empty(ctx context.Context, m mode.Mode) error {
 // closeLog goes on until it finds no open ledger, since the owner may roll over meanwhile.
 func (a Admin) closeLog(ctx context.Context, m mode.Mode) (chains.Stored, error) {
 	for {
-		chain, err := a.Ledgers.Load(ctx, m.Log())
+		chain, err := m.LoadChain(ctx, a.Bucket)
 		if last, ok := chain.Last(); !ok || last.Status == protocol.StatusClosed {
 			return chain, err
 		}
@@ -116,35 +115,6 @@ func (a Admin) closeLog(ctx context.Context, m mode.Mode) (chains.Stored, error)
 			return chain, err
 		}
 	}
-}
-
-// Abandon turns the tier off without reading the log, and so loses what is
-// undrained. It returns the number of keys that it untagged.
-func (a Admin) Abandon(ctx context.Context) (untagged int64, err error) {
-	m, err := mode.Load(ctx, a.Bucket)
-	switch {
-	case err != nil:
-		return 0, err
-	case m.Phase == mode.Off && (m.Generation == 0 || m.Abandoned != m.Generation):
-		return 0, ErrOff
-	}
-	switch s, err := a.Status(ctx); {
-	case err != nil:
-		return 0, err
-	case s.Serving:
-		return 0, ErrServing
-	}
-	if _, err := mode.Change(ctx, a.Bucket, m.Generation, func(m *mode.Mode) { m.Phase, m.Abandoned = mode.Off, m.Generation }); err != nil {
-		return 0, err
-	}
-	chain, err := a.Ledgers.Load(ctx, m.Log())
-	if last, ok := chain.Last(); ok {
-		err = a.Ledgers.Abandon(ctx, last.ID)
-	}
-	if err != nil {
-		return 0, err
-	}
-	return a.untag(ctx)
 }
 
 // untag takes off the tags of generations that are over. Placeholders stay, since

@@ -33,6 +33,9 @@ func (b *Bucket) Load(ctx context.Context, key string, known store.Version) (sto
 }
 
 func valueIn(key string, stored tag.Stored) (store.Value, error) {
+	if stored.Damage != nil {
+		return store.Value{Version: stored.Version}, stored.Damage
+	}
 	if !stored.Exists {
 		return store.Value{}, fmt.Errorf("%s: %w", key, store.ErrNotFound)
 	}
@@ -42,6 +45,9 @@ func valueIn(key string, stored tag.Stored) (store.Value, error) {
 func (b *Bucket) load(ctx context.Context, key string, known store.Version) (tag.Stored, error) {
 	over := tag.Generation(b.over.Load())
 	stored, err := tag.Load(ctx, b.Store, key, known)
+	if stored.Damage != nil {
+		return stored, b.checkOff(ctx)
+	}
 	if err != nil || stored.Generation <= over {
 		return stored, err
 	}
@@ -53,7 +59,7 @@ func (b *Bucket) load(ctx context.Context, key string, known store.Version) (tag
 
 // check fails unless a generation is over.
 func (b *Bucket) check(ctx context.Context, g tag.Generation) error {
-	m, err := mode.Load(ctx, b.Store)
+	m, err := b.mode(ctx)
 	if err != nil {
 		return err
 	}
@@ -62,6 +68,24 @@ func (b *Bucket) check(ctx context.Context, g tag.Generation) error {
 		return errTierOn()
 	}
 	return nil
+}
+
+// checkOff fails while there is a log. A damaged key may belong to it, and then only its owner may replace the key.
+func (b *Bucket) checkOff(ctx context.Context) error {
+	m, err := b.mode(ctx)
+	if err == nil && m.Phase != mode.Off {
+		return errTierOn()
+	}
+	return err
+}
+
+// mode does not let damage to the tier's record pass for damage to the key that is being read.
+func (b *Bucket) mode(ctx context.Context) (mode.Mode, error) {
+	m, err := mode.Load(ctx, b.Store)
+	if errors.Is(err, store.ErrCorrupt) {
+		return m, fmt.Errorf("%w: %s", store.ErrWithheld, err.Error())
+	}
+	return m, err
 }
 
 func errTierOn() error {
@@ -97,7 +121,7 @@ func (b *Bucket) Swap(ctx context.Context, key string, old store.Version, data [
 		return store.Absent, loadErr
 	case loadErr != nil:
 		return store.Absent, unavailable(loadErr)
-	case stored.Exists:
+	case stored.Exists || stored.Damage != nil:
 		return store.Absent, err
 	}
 	return b.Store.Swap(ctx, key, stored.Version, data) // A placeholder stands for no value.
@@ -152,3 +176,5 @@ func (direct) Peek(context.Context, string, store.Range) ([]byte, error) {
 func (direct) Undrained(context.Context, string, string) ([]store.Entry, error) { return nil, nil }
 func (direct) Release(context.Context, string) error                            { return nil }
 func (direct) Renew(context.Context) error                                      { return nil }
+func (direct) Verify(context.Context) ([]string, error)                         { return nil, nil }
+func (direct) Restore(context.Context, string) error                            { return nil }

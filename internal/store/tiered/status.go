@@ -54,7 +54,7 @@ func (a Admin) Status(ctx context.Context) (Status, error) {
 		return Status{Phase: mode.Off}, err
 	}
 	s := Status{Phase: m.Phase, Log: m.Log()}
-	chain, err := a.Ledgers.Load(ctx, s.Log)
+	chain, err := m.LoadChain(ctx, a.Bucket)
 	last, ok := chain.Last()
 	if !ok {
 		s.Undrained = &peer.Lag{}

@@ -19,6 +19,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/refkeeper/refkeeper/internal/backoff"
 	"github.com/refkeeper/refkeeper/internal/ledger"
 	"github.com/refkeeper/refkeeper/internal/member"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -44,13 +45,15 @@ type Config struct {
 	Timeout time.Duration
 	// MaxLogged is the size of the largest immutable value that goes through the log.
 	MaxLogged int64
+	// RegisterEvery is how often a node looks whether the bucket still has its record.
+	RegisterEvery time.Duration
 }
 
 // Defaults returns a Config that treats all keys alike.
 func Defaults() Config {
 	none := func(string) bool { return false }
 	return Config{
-		Timeout: 1200 * time.Millisecond, MaxLogged: 3 << 20,
+		Timeout: 1200 * time.Millisecond, MaxLogged: 3 << 20, RegisterEvery: 30 * time.Second,
 		Config: owner.Config{
 			MaxUndrained: 64 << 20, Patience: 10 * time.Second, Heartbeat: 200 * time.Millisecond,
 			DrainEvery: time.Second, RollAt: 32 << 20, RollEvery: 10 * time.Minute, RepairAfter: 5 * time.Second,
@@ -96,8 +99,26 @@ func Open(ctx context.Context, bucket store.Store, self *member.Member, listener
 
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.running.Go(func() { s.elector.run(ctx) })
+	s.running.Go(func() { s.stayRegistered(ctx, log) })
 	go s.server.Serve(listener) //nolint:errcheck // It ends with Close. If sooner, peers take over.
 	return s, nil
+}
+
+// stayRegistered stores this node's record again if it is lost or damaged. Without it,
+// members that start later can neither find the node nor admit it.
+func (s *Store) stayRegistered(ctx context.Context, log *slog.Logger) {
+	for backoff.Sleep(ctx, s.config.RegisterEvery) == nil {
+		registered, err := s.self.Registered(ctx)
+		if registered || err != nil {
+			continue
+		}
+		key := member.GuestKey(s.self.ID)
+		if err := s.self.RegisterAgain(ctx); err != nil {
+			log.Warn("this node's record is missing or damaged", "key", key, "error", err)
+		} else {
+			log.Warn("this node's record was missing or damaged, and is stored again", "key", key)
+		}
+	}
 }
 
 // Ready returns once calls can be served, however long that takes.

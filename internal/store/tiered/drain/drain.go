@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -139,24 +138,26 @@ func (d *Drain) storeAll(ctx context.Context, wave []*Change) error {
 	return ctx.Err()
 }
 
-// advance moves a mutable key forward to a change, unless it is there or beyond.
+// advance moves a mutable key forward to a change, unless it is there or beyond. A key
+// that the bucket has lost, or holds damaged or without its tag, gets the change too:
+// while the generation lasts, the log has the true value.
 func (d *Drain) advance(ctx context.Context, c *Change) error {
 	guess, _ := d.guesses.Get(c.Key)
+	next := tag.Stored{Tag: tag.Tag{Generation: d.generation, At: c.At}, Exists: true, Data: c.Data}
 	var barred error
 	stored, err := tag.Update(ctx, d.bucket, c.Key, guess, func(old tag.Stored) (tag.Stored, bool) {
-		// A deposed owner may tag a key long after the generation is over, and so
-		// put a newer value at position zero. The mode, read after the tag, tells.
-		if old.Tag == (tag.Tag{Generation: d.generation}) {
-			_, barred = d.check(mode.Load(ctx, d.bucket))
+		if old.Generation == d.generation && old.At != (ledger.Position{}) {
+			return next, old.At.Compare(c.At) < 0
 		}
-		next := tag.Stored{Tag: tag.Tag{Generation: d.generation, At: c.At}, Exists: true, Data: c.Data}
-		return next, barred == nil && old.Generation == d.generation && old.At.Compare(c.At) < 0
+		// The key does not say how new its value is. That may be from after the
+		// generation, even if a deposed owner has tagged it since, or a later drain
+		// may have stored it. The mode, read after the key, tells.
+		var m mode.Mode
+		m, barred = d.check(mode.Load(ctx, d.bucket))
+		return next, barred == nil && m.Drained.Compare(c.At) < 0
 	})
 	if err = cmp.Or(barred, err); err != nil {
 		return err
-	}
-	if stored.Generation != d.generation {
-		return fmt.Errorf("%w: %s has lost its tag", ErrOver, c.Key)
 	}
 	stored.Data = nil
 	d.guesses.Put(c.Key, stored)

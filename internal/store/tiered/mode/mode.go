@@ -10,10 +10,12 @@ package mode
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/ledger"
+	"github.com/refkeeper/refkeeper/internal/ledger/chains"
 	"github.com/refkeeper/refkeeper/internal/member"
 	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -21,7 +23,8 @@ import (
 )
 
 const (
-	key       = member.Prefix + "tier"
+	// Key is where the record is stored.
+	Key       = member.Prefix + "tier"
 	logPrefix = "tier-"
 )
 
@@ -39,7 +42,8 @@ const (
 type Mode struct {
 	Generation tag.Generation `json:"generation"`
 	Phase      Phase          `json:"phase"`
-	// Drained is a position up to which the bucket holds the whole log.
+	// Drained is a position up to which the bucket holds the whole log. It leaves zero
+	// before the first write is logged, and from then on proves that the log has a chain.
 	Drained ledger.Position `json:"drained"`
 	// Abandoned is the last generation whose undrained tail was given up.
 	Abandoned tag.Generation `json:"abandoned,omitempty"`
@@ -59,40 +63,72 @@ func (m Mode) Over() tag.Generation {
 	return m.Generation - 1
 }
 
-// Load returns the mode, which is Off in a bucket that never had a log.
+// Load returns the mode, which is Off in a bucket that never had a log. In one that
+// had, a missing record is store.ErrCorrupt, like a damaged one.
 func Load(ctx context.Context, bucket store.Mutable) (Mode, error) {
-	return update(ctx, bucket, func(*Mode) {})
+	m, err := record.Load[Mode](ctx, bucket, Key)
+	if err != nil || m.Generation != 0 {
+		return checked(m, err)
+	}
+	last, err := lastLogged(ctx, bucket)
+	if err != nil || last == 0 {
+		return Mode{Phase: Off}, err
+	}
+	// Both may have been written since the first read.
+	return checked(record.Load[Mode](ctx, bucket, Key))
 }
 
 // Enable begins a generation if the tier is Off.
 func Enable(ctx context.Context, bucket store.Mutable) (Mode, error) {
-	return update(ctx, bucket, func(m *Mode) {
-		if m.Phase == Off {
-			*m = Mode{Generation: m.Generation + 1, Phase: On, Abandoned: m.Abandoned}
+	seen, err := Load(ctx, bucket)
+	if err != nil || seen.Phase != Off {
+		return seen, err
+	}
+	return checked(record.Update(ctx, bucket, Key, func(m *Mode) bool {
+		if m.Generation != seen.Generation {
+			return false
 		}
-	})
+		*m = Mode{Generation: m.Generation + 1, Phase: On, Abandoned: m.Abandoned}
+		return true
+	}))
 }
 
 // Change edits the record, unless generation g is over. It returns the record as it then is.
 func Change(ctx context.Context, bucket store.Mutable, g tag.Generation, edit func(*Mode)) (Mode, error) {
-	return update(ctx, bucket, func(m *Mode) {
-		if m.Over() < g {
+	return checked(record.Update(ctx, bucket, Key, func(m *Mode) bool {
+		before := *m
+		if m.Generation != 0 && m.Over() < g {
 			edit(m)
 		}
-	})
+		return *m != before
+	}))
 }
 
-func update(ctx context.Context, bucket store.Mutable, edit func(*Mode)) (Mode, error) {
-	m, err := record.Update(ctx, bucket, key, func(m *Mode) bool {
-		if m.Generation == 0 {
-			m.Phase = Off
-		}
-		before := *m
-		edit(m)
-		return *m != before
-	})
-	if err == nil && m.Phase != On && m.Phase != Leaving && m.Phase != Off {
-		err = fmt.Errorf("%s has the unknown phase %q: upgrade Refkeeper", key, m.Phase)
+// checked passes on the result of reading a record that must exist.
+func checked(m Mode, err error) (Mode, error) {
+	if err == nil && m.Generation == 0 {
+		err = record.Missing(Key)
+	}
+	switch {
+	case errors.Is(err, store.ErrCorrupt):
+		return Mode{}, fmt.Errorf("%w: %s", err, member.RunRepair)
+	case err == nil && m.Phase != On && m.Phase != Leaving && m.Phase != Off:
+		return Mode{}, fmt.Errorf("%s has the unknown phase %q: upgrade Refkeeper", Key, m.Phase)
 	}
 	return m, err
+}
+
+// LoadChain reads the chain of the generation's log. One that was lost is
+// store.ErrCorrupt: a new one would forget what is undrained, and would number its
+// ledgers below the drained position, so that they were never drained either.
+func (m Mode) LoadChain(ctx context.Context, bucket store.Mutable) (chains.Stored, error) {
+	chain, err := chains.Load(ctx, bucket, m.Log())
+	switch key := chains.Key(m.Log()); {
+	case err != nil || chain.Counter >= m.Drained.Ledger:
+		return chain, err
+	case chain.Version == store.Absent:
+		return chains.Stored{}, fmt.Errorf("%w: %s", record.Missing(key), member.RunRepair)
+	default:
+		return chains.Stored{Version: chain.Version}, fmt.Errorf("%w: %s is older than what was drained: %s", store.ErrCorrupt, key, member.RunRepair)
+	}
 }

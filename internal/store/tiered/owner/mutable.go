@@ -23,6 +23,8 @@ type cell struct {
 	next *drain.Change
 	// users counts the calls and queued changes that keep the cell in memory.
 	users int
+	// queued counts the changes that are not known to be drained.
+	queued int
 }
 
 // valueOf gives data a version that outlasts draining and a change of owner.
@@ -44,6 +46,8 @@ func (o *Owner) Load(ctx context.Context, key string, known store.Version) (stor
 	case tagged:
 	case plain == nil:
 		return store.Value{}, err
+	case plain.Damage != nil:
+		return store.Value{Version: versionOfDamaged(*plain)}, plain.Damage
 	case plain.Exists:
 		now = valueOf(plain.Data)
 	}
@@ -60,8 +64,12 @@ func (o *Owner) Load(ctx context.Context, key string, known store.Version) (stor
 func (o *Owner) Swap(ctx context.Context, key string, old store.Version, data []byte) (store.Version, error) {
 	c, done := o.use(key)
 	defer done()
-	if _, err := o.claim(ctx, key, c, old == store.Absent); err != nil {
+	plain, err := o.claim(ctx, key, c, old == store.Absent)
+	if err != nil {
 		return store.Absent, err
+	}
+	if plain != nil && plain.Damage != nil {
+		return o.replaceDamaged(ctx, key, *plain, old, data)
 	}
 	fits := func() bool {
 		now, next, tagged := o.read(c)
@@ -89,22 +97,24 @@ func (o *Owner) Swap(ctx context.Context, key string, old store.Version, data []
 }
 
 // claim tags a key that is not yet in its cell, and fills the cell. A key without a
-// value is left alone, unless it is to get a placeholder. If the key stays
-// untagged, claim returns what it read in the bucket, which is then the truth.
+// value is left alone, unless it is to get a placeholder, and so is a damaged one. If the
+// key stays untagged, claim returns what it read in the bucket, which is then the truth.
 func (o *Owner) claim(ctx context.Context, key string, c *cell, placeholder bool) (plain *tag.Stored, err error) {
 	if _, _, tagged := o.read(c); tagged {
 		return nil, nil
 	}
 	stored, err := tag.Update(ctx, o.bucket, key, nil, func(s tag.Stored) (tag.Stored, bool) {
-		needed := s.Generation < o.generation && (s.Exists || placeholder)
+		needed := s.Damage == nil && s.Generation < o.generation && (s.Exists || placeholder)
 		s.Tag = tag.Tag{Generation: o.generation}
 		return s, needed
 	})
-	switch {
-	case stored == nil || stored.Generation < o.generation:
+	if stored == nil || stored.Generation < o.generation {
 		return stored, ofBucket(err)
-	case stored.Generation > o.generation:
-		return nil, away(drain.ErrOver)
+	}
+	if stored.Generation > o.generation || stored.At.Compare(o.writer.Confirmed()) > 0 {
+		if err := o.pullTagBack(ctx, key, *stored); err != nil {
+			return nil, err
+		}
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -133,6 +143,7 @@ func (o *Owner) settle(c *cell) {
 func (o *Owner) propose(change *drain.Change) {
 	c := o.hold(change.Key)
 	c.tagged, c.next = true, change
+	c.queued++
 }
 
 // use holds a cell until done is called. So what claim read in the bucket cannot

@@ -99,7 +99,7 @@ var _ peer.Owner = (*Owner)(nil)
 func TakeOver(ctx context.Context, bucket store.Store, client *ledger.Client, g tag.Generation, seen chains.Stored, config Config, log *slog.Logger) (*Owner, error) {
 	// Only an owner shortens the chain, so tries that cannot succeed must not lengthen it.
 	if len(seen.Ledgers) >= longChain {
-		if _, err := readUndrained(ctx, bucket, client, g, seen.Chain); err != nil {
+		if _, _, err := readUndrained(ctx, bucket, client, g, seen.Chain); err != nil {
 			return nil, err
 		}
 	}
@@ -130,11 +130,17 @@ func TakeOver(ctx context.Context, bucket store.Store, client *ledger.Client, g 
 // It reads the mode only now that the new ledger is in the chain. So whoever leaves
 // the tier either finds that ledger, or is noticed here.
 func (o *Owner) replay(ctx context.Context) (err error) {
+	chain := o.writer.Chain()
 	var changes []*drain.Change
+	var drained ledger.Position
 	for range backoff.Tries(ctx, maxReplays) {
-		if changes, err = readUndrained(ctx, o.bucket, o.client, o.generation, o.writer.Chain()); err == nil || errors.Is(err, drain.ErrOver) {
+		changes, drained, err = readUndrained(ctx, o.bucket, o.client, o.generation, chain)
+		if err == nil || errors.Is(err, drain.ErrOver) {
 			break
 		}
+	}
+	if err != nil {
+		return err
 	}
 	for _, c := range changes {
 		room := o.roomFor(c)
@@ -143,25 +149,31 @@ func (o *Owner) replay(ctx context.Context) (err error) {
 		}
 		o.enqueue(c, room)
 	}
-	return err
+	if drained != (ledger.Position{}) {
+		return nil
+	}
+	// From now on the mode shows that there is a chain, so that its loss is noticed.
+	return o.drain.Store(ctx, drain.Batch{}, ledger.Position{Ledger: chain.Ledgers[0].ID.Seq})
 }
 
-// readUndrained returns what the bucket lacks of a chain's closed ledgers.
-func readUndrained(ctx context.Context, bucket store.Mutable, client *ledger.Client, g tag.Generation, chain protocol.Chain) (changes []*drain.Change, err error) {
+// readUndrained returns what the bucket lacks of a chain's closed ledgers, and the position that it comes after.
+func readUndrained(ctx context.Context, bucket store.Mutable, client *ledger.Client, g tag.Generation, chain protocol.Chain) (changes []*drain.Change, drained ledger.Position, err error) {
 	m, err := mode.Load(ctx, bucket)
-	if err != nil {
-		return nil, err
-	}
-	if m.Generation != g || m.Phase != mode.On {
-		return nil, drain.ErrOver
+	switch {
+	case err != nil:
+		return nil, drained, err
+	case m.Generation != g || m.Phase != mode.On:
+		return nil, drained, drain.ErrOver
+	case m.Drained.Ledger > chain.Counter:
+		return nil, drained, protocol.ErrSuperseded
 	}
 	for c, err := range drain.Replay(ctx, client, chain, m.Drained) {
 		if err != nil {
-			return nil, fmt.Errorf("replay the log: %w", err)
+			return nil, drained, fmt.Errorf("replay the log: %w", err)
 		}
 		changes = append(changes, c)
 	}
-	return changes, nil
+	return changes, m.Drained, nil
 }
 
 func (o *Owner) beat() {

@@ -94,6 +94,7 @@ func (o *Owner) dequeue(n int) {
 	for _, q := range o.queue[:n] {
 		o.undrained -= q.Cost()
 		if o.room.Release(q.room); q.Kind == drain.Swap {
+			o.held[q.Key].queued--
 			o.letGo(q.Key)
 		} else {
 			o.evict(q.Key)

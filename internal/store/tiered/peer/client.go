@@ -122,3 +122,15 @@ func (c *Client) Renew(ctx context.Context) error {
 	_, err := c.call(ctx, request{Op: opRenew}, ErrAway)
 	return err
 }
+
+// Verify implements Owner.
+func (c *Client) Verify(ctx context.Context) ([]string, error) {
+	r, err := c.call(ctx, request{Op: opVerify}, ErrAway)
+	return r.Keys, err
+}
+
+// Restore implements Owner.
+func (c *Client) Restore(ctx context.Context, key string) error {
+	_, err := c.call(ctx, request{Op: opRestore, Key: key}, store.ErrUnknown)
+	return err
+}

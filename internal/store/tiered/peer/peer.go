@@ -37,6 +37,12 @@ type Owner interface {
 	Flush(ctx context.Context) error
 	// Renew is Flush, and also moves to a new ledger and deletes the others.
 	Renew(ctx context.Context) error
+
+	// Verify returns up to PageSize keys whose drained values the owner still has in
+	// memory, and the bucket has lost or holds damaged. Reads do not show that damage.
+	Verify(ctx context.Context) ([]string, error)
+	// Restore stores such a key in the bucket again.
+	Restore(ctx context.Context, key string) error
 }
 
 // Lag is how far the bucket is behind the log.

@@ -59,6 +59,10 @@ func carryOut(ctx context.Context, owner Owner, q request) (r reply, err error) 
 		err = owner.Flush(ctx)
 	case opRenew:
 		err = owner.Renew(ctx)
+	case opVerify:
+		r.Keys, err = owner.Verify(ctx)
+	case opRestore:
+		err = owner.Restore(ctx, q.Key)
 	default:
 		err = fmt.Errorf("%w: the owner does not know request %d: upgrade it", store.ErrInvalid, q.Op)
 	}

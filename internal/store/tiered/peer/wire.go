@@ -31,6 +31,8 @@ const (
 	opRelease
 	opFlush
 	opRenew
+	opVerify
+	opRestore
 )
 
 type request struct {
@@ -50,6 +52,7 @@ type reply struct {
 	Data    []byte        `cbor:"3,keyasint,omitzero"`
 	Entries []store.Entry `cbor:"4,keyasint,omitzero"`
 	Lag     Lag           `cbor:"5,keyasint,omitzero"`
+	Keys    []string      `cbor:"6,keyasint,omitzero"`
 }
 
 // failure is an error that keeps its class on the way.

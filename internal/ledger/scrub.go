@@ -1,0 +1,68 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/bookie/bookiepb"
+	"github.com/refkeeper/refkeeper/internal/ledger/protocol"
+	"github.com/refkeeper/refkeeper/internal/ledger/scrub"
+)
+
+// scrubTimeout is how long a bookie that is up gets to rewrite its store.
+const scrubTimeout = 10 * time.Minute
+
+// UnscrubbedError means that a scrub is recorded in the bucket, and that some bookies
+// have not said that it is done. All others have.
+type UnscrubbedError struct {
+	// Bookies has the id, the address and the reason for each.
+	Bookies []string
+}
+
+func (e *UnscrubbedError) Error() string {
+	return "the deleted bytes may still be on the disks of these bookies, each of which scrubs by itself once it can: " +
+		strings.Join(e.Bookies, "; ") +
+		`. If one is gone for good, erase its disk and take it off the roster with "refkeeper ledger decommission"`
+}
+
+// Scrub returns nil once no bookie on the roster has on its disk a byte of a ledger
+// that was dropped before the call. If some are away, the error is an *UnscrubbedError.
+func (c *Client) Scrub(ctx context.Context) error {
+	if err := scrub.Request(ctx, c.bucket); err != nil {
+		return err
+	}
+	roster, err := c.self.Bookies(ctx)
+	if err != nil {
+		return err
+	}
+	problems := make([]string, len(roster))
+	var asking sync.WaitGroup
+	for i, b := range roster {
+		asking.Go(func() {
+			if err := c.scrub(ctx, protocol.BookieID(b.ID)); err != nil {
+				problems[i] = fmt.Sprintf("%s at %s (%v)", b.ID, b.Address, plain(err))
+			}
+		})
+	}
+	asking.Wait()
+	problems = slices.DeleteFunc(problems, func(problem string) bool { return problem == "" })
+	if len(problems) > 0 {
+		return &UnscrubbedError{problems}
+	}
+	return nil
+}
+
+func (c *Client) scrub(ctx context.Context, b protocol.BookieID) error {
+	// One that is silent is given up on after the usual timeout.
+	if _, err := c.inspect(ctx, b, protocol.LedgerID{}); err != nil {
+		return err
+	}
+	_, err := ask(ctx, c.self, b, scrubTimeout, func(ctx context.Context, bookie bookiepb.BookieClient) (*bookiepb.ScrubReply, error) {
+		return bookie.Scrub(ctx, &bookiepb.ScrubRequest{Version: bookiepb.Version})
+	})
+	return err
+}
