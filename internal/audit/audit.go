@@ -2,6 +2,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,20 +12,18 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
-	"github.com/refkeeper/refkeeper/internal/units"
 )
 
 const (
-	maxProblems = 100
+	maxFaults = 10_000
 	// maxTries is how often a check starts over because a sweep ran beside it.
 	maxTries = 5
-	// verifyAtOnce is how many values are collected before they are read.
-	verifyAtOnce = 1024
 )
 
 // Report is the result of a check.
@@ -32,28 +31,76 @@ type Report struct {
 	// Manifests and Values count what was read, and Bytes is the values' size.
 	Manifests, Values int
 	Bytes             int64
-	// LFSObjects and LFSBytes are what CheckLFS read.
+	// LFSObjects and LFSBytes are what CheckAll read besides.
 	LFSObjects int
 	LFSBytes   int64
-	// Problems name what is damaged. There are none if the repository is whole.
-	Problems []string
+	// Faults are in order of Problem. There are none if the repository is whole.
+	Faults []Fault
 }
+
+// Fault is one thing that is missing or damaged.
+type Fault struct {
+	Part Part
+	// Key is empty if no one key is to blame.
+	Key     string
+	Problem string
+	// Pack is the one that an Index or a Bitmap belongs to.
+	Pack manifest.Pack
+}
+
+// Part is what a repository needs a key for, which decides how it can be repaired.
+type Part int
+
+// The parts of a repository.
+const (
+	// Chain is the pointer, or the manifest that it names.
+	Chain Part = iota
+	// Content is a pack, ref table or inheritance of the current state.
+	Content
+	// Index and Bitmap are derived from a pack.
+	Index
+	Bitmap
+	// History is needed only for the log, or to restore an earlier state.
+	History
+	// Origin is needed only to say what a fork's source must keep for it.
+	Origin
+	// Marker is an empty key: a pin, an LFS hold or purge, or the witness of one.
+	Marker
+	// LFSObject is stored with the wrong bytes, and LFSMissing is not stored.
+	LFSObject
+	LFSMissing
+	// LFSLocks is a record of locks.
+	LFSLocks
+)
 
 // Check verifies every retained manifest and all that it names against its
 // digest, that the manifests form a chain, and that the packs hold every object
 // that the refs or the packs refer to. An error means that it could not tell.
-func Check(ctx context.Context, s store.Store, disk *cache.Disk, repo manifest.RepoID, progress io.Writer) (report Report, err error) {
+func Check(ctx context.Context, s store.Store, disk *cache.Disk, repo manifest.RepoID, progress io.Writer) (Report, error) {
+	return check(ctx, s, disk, repo, progress, (*checker).git)
+}
+
+// CheckAll is Check, and also verifies the repository's LFS objects, holds and locks.
+func CheckAll(ctx context.Context, s store.Store, disk *cache.Disk, repo manifest.RepoID, progress io.Writer) (Report, error) {
+	return check(ctx, s, disk, repo, progress, (*checker).git, (*checker).largeFiles)
+}
+
+// step checks one side of a repository whose current state is given.
+type step func(*checker, context.Context, *snapshot.Snapshot) error
+
+func check(ctx context.Context, s store.Store, disk *cache.Disk, repo manifest.RepoID, progress io.Writer, steps ...step) (report Report, err error) {
 	for range maxTries {
 		var overtaken bool
 		err = disk.WithEmpty(func(empty *cache.Disk) (err error) {
 			registry := publish.NewRegistry(s, blobs.New(s, empty), func(*snapshot.Snapshot) {})
 			defer registry.Close()
-			c := &checker{registry: registry, progress: progress}
-			overtaken, err = c.run(ctx, registry.Repo(repo))
+			c := &checker{registry: registry, progress: progress, faulty: map[string]bool{}}
+			overtaken, err = c.run(ctx, registry.Repo(repo), steps)
 			report = c.report
 			return err
 		})
 		if err != nil || !overtaken {
+			slices.SortFunc(report.Faults, func(a, b Fault) int { return cmp.Compare(a.Problem, b.Problem) })
 			return report, err
 		}
 	}
@@ -66,70 +113,50 @@ type checker struct {
 
 	mu     sync.Mutex
 	report Report
+	// faulty has each fault's key or, if it has none, its problem.
+	faulty map[string]bool
 }
 
-func (c *checker) run(ctx context.Context, r *publish.Repo) (overtaken bool, err error) {
+// run reports whether what it missed may have been deleted by right, since it began.
+func (c *checker) run(ctx context.Context, r *publish.Repo, steps []step) (overtaken bool, err error) {
+	pointer := Fault{Part: Chain, Key: r.ID.PointerKey()}
 	s, err := r.Latest(ctx)
 	if err != nil || s.Seq == 0 {
-		return false, c.note(err)
+		return false, c.note(pointer, err)
 	}
-	if err := errors.Join(c.history(ctx, s), c.pin(ctx, s)); err != nil || len(c.report.Problems) == 0 {
-		return false, err
+	for _, step := range steps {
+		if err := step(c, ctx, s); err != nil {
+			return false, err
+		}
 	}
-	slices.Sort(c.report.Problems)
+	if len(c.report.Faults) == 0 {
+		return false, nil
+	}
 	now, err := r.Latest(ctx)
-	return err == nil && now.Epoch != s.Epoch, c.note(err)
+	return err == nil && (now.Epoch != s.Epoch || now.Origin != s.Origin), c.note(pointer, err)
 }
 
-// note records damage, and returns any other error.
-func (c *checker) note(err error) error {
-	if !errors.Is(err, store.ErrCorrupt) && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, pack.ErrInvalid) {
+// note records the fault if err is about damage, and returns any other error.
+func (c *checker) note(f Fault, err error) error {
+	if !damage.Is(err) && !errors.Is(err, pack.ErrInvalid) {
 		return err
 	}
-	c.problem("%v", err)
+	f.Problem = err.Error()
+	c.add(f)
 	return nil
 }
 
-func (c *checker) problem(format string, args ...any) {
+func (c *checker) problem(part Part, format string, args ...any) {
+	c.add(Fault{Part: part, Problem: fmt.Sprintf(format, args...)})
+}
+
+// add keeps the first fault of each key, which is about the newest state that needs it.
+func (c *checker) add(f Fault) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if text := fmt.Sprintf(format, args...); len(c.report.Problems) < maxProblems && !slices.Contains(c.report.Problems, text) {
-		c.report.Problems = append(c.report.Problems, text)
+	id := cmp.Or(f.Key, f.Problem)
+	if len(c.report.Faults) < maxFaults && !c.faulty[id] {
+		c.faulty[id] = true
+		c.report.Faults = append(c.report.Faults, f)
 	}
-}
-
-// history walks the retained manifests, newest first. Between two full repacks
-// objects are only added, so it checks closure in the last manifest before each.
-func (c *checker) history(ctx context.Context, latest *snapshot.Snapshot) error {
-	var newer *snapshot.Snapshot
-	var known, unread []manifest.Value
-	for s, err := range latest.History(ctx, latest.Horizon) {
-		if err != nil {
-			return errors.Join(c.note(err), c.verify(ctx, unread))
-		}
-		c.report.Manifests++
-		values := s.Values()
-		unread = append(unread, slices.DeleteFunc(slices.Clone(values), func(v manifest.Value) bool { return slices.Contains(known, v) })...)
-		if len(unread) >= verifyAtOnce {
-			err, unread = c.verify(ctx, unread), nil
-		}
-		if err == nil && (newer == nil || newer.Prunes != s.Prunes) {
-			err = c.note(c.closure(ctx, s))
-		}
-		if err != nil {
-			return err
-		}
-		newer, known = s, values
-	}
-	return c.verify(ctx, unread)
-}
-
-func (c *checker) verify(ctx context.Context, values []manifest.Value) error {
-	for _, v := range values {
-		c.report.Values, c.report.Bytes = c.report.Values+1, c.report.Bytes+v.Size
-	}
-	fmt.Fprintf(c.progress, "Verifying: %s, %s\r", units.Count(c.report.Manifests, "manifest"), units.Count(c.report.Values, "value"))
-	return blobs.Each(ctx, values, func(ctx context.Context, v manifest.Value) error {
-		return c.note(c.registry.Blobs.Verify(ctx, v))
-	})
 }

@@ -4,76 +4,82 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
-	"github.com/refkeeper/refkeeper/internal/cache"
 	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
-	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
-	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// CheckLFS adds to a report: it verifies every LFS object that a repository has or
-// inherited against its oid, a fork's holds, and that the locks can be read.
-func CheckLFS(ctx context.Context, s store.Store, disk *cache.Disk, repo manifest.RepoID, report Report, progress io.Writer) (Report, error) {
-	registry := publish.NewRegistry(s, blobs.New(s, disk), func(*snapshot.Snapshot) {})
-	defer registry.Close()
-	c := lfsChecker{&checker{registry: registry, progress: progress, report: report}, lfs.New(s, registry.Blobs)}
-	latest, err := registry.Repo(repo).Latest(ctx)
-	if err != nil {
-		err = c.note(err)
-		return c.report, err
+// largeFiles verifies every LFS object that a repository has, inherited or points at
+// against its oid, its holds and purges, and that its locks can be read.
+func (c *checker) largeFiles(ctx context.Context, s *snapshot.Snapshot) error {
+	if s.Tombstone.Emptied {
+		return nil
 	}
-	_, err = c.lfs.Locks(ctx, repo)
-	err = errors.Join(c.note(err), c.note(c.holds(ctx, latest)), c.note(c.objects(ctx, latest)))
-	if now, err := registry.Repo(repo).Latest(ctx); err == nil && now.Tombstone.Emptied {
-		return report, nil // Whatever was missing is gone by right.
+	files := lfs.New(c.registry.Store, c.registry.Blobs)
+	if err := c.locks(ctx, files, s.Repo); err != nil {
+		return err
 	}
-	slices.Sort(c.report.Problems)
-	return c.report, err
+	if c.faulty[manifest.Value{Kind: manifest.KindInheritance, Blob: s.Inheritance}.Key()] {
+		return nil // Without it nobody knows which objects the fork should have.
+	}
+	markers, err := files.Markers(ctx, s)
+	if err == nil {
+		err = blobs.Each(ctx, markers, func(ctx context.Context, m lfs.Marker) error {
+			return c.marker(ctx, m.What, m.Key, m.Witness)
+		})
+	}
+	if err == nil {
+		err = c.objects(ctx, files, s)
+	}
+	return c.note(Fault{Part: Content}, err)
 }
 
-type lfsChecker struct {
-	*checker
-	lfs *lfs.Store
-}
-
-func (c lfsChecker) holds(ctx context.Context, s *snapshot.Snapshot) error {
-	keys, err := c.lfs.Holds(ctx, s.Manifest)
+func (c *checker) locks(ctx context.Context, files *lfs.Store, repo manifest.RepoID) error {
+	keys, err := files.LockKeys(ctx, repo)
 	if err != nil {
 		return err
 	}
 	return blobs.Each(ctx, keys, func(ctx context.Context, key string) error {
-		hold, err := c.registry.Store.Open(ctx, key, store.Range{})
-		if err != nil {
-			return c.note(err)
-		}
-		return hold.Close()
+		_, err := record.LoadWitnessed[[]lfs.Lock](ctx, c.registry.Store, key)
+		return c.note(Fault{Part: LFSLocks, Key: key}, err)
 	})
 }
 
-func (c lfsChecker) objects(ctx context.Context, s *snapshot.Snapshot) error {
-	oids, err := c.lfs.OIDs(ctx, s)
+func (c *checker) objects(ctx context.Context, files *lfs.Store, s *snapshot.Snapshot) error {
+	oids, err := files.OIDs(ctx, s)
 	if err != nil {
 		return err
 	}
+	if c.readable(s) {
+		fmt.Fprint(c.progress, "Looking for LFS pointers\r")
+		lacking, err := lfs.PointedAt(ctx, s, oids)
+		if err != nil {
+			return err
+		}
+		oids = slices.Concat(oids, lacking)
+	}
 	return blobs.Each(ctx, oids, func(ctx context.Context, oid manifest.Digest) error {
-		o, err := c.lfs.Verify(ctx, s, oid)
-		if errors.Is(err, lfs.ErrPurged) {
+		o, err := files.Verify(ctx, s, oid)
+		switch {
+		case errors.Is(err, lfs.ErrPurged):
 			return nil
+		case errors.Is(err, lfs.ErrMissing):
+			return c.note(Fault{Part: LFSMissing, Key: o.Key()}, err)
 		}
 		c.count(o, len(oids))
-		return c.note(err)
+		return c.note(Fault{Part: LFSObject, Key: o.Key()}, err)
 	})
 }
 
-func (c lfsChecker) count(o lfs.Object, total int) {
+func (c *checker) count(o lfs.Object, total int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.report.LFSObjects, c.report.LFSBytes = c.report.LFSObjects+1, c.report.LFSBytes+o.Size
+	c.report.LFSObjects++
+	c.report.LFSBytes += o.Size
 	if c.report.LFSObjects%100 == 1 {
 		fmt.Fprintf(c.progress, "Verifying: %d of %d LFS objects\r", c.report.LFSObjects, total)
 	}

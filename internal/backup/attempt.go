@@ -68,15 +68,28 @@ func (a *attempt) readHead(ctx context.Context) (err error) {
 	if a.link, err = a.repo.linkIn(pointer.src); err != nil {
 		return inSource(err)
 	}
-	a.head, err = snapshot.Load(ctx, a.blobs, a.repo.id, a.link)
+	from := a.blobs
+	if a.repo.keeps {
+		from = blobs.New(a.src, a.Scratch) // This manifest is not to reach the destination.
+	}
+	a.head, err = snapshot.Load(ctx, from, a.repo.id, a.link)
 	return err
 }
 
 func (a *attempt) run(ctx context.Context, mayRelease bool) error {
-	releases, err := a.readOld(ctx)
+	old, link, err := a.readOld(ctx)
 	if err != nil {
 		return err
 	}
+	if old != nil && !old.Tombstone.Emptied && a.head.Tombstone.Emptied {
+		a.repo.keeps = true
+		return a.keep(ctx, old, link, mayRelease)
+	}
+	if !a.CheckAll && !a.repo.rolledBack {
+		a.old, a.checked = old, old
+	}
+	// The destination is about to learn that a pin was released.
+	releases := a.head.Origin.Released && a.repo.pointer.inDestination() && (old == nil || !old.Origin.Released)
 	if releases && !mayRelease {
 		return errForksFirst
 	}
@@ -94,24 +107,17 @@ func (a *attempt) run(ctx context.Context, mayRelease bool) error {
 	return a.install(ctx, a.repo.pointer)
 }
 
-// readOld reports whether the destination is about to learn that a pin was released.
-func (a *attempt) readOld(ctx context.Context) (releases bool, err error) {
+// readOld returns the destination's state, or nil if it has none that can be read.
+func (a *attempt) readOld(ctx context.Context) (old *manifest.Manifest, link manifest.Link, err error) {
 	if !a.repo.pointer.inDestination() {
-		return false, nil
+		return nil, link, nil
 	}
-	link, err := a.repo.linkIn(a.repo.pointer.dst)
-	if err != nil {
-		return false, inDestination(err)
+	link, err = a.repo.linkIn(a.repo.pointer.dst)
+	if err == nil {
+		old, err = blobs.New(a.dst, a.Scratch).Manifest(ctx, a.repo.id, link)
 	}
-	old, err := blobs.New(a.dst, a.Scratch).Manifest(ctx, a.repo.id, link)
 	if isDamage(err) { // Then nothing there is trusted.
-		return a.head.Origin.Released, nil
+		return nil, link, nil
 	}
-	if err != nil {
-		return false, inDestination(err)
-	}
-	if !a.CheckAll {
-		a.old, a.checked = old, old
-	}
-	return a.head.Origin.Released && !old.Origin.Released, nil
+	return old, link, inDestination(err)
 }

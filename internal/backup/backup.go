@@ -7,7 +7,8 @@
 //     Refuse unless each value that would be replaced is in the source's past.
 //  2. For each repository, store and verify what its pointer needs and its LFS objects,
 //     and then swap that pointer in. If a sweep took something away, start from a newer one.
-//  3. Copy all other immutable keys, and then the names and other records as read in 1.
+//  3. Copy all other immutable keys, and then the names and other records as read in 1,
+//     and then the witnesses of those.
 //
 // So there is no journal to resume from: the next run sees what is missing.
 package backup
@@ -21,9 +22,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/census"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/manifest"
-	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
@@ -42,6 +43,9 @@ type Options struct {
 	Progress io.Writer
 	// CheckAll also reads and verifies what earlier runs copied.
 	CheckAll bool
+	// SourceLags says that the source is a bucket behind the ledger tier, where a new
+	// repository's manifests may arrive well before its pointer.
+	SourceLags bool
 }
 
 // Summary is what a copy did.
@@ -70,11 +74,12 @@ type copier struct {
 	src, dst store.Store
 
 	// records are the mutable keys other than pointers.
-	records  []*mutable
-	repos    map[manifest.RepoID]*repository
-	receipts *receipts
-	values   *values
-	tally    tally
+	records   []*mutable
+	repos     map[manifest.RepoID]*repository
+	witnesses witnesses
+	receipts  *receipts
+	values    *values
+	tally     tally
 }
 
 // Copy brings dst up to date with src. Damage is no error: the summary names it.
@@ -89,8 +94,9 @@ func Copy(ctx context.Context, src, dst store.Store, o Options) (Summary, error)
 		{"Comparing", c.survey},
 		{"Comparing", c.begin},
 		{"Copying repositories", c.copyRepositories},
-		{"Copying other keys", c.values.copyRest},
+		{"Copying other keys", c.copyRest},
 		{"Copying names", c.copyRecords},
+		{"Finishing", c.copyWitnesses},
 		{"Finishing", c.finish},
 	} {
 		c.tally.enter(step.title)
@@ -105,14 +111,17 @@ func Copy(ctx context.Context, src, dst store.Store, o Options) (Summary, error)
 // this too, but its caller can ask before it creates the destination.
 func CheckSource(ctx context.Context, s store.Mutable) error {
 	format, err := formatOf(ctx, s)
-	if err == nil && format == 0 {
+	switch {
+	case err == nil && format == 0:
 		return ErrNoStore
+	case errors.Is(err, store.ErrCorrupt):
+		return nil // The copy names it, and saves the rest.
 	}
 	return err
 }
 
 func formatOf(ctx context.Context, s store.Mutable) (int, error) {
-	format, err := record.Load[int](ctx, s, formatKey)
+	format, err := census.Format(ctx, s)
 	if err == nil && format > manifest.Version {
 		return 0, fmt.Errorf("the store has format %d: %w", format, manifest.ErrNewer)
 	}

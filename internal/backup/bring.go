@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
@@ -15,7 +17,7 @@ const bringAtOnce = 1024
 // bringOrigin stores a fork's pin, after all that the pin names.
 func (a *attempt) bringOrigin(ctx context.Context) error {
 	origin := a.head.Origin
-	if origin == (manifest.Origin{}) || origin.Released || a.old != nil {
+	if !a.head.Pins() || a.old != nil {
 		return nil
 	}
 	source, isNew := a.repos[origin.Repo], !a.repo.pointer.inDestination()
@@ -35,19 +37,32 @@ func (a *attempt) bringOrigin(ctx context.Context) error {
 	if err := a.bringValues(ctx, pinned.Values(), readBack); err != nil {
 		return err
 	}
-	return a.bringPin(ctx, origin)
+	return a.bringPin(ctx)
 }
 
-func (a *attempt) bringPin(ctx context.Context, origin manifest.Origin) error {
-	pins, err := pinsUnder(ctx, a.src, origin.Repo.PinPrefix()+a.repo.id.String())
+// bringPin stores both keys of the pin, if the source has either.
+func (a *attempt) bringPin(ctx context.Context) error {
+	inSrc, err := snapshot.New(blobs.New(a.src, a.Scratch), a.repo.id, a.link, a.head.Manifest)
+	if err != nil {
+		return err
+	}
+	pin, stored, err := inSrc.FindPin(ctx)
+	if err == nil && !stored[pin.Key()] && !stored[pin.WitnessKey()] {
+		err = fmt.Errorf("the fork's pin under %s: %w", pin.Repo.PinPrefix(), store.ErrNotFound)
+	}
 	if err != nil {
 		return inSource(err)
 	}
-	i := slices.IndexFunc(pins, func(pin manifest.Pin) bool { return pin.Manifest == origin.Manifest })
-	if i < 0 {
-		return inSource(fmt.Errorf("the fork's pin under %s: %w", origin.Repo.PinPrefix(), store.ErrNotFound))
+	for _, key := range []string{pin.Key(), pin.WitnessKey()} {
+		if a.values.has(store.Entry{Key: key}) {
+			continue
+		}
+		if err := a.values.put(ctx, key, store.Bytes(nil), false); err != nil {
+			return inDestination(err)
+		}
+		a.values.note(key, stocked{fresh: true})
 	}
-	return a.values.bring(ctx, store.Entry{Key: pins[i].Key()}, readBack)
+	return nil
 }
 
 // bringHistory brings the retained manifests that are newer than the
@@ -88,6 +103,9 @@ func (a *attempt) bringValues(ctx context.Context, values []manifest.Value, p pr
 		err := a.values.bring(ctx, entryOf(v), p)
 		if !isDamage(err) {
 			return err
+		}
+		if v.Kind == manifest.KindBitmap && !slices.Contains(a.head.Values(), v) {
+			return nil // Only the current state needs its bitmap.
 		}
 		select {
 		case damage <- err:

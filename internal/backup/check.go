@@ -27,8 +27,8 @@ func (a *attempt) audit(ctx context.Context) error {
 	pointer := a.repo.pointer
 	report, err := audit.Check(ctx, preview{a.dst, pointer.key, pointer.src}, a.Scratch, a.repo.id, io.Discard)
 	a.tally.verified.Add(report.Bytes)
-	if err == nil && len(report.Problems) > 0 {
-		return notWhole("%s", report.Problems[0])
+	if err == nil && len(report.Faults) > 0 {
+		return notWhole("%s", report.Faults[0].Problem)
 	}
 	return inDestination(err)
 }

@@ -92,7 +92,9 @@ func problemsIn(t *testing.T, s store.Store) (problems []string) {
 		if id, _ := manifest.RepoOf(key); key == id.PointerKey() {
 			report, err := audit.Check(t.Context(), s, disk, id, io.Discard)
 			must(t, err)
-			problems = append(problems, report.Problems...)
+			for _, fault := range report.Faults {
+				problems = append(problems, fault.Problem)
+			}
 		}
 	}
 	return problems

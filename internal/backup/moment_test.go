@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/census"
 	"github.com/refkeeper/refkeeper/internal/node"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
@@ -85,12 +85,9 @@ func sweepAll(t *testing.T, s store.Store) {
 	n, err := node.Start(t.Context(), s, git, config, slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer n.Close()
-	var ids []manifest.RepoID
-	for id, err := range n.Host.IDs(t.Context()) {
-		must(t, err)
-		ids = append(ids, id)
-	}
-	for _, id := range ids {
+	c, err := census.Take(t.Context(), s)
+	must(t, err)
+	for _, id := range c.IDs {
 		_, err := n.Upkeep.Sweep(t.Context(), n.Registry.Repo(id), upkeep.Sweep{})
 		must(t, err)
 	}

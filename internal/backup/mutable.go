@@ -3,6 +3,7 @@ package backup
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,8 +11,8 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/backoff"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/record"
-	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
@@ -21,7 +22,7 @@ const maxSwaps = 8
 type mutable struct {
 	key      string
 	src, dst store.Value
-	// damage says why the source's value cannot be used.
+	// damage says why the key cannot be copied.
 	damage error
 	// kept marks a setting of the destination's own.
 	kept bool
@@ -38,6 +39,13 @@ func (m *mutable) upToDate() bool {
 
 // contested reports whether the destination has a value that is not the source's.
 func (m *mutable) contested() bool { return m.inDestination() && !m.upToDate() && m.damage == nil }
+
+// damagedInDestination is for a key whose value in the source is a sound record.
+func (m *mutable) damagedInDestination() bool {
+	_, srcErr := record.Decode[json.RawMessage](m.key, m.src.Data)
+	_, dstErr := record.Decode[json.RawMessage](m.key, m.dst.Data)
+	return srcErr == nil && errors.Is(dstErr, store.ErrCorrupt)
+}
 
 // load returns the zero Value for a key that is absent.
 func load(ctx context.Context, s store.Mutable, key string) (store.Value, error) {
@@ -85,21 +93,22 @@ func (c *copier) swap(ctx context.Context, m *mutable) (err error) {
 }
 
 // copyFormat comes first, so that no older server opens what follows.
-func (c *copier) copyFormat(ctx context.Context) (err error) {
-	m := &mutable{key: formatKey}
-	if m.dst, err = load(ctx, c.dst, m.key); err != nil {
-		return inDestination(err)
+func (c *copier) copyFormat(ctx context.Context) error {
+	m := &mutable{key: manifest.FormatKey}
+	if err := c.read(ctx, m); err != nil {
+		return err
 	}
-	if m.src, err = load(ctx, c.src, m.key); err != nil {
+	needs, err := formatOf(ctx, c.src)
+	if errors.Is(err, store.ErrCorrupt) {
+		c.tally.problem(m.key, inSource(err))
+		return inDestination(record.Replace(ctx, c.dst, m.key, manifest.Version))
+	}
+	if err != nil {
 		return inSource(err)
 	}
 	has, err := formatOf(ctx, c.dst)
-	if err != nil {
+	if err != nil && !errors.Is(err, store.ErrCorrupt) || needs <= has {
 		return inDestination(err)
-	}
-	needs, err := formatOf(ctx, c.src)
-	if err != nil || needs <= has {
-		return inSource(err)
 	}
 	return inDestination(c.swap(ctx, m))
 }
@@ -117,25 +126,19 @@ func (c *copier) copyRecords(ctx context.Context) error {
 	})
 }
 
-// binding is the record of a name.
-type binding struct {
-	ID       manifest.RepoID   `json:"id"`
-	Previous []manifest.RepoID `json:"previous"`
-}
-
 // bindingIn returns nil unless key is a name that has a value.
-func bindingIn(ctx context.Context, key string, value store.Value) (*binding, error) {
-	if !strings.HasPrefix(key, repo.NamePrefix) || value.Version == store.Absent {
+func bindingIn(key string, value store.Value) (*names.Binding, error) {
+	if !strings.HasPrefix(key, names.Prefix) || value.Version == store.Absent {
 		return nil, nil
 	}
-	return record.Load[*binding](ctx, preview{key: key, value: value}, key)
+	return record.Decode[*names.Binding](key, value.Data)
 }
 
 // renamedOnward reports whether a name has since passed from the destination's
 // repository to another.
-func (m *mutable) renamedOnward(ctx context.Context) bool {
-	was, _ := bindingIn(ctx, m.key, m.dst) // What cannot be read proves nothing.
-	now, _ := bindingIn(ctx, m.key, m.src)
+func (m *mutable) renamedOnward() bool {
+	was, _ := bindingIn(m.key, m.dst) // What cannot be read proves nothing.
+	now, _ := bindingIn(m.key, m.src)
 	return was != nil && now != nil && slices.Contains(now.Previous, was.ID)
 }
 

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -54,6 +55,9 @@ func readReceipts(ctx context.Context, src, dst store.Store) (*receipts, error) 
 		r.held[entry.Key] = true
 	}
 	s, err := record.Load[state](ctx, src, stateKey)
+	if errors.Is(err, store.ErrCorrupt) {
+		return r, nil // Without its receipts a copy refuses more, never less.
+	}
 	if store.ValidPart(s.ID) {
 		r.source = s.ID
 	}
@@ -141,11 +145,12 @@ func (r *receipts) finish(ctx context.Context, current []*mutable) error {
 }
 
 func (r *receipts) setFinished(ctx context.Context, finished bool) error {
+	if err := record.Replace(ctx, r.dst, stateKey, state{ID: rand.Text()}); err != nil {
+		return inDestination(err)
+	}
 	_, err := record.Update(ctx, r.dst, stateKey, func(s *state) bool {
 		before := *s
-		if s.Finished = finished; s.ID == "" {
-			s.ID = rand.Text()
-		}
+		s.Finished, s.ID = finished, cmp.Or(s.ID, rand.Text())
 		return *s != before
 	})
 	return inDestination(err)

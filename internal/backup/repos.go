@@ -19,6 +19,12 @@ type repository struct {
 	id      manifest.RepoID
 	name    string
 	pointer *mutable
+	// named says that the source has a name that is bound to it.
+	named bool
+	// keeps says that the source has emptied it, and that the destination keeps its content.
+	keeps bool
+	// rolledBack says that a repair in the source has dropped the destination's last change.
+	rolledBack bool
 
 	// waiting is errSourceFirst, for the repository source, or errForksFirst.
 	waiting error

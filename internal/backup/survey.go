@@ -1,15 +1,20 @@
 package backup
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
+	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
-	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/names"
+	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/webhook"
@@ -21,7 +26,7 @@ func (c *copier) survey(ctx context.Context) (err error) {
 	if err := CheckSource(ctx, c.src); err != nil {
 		return inSource(err)
 	}
-	if _, err := formatOf(ctx, c.dst); err != nil {
+	if _, err := formatOf(ctx, c.dst); err != nil && !errors.Is(err, store.ErrCorrupt) {
 		return inDestination(err)
 	}
 	if c.receipts, err = readReceipts(ctx, c.src, c.dst); err != nil {
@@ -35,7 +40,10 @@ func (c *copier) survey(ctx context.Context) (err error) {
 		return err
 	}
 	for _, m := range c.records {
-		c.noteName(ctx, m)
+		if m.damage == nil {
+			m.damage = inSource(c.checkRecord(m))
+		}
+		c.noteName(m)
 	}
 	if err := each(ctx, maxRequests, slices.Collect(maps.Values(c.repos)), c.comparePointer); err != nil {
 		return err
@@ -44,11 +52,16 @@ func (c *copier) survey(ctx context.Context) (err error) {
 }
 
 func (c *copier) listMutable(ctx context.Context) error {
-	seen := map[string]bool{formatKey: true}
-	list := func(s store.Mutable) error {
-		for key, err := range s.Keys(ctx, "") {
+	seen := map[string]bool{manifest.FormatKey: true}
+	c.witnesses = witnesses{map[string]bool{}, map[string]bool{}}
+	list := func(s store.Mutable, witnessed map[string]bool) error {
+		for listed, err := range s.Keys(ctx, "") {
 			if err != nil {
 				return err
+			}
+			key, isWitness := strings.CutPrefix(listed, record.WitnessPrefix)
+			if isWitness {
+				witnessed[key] = true
 			}
 			if id, isPointer := pointerOf(key); isPointer {
 				c.repository(id)
@@ -58,14 +71,15 @@ func (c *copier) listMutable(ctx context.Context) error {
 		}
 		return nil
 	}
-	if err := list(c.dst); err != nil {
+	if err := list(c.dst, c.witnesses.dst); err != nil {
 		return inDestination(err)
 	}
-	return inSource(list(c.src))
+	return inSource(list(c.src, c.witnesses.src))
 }
 
 func (c *copier) read(ctx context.Context, m *mutable) (err error) {
-	if m.dst, err = load(ctx, c.dst, m.key); err != nil {
+	m.dst, err = load(ctx, c.dst, m.key)
+	if err != nil && !errors.Is(err, store.ErrCorrupt) { // A damaged value reads as empty.
 		return inDestination(err)
 	}
 	if m.src, err = load(ctx, c.src, m.key); isDamage(err) {
@@ -75,17 +89,17 @@ func (c *copier) read(ctx context.Context, m *mutable) (err error) {
 }
 
 // noteName adds the repositories of a name, which may be newer than the listing.
-func (c *copier) noteName(ctx context.Context, m *mutable) {
-	name := strings.TrimPrefix(m.key, repo.NamePrefix)
-	if was, err := bindingIn(ctx, m.key, m.dst); err == nil && was != nil {
+func (c *copier) noteName(m *mutable) {
+	name := strings.TrimPrefix(m.key, names.Prefix)
+	if was, err := bindingIn(m.key, m.dst); err == nil && was != nil {
 		c.repository(was.ID).name = name
 	}
-	b, err := bindingIn(ctx, m.key, m.src)
+	b, err := bindingIn(m.key, m.src)
 	if err != nil {
-		m.damage = inSource(err)
+		m.damage = cmp.Or(m.damage, inSource(err))
 	} else if b != nil {
 		m.names = c.repository(b.ID)
-		m.names.name = name
+		m.names.name, m.names.named = name, true
 		for _, id := range b.Previous {
 			c.repository(id).name = fmt.Sprintf("%s (deleted, %s)", name, id)
 		}
@@ -97,11 +111,14 @@ func ownHistory(format string, args ...any) error {
 	return fmt.Errorf("%w (%s), so %s", ErrOwnHistory, fmt.Sprintf(format, args...), advice)
 }
 
-func (c *copier) compareRecord(ctx context.Context, m *mutable) error {
+func (c *copier) compareRecord(_ context.Context, m *mutable) error {
 	switch {
 	case !m.contested():
-	case m.inSource() && (c.receipts.vouchFor(m) || m.renamedOnward(ctx)):
+	case m.inSource() && m.damagedInDestination():
+		m.damage = inDestination(fmt.Errorf("%w: %s is not a record", store.ErrCorrupt, m.key))
+	case m.inSource() && (c.receipts.vouchFor(m) || m.renamedOnward()):
 	case m.inSource() && webhook.IsHook(m.key):
+	case m.key == access.NewsKey: // Any node may write it unasked, and the revocations themselves are other keys.
 	case isSetting(m.key):
 		m.kept = true
 		c.tally.keep(m.key)
@@ -115,44 +132,54 @@ func (c *copier) compareRecord(ctx context.Context, m *mutable) error {
 
 func (c *copier) comparePointer(ctx context.Context, r *repository) error {
 	m := r.pointer
-	if err := c.read(ctx, m); err != nil || !m.contested() {
+	if err := c.read(ctx, m); err != nil || m.damage != nil || m.upToDate() {
 		return err
 	}
 	if !m.inSource() {
-		return c.explainAbsence(r)
+		return c.explainAbsence(ctx, r)
+	}
+	now, err := r.linkIn(m.src)
+	if err != nil {
+		m.damage = inSource(err)
+		return nil
 	}
 	was, err := r.linkIn(m.dst)
-	if err != nil {
+	switch {
+	case err == nil:
+		return c.compareChain(ctx, r, was, now)
+	case errors.Is(err, manifest.ErrNewer):
 		return inDestination(err)
+	case m.inDestination() || c.witnesses.dst[m.key]:
+		return c.checkNothingNewer(ctx, r, now)
 	}
-	now, damage := r.linkIn(m.src)
-	if m.damage = inSource(damage); m.damage == nil {
-		err = c.compareChain(ctx, r, was, now)
-	}
-	return err
-}
-
-// explainAbsence takes a pointer for lost if it came from the source, which still has its name.
-func (c *copier) explainAbsence(r *repository) error {
-	if !c.receipts.vouchFor(r.pointer) || !slices.ContainsFunc(c.records, func(m *mutable) bool { return m.names == r }) {
-		return ownHistory("only it has the repository %s", r.name)
-	}
-	r.pointer.damage = inSource(fmt.Errorf("%s: %w", r.pointer.key, store.ErrNotFound))
 	return nil
 }
 
 // compareChain asks the source's manifests. Where those are swept, it takes a receipt's word.
 func (c *copier) compareChain(ctx context.Context, r *repository, was, now manifest.Link) error {
+	s, err := snapshot.Load(ctx, blobs.New(c.src, c.Scratch), r.id, now)
+	if err == nil && s.Tombstone.Emptied {
+		old, err := blobs.New(c.dst, c.Scratch).Manifest(ctx, r.id, was)
+		if err != nil && !isDamage(err) {
+			return inDestination(err)
+		}
+		r.keeps = err == nil && !old.Tombstone.Emptied
+		if r.keeps && old.Deleted() {
+			return nil // It stays as it is, whoever wrote it.
+		}
+	}
 	if was.Seq > now.Seq {
 		return ownHistory("%s is at change %d there, and at change %d in the source", r.name, was.Seq, now.Seq)
 	}
 	var ancestor manifest.Link
-	s, err := snapshot.Load(ctx, blobs.New(c.src, c.Scratch), r.id, now)
 	if err == nil {
 		ancestor, err = s.LinkTo(ctx, was.Seq)
 	}
+	if err == nil && ancestor != was && c.receipts.vouchFor(r.pointer) {
+		r.rolledBack, err = s.RepairedSince(ctx, was.Seq, math.MaxInt64)
+	}
 	switch {
-	case err == nil && ancestor != was:
+	case err == nil && ancestor != was && !r.rolledBack:
 		return ownHistory("change %d of %s was made there", was.Seq, r.name)
 	case !isDamage(err):
 		return inSource(err)

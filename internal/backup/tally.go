@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/refkeeper/refkeeper/internal/backoff"
+	"github.com/refkeeper/refkeeper/internal/damage"
 )
 
 const showEvery = time.Second
@@ -66,7 +67,7 @@ func (t *tally) enter(title string) {
 func (t *tally) problem(name string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.result.Problems = append(t.result.Problems, Problem{name, err.Error()})
+	t.result.Problems = append(t.result.Problems, Problem{name, damage.Advise(err, "").Error()})
 }
 
 func (t *tally) keep(key string) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -55,7 +56,7 @@ func holding(ctx context.Context, room *semaphore.Weighted, work func() error) e
 // left is read, and is replaced if it fails its digest.
 func (v *values) bring(ctx context.Context, entry store.Entry, p proof) error {
 	s, present := v.find(entry.Key)
-	digest, knownKind := digestIn(entry.Key)
+	digest, knownKind := lfs.DigestOf(entry.Key)
 	if s.fresh || present && !knownKind {
 		return nil
 	}
@@ -92,7 +93,7 @@ func (v *values) transfer(ctx context.Context, entry store.Entry, replace bool, 
 	if err != nil {
 		return inSource(err)
 	}
-	if want, knownKind := digestIn(entry.Key); knownKind && digest != want || entry.Size != anySize && size != entry.Size {
+	if want, knownKind := lfs.DigestOf(entry.Key); knownKind && digest != want || entry.Size != anySize && size != entry.Size {
 		return inSource(blobs.Damaged(entry.Key, cache.ErrMismatch))
 	}
 	content, err := spool.Content()

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -77,13 +78,14 @@ func (v *values) has(entry store.Entry) bool {
 
 // copyRest copies what no pointer led to: keys of unknown kinds, garbage, and
 // whatever is sound in a damaged repository. Pins come only with their forks.
-func (v *values) copyRest(ctx context.Context) error {
+func (c *copier) copyRest(ctx context.Context) error {
+	v := c.values
 	var missing []store.Entry // Listed first, so that no listing stays open for hours.
 	for entry, err := range v.src.List(ctx, "") {
 		if err != nil {
 			return inSource(err)
 		}
-		if !v.has(entry) && !staysBehind(entry.Key) && !isPin(entry.Key) {
+		if !v.has(entry) && c.wanted(entry.Key) {
 			missing = append(missing, entry)
 		}
 	}
@@ -91,7 +93,7 @@ func (v *values) copyRest(ctx context.Context) error {
 }
 
 func (v *values) copyListed(ctx context.Context, entry store.Entry) error {
-	_, knownKind := digestIn(entry.Key)
+	_, knownKind := lfs.DigestOf(entry.Key)
 	if s, ok := v.find(entry.Key); ok && !knownKind && s.size != entry.Size { // There is no telling which is right.
 		v.tally.problem(entry.Key, fmt.Errorf("it has %d bytes in the source and %d in the destination", entry.Size, s.size))
 		return nil

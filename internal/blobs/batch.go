@@ -13,6 +13,9 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
+// maxTransactionSize is the most that a manifest holds of its transactions.
+const maxTransactionSize = 32 << 10
+
 // Batch names new values of one repository under one epoch, and then stores them
 // side by side.
 type Batch struct {
@@ -83,8 +86,15 @@ func (b *Batch) packData(value *io.SectionReader) (manifest.Blob, error) {
 	}), err
 }
 
-// Manifest adds a manifest.
+// Manifest adds a manifest. If its transactions are too large for it, they move to a journal first.
 func (b *Batch) Manifest(m *manifest.Manifest) (manifest.Link, error) {
+	journal, err := manifest.EncodeJournal(m.Transactions)
+	if err != nil {
+		return manifest.Link{}, err
+	}
+	if len(journal) > maxTransactionSize {
+		m.Transactions, m.Journal = nil, b.Bytes(manifest.KindJournal, journal)
+	}
 	data, err := m.Encode()
 	link := manifest.Link{Seq: m.Seq, Epoch: b.epoch, Digest: sha256.Sum256(data)}
 	b.writes = append(b.writes, write{key: link.Key(b.repo), value: store.Bytes(data)})

@@ -9,9 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/lru"
@@ -33,6 +35,10 @@ const (
 
 // Store is safe for concurrent use.
 type Store struct {
+	// IndexPack, if it is set before the first use, builds the index of a pack whose
+	// stored index is missing or damaged.
+	IndexPack func(ctx context.Context, f object.Format, data *os.File) (*pack.Index, error)
+
 	store store.Immutable
 	disk  *cache.Disk
 
@@ -114,9 +120,13 @@ func (s *Store) Indexes(ctx context.Context, f object.Format, packs []manifest.P
 		blobs[i] = p.Index
 	}
 	return gather(ctx, s.indexes, blobs, func(ctx context.Context, b manifest.Blob) (*pack.Index, error) {
-		return parse(ctx, s, manifest.Value{Kind: manifest.KindIndex, Blob: b}, func(data []byte) (*pack.Index, error) {
+		index, err := parse(ctx, s, manifest.Value{Kind: manifest.KindIndex, Blob: b}, func(data []byte) (*pack.Index, error) {
 			return pack.ParseIndex(f, data)
 		})
+		if damage.Is(err) && s.IndexPack != nil {
+			return s.RebuildIndex(ctx, f, packs[slices.Index(blobs, b)])
+		}
+		return index, err
 	})
 }
 

@@ -3,11 +3,14 @@ package blobs
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 
 	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 )
@@ -84,4 +87,32 @@ func IndexFile(ctx context.Context, disk *cache.Disk, b manifest.Blob, index *pa
 		_, err := w.Write(index.Git())
 		return err
 	})
+}
+
+// RebuildIndex derives a pack's index from its data. The result has the digest of the
+// index that was stored with it.
+func (s *Store) RebuildIndex(ctx context.Context, f object.Format, p manifest.Pack) (*pack.Index, error) {
+	var cached *cache.File
+	err := s.disk.OrSpare(func(disk *cache.Disk) (err error) {
+		cached, err = s.File(ctx, disk, manifest.Value{Kind: manifest.KindPack, Blob: p.Data})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer cached.Release()
+	file, err := os.Open(cached.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	index, err := s.IndexPack(ctx, f, file)
+	if err == nil && sha256.Sum256(index.Bytes()) != p.Index.Digest {
+		err = errors.New("the result is not the index that the manifest names")
+	}
+	if err != nil {
+		cached.Doubt()
+		return nil, fmt.Errorf("rebuild %s: %w", manifest.Value{Kind: manifest.KindIndex, Blob: p.Index}.Key(), err)
+	}
+	return index, nil
 }

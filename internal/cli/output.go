@@ -19,20 +19,27 @@ func addJSONFlag(cmd *cobra.Command) {
 	cmd.PersistentFlags().Bool(jsonFlag, false, "print JSON")
 }
 
+func asJSON(cmd *cobra.Command) bool {
+	asked, _ := cmd.Flags().GetBool(jsonFlag)
+	return asked
+}
+
 // show prints value as JSON if that was asked for, and otherwise what text writes.
 func show[T any](cmd *cobra.Command, value T, text func(t *table)) error {
-	if asJSON, _ := cmd.Flags().GetBool(jsonFlag); asJSON {
+	if asJSON(cmd) {
 		encoder := json.NewEncoder(cmd.OutOrStdout())
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(value)
 	}
-	t := &table{tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)}
+	t := newTable(cmd.OutOrStdout())
 	text(t)
 	return t.Flush()
 }
 
 // table aligns rows. Whatever users typed stays in its cell.
 type table struct{ *tabwriter.Writer }
+
+func newTable(w io.Writer) *table { return &table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
 
 func (t *table) row(cells ...string) {
 	for i, cell := range cells {

@@ -16,7 +16,7 @@ func repoCommand() *cobra.Command {
 		repoCreateCommand(), repoImportCommand(), repoListCommand(), repoDefaultBranchCommand(),
 		repoVisibilityCommand(), repoProtectCommand(), repoUnprotectCommand(),
 		repoLogCommand(), repoEventsCommand(), repoRestoreCommand(), repoForkCommand(), repoDeleteCommand(), repoUndeleteCommand(),
-		repoCompactCommand(), repoGCCommand(), repoCheckCommand())
+		repoCompactCommand(), repoGCCommand(), repoCheckCommand(), repoRepairCommand())
 	cmd.AddCommand(contentCommands()...)
 	addJSONFlag(cmd)
 	return cmd

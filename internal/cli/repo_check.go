@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/refkeeper/refkeeper/internal/client"
-	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/units"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
@@ -19,12 +19,7 @@ func repoCheckCommand() *cobra.Command {
 		Use:     "check OWNER/NAME|--all",
 		Short:   "Verify what the store holds, and name what is damaged",
 		Example: "  refkeeper repo check --all",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if all {
-				return takes(0, 0)(cmd, args)
-			}
-			return takes(1, 1)(cmd, args)
-		},
+		Args:    nameOrAll(&all),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if all {
 				return checkAll(cmd)
@@ -36,46 +31,24 @@ func repoCheckCommand() *cobra.Command {
 	return cmd
 }
 
-func check(cmd *cobra.Command, r remote) (wire.Checked, error) {
-	return client.Send[wire.Checked](cmd.Context(), r.Client, http.MethodPost, r.path("/check"), struct{}{})
-}
-
 func checkOne(cmd *cobra.Command, r remote, _ []string) error {
-	checked, err := check(cmd, r)
+	checked, err := client.Send[wire.Checked](cmd.Context(), r.Client, http.MethodPost, r.path("/check"), struct{}{})
 	if err != nil {
 		return err
 	}
-	return errors.Join(show(cmd, checked, func(t *table) { checkedRows(t, checked) }), verdict(checked))
+	return errors.Join(show(cmd, checked, func(t *table) { checkedRows(t, checked) }), verdict(r.name.String(), checked))
 }
 
-// checkAll goes on past a repository that it cannot check.
 func checkAll(cmd *cobra.Command) error {
 	c, err := connect(cmd, "")
 	if err != nil {
 		return err
 	}
-	listed, err := listAll(cmd.Context(), c)
+	results, err := client.Send[[]wire.Checked](cmd.Context(), c, http.MethodPost, "/check", struct{}{})
 	if err != nil {
 		return err
 	}
-	results := []wire.Checked{}
-	for i, l := range listed {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Checking %s (%d of %d)\r", l.Name, i+1, len(listed))
-		name, err := repo.ParseName(l.Name)
-		if err != nil {
-			return err
-		}
-		var refusal *wire.Error
-		switch checked, err := check(cmd, remote{c, name}); {
-		case err == nil:
-			results = append(results, checked)
-		case !errors.As(err, &refusal):
-			return err
-		case refusal.Code != "not_found": // Otherwise it was deleted meanwhile.
-			results = append(results, wire.Checked{Name: l.Name, Problems: []string{"could not be checked: " + err.Error()}})
-		}
-	}
-	return errors.Join(show(cmd, results, func(t *table) { checkedRows(t, results...) }), verdict(results...))
+	return errors.Join(show(cmd, results, func(t *table) { checkedRows(t, results...) }), verdict("--all", results...))
 }
 
 func checkedRows(t *table, results ...wire.Checked) {
@@ -93,15 +66,25 @@ func checkedRows(t *table, results ...wire.Checked) {
 	}
 }
 
-func verdict(results ...wire.Checked) error {
-	failures := 0
+// verdict is given what the repair of the results would take as its argument.
+func verdict(argument string, results ...wire.Checked) error {
+	var failed []string
+	repositories, failures := 0, 0
 	for _, checked := range results {
+		if checked.Name == wire.Records {
+			failed = append(failed, "the store's records")
+			continue
+		}
+		repositories++
 		if len(checked.Problems) > 0 {
 			failures++
 		}
 	}
 	if failures > 0 {
-		return fmt.Errorf("the check failed for %d of %d repositories", failures, len(results))
+		failed = append(failed, fmt.Sprintf("%d of %d repositories", failures, repositories))
 	}
-	return nil
+	if len(failed) == 0 {
+		return nil
+	}
+	return fmt.Errorf(`the check failed for %s: run "refkeeper repo repair %s"`, strings.Join(failed, " and "), argument)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -38,6 +39,9 @@ func repoDeleteCommand() *cobra.Command {
 
 func confirmDeletion(cmd *cobra.Command, r remote) error {
 	found, err := client.Get[wire.Repository](cmd.Context(), r.Client, r.path(""))
+	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == "damaged" {
+		return confirm(cmd, fmt.Sprintf("Delete %s, which is damaged?", r.name), "nothing was deleted", r.name.String())
+	}
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"net/http"
 
 	"github.com/spf13/cobra"
@@ -13,14 +14,21 @@ import (
 func repoGCCommand() *cobra.Command {
 	var request wire.GC
 	var oid string
+	var yes bool
 	cmd := &cobra.Command{
 		Use:     "gc OWNER/NAME",
 		Short:   "Delete from the store what a repository, live or deleted, no longer needs",
 		Example: "  refkeeper repo gc team/app --dry-run\n  refkeeper repo gc team/app --retain 0s\n  refkeeper repo gc team/app --lfs \"$(sha256sum <leak.zip | cut -c1-64)\"",
 		Args:    takes(1, 1),
 		RunE: onRepo(func(cmd *cobra.Command, r remote, _ []string) error {
+			asks := !yes && !request.DryRun && onTerminal(cmd)
 			if cmd.Flags().Changed("lfs") {
-				return purgeLFS(cmd, r, wire.PurgeLFS{OID: oid, DryRun: request.DryRun})
+				return purgeLFS(cmd, r, wire.PurgeLFS{OID: oid, DryRun: request.DryRun}, asks)
+			}
+			if asks && request.Retain != "" {
+				if err := confirmSweep(cmd, r, request.Retain); err != nil {
+					return err
+				}
 			}
 			swept, err := client.Send[wire.Swept](cmd.Context(), r.Client, http.MethodPost, r.path("/gc"), request)
 			if err != nil {
@@ -38,12 +46,29 @@ func repoGCCommand() *cobra.Command {
 				if swept.Pins > 0 {
 					t.linef("Older data is kept for %s.", units.Count(swept.Pins, "fork"))
 				}
+				if swept.Damage != "" {
+					t.linef("Older data is kept because %s.", swept.Damage)
+				}
 			})
 		}),
 	}
 	cmd.Flags().StringVar(&request.Retain, "retain", "", "how much history to keep, this once (default the stored retention period)")
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "only report what would be freed")
 	cmd.Flags().StringVar(&oid, "lfs", "", "only purge the LFS object with this `OID`, for good and from forks too")
+	addYesFlag(cmd, &yes)
 	cmd.MarkFlagsMutuallyExclusive("lfs", "retain")
 	return cmd
+}
+
+// confirmSweep asks if the sweep would keep less than the stored retention period.
+func confirmSweep(cmd *cobra.Command, r remote, retain string) error {
+	preview, err := client.Send[wire.Swept](cmd.Context(), r.Client, http.MethodPost, r.path("/gc"), wire.GC{Retain: retain, DryRun: true})
+	if err != nil || !preview.Shortens {
+		return err
+	}
+	question := fmt.Sprintf("Delete the history of %s before change %d", r.name, preview.Horizon)
+	if preview.Emptied > 0 {
+		question += fmt.Sprintf(", and all that undelete could bring back from %s", units.Count(preview.Emptied, "deletion"))
+	}
+	return confirm(cmd, question+"? This cannot be undone.", "nothing was deleted")
 }

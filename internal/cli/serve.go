@@ -218,7 +218,7 @@ func (o *serveOptions) serve(ctx context.Context, n *node.Node, listener server.
 	web := server.New(n, admin, time.Duration(o.stall), log)
 	o.readyWhen(web.Ready)
 	welcome(stdout, listener.URL(), cmp.Or(o.PublicURL, listener.URL()), o.givenToken, generated)
-	n.Upkeep.Patrol(n.Host.IDs)
+	n.Upkeep.Patrol()
 	n.Credentials.Start()
 	if !o.noWebhooks {
 		n.Webhooks.Start()

@@ -52,14 +52,27 @@ func (c *Client) Token() string { return c.token }
 // Do sends a request to a route, whose path comes after the API's prefix. Unless
 // it fails, the caller closes the body. A refusal is a *wire.Error.
 func (c *Client) Do(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.base+wire.Prefix+path, bytes.NewReader(body))
+	return c.do(ctx, method, path, "application/json", bytes.NewReader(body))
+}
+
+// Put streams bytes to a route whose answer says nothing more than that it took them.
+func (c *Client) Put(ctx context.Context, path string, body io.Reader) error {
+	response, err := c.do(ctx, http.MethodPut, path, "application/octet-stream", io.NopCloser(body))
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+func (c *Client) do(ctx context.Context, method, path, contentType string, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base+wire.Prefix+path, body)
 	if err != nil {
 		return nil, err
 	}
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Content-Type", contentType)
 	request.Header.Set("Accept", wire.Stream+", application/json")
 	response, err := (&http.Client{CheckRedirect: checkRedirect}).Do(request)
 	if errors.Is(err, ErrRedirected) {

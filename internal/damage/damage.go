@@ -4,8 +4,11 @@
 package damage
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -41,4 +44,19 @@ type Inspector func(context.Context) ([]Finding, error)
 // a store that could not be asked.
 func Is(err error) bool {
 	return errors.Is(err, store.ErrCorrupt) || errors.Is(err, store.ErrNotFound)
+}
+
+// Advise ends an error that is about damage with the command that repairs it, for a
+// user who asked about the named repository or, given no name, about none. It returns
+// any other error as it is.
+func Advise(err error, repository string) error {
+	if !Is(err) || strings.Contains(err.Error(), `"refkeeper `) {
+		return err
+	}
+	command := "refkeeper repo repair " + cmp.Or(repository, "--all")
+	if errors.Is(err, store.ErrCorrupt) {
+		return fmt.Errorf(`%w: an admin can mend it with "%s"`, err, command)
+	}
+	// A sweep may have taken the value from under a slow request.
+	return fmt.Errorf(`%w: try again, and if that fails too the store is damaged: an admin can mend it with "%s"`, err, command)
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
-const repairAction = manifest.Action("repair")
-
 // unreadable is Read's error when damage hides the changes after a cursor, up to last.
 type unreadable struct {
 	last  Cursor
@@ -93,7 +91,7 @@ func rejoin(ctx context.Context, latest *snapshot.Snapshot, lost Cursor) (Cursor
 		return After(link), err
 	case err != nil && !errors.Is(err, snapshot.ErrNotRetained):
 		return lost, err
-	case len(transactions) == 1 && transactions[0].Action == repairAction:
+	case len(transactions) == 1 && transactions[0].Action == manifest.Repair:
 		return After(own.Link), nil
 	}
 	return After(latest.Link), nil

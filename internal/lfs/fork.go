@@ -2,7 +2,9 @@ package lfs
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
@@ -38,8 +40,12 @@ func (s *Store) Bequeath(ctx context.Context, source *snapshot.Snapshot, fork ma
 	if err := values.Store(ctx); err != nil {
 		return manifest.Blob{}, err
 	}
-	return blob, blobs.Each(ctx, in.Lineage, func(ctx context.Context, ancestor manifest.RepoID) error {
-		return s.store.Create(ctx, HoldKey(ancestor, blob), store.Bytes(nil))
+	var holds []string
+	for _, ancestor := range in.Lineage {
+		holds = append(holds, HoldKey(ancestor, blob), holdWitnessKey(ancestor, blob))
+	}
+	return blob, blobs.Each(ctx, holds, func(ctx context.Context, key string) error {
+		return s.store.Create(ctx, key, store.Bytes(nil))
 	})
 }
 
@@ -73,8 +79,33 @@ func (s *Store) estate(ctx context.Context, source *snapshot.Snapshot) (manifest
 
 func holdPrefix(repo manifest.RepoID) string { return repo.Prefix() + "lfs-holds/" }
 
+func holdWitnessPrefix(repo manifest.RepoID) string { return repo.Prefix() + "lfs-hold-witnesses/" }
+
 // HoldKey keeps a deleted ancestor's objects and purges while the fork names the
 // inheritance. Unlike a pin, it keeps no pack.
 func HoldKey(ancestor manifest.RepoID, inheritance manifest.Blob) string {
 	return fmt.Sprintf("%s%s-%s", holdPrefix(ancestor), inheritance.Repo, inheritance.Digest)
+}
+
+func holdWitnessKey(ancestor manifest.RepoID, inheritance manifest.Blob) string {
+	return holdWitnessPrefix(ancestor) + path.Base(HoldKey(ancestor, inheritance))
+}
+
+// WitnessHolds makes sure that each of a fork's holds has its witness.
+func (s *Store) WitnessHolds(ctx context.Context, fork *manifest.Manifest) error {
+	in, err := s.Inheritance(ctx, fork)
+	if err != nil {
+		return err
+	}
+	return blobs.Each(ctx, in.Lineage, func(ctx context.Context, ancestor manifest.RepoID) error {
+		key := holdWitnessKey(ancestor, fork.Inheritance)
+		witness, err := s.store.Open(ctx, key, store.Range{})
+		if err == nil {
+			return witness.Close()
+		}
+		if errors.Is(err, store.ErrNotFound) {
+			return s.store.Create(ctx, key, store.Bytes(nil))
+		}
+		return err
+	})
 }

@@ -4,14 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/manifest"
-	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-const purgedSuffix = "-purged"
+const (
+	purgedSuffix  = "-purged"
+	witnessSuffix = "-witness"
+)
 
 // ErrInvalid means that a request names no possible object or path, or that an
 // upload is not what it was said to be.
@@ -38,8 +41,11 @@ type Object struct {
 // Key is where the object is stored.
 func (o Object) Key() string { return fmt.Sprint(oidPrefix(o.Repo, o.OID), o.Generation) }
 
-// purgeKey says, by existing, that this and all earlier generations are purged.
-func (o Object) purgeKey() string { return o.Key() + purgedSuffix }
+// PurgeKey says, by existing, that this and all earlier generations are purged.
+func (o Object) PurgeKey() string { return o.Key() + purgedSuffix }
+
+// purgeWitnessKey says so a second time, so that the loss of one key brings nothing back.
+func (o Object) purgeWitnessKey() string { return o.PurgeKey() + witnessSuffix }
 
 // Prefix begins the keys of a repository's objects and purges.
 func Prefix(repo manifest.RepoID) string { return repo.Prefix() + "lfs/" }
@@ -58,12 +64,22 @@ func ParseKey(key string) (o Object, ok bool) {
 	return o, err == nil && o.OID.UnmarshalText([]byte(oid)) == nil && o.Key() == key
 }
 
+// DigestOf returns the digest that the value of a key must have: an LFS object's, or that
+// of any value that a manifest names.
+func DigestOf(key string) (manifest.Digest, bool) {
+	if o, isLFS := ParseKey(key); isLFS {
+		return o.OID, true
+	}
+	return manifest.DigestOf(key)
+}
+
 // shelf is what one repository stores for one oid.
 type shelf struct {
 	// generation is that of the next upload. Every earlier one is purged.
 	generation uint32
 	objects    []Object
-	purges     []store.Entry
+	// purges are the generations that have a purge or its witness.
+	purges []Object
 }
 
 func (s shelf) purged(o Object) bool { return o.Generation < s.generation }
@@ -85,16 +101,19 @@ func (s *Store) shelves(ctx context.Context, prefix string) (map[manifest.Digest
 		if err != nil {
 			return nil, err
 		}
-		key, isPurge := strings.CutSuffix(entry.Key, purgedSuffix)
+		key, isPurge := strings.CutSuffix(strings.TrimSuffix(entry.Key, witnessSuffix), purgedSuffix)
 		o, ok := ParseKey(key)
 		if !ok {
 			continue
 		}
 		one := all[o.OID]
-		if o.Size = entry.Size; isPurge {
-			one.generation, one.purges = max(one.generation, o.Generation+1), append(one.purges, entry)
-		} else {
+		switch {
+		case !isPurge:
+			o.Size = entry.Size
 			one.objects = append(one.objects, o)
+		case !slices.Contains(one.purges, o):
+			one.generation = max(one.generation, o.Generation+1)
+			one.purges = append(one.purges, o)
 		}
 		all[o.OID] = one
 	}

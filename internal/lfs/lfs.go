@@ -5,6 +5,9 @@
 //	repos/ID/lfs-holds/FORK-DIGEST        empty: a fork reads objects through ID
 //	repos/ID/lfs-locks/SHARD              mutable
 //
+// A purge and a hold are each stored twice, and either key counts: GENERATION-purged-witness
+// and lfs-hold-witnesses/FORK-DIGEST are the second.
+//
 // An upload is one immutable key and publishes nothing. A fork's manifest names an
 // inheritance, which lists what its source could read, so no clock decides what a
 // fork sees. An object that is uploaded again after a purge has a new generation,

@@ -57,6 +57,13 @@ func CleanPath(text string) (string, error) {
 
 func locksPrefix(repo manifest.RepoID) string { return repo.Prefix() + "lfs-locks/" }
 
+// IsLockKey reports whether a mutable key is a record of locks.
+func IsLockKey(key string) bool {
+	repo, inRepo := manifest.RepoOf(key)
+	shard, ok := strings.CutPrefix(key, locksPrefix(repo))
+	return inRepo && ok && len(shard) == 1 && strings.Contains(shards, shard)
+}
+
 // Lock locks a file. With ErrLocked it returns the lock that is in the way.
 func (s *Store) Lock(ctx context.Context, repo manifest.RepoID, file, user string) (Lock, error) {
 	file, err := CleanPath(file)
@@ -121,7 +128,7 @@ func (s *Store) updateLocks(ctx context.Context, key string, change func(*[]Lock
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	_, err := record.Update(ctx, s.store, key, change)
+	_, err := record.UpdateWitnessed(ctx, s.store, key, change)
 	if errors.Is(err, store.ErrConflict) {
 		return fmt.Errorf("%w: other nodes keep changing the locks: %w", store.ErrUnavailable, err)
 	}
@@ -132,7 +139,7 @@ func (s *Store) updateLocks(ctx context.Context, key string, change func(*[]Lock
 func (s *Store) Locks(ctx context.Context, repo manifest.RepoID) (all []Lock, err error) {
 	var mu sync.Mutex
 	err = s.eachShard(ctx, repo, func(ctx context.Context, key string) error {
-		locks, err := record.Load[[]Lock](ctx, s.store, key)
+		locks, err := record.LoadWitnessed[[]Lock](ctx, s.store, key)
 		mu.Lock()
 		defer mu.Unlock()
 		all = append(all, locks...)
@@ -142,23 +149,29 @@ func (s *Store) Locks(ctx context.Context, repo manifest.RepoID) (all []Lock, er
 	return all, err
 }
 
-// ClearLocks removes all of a repository's locks.
+// ClearLocks removes all of a repository's locks, also from a damaged record.
 func (s *Store) ClearLocks(ctx context.Context, repo manifest.RepoID) error {
 	return s.eachShard(ctx, repo, func(ctx context.Context, key string) error {
-		return s.updateLocks(ctx, key, func(locks *[]Lock) (changed bool) {
+		err := s.updateLocks(ctx, key, func(locks *[]Lock) (changed bool) {
 			changed, *locks = len(*locks) > 0, nil
 			return changed
 		})
+		if errors.Is(err, store.ErrCorrupt) {
+			return record.Replace(ctx, s.store, key, []Lock{})
+		}
+		return err
 	})
 }
 
+// LockKeys lists the records of a repository's locks, with those that are lost.
+func (s *Store) LockKeys(ctx context.Context, repo manifest.RepoID) ([]string, error) {
+	return record.KeysWitnessed(ctx, s.store, locksPrefix(repo))
+}
+
 func (s *Store) eachShard(ctx context.Context, repo manifest.RepoID, work func(ctx context.Context, key string) error) error {
-	var keys []string
-	for key, err := range s.store.Keys(ctx, locksPrefix(repo)) {
-		if err != nil {
-			return err
-		}
-		keys = append(keys, key)
+	keys, err := s.LockKeys(ctx, repo)
+	if err != nil {
+		return err
 	}
 	return blobs.Each(ctx, keys, work)
 }

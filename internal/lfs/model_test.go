@@ -123,7 +123,9 @@ func TestRepositoriesReadWhatTheModelSays(t *testing.T) {
 				}
 				m.sweep(r.name, 0)
 			}
-			if left := append(m.keys("/lfs"), m.keys("/inheritances/")...); len(left) > 0 {
+			left := append(m.keys("/lfs"), m.keys("/inheritances/")...)
+			left = slices.DeleteFunc(left, func(key string) bool { return strings.Contains(key, "-purged") }) // Backups need them.
+			if len(left) > 0 {
 				t.Fatalf("left after everything was deleted: %v", left)
 			}
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -14,6 +15,8 @@ type Purged struct {
 	Keys, Bytes int64
 	// Inherited says that the bytes stay, because they are an ancestor's.
 	Inherited bool
+	// Missing says that there were no bytes to delete: they were lost, or never uploaded.
+	Missing bool
 }
 
 // Purge takes an object from a repository and from the forks that have it from
@@ -36,11 +39,46 @@ func (s *Store) Purge(ctx context.Context, repo *snapshot.Snapshot, oid manifest
 		o = Object{Repo: repo.Repo, OID: oid}
 	}
 	if readable {
-		if err := s.store.Create(ctx, o.purgeKey(), store.Bytes(nil)); err != nil {
+		if err := s.markPurged(ctx, o); err != nil {
 			return Purged{}, err
 		}
 	}
 	return p, s.remove(ctx, own.objects)
+}
+
+// WriteOff records as purged an object that a repository should have and lacks.
+func (s *Store) WriteOff(ctx context.Context, repo manifest.RepoID, oid manifest.Digest) error {
+	if err := s.markPurged(ctx, Object{Repo: repo, OID: oid}); err != nil {
+		return err
+	}
+	return s.store.Flush(ctx)
+}
+
+func (s *Store) markPurged(ctx context.Context, o Object) error {
+	if err := s.store.Create(ctx, o.PurgeKey(), store.Bytes(nil)); err != nil {
+		return err
+	}
+	return s.store.Create(ctx, o.purgeWitnessKey(), store.Bytes(nil))
+}
+
+// purges lists a repository's purged objects.
+func (s *Store) purges(ctx context.Context, repo manifest.RepoID) (purged []Object, err error) {
+	own, err := s.shelves(ctx, Prefix(repo))
+	for _, one := range own {
+		purged = append(purged, one.purges...)
+	}
+	return purged, err
+}
+
+// WitnessPurges makes sure that each of a repository's purges has its witness.
+func (s *Store) WitnessPurges(ctx context.Context, repo manifest.RepoID) error {
+	purged, err := s.purges(ctx, repo)
+	if err != nil {
+		return err
+	}
+	return blobs.Each(ctx, purged, func(ctx context.Context, o Object) error {
+		return s.store.Create(ctx, o.purgeWitnessKey(), store.Bytes(nil))
+	})
 }
 
 // remove flushes the purge first, so that no crash makes it look like a loss.

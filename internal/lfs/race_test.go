@@ -2,7 +2,6 @@ package lfs_test
 
 import (
 	"errors"
-	"strings"
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/repo"
@@ -65,7 +64,7 @@ func TestASweepFinishesAPurgeThatWasCutOff(t *testing.T) {
 	}
 	s.expect("r", "a", false)
 	s.sweep("r", upkeep.DefaultRetention)
-	if left := s.keys("/lfs/"); len(left) != 1 || !strings.HasSuffix(left[0], "-purged") {
+	if left := s.keys("/lfs/"); len(left) != 2 || len(s.keys("-purged")) != 2 {
 		t.Fatal(left)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/node"
+	"github.com/refkeeper/refkeeper/internal/repair"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -124,9 +125,13 @@ func (s site) expect(name, content string, readable bool) {
 
 // problems are those that a check finds.
 func (s site) problems(name string) string {
-	report, err := s.Host.Check(s.ctx, s.name(name), io.Discard)
+	report, err := s.Repair.InspectNamed(s.ctx, s.name(name).String(), repair.Request{Progress: io.Discard})
 	must(s.t, err)
-	return strings.Join(report.Problems, "\n")
+	var problems []string
+	for _, f := range report.Findings {
+		problems = append(problems, f.Problem)
+	}
+	return strings.Join(problems, "\n")
 }
 
 func (s site) keys(part string) (keys []string) {

@@ -3,6 +3,7 @@ package lfs
 import (
 	"context"
 	"errors"
+	"path"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/manifest"
@@ -22,6 +23,8 @@ type Garbage struct {
 
 // Garbage finds released holds, what an interrupted purge left, and all objects of
 // an emptied repository that no fork holds. repo must have been published before.
+//
+// Purges stay for ever: a backup may still hold the object, and must come to hear of them.
 func (s *Store) Garbage(ctx context.Context, repo *snapshot.Snapshot, latest Latest) (Garbage, error) {
 	g := Garbage{Keys: map[string]bool{}}
 	held, err := s.readHolds(ctx, repo.Repo, latest, g.Keys)
@@ -39,11 +42,6 @@ func (s *Store) Garbage(ctx context.Context, repo *snapshot.Snapshot, latest Lat
 				g.Keys[o.Key()] = true
 			}
 		}
-		for _, purge := range one.purges {
-			if everything {
-				g.Keys[purge.Key] = true
-			}
-		}
 	}
 	return g, err
 }
@@ -55,23 +53,26 @@ func (s *Store) Garbage(ctx context.Context, repo *snapshot.Snapshot, latest Lat
 // shows none but those that were released before it began.
 func (s *Store) readHolds(ctx context.Context, repo manifest.RepoID, latest Latest, released map[string]bool) (held int, err error) {
 	for {
-		var unread []string
-		for entry, err := range s.store.List(ctx, holdPrefix(repo)) {
-			if err != nil {
-				return 0, err
-			}
-			if !released[entry.Key] {
-				unread = append(unread, entry.Key)
+		unread := map[string]bool{}
+		for _, prefix := range []string{holdWitnessPrefix(repo), holdPrefix(repo)} {
+			for entry, err := range s.store.List(ctx, prefix) {
+				if err != nil {
+					return 0, err
+				}
+				if !released[entry.Key] {
+					unread[path.Base(entry.Key)] = true
+				}
 			}
 		}
-		for _, key := range unread {
-			switch ok, err := stands(ctx, repo, key, latest); {
+		for hold := range unread {
+			switch ok, err := stands(ctx, repo, holdPrefix(repo)+hold, latest); {
 			case err != nil:
 				return 0, err
 			case ok:
 				held++
 			default:
-				released[key] = true
+				released[holdPrefix(repo)+hold] = true
+				released[holdWitnessPrefix(repo)+hold] = true
 			}
 		}
 		if held > 0 || len(unread) == 0 {

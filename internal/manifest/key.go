@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -13,9 +14,11 @@ import (
 //
 //	repos/ID/pointer                       mutable
 //	repos/ID/turns                         mutable
+//	repos/ID/unborn                        mutable
 //	repos/ID/manifests/EPOCH-SEQ-DIGEST
 //	repos/ID/KIND/EPOCH-DIGEST
 //	repos/ID/pins/HOLDER-TIME-EPOCH-SEQ-DIGEST
+//	repos/ID/pin-witnesses/HOLDER-TIME-EPOCH-SEQ-DIGEST
 const RepoPrefix = "repos/"
 
 // RepoID identifies a repository for ever, whatever becomes of its name.
@@ -28,6 +31,9 @@ func NewRepoID() (id RepoID) {
 }
 
 func (id RepoID) String() string { return hex.EncodeToString(id[:]) }
+
+// Compare orders ids as their text does.
+func (id RepoID) Compare(other RepoID) int { return bytes.Compare(id[:], other[:]) }
 
 // MarshalText writes the id in hexadecimal.
 func (id RepoID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
@@ -43,6 +49,12 @@ func (id RepoID) PointerKey() string { return id.Prefix() + "pointer" }
 
 // TurnsKey is where publishers ask each other for a turn.
 func (id RepoID) TurnsKey() string { return id.Prefix() + "turns" }
+
+// UnbornKey says since when upkeep has found the repository without a pointer.
+func (id RepoID) UnbornKey() string { return id.Prefix() + "unborn" }
+
+// ManifestPrefix begins the keys of all the repository's manifests.
+func (id RepoID) ManifestPrefix() string { return id.Prefix() + string(KindManifest) + "/" }
 
 // RepoOf returns the repository that a key belongs to.
 func RepoOf(key string) (id RepoID, ok bool) {
@@ -119,6 +131,34 @@ type Link struct {
 // Key is where the manifest is stored.
 func (l Link) Key(repo RepoID) string {
 	return fmt.Sprintf("%s%s/%d-%d-%s", repo.Prefix(), KindManifest, l.Epoch, l.Seq, l.Digest)
+}
+
+// String is SEQ-DIGEST, with enough of the digest to tell manifests of one number apart.
+func (l Link) String() string { return fmt.Sprintf("%d-%.12s", l.Seq, l.Digest) }
+
+// ParseLink undoes Key.
+func ParseLink(key string) (l Link, ok bool) {
+	repo, _ := RepoOf(key)
+	var digest []byte
+	fields := strings.ReplaceAll(strings.TrimPrefix(key, repo.ManifestPrefix()), "-", " ")
+	_, _ = fmt.Sscanf(fields, "%d %d %x", &l.Epoch, &l.Seq, &digest)
+	copy(l.Digest[:], digest)
+	return l, l.Key(repo) == key // Which is false if the scan failed.
+}
+
+// DigestOf returns the digest in a key that is under an epoch.
+func DigestOf(key string) (digest Digest, ok bool) {
+	_, known := EpochOf(key)
+	return digest, known && digest.UnmarshalText([]byte(key[strings.LastIndex(key, "-")+1:])) == nil
+}
+
+// FollowsCreation reports whether one of a repository's immutable keys can have been
+// stored only after its first manifest was published. A creation that failed leaves no
+// more than manifests numbered 1 and what they name, all in the first epoch.
+func FollowsCreation(key string) bool {
+	epoch, underEpoch := EpochOf(key)
+	link, _ := ParseLink(key)
+	return !underEpoch || epoch > 0 || link.Seq > 1
 }
 
 // EpochOf returns the epoch in one of a repository's keys. It reports false for

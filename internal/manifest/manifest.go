@@ -19,7 +19,7 @@ type Manifest struct {
 	Ancestors []Link `cbor:"2,keyasint,omitempty"`
 	// Nonce tells apart manifests of different publishers that are otherwise equal.
 	Nonce [8]byte `cbor:"3,keyasint"`
-	// Time is never before the parent's, whatever the clocks say.
+	// Time is never before the parent's, except that a sweep takes back a time in the future.
 	Time Time `cbor:"4,keyasint"`
 
 	Name   string        `cbor:"5,keyasint,omitempty"`
@@ -126,6 +126,25 @@ func At(t time.Time) Time { return Time(t.UnixMilli()) }
 
 // UTC converts t back.
 func (t Time) UTC() time.Time { return time.UnixMilli(int64(t)).UTC() }
+
+// clockTolerance is how far the clocks of healthy nodes may be apart.
+const clockTolerance = 10 * time.Minute
+
+// InFuture reports whether t came from a clock that was far ahead of this machine's.
+func (t Time) InFuture() bool { return time.Until(t.UTC()) > clockTolerance }
+
+// Has reports whether a transaction in m itself, and not in a journal, has that action.
+func (m *Manifest) Has(action Action) bool {
+	return slices.ContainsFunc(m.Transactions, func(t Transaction) bool { return t.Action == action })
+}
+
+// HoldsName reports whether the record of m's name should be bound to its repository.
+func (m *Manifest) HoldsName() bool {
+	return m.Name != "" && !m.Tombstone.Replaced && !m.Tombstone.Emptied
+}
+
+// Pins reports whether m is a fork's that still needs its pin.
+func (m *Manifest) Pins() bool { return m.Origin != Origin{} && !m.Origin.Released }
 
 // Deleted reports whether m is a tombstone.
 func (m *Manifest) Deleted() bool { return m.Tombstone != Tombstone{} }

@@ -13,7 +13,7 @@ type Transaction struct {
 	Head string `cbor:"5,keyasint,omitempty"`
 	// Packs are those that the transaction's objects went into.
 	Packs []Digest `cbor:"6,keyasint,omitempty"`
-	// Restored is the manifest that a restore went back to.
+	// Restored is the manifest that a restore or a repair went back to.
 	Restored uint64 `cbor:"7,keyasint,omitempty"`
 	// Source is the name of the repository that a fork was made from.
 	Source string `cbor:"8,keyasint,omitempty"`
@@ -37,6 +37,7 @@ const (
 	MakePrivate   Action = "make-private"
 	Protect       Action = "protect"
 	Unprotect     Action = "unprotect"
+	Repair        Action = "repair"
 )
 
 // The actions of upkeep, which change no ref.
@@ -47,6 +48,7 @@ const (
 	Sweep       Action = "sweep"
 	ReleasePin  Action = "release-pin"
 	ReleaseName Action = "release-name"
+	Rename      Action = "rename"
 )
 
 // Actor is who asked for a transaction. It is zero for the server's own upkeep.

@@ -20,4 +20,5 @@ func (n *Node) watch(git *stock.Git) {
 		queues["git_fetch"], queues["git_push"] = git.Fetches, git.Pushes
 	}
 	m.WatchQueues(queues)
+	m.WatchPatrol(n.Upkeep.LastRound)
 }

@@ -4,15 +4,17 @@ package node
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/cache"
 	"github.com/refkeeper/refkeeper/internal/contents"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/events"
+	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/manifest"
@@ -20,7 +22,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/quarantine"
 	"github.com/refkeeper/refkeeper/internal/receive"
-	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/repair"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -30,8 +32,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/upload"
 	"github.com/refkeeper/refkeeper/internal/webhook"
 )
-
-const formatKey = "format"
 
 // Config is what an operator chooses.
 type Config struct {
@@ -81,6 +81,7 @@ type Node struct {
 	Registry    *publish.Registry
 	Host        *repo.Host
 	Upkeep      *upkeep.Upkeep
+	Repair      *repair.Service
 	Receive     *receive.Service
 	Upload      *upload.Service
 	Contents    *contents.Service
@@ -97,7 +98,7 @@ func Start(ctx context.Context, bare store.Store, git *stock.Git, config Config,
 		config.Metrics = metrics.New()
 	}
 	s := config.Metrics.Meter(metrics.Store, bare)
-	if err := checkFormat(ctx, s); err != nil {
+	if err := checkFormat(ctx, s, log); err != nil {
 		return nil, err
 	}
 	forResponses := int64(config.CacheSize) / 4
@@ -112,7 +113,11 @@ func Start(ctx context.Context, bare store.Store, git *stock.Git, config Config,
 	n.Webhooks = webhook.New(n.Registry, n.Events, config.WebhookAllow, log)
 	n.Registry.Moved = n.moved
 	n.Upkeep = upkeep.New(n.Registry, git, log)
-	n.Host = repo.NewHost(n.Registry, n.Upkeep)
+	n.Repair = &repair.Service{Registry: n.Registry, Upkeep: n.Upkeep, Inspectors: n.inspectors(bare)}
+	n.Host = repo.NewHost(n.Registry, n.Upkeep, n.Repair)
+	if git != nil {
+		n.Registry.Blobs.IndexPack = indexWith(git, disk)
+	}
 	limits := pack.Limits{PackSize: int64(config.MaxPushSize), ObjectSize: int64(config.MaxObjectSize)}
 	n.Receive = &receive.Service{
 		Host: n.Host, KeepAlive: time.Duration(config.KeepAlive),
@@ -129,20 +134,28 @@ func Start(ctx context.Context, bare store.Store, git *stock.Git, config Config,
 	return n, nil
 }
 
-// checkFormat reads which format the store's nodes write, and records it in a new
-// store. No node raises it by itself, so that old and new can run side by side.
-func checkFormat(ctx context.Context, s store.Mutable) error {
-	format, err := record.Update(ctx, s, formatKey, func(format *int) bool {
-		isNew := *format == 0
-		if isNew {
-			*format = manifest.Version
-		}
-		return isNew
-	})
-	if err == nil && format > manifest.Version {
-		return fmt.Errorf("the store has format %d, newer than the supported format %d: upgrade Refkeeper", format, manifest.Version)
+// inspectors lists the owners of the keys that belong to no repository.
+func (n *Node) inspectors(bare store.Store) []damage.Inspector {
+	all := []damage.Inspector{n.Credentials.Inspect, n.Webhooks.Inspect}
+	switch s := bare.(type) {
+	case *tiered.Store:
+		return append(all, s.Inspect)
+	case *tiered.Bucket:
+		return append(all, s.Inspect)
 	}
-	return err
+	return all
+}
+
+// indexWith has stock git index a pack, in the cache's scratch space.
+func indexWith(git *stock.Git, disk *cache.Disk) func(context.Context, object.Format, *os.File) (*pack.Index, error) {
+	return func(ctx context.Context, f object.Format, data *os.File) (*pack.Index, error) {
+		dir, err := disk.TempDir()
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(dir)
+		return git.Reindex(ctx, dir, f, data)
+	}
 }
 
 // forget drops from the caches whatever a sweep may have deleted from the store.

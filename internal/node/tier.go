@@ -3,6 +3,7 @@ package node
 import (
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/store/tiered"
 	"github.com/refkeeper/refkeeper/internal/webhook"
 )
@@ -19,7 +20,10 @@ func TierDefaults() tiered.Config {
 	// These are read over and over, though mostly they were never written.
 	config.Polled = func(key string) bool {
 		id, inRepo := manifest.RepoOf(key)
-		return inRepo && key == id.TurnsKey() || key == access.NewsKey || key == webhook.NewsKey
+		if inRepo {
+			return key == id.TurnsKey()
+		}
+		return key == access.NewsKey || key == record.WitnessPrefix+access.NewsKey || key == webhook.NewsKey
 	}
 	return config
 }

@@ -127,6 +127,8 @@ func (s *server) fork(source, name string) error {
 }
 
 func (s *server) delete(name string) error {
+	s.cluster.loss.excludesDeletes.RLock()
+	defer s.cluster.loss.excludesDeletes.RUnlock()
 	return s.change(request{
 		text: "delete",
 		do: func(ctx context.Context, by manifest.Actor) error {
@@ -164,4 +166,8 @@ func (s *server) sweep(name string, retain upkeep.Retention) error {
 	return s.serve(func(ctx context.Context) error {
 		return errorOf(s.Sweep(ctx, named(name), upkeep.Sweep{Request: operator, Retain: retain}))
 	})
+}
+
+func (s *server) patrol() error {
+	return s.serve(func(ctx context.Context) error { return errorOf(s.Upkeep.MakeRound(ctx)) })
 }

@@ -40,6 +40,7 @@ type cluster struct {
 	checker *invariant.Checker
 	objects *library
 	clock   atomic.Int64
+	loss    loss
 
 	mu         sync.Mutex
 	servers    []*server
@@ -106,7 +107,7 @@ func (c *cluster) start(cacheDir string) (*server, error) {
 		return nil, err
 	}
 	s := &server{cluster: c, cacheDir: cacheDir}
-	s.link = faulty.New(observed{c.checker.Watch(connection), c}, func() {
+	s.link = faulty.New(observed{&lossy{Store: c.checker.Watch(connection), loss: &c.loss}, c}, func() {
 		if s.Registry.Interrupt(); c.backend.Crash != nil {
 			c.backend.Crash(connection)
 		}

@@ -93,6 +93,8 @@ func TestCrashedForksPinIsReleased(t *testing.T) {
 	}}
 	wantError(t, result(), "unknown")
 	s.wantPins(project, upkeep.DefaultRetention, 1) // For all that anyone knows, it is still under way.
+	s.wantPins(project, 0, 1)                       // Or it has lost its pointer, and only a sweep of the fork itself gives it up.
+	s.must(s.b.sweep(fork, 0))
 	s.wantPins(project, 0, 0)
 	if slices.ContainsFunc(s.checker.Garbage(), func(key string) bool { return errorOf(manifest.ParsePin(key)) == nil }) {
 		t.Error("the pin is still stored")

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/refkeeper/refkeeper/internal/audit"
+	"github.com/refkeeper/refkeeper/internal/census"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/proof/refdb"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
@@ -59,11 +60,12 @@ func (c *cluster) collect() error {
 
 func (s *server) eachRepository(visit func(context.Context, manifest.RepoID) error) error {
 	return s.serve(func(ctx context.Context) error {
-		for id, err := range s.Host.IDs(ctx) {
-			if err == nil {
-				err = visit(ctx, id)
-			}
-			if err != nil {
+		c, err := census.Take(ctx, s.link)
+		if err != nil {
+			return err
+		}
+		for _, id := range c.IDs {
+			if err := visit(ctx, id); err != nil {
 				return fmt.Errorf("repository %s: %w", id, err)
 			}
 		}
@@ -73,8 +75,8 @@ func (s *server) eachRepository(visit func(context.Context, manifest.RepoID) err
 
 func (s *server) audit(ctx context.Context, id manifest.RepoID) error {
 	report, err := audit.Check(ctx, s.link, s.Registry.Blobs.Disk(), id, io.Discard)
-	if err == nil && len(report.Problems) > 0 {
-		err = fmt.Errorf("the audit finds %q", report.Problems)
+	if err == nil && len(report.Faults) > 0 {
+		err = fmt.Errorf("the audit finds %v", report.Faults)
 	}
 	return err
 }

@@ -52,6 +52,10 @@ const (
 	forkOfFork    Case = "forks of forks"
 	undeleted     Case = "undeletes"
 	recreated     Case = "names given to a new repository"
+	patrolled     Case = "rounds of the patrol"
+	lostPointer   Case = "patrols that met a lost pointer"
+	lostName      Case = "patrols that met a lost name"
+	lostPin       Case = "patrols that met a lost pin"
 )
 
 // Tally counts cases.
@@ -62,7 +66,8 @@ func (t Tally) unreached(more []Case, brief bool) []Case {
 	if !brief {
 		cases = append(cases,
 			relayedOk, partlyApplied, atomicRefused, hookRefused, unreported, batched, doubtLost, errorApplied, errorDropped,
-			crashed, damaged, merged, repacked, restored, headSet, forkOfFork, undeleted, recreated)
+			crashed, damaged, merged, repacked, restored, headSet, forkOfFork, undeleted, recreated,
+			patrolled, lostPointer, lostName, lostPin)
 	}
 	return slices.DeleteFunc(append(cases, more...), func(c Case) bool { return t[c] > 0 })
 }

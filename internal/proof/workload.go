@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"context"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -53,6 +54,10 @@ func runWorkload(c *cluster, seed uint64, pushes int) {
 		}
 		w.slots = append(w.slots, s)
 	}
+	// If this fails, the patrol keeps the default.
+	_ = w.slots[0].serve(func(ctx context.Context) error {
+		return w.slots[0].Upkeep.SetRetention(ctx, pick(w.dice, 0, 0, upkeep.Retention(30*time.Millisecond)))
+	})
 	if w.dice.percent(60) {
 		w.startWithForks()
 	}
@@ -61,7 +66,7 @@ func runWorkload(c *cluster, seed uint64, pushes int) {
 	for i := range uint64(pushers) {
 		clients.Go(func() { w.client(dice{rand.New(rand.NewPCG(seed, 1+i))}) })
 	}
-	acts := []func(dice){w.read, w.administer, w.compact, w.sweep, w.sweep, w.damageCache}
+	acts := []func(dice){w.read, w.administer, w.compact, w.sweep, w.sweep, w.damageCache, w.patrol, w.loseKey}
 	for _, fault := range c.backend.Faults {
 		acts = append(acts, func(d dice) { fault(d.Rand) })
 	}
@@ -198,6 +203,11 @@ func (w *workload) sweep(d dice) {
 	_ = w.server(d).sweep(name, pick(d, 0, upkeep.Retention(30*time.Millisecond), upkeep.Retention(200*time.Millisecond), upkeep.Forever))
 	w.sweeping[name].Add(-1)
 	time.Sleep(time.Duration(d.IntN(60)) * time.Millisecond) // A merge needs a moment within one epoch.
+}
+
+func (w *workload) patrol(d dice) {
+	w.reachIf(patrolled, w.server(d).patrol() == nil)
+	time.Sleep(time.Duration(d.IntN(200)) * time.Millisecond)
 }
 
 // damageCache harms any file of a running node, those that git is using included.

@@ -17,11 +17,10 @@ import (
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
-// What a manifest holds itself, before it goes to a table or journal of its own.
+// What a manifest holds itself, before it goes to a table of its own.
 const (
-	maxRecentRefs      = 128
-	maxRecentSize      = 16 << 10
-	maxTransactionSize = 32 << 10
+	maxRecentRefs = 128
+	maxRecentSize = 16 << 10
 )
 
 // Draft is the next manifest. A change sets its fields and then calls Commit.
@@ -101,7 +100,7 @@ func (d *Draft) publishedHead() string {
 
 // seal completes the manifest, and adds it and everything new that it names to values.
 func (d *Draft) seal(values *blobs.Batch) (manifest.Link, error) {
-	for _, step := range []func(*blobs.Batch) error{d.sealPacks, d.sealRefs, d.sealTransactions} {
+	for _, step := range []func(*blobs.Batch) error{d.sealPacks, d.sealRefs} {
 		if err := step(values); err != nil {
 			return manifest.Link{}, err
 		}
@@ -167,14 +166,6 @@ func (d *Draft) sealRefs(values *blobs.Batch) error {
 	}
 	if d.Tables, d.Recent = d.Tables[:from:from], ""; top.Len() > 0 {
 		d.Tables = append(d.Tables, values.Table(top))
-	}
-	return err
-}
-
-func (d *Draft) sealTransactions(values *blobs.Batch) error {
-	journal, err := manifest.EncodeJournal(d.Transactions)
-	if len(journal) > maxTransactionSize {
-		d.Transactions, d.Journal = nil, values.Bytes(manifest.KindJournal, journal)
 	}
 	return err
 }

@@ -43,11 +43,22 @@ func (r *Repo) publish(ctx context.Context, b *batch) (*snapshot.Snapshot, error
 		}
 		var won bool
 		if won, err = r.swap(ctx, base, next); won {
-			return next, nil
+			return next, r.confirm(ctx, next)
 		}
 		base, fresh = r.known.Load(), false
 	}
 	return nil, err
+}
+
+// confirm is the last step before the verdicts of a batch that was published.
+func (r *Repo) confirm(ctx context.Context, published *snapshot.Snapshot) error {
+	if published.Seq > 1 {
+		return nil
+	}
+	if err := r.witnessCreation(ctx, published); err != nil {
+		return doubt(err) // It is too late for ng, and too early for ok.
+	}
+	return nil
 }
 
 // upload stores the draft's packs, tables and manifest side by side.
@@ -94,6 +105,10 @@ func (r *Repo) swap(ctx context.Context, base *state, next *snapshot.Snapshot) (
 		}
 		now, readErr := r.latest(ctx)
 		switch {
+		case errors.Is(readErr, store.ErrCorrupt) && inDoubt:
+			return false, doubt(readErr)
+		case errors.Is(readErr, store.ErrCorrupt):
+			return false, readErr // Some services would let another swap recreate a lost pointer.
 		case readErr != nil:
 			err = readErr
 		case now.Link == base.Link:

@@ -3,11 +3,13 @@ package publish
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -19,9 +21,14 @@ type Repo struct {
 	registry *Registry
 	queue    queue
 	turns    turns
+	lineage  lineage
 
 	// known is the latest state that this node has read or published, if any.
-	known atomic.Pointer[state]
+	known     atomic.Pointer[state]
+	advancing sync.Mutex
+	// damaged says that the last read found the pointer or its manifest unusable, so
+	// that known is no base to publish on.
+	damaged atomic.Bool
 	// staged is what this node is swapping in, so that a reader who sees it
 	// there first need not fetch it.
 	staged atomic.Pointer[snapshot.Snapshot]
@@ -43,12 +50,13 @@ type state struct {
 
 func newRepo(g *Registry, id manifest.RepoID) *Repo {
 	r := &Repo{ID: id, registry: g, reading: make(chan struct{}, 1)}
-	r.turns.repo, r.queue.registry = r, g
+	r.turns.repo, r.lineage.repo, r.queue.registry = r, r, g
 	return r
 }
 
 // Latest returns a snapshot that holds every change acknowledged, by any node,
-// before the call. A repository without a manifest has a snapshot too.
+// before the call. A repository that never had a manifest has a snapshot too. One that
+// has lost its pointer is damaged.
 func (r *Repo) Latest(ctx context.Context) (*snapshot.Snapshot, error) {
 	return snapshotOf(r.latest(ctx))
 }
@@ -67,7 +75,7 @@ func snapshotOf(s *state, err error) (*snapshot.Snapshot, error) {
 }
 
 func (r *Repo) cached(ctx context.Context) (*state, error) {
-	if known := r.known.Load(); known != nil {
+	if known := r.known.Load(); known != nil && !r.damaged.Load() && r.lineage.left() == nil {
 		return known, nil
 	}
 	return r.latest(ctx)
@@ -85,16 +93,23 @@ func (r *Repo) latest(ctx context.Context) (*state, error) {
 	if r.finished <= arrived {
 		number := r.begun.Add(1)
 		err := r.read(ctx)
+		if err == nil {
+			err = r.lineage.check(ctx, r.known.Load().Snapshot)
+		}
 		if err != nil && ctx.Err() != nil {
 			return nil, err // Not the others' concern.
 		}
 		r.finished, r.readErr = number, err
+		if err == nil || errors.Is(err, store.ErrCorrupt) {
+			r.damaged.Store(err != nil)
+		}
 	}
 	return r.known.Load(), r.readErr
 }
 
 func (r *Repo) read(ctx context.Context) error {
 	before := r.known.Load()
+	existed := before != nil && before.Seq > 0
 	var gone store.Version
 	for {
 		var known store.Version
@@ -103,8 +118,17 @@ func (r *Repo) read(ctx context.Context) error {
 		}
 		value, err := r.registry.Store.Load(ctx, r.ID.PointerKey(), known)
 		if errors.Is(err, store.ErrNotFound) {
-			r.install(before, &state{Snapshot: snapshot.Empty(r.registry.Blobs, r.ID, object.SHA1)})
-			return nil
+			if existed {
+				return record.Missing(r.ID.PointerKey())
+			}
+			existed, err = Existed(ctx, r.registry.Store, r.ID)
+			if existed {
+				continue
+			}
+			if err == nil {
+				r.install(before, &state{Snapshot: snapshot.Empty(r.registry.Blobs, r.ID, object.SHA1)})
+			}
+			return err
 		}
 		if err != nil || value.Version == known {
 			return err
@@ -137,10 +161,9 @@ func (r *Repo) resolve(ctx context.Context, value store.Value) (*state, error) {
 
 // install makes next the known state, unless a newer one was installed since before was.
 func (r *Repo) install(before, next *state) {
-	for !r.known.CompareAndSwap(before, next) {
-		if before = r.known.Load(); before.Seq >= next.Seq {
-			return
-		}
+	before, installed := r.advance(before, next)
+	if !installed {
+		return
 	}
 	if before != nil {
 		r.registry.Blobs.Supersede(before.Packs, next.Packs)
@@ -151,4 +174,18 @@ func (r *Repo) install(before, next *state) {
 	if moved := r.registry.Moved; moved != nil && (before == nil || before.Seq < next.Seq) {
 		moved(next.Snapshot)
 	}
+}
+
+// advance returns the state that next replaced. The lineage sees states in the order
+// in which they become known.
+func (r *Repo) advance(before, next *state) (replaced *state, installed bool) {
+	r.advancing.Lock()
+	defer r.advancing.Unlock()
+	replaced = r.known.Load()
+	if replaced != before && replaced.Seq >= next.Seq {
+		return nil, false
+	}
+	r.known.Store(next)
+	r.lineage.observe(replaced, next)
+	return replaced, true
 }

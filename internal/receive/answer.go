@@ -122,5 +122,5 @@ func (a *answer) sentence(err error) string {
 		// Even if the fate of an upload is unknown, the push's is not.
 		err = fmt.Errorf("the push could not be stored: %w", err)
 	}
-	return a.trace.Cite(protocol.OneLine(err.Error()))
+	return a.trace.Cite(protocol.OneLine(a.trace.Advise(err).Error()))
 }

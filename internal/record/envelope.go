@@ -19,7 +19,7 @@ const (
 type envelope struct {
 	Version int `json:"version"`
 	// Nonce begins with random text, which keeps a stored value from ever repeating,
-	// as the store requires. A checksum of it and the value may follow. Format 1 does
+	// as the store requires. A checksum of the version, that text and the value may follow. Format 1 does
 	// not require one, and a program that does not know of it takes it for more randomness.
 	Nonce string          `json:"nonce"`
 	Value json.RawMessage `json:"value"`
@@ -30,14 +30,16 @@ func encode(random string, value json.RawMessage) []byte {
 }
 
 func nonce(random string, value json.RawMessage) string {
-	return fmt.Sprintf("%s-%08x", random, crc32.ChecksumIEEE(slices.Concat([]byte(random), value)))
+	return fmt.Sprintf("%s-%08x", random, crc32.ChecksumIEEE(slices.Concat([]byte{version}, []byte(random), value)))
+}
+
+// vouchedFor reports whether the checksum shows that this version wrote the value.
+func (e envelope) vouchedFor() bool {
+	return len(e.Nonce) > randomSize && e.Nonce == nonce(e.Nonce[:randomSize], e.Value)
 }
 
 func (e envelope) intact() bool {
-	if e.Value == nil {
-		return false
-	}
-	return len(e.Nonce) <= randomSize || e.Nonce == nonce(e.Nonce[:randomSize], e.Value)
+	return e.Value != nil && (len(e.Nonce) <= randomSize || e.vouchedFor())
 }
 
 // Decode reads the stored form of the record under key.
@@ -45,7 +47,7 @@ func Decode[T any](key string, data []byte) (value T, err error) {
 	var e envelope
 	err = json.Unmarshal(data, &e)
 	switch {
-	case e.Version > version:
+	case e.Version > version && !e.vouchedFor():
 		return value, fmt.Errorf("%s has record format %d, newer than the supported format %d: upgrade Refkeeper", key, e.Version, version)
 	case err != nil || e.Version != version:
 		return value, fmt.Errorf("%w: %s is not a record", store.ErrCorrupt, key)

@@ -73,8 +73,8 @@ func TestNoFlippedBitChangesARecordsValue(t *testing.T) {
 	for bit := range 8 * len(stored.Data) {
 		flipped := slices.Clone(stored.Data)
 		flipped[bit/8] ^= 1 << (bit % 8)
-		if got, err := record.Decode[string]("key", flipped); err == nil && got != "14d" {
-			t.Errorf("%s reads as %q", flipped, got)
+		if got, err := record.Decode[string]("key", flipped); got != "14d" && !errors.Is(err, store.ErrCorrupt) {
+			t.Errorf("%s reads as %q, %v", flipped, got, err)
 		}
 	}
 }

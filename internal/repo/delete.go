@@ -8,11 +8,20 @@ import (
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// Delete publishes a tombstone, which keeps the content for the retention period.
+// Delete publishes a tombstone, which keeps the content for the retention period. It
+// works however damaged the repository is.
 func (h *Host) Delete(ctx context.Context, name Name, actor manifest.Actor) (*snapshot.Snapshot, error) {
 	r, _, err := h.open(ctx, name)
+	if errors.Is(err, store.ErrCorrupt) {
+		tombstone, repairErr := h.repair.Delete(store.Urgently(ctx), name.text, actor)
+		if tombstone != nil || repairErr != nil {
+			return tombstone, repairErr
+		}
+		r, _, err = h.open(ctx, name)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +90,8 @@ func (h *Host) lastDeleted(ctx context.Context, name Name) (*snapshot.Snapshot, 
 // bearers lists the repositories that have or had a name, newest first.
 func (h *Host) bearers(ctx context.Context, name Name) ([]manifest.RepoID, error) {
 	bound, err := h.binding(ctx, name)
-	if err == nil && bound.ID == (manifest.RepoID{}) {
+	if err == nil && !bound.Exists() {
 		return nil, notFound(name)
 	}
-	return append([]manifest.RepoID{bound.ID}, bound.Previous...), err
+	return bound.IDs(), err
 }

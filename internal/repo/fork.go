@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
@@ -54,7 +55,10 @@ func (h *Host) fork(ctx context.Context, from *snapshot.Snapshot, name Name, t m
 // every sweep that passes from will see the pin, or we see that one has passed.
 func (h *Host) pin(ctx context.Context, from *snapshot.Snapshot, holder manifest.RepoID) error {
 	pin := manifest.Pin{Repo: from.Repo, Holder: holder, Time: manifest.At(time.Now()), Manifest: from.Link}
-	if err := h.registry.Store.Create(ctx, pin.Key(), store.Bytes(nil)); err != nil {
+	err := blobs.Each(ctx, []string{pin.Key(), pin.WitnessKey()}, func(ctx context.Context, key string) error {
+		return h.registry.Store.Create(ctx, key, store.Bytes(nil))
+	})
+	if err != nil {
 		return err
 	}
 	if err := h.registry.Store.Flush(ctx); err != nil {

@@ -9,7 +9,9 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/lru"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/repair"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
@@ -19,7 +21,7 @@ const maxCachedNames = 1 << 16
 
 var (
 	// ErrNotFound means that no repository has the name.
-	ErrNotFound = errors.New("repository not found")
+	ErrNotFound = names.ErrNotFound
 	// ErrExists means that a repository has the name already.
 	ErrExists = errors.New("repository already exists")
 	// ErrNoSuchRef means that a request names a ref that is not there.
@@ -32,12 +34,13 @@ var (
 type Host struct {
 	registry *publish.Registry
 	upkeep   *upkeep.Upkeep
-	names    *lru.Cache[string, manifest.RepoID]
+	repair   *repair.Service
+	names    *lru.Cache[string, *cachedName]
 }
 
 // NewHost returns a host that tells u when a repository has grown.
-func NewHost(registry *publish.Registry, u *upkeep.Upkeep) *Host {
-	return &Host{registry: registry, upkeep: u, names: lru.New[string](maxCachedNames, func(manifest.RepoID) int64 { return 1 })}
+func NewHost(registry *publish.Registry, u *upkeep.Upkeep, r *repair.Service) *Host {
+	return &Host{registry: registry, upkeep: u, repair: r, names: lru.New[string](maxCachedNames, func(*cachedName) int64 { return 1 })}
 }
 
 // Open returns a snapshot that holds every change acknowledged before the call.

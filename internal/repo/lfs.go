@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/lfs"
@@ -70,7 +71,32 @@ func (h *Host) PurgeLFS(ctx context.Context, name Name, oid manifest.Digest, dry
 		}
 	}
 	total.Inherited = total.Inherited && total.Keys == 0
+	if unknown == nil {
+		return total, nil
+	}
+	total.Missing, err = h.writeOff(ctx, ids[0], oid, dryRun)
+	if total.Missing || err != nil {
+		return total, err
+	}
 	return total, unknown
+}
+
+// writeOff records as purged an object that a repository lacks, if it should have it.
+func (h *Host) writeOff(ctx context.Context, id manifest.RepoID, oid manifest.Digest, dryRun bool) (missing bool, err error) {
+	s, err := h.registry.Repo(id).Latest(ctx)
+	if err != nil {
+		return false, err
+	}
+	known, err := h.LFS().OIDs(ctx, s)
+	if err != nil {
+		return false, err
+	}
+	pointedAt, err := lfs.PointedAt(ctx, s, known)
+	missing = slices.Contains(known, oid) || slices.Contains(pointedAt, oid)
+	if err != nil || !missing || dryRun {
+		return missing, err
+	}
+	return true, h.LFS().WriteOff(ctx, id, oid)
 }
 
 // bequeath gives a fork its source's LFS objects. The pin that follows tells

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
@@ -58,16 +59,16 @@ func (h *Host) describe(ctx context.Context, listed *Listed) error {
 
 // Names returns, in order and in lower case, the names that come after the given one.
 // Those of private and of deleted repositories are among them.
-func (h *Host) Names(ctx context.Context, after string) (names []Name, err error) {
+func (h *Host) Names(ctx context.Context, after string) (listed []Name, err error) {
 	after = strings.ToLower(after)
-	for key, err := range h.registry.Store.Keys(ctx, NamePrefix) {
+	for key, err := range h.registry.Store.Keys(ctx, names.Prefix) {
 		if err != nil {
 			return nil, err
 		}
-		if name := strings.TrimPrefix(key, NamePrefix); name > after {
-			names = append(names, Name{text: name})
+		if name := strings.TrimPrefix(key, names.Prefix); name > after {
+			listed = append(listed, Name{text: name})
 		}
 	}
-	slices.SortFunc(names, func(a, b Name) int { return strings.Compare(a.text, b.text) })
-	return names, nil
+	slices.SortFunc(listed, func(a, b Name) int { return strings.Compare(a.text, b.text) })
+	return listed, nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
@@ -70,4 +71,4 @@ func (n Name) String() string { return n.text }
 func (n Name) IfPublic() Name { return Name{n.text, true} }
 
 // key is where the name's record is stored.
-func (n Name) key() string { return NamePrefix + strings.ToLower(n.text) }
+func (n Name) key() string { return names.Key(n.text) }

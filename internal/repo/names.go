@@ -1,57 +1,124 @@
 package repo
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/refkeeper/refkeeper/internal/backoff"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// NamePrefix begins the mutable keys that map names to repositories.
-const NamePrefix = "names/"
-
 const (
-	maxPrevious = 32
 	// maxTries bounds the loops that start over when they lose a race.
 	maxTries = 16
+	// nameLife is how long a node goes by a name's record before it reads it again, and
+	// confirmTimeout how long a request waits for that.
+	nameLife       = 2 * time.Second
+	confirmTimeout = time.Second
 )
 
-// binding is the record of a name. It is written before the repository's first
-// manifest, and moves to another repository only after a tombstone that says so.
-// So a repository that is live still has its name, and a node that has read a
-// binding need not read it again while the repository lives.
-type binding struct {
-	ID manifest.RepoID `json:"id"`
-	// Previous are the deleted repositories that had the name, newest first.
-	Previous []manifest.RepoID `json:"previous,omitempty"`
+// cachedName is a binding that a node has read. In a whole store it holds for as long as
+// the repository lives. It is read again now and then in case the store is damaged, so
+// that two repositories do not go on answering to one name.
+type cachedName struct {
+	id      manifest.RepoID
+	read    atomic.Pointer[time.Time]
+	reading chan struct{} // Holds a token while the record is read again.
 }
+
+func newCachedName(id manifest.RepoID, read time.Time) *cachedName {
+	cached := &cachedName{id: id, reading: make(chan struct{}, 1)}
+	cached.read.Store(&read)
+	return cached
+}
+
+func (c *cachedName) fresh() bool { return time.Since(*c.read.Load()) < nameLife }
+
+type readFunc func(*publish.Repo, context.Context) (*snapshot.Snapshot, error)
 
 // find returns the repository that name is bound to, or nil. A live snapshot may
 // come from read. Any other answer is from reads that began during the call.
-func (h *Host) find(ctx context.Context, name Name, read func(*publish.Repo, context.Context) (*snapshot.Snapshot, error)) (*publish.Repo, *snapshot.Snapshot, error) {
-	if id, ok := h.names.Get(name.key()); ok {
-		r := h.registry.Repo(id)
-		if s, err := read(r, ctx); err != nil || s.Live() {
+func (h *Host) find(ctx context.Context, name Name, read readFunc) (*publish.Repo, *snapshot.Snapshot, error) {
+	if cached, ok := h.names.Get(name.key()); ok {
+		r, s, err := h.findCached(ctx, name, cached, read)
+		if r != nil || err != nil {
 			return r, s, err
 		}
 	}
+	began := time.Now()
 	bound, err := h.binding(ctx, name)
-	if err != nil || bound.ID == (manifest.RepoID{}) {
+	if err != nil || !bound.Exists() {
 		return nil, nil, err
 	}
-	h.names.Put(name.key(), bound.ID)
+	h.names.Put(name.key(), newCachedName(bound.ID, began))
 	r := h.registry.Repo(bound.ID)
 	s, err := r.Latest(ctx)
 	return r, s, err
 }
 
-func (h *Host) binding(ctx context.Context, name Name) (binding, error) {
-	return record.Load[binding](ctx, h.registry.Store, name.key())
+// findCached returns nil unless the cached repository lives and still has the name. It
+// reads the name beside the pointer, so that costs no further trip.
+func (h *Host) findCached(ctx context.Context, name Name, cached *cachedName, read readFunc) (*publish.Repo, *snapshot.Snapshot, error) {
+	stillBound := true
+	var nameErr error
+	var confirming sync.WaitGroup
+	if !cached.fresh() {
+		confirming.Go(func() { stillBound, nameErr = h.confirm(ctx, name, cached) })
+	}
+	r := h.registry.Repo(cached.id)
+	s, err := read(r, ctx)
+	confirming.Wait()
+	switch {
+	case !stillBound:
+		return nil, nil, nameErr
+	case err != nil:
+		return r, nil, err
+	case s.Live() && strings.EqualFold(s.Name, name.text):
+		return r, s, nil
+	}
+	return nil, nil, nil
+}
+
+// confirm reports whether the name is still bound as cached. While the store cannot
+// say, the cached binding holds: the ledger tier serves through a bucket's outage.
+func (h *Host) confirm(ctx context.Context, name Name, cached *cachedName) (bool, error) {
+	select {
+	case cached.reading <- struct{}{}:
+		defer func() { <-cached.reading }()
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+	if cached.fresh() {
+		return true, nil
+	}
+	limited, cancel := context.WithTimeout(ctx, confirmTimeout)
+	defer cancel()
+	bound, err := h.binding(limited, name)
+	switch {
+	case errors.Is(err, store.ErrCorrupt) || ctx.Err() != nil:
+		return false, cmp.Or(err, ctx.Err())
+	case err == nil && !bound.Exists():
+		return false, record.Missing(name.key())
+	case err == nil && bound.ID != cached.id:
+		return false, nil
+	}
+	cached.read.Store(new(time.Now()))
+	return true, nil
+}
+
+func (h *Host) binding(ctx context.Context, name Name) (names.Binding, error) {
+	return names.Load(ctx, h.registry.Store, name.text)
 }
 
 // claim returns the repository of that name: a live one, or one that has no
@@ -84,13 +151,11 @@ func (h *Host) rebind(ctx context.Context, name Name, old *publish.Repo) error {
 		}
 		from = old.ID
 	}
-	_, err := record.Update(ctx, h.registry.Store, name.key(), func(b *binding) bool {
+	_, err := record.Update(ctx, h.registry.Store, name.key(), func(b *names.Binding) bool {
 		if b.ID != from {
 			return false
 		}
-		if b.ID = manifest.NewRepoID(); old != nil {
-			b.Previous = append([]manifest.RepoID{from}, b.Previous[:min(len(b.Previous), maxPrevious-1)]...)
-		}
+		b.PassTo(manifest.NewRepoID())
 		return true
 	})
 	return err

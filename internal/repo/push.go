@@ -59,7 +59,7 @@ func (h *Host) Target(ctx context.Context, name Name) (*Target, error) {
 	return t, t.bind(ctx, (*publish.Repo).Known)
 }
 
-func (t *Target) bind(ctx context.Context, read func(*publish.Repo, context.Context) (*snapshot.Snapshot, error)) error {
+func (t *Target) bind(ctx context.Context, read readFunc) error {
 	r, s, err := t.host.find(ctx, t.name, read)
 	if t.repo = nil; err == nil && r != nil && s.Live() {
 		t.repo = r

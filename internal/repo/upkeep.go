@@ -1,14 +1,10 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io"
-	"iter"
-	"strings"
 
-	"github.com/refkeeper/refkeeper/internal/audit"
-	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
@@ -39,9 +35,13 @@ func (h *Host) Sweep(ctx context.Context, name Name, request upkeep.Sweep) (tota
 	}
 	for i, id := range ids {
 		swept, err := h.upkeep.Sweep(ctx, h.registry.Repo(id), request)
+		if i > 0 && errors.Is(err, store.ErrCorrupt) {
+			swept.Damage, err = err, nil // An earlier repository's damage does not stop the others.
+		}
 		if err != nil {
 			return total, err
 		}
+		total.Damage = cmp.Or(total.Damage, swept.Damage)
 		total.Keys, total.Bytes = total.Keys+swept.Keys, total.Bytes+swept.Bytes
 		total.Pins, total.Emptied = total.Pins+swept.Pins, total.Emptied+swept.Emptied
 		if i == 0 {
@@ -49,56 +49,4 @@ func (h *Host) Sweep(ctx context.Context, name Name, request upkeep.Sweep) (tota
 		}
 	}
 	return total, nil
-}
-
-// Check audits the repository of a name. One that is too damaged to be opened
-// still gets a report.
-func (h *Host) Check(ctx context.Context, name Name, progress io.Writer) (audit.Report, error) {
-	if _, err := h.Open(ctx, name); err != nil && !errors.Is(err, store.ErrCorrupt) {
-		return audit.Report{}, err
-	}
-	bound, err := h.binding(ctx, name)
-	if errors.Is(err, store.ErrCorrupt) {
-		return audit.Report{Problems: []string{err.Error()}}, nil
-	}
-	if err != nil {
-		return audit.Report{}, err
-	}
-	report, err := audit.Check(ctx, h.registry.Store, h.registry.Blobs.Disk(), bound.ID, progress)
-	if err != nil {
-		return report, err
-	}
-	return audit.CheckLFS(ctx, h.registry.Store, h.registry.Blobs.Disk(), bound.ID, report, progress)
-}
-
-// IDs yields every repository once: live, deleted, or named and never created. It
-// goes on after an error if it can.
-func (h *Host) IDs(ctx context.Context) iter.Seq2[manifest.RepoID, error] {
-	return func(yield func(manifest.RepoID, error) bool) {
-		var keys []string // Listed first, so that no listing stays open for hours.
-		for key, err := range h.registry.Store.Keys(ctx, "") {
-			if err != nil {
-				yield(manifest.RepoID{}, err)
-				return
-			}
-			keys = append(keys, key)
-		}
-		seen := map[manifest.RepoID]bool{{}: true}
-		for _, key := range keys {
-			id, err := h.idIn(ctx, key)
-			if (err != nil || !seen[id]) && !yield(id, err) {
-				return
-			}
-			seen[id] = true
-		}
-	}
-}
-
-func (h *Host) idIn(ctx context.Context, key string) (manifest.RepoID, error) {
-	if name, ok := strings.CutPrefix(key, NamePrefix); ok {
-		bound, err := h.binding(ctx, Name{text: name})
-		return bound.ID, err
-	}
-	id, _ := manifest.RepoOf(key)
-	return id, nil
 }

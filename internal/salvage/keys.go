@@ -9,8 +9,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/member"
+	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/record"
-	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
@@ -97,6 +97,6 @@ func (s *Source) judgeOtherKeys(ctx context.Context) error {
 // standsAlone leaves out the keys that are judged with their repository, that never
 // change, or that are not copied.
 func standsAlone(key string) bool {
-	others := []string{manifest.RepoPrefix, repo.NamePrefix, record.WitnessPrefix, formatKey, copyStateKey, member.Prefix}
+	others := []string{manifest.RepoPrefix, names.Prefix, record.WitnessPrefix, formatKey, copyStateKey, member.Prefix}
 	return !slices.ContainsFunc(others, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }

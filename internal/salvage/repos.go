@@ -10,8 +10,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/record"
-	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
@@ -81,7 +81,7 @@ func (s *Source) noteValue(r *repository, key string) {
 
 // noteName ignores other keys than names, and damaged ones, which the copy reports.
 func (s *Source) noteName(ctx context.Context, key string) error {
-	name, isName := strings.CutPrefix(key, repo.NamePrefix)
+	name, isName := strings.CutPrefix(key, names.Prefix)
 	if !isName {
 		return nil
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/events"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/metrics"
@@ -26,6 +27,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/server/lfshttp"
 	"github.com/refkeeper/refkeeper/internal/server/reqlog"
 	"github.com/refkeeper/refkeeper/internal/server/smarthttp"
+	"github.com/refkeeper/refkeeper/internal/server/sshd"
 	"github.com/refkeeper/refkeeper/internal/server/web"
 	"github.com/refkeeper/refkeeper/internal/trace"
 )
@@ -63,6 +65,9 @@ func New(n *node.Node, admin *access.Admin, stall time.Duration, log *slog.Logge
 		lfs:      lfshttp.Handler{Node: n},
 	}
 	s.api, s.events = api.New(n, n.Receive.KeepAlive, s.authenticate), n.Events
+	n.Repair.Inspectors = append(n.Repair.Inspectors, func(ctx context.Context) ([]damage.Finding, error) {
+		return sshd.InspectHostKey(ctx, n.Store)
+	})
 	s.web = web.New(n, s.identify)
 	return s
 }
@@ -79,7 +84,7 @@ func (s *Server) answer(e *httpio.Exchange, r *http.Request) {
 	err := errPanicked
 	defer func() { v.end(s.requests, err) }()
 	if err = s.route(e, r, v); err != nil {
-		writeError(e, r, v.ID, err)
+		writeError(e, r, v.ID, v.Advise(err))
 	}
 }
 

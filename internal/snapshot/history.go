@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
+	"slices"
+	"time"
 
-	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 )
-
-// maxWindow is how many manifests History reads ahead.
-const maxWindow = 1024
 
 // ErrNotRetained means that a point in history is before the horizon, or is yet to come.
 var ErrNotRetained = errors.New("outside the retained history")
@@ -57,73 +55,56 @@ func (s *Snapshot) AsOf(ctx context.Context, t manifest.Time) (*Snapshot, error)
 		if err != nil {
 			return nil, err
 		}
-		if probe.Time <= t {
+		switch {
+		case probe.Time <= t:
 			best, floor = probe, probe.Seq+1
-		} else {
+		case probe.Time > later.Time: // A sweep took a wrong time back, so the times are out of order.
+			return s.scanBackTo(ctx, t)
+		default:
 			later = probe
 		}
 	}
 	if best == nil {
-		return nil, s.notRetained(t.UTC().Format("2006-01-02T15:04:05Z07:00"))
+		return nil, s.timeNotRetained(t)
 	}
 	return best, nil
+}
+
+// scanBackTo is AsOf by reading every manifest since t.
+func (s *Snapshot) scanBackTo(ctx context.Context, t manifest.Time) (*Snapshot, error) {
+	for older, err := range s.History(ctx, s.Horizon) {
+		if err != nil || older.Time <= t {
+			return older, err
+		}
+	}
+	return nil, s.timeNotRetained(t)
+}
+
+func (s *Snapshot) timeNotRetained(t manifest.Time) error {
+	return s.notRetained(t.UTC().Format(time.RFC3339))
 }
 
 func (s *Snapshot) notRetained(what string) error {
 	return fmt.Errorf("%s is %w, which runs from change %d to %d", what, ErrNotRetained, s.Horizon, s.Seq)
 }
 
-// History yields s and then its ancestors down to the one numbered oldest, newest
-// first. It ends at the first error. It reads ever larger windows, each in a few
-// rounds of parallel requests.
-func (s *Snapshot) History(ctx context.Context, oldest uint64) iter.Seq2[*Snapshot, error] {
-	return func(yield func(*Snapshot, error) bool) {
-		if !yield(s, nil) {
-			return
+// RepairedSince reports whether a repair is among the retained changes that are numbered
+// seq or higher, or that are no older than t.
+func (s *Snapshot) RepairedSince(ctx context.Context, seq uint64, t manifest.Time) (bool, error) {
+	for older, err := range s.History(ctx, s.Horizon) {
+		var log []manifest.Transaction
+		if err == nil {
+			if older.Seq < seq && older.Time < t {
+				break
+			}
+			log, err = older.Log(ctx)
 		}
-		for last, size := s, uint64(32); last.Seq > max(oldest, 1); size = min(2*size, maxWindow) {
-			window, err := last.before(ctx, min(size, last.Seq-max(oldest, 1)))
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, last = range window {
-				if !yield(last, nil) {
-					return
-				}
-			}
+		if err != nil && !damage.Is(err) {
+			return false, err
+		}
+		if slices.ContainsFunc(log, func(t manifest.Transaction) bool { return t.Action == manifest.Repair }) {
+			return true, nil
 		}
 	}
-}
-
-// before returns the n snapshots before s, newest first. Each round reads the
-// ancestors that those of the last round named.
-func (s *Snapshot) before(ctx context.Context, n uint64) ([]*Snapshot, error) {
-	window, links := make([]*Snapshot, n), make([]manifest.Link, n)
-	for round := []*Snapshot{s}; len(round) > 0; {
-		var wanted []uint64
-		for _, child := range round {
-			for _, link := range child.Ancestors {
-				switch i := s.Seq - 1 - link.Seq; {
-				case i >= n || links[i] == link:
-				case links[i].Seq != 0:
-					return nil, blobs.Damaged(child.Link.Key(s.Repo), fmt.Errorf("the chain forks at manifest %d", link.Seq))
-				default:
-					links[i], wanted = link, append(wanted, i)
-				}
-			}
-		}
-		err := blobs.Each(ctx, wanted, func(ctx context.Context, i uint64) (err error) {
-			window[i], err = Load(ctx, s.blobs, s.Repo, links[i])
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-		round = round[:0]
-		for _, i := range wanted {
-			round = append(round, window[i])
-		}
-	}
-	return window, nil
+	return false, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/manifest"
@@ -116,6 +117,9 @@ func (v *view) fetch(ctx context.Context, disk *cache.Disk, p manifest.Pack, ind
 		return paths, err
 	}
 	paths.Bitmap, err = v.hold(values.File(ctx, disk, manifest.Value{Kind: manifest.KindBitmap, Blob: p.Bitmap}))
+	if damage.Is(err) {
+		return paths, nil // Git is only slower without it.
+	}
 	return paths, err
 }
 

@@ -47,8 +47,10 @@ func reserved(m *manifest.Manifest) int {
 	return 0
 }
 
+// claimed ignores a claim from a clock that was far ahead.
 func claimed(m *manifest.Manifest) bool {
-	return m.Repack.Packs > 0 && m.Repack.Until > manifest.At(time.Now())
+	taken := m.Repack.Until - manifest.Time(claimLife.Milliseconds())
+	return m.Repack.Packs > 0 && m.Repack.Until > manifest.At(time.Now()) && !taken.InFuture()
 }
 
 func (l lane) has(p manifest.Pack) bool { return l.from <= p.Data.Size && p.Data.Size < l.to }

@@ -12,8 +12,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -33,13 +35,24 @@ type marks struct {
 	keys map[uint64]struct{}
 	// needsSource says that a marked manifest names another repository's value.
 	needsSource bool
+	// damage is about a manifest that must stay and cannot be read. Whatever it names,
+	// and the manifests that only it leads to, were stored in epochs below sparedEpochs.
+	damage       error
+	sparedEpochs uint64
 }
 
-// mark starts from every retained and every pinned manifest. Any failed read fails it.
-func (u *Upkeep) mark(ctx context.Context, s *snapshot.Snapshot, request Sweep) (m *marks, err error) {
+// mark starts from every retained and every pinned manifest. A read that fails, unless
+// by damage, fails it.
+func (u *Upkeep) mark(ctx context.Context, r *publish.Repo, s *snapshot.Snapshot, request sweeping) (m *marks, err error) {
 	m = &marks{repo: s.Repo, seed: maphash.MakeSeed(), keys: map[uint64]struct{}{}}
 	var last []manifest.Value
 	for retained, err := range s.History(ctx, s.Horizon) {
+		if unreadable, ok := errors.AsType[*snapshot.Unreadable](err); ok {
+			err = m.spare(unreadable.Link, overtakenBySweep(ctx, r, s, err))
+			if err == nil {
+				break
+			}
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -57,13 +70,28 @@ func (u *Upkeep) mark(ctx context.Context, s *snapshot.Snapshot, request Sweep) 
 	}
 	return m, blobs.Each(ctx, slices.Collect(maps.Keys(m.pins.manifests)), func(ctx context.Context, link manifest.Link) error {
 		pinned, err := u.registry.Blobs.Manifest(ctx, s.Repo, link)
-		if err == nil {
+		switch {
+		case err == nil:
 			m.add(link, pinned.Values(), nil)
-		} else if errors.Is(err, store.ErrNotFound) && m.pins.manifests[link] == pending {
+			return nil
+		case errors.Is(err, store.ErrNotFound) && m.pins.manifests[link] == pending:
 			return nil
 		}
-		return err
+		return m.spare(link, overtakenBySweep(ctx, r, s, err))
 	})
+}
+
+// spare keeps all that a manifest may name, if err says that it is damaged. It returns any other error.
+func (m *marks) spare(link manifest.Link, err error) error {
+	if !damage.Is(err) || errors.Is(err, ErrOvertaken) {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.damage = fmt.Errorf("%w: change %d cannot be read, so all that it may need was kept: %s", store.ErrCorrupt, link.Seq, err.Error())
+	m.sparedEpochs = max(m.sparedEpochs, link.Epoch+1)
+	m.needsSource = true
+	return nil
 }
 
 // add marks a manifest and its values, of which those in known are marked already.
@@ -84,13 +112,13 @@ func (m *marks) add(link manifest.Link, values, known []manifest.Value) {
 func (m *marks) condemns(key string, epoch uint64) bool {
 	if stored, ok := manifest.EpochOf(key); ok {
 		_, marked := m.keys[maphash.String(m.seed, key)]
-		return stored < epoch && !marked
+		return stored < epoch && !marked && stored >= m.sparedEpochs
 	}
 	return m.pins.released[key] || m.lfs.Keys[key]
 }
 
 func (u *Upkeep) deleteUnmarked(ctx context.Context, s *snapshot.Snapshot, m *marks, request Sweep) (Swept, error) {
-	swept := Swept{Horizon: s.Horizon, Pins: max(m.pins.count, m.lfs.Holders)}
+	swept := Swept{Horizon: s.Horizon, Pins: max(m.pins.count, m.lfs.Holders), Damage: m.damage}
 	deletes, ctx := errgroup.WithContext(ctx)
 	deletes.SetLimit(blobs.Parallel)
 	remove := func(entry store.Entry) {

@@ -2,15 +2,19 @@ package upkeep
 
 import (
 	"context"
-	"iter"
+	"errors"
+	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/backoff"
+	"github.com/refkeeper/refkeeper/internal/census"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 // A repository is swept at most once a period: a quarter of the retention period,
@@ -26,17 +30,33 @@ func (r Retention) period() time.Duration {
 	return min(max(time.Duration(r)/4, minPeriod), maxPeriod)
 }
 
-// Patrol starts to visit all repositories once a period, one at a time, to sweep
-// them and to start the upkeep that a node left undone when it died.
-func (u *Upkeep) Patrol(all func(context.Context) iter.Seq2[manifest.RepoID, error]) {
+// Round is what the patrol found in one visit to all repositories.
+type Round struct {
+	// Damaged counts the repositories that it could not read, or that have lost their names.
+	// It reads no packs, so "repo check" may find more.
+	Damaged int
+	// SweepsPaused says that it swept nothing, because it could not trust the clock or
+	// could not read the retention period.
+	SweepsPaused bool
+}
+
+// LastRound is zero until the patrol has finished one.
+func (u *Upkeep) LastRound() Round { return *u.lastRound.Load() }
+
+// Patrol starts to make a round once a period.
+func (u *Upkeep) Patrol() {
 	u.background.Go(func() {
 		var last time.Time
 		for started := false; u.ctx.Err() == nil; started = true {
-			retain, err := u.Retention(u.ctx)
-			u.report(job{kind: "read the retention period"}, err)
-			if started && err == nil && time.Since(last) >= retain.period() {
-				last = time.Now()
-				u.round(all(u.ctx), retain)
+			retain, err := u.Retention(u.ctx) // The round reports an error.
+			resumes := u.LastRound().SweepsPaused && err == nil && u.checkClock(u.ctx) == nil
+			if started && (resumes || time.Since(last) >= retain.period()) {
+				began := time.Now()
+				_, err := u.MakeRound(u.ctx)
+				u.report(job{kind: "patrol"}, err)
+				if err == nil {
+					last = began
+				}
 			}
 			pause := min(retain.period(), maxSleep)
 			_ = backoff.Sleep(u.ctx, pause/2+rand.N(pause/2)) // The loop's condition sees to it.
@@ -44,53 +64,104 @@ func (u *Upkeep) Patrol(all func(context.Context) iter.Seq2[manifest.RepoID, err
 	})
 }
 
-func (u *Upkeep) round(all iter.Seq2[manifest.RepoID, error], retain Retention) {
-	for id, err := range all {
-		if err == nil {
-			err = u.heavy.Do(u.ctx, func() error { return u.visit(u.ctx, u.registry.Repo(id), retain) })
-		}
-		if u.report(job{id, "patrol"}, err); u.ctx.Err() != nil {
-			return
+// MakeRound visits all repositories, one at a time, to sweep them, to report damage, and
+// to start the upkeep that a node left undone when it died.
+func (u *Upkeep) MakeRound(ctx context.Context) (Round, error) {
+	c, err := census.Take(ctx, u.registry.Store)
+	if err != nil {
+		return Round{}, err
+	}
+	var round Round
+	request, err := u.prepareRound(ctx, c)
+	if err != nil && ctx.Err() == nil {
+		u.log.Warn("this node does not sweep by itself", "error", damage.Advise(err, ""))
+		request, round.SweepsPaused = Sweep{Retain: Forever}.byWallClock(), true
+	}
+	for _, id := range c.IDs {
+		err := u.heavy.Do(ctx, func() error { return u.visit(ctx, c, u.registry.Repo(id), request) })
+		switch {
+		case ctx.Err() != nil:
+			return round, ctx.Err()
+		case errors.Is(err, store.ErrCorrupt):
+			round.Damaged++
+			u.log.Error("a repository is damaged", "repository", id.String(), "error", damage.Advise(err, c.NameOf(id)))
+		default:
+			u.report(job{id, "patrol"}, err)
 		}
 	}
+	u.lastRound.Store(&round)
+	return round, nil
 }
 
-func (u *Upkeep) visit(ctx context.Context, r *publish.Repo, retain Retention) error {
+// prepareRound fails if it is not safe to sweep.
+func (u *Upkeep) prepareRound(ctx context.Context, c *census.Census) (sweeping, error) {
+	if err := u.addWitnesses(store.Urgently(ctx), c); err != nil {
+		return sweeping{}, err
+	}
+	retain, err := u.Retention(ctx)
+	if err != nil {
+		return sweeping{}, err
+	}
+	if err := u.checkClock(ctx); err != nil {
+		return sweeping{}, err
+	}
+	expiry, err := u.tick(ctx, retain)
+	return sweeping{Sweep: Sweep{Retain: retain}, expiry: expiry, patrol: true}, err
+}
+
+func (u *Upkeep) visit(ctx context.Context, c *census.Census, r *publish.Repo, request sweeping) error {
 	s, err := r.Latest(ctx)
 	if err != nil {
 		return err
 	}
-	u.Grown(r, s)
-	due, err := u.sweepDue(ctx, r, s, retain)
-	if !due || err != nil {
-		return overtakenBySweep(ctx, r, s, err)
+	lost, err := c.HasLostName(ctx, u.registry, s)
+	if lost {
+		return fmt.Errorf("%w: %s does not name the repository %s", store.ErrCorrupt, names.Key(s.Name), s.Name)
 	}
-	swept, err := u.sweep(ctx, r, s, Sweep{Retain: retain})
+	if err != nil {
+		return err
+	}
+	// Damage to the list of what a fork inherited need not keep it from being swept.
+	unwitnessed := overtakenBySweep(ctx, r, s, u.witnessFork(ctx, s))
+	u.Grown(r, s)
+	due, err := u.sweepDue(ctx, r, s, request)
+	if !due || err != nil {
+		return errors.Join(unwitnessed, overtakenBySweep(ctx, r, s, err))
+	}
+	swept, err := u.sweep(ctx, r, s, request)
 	if err == nil {
 		u.log.Info("swept", "repository", r.ID.String(), "name", s.Name, "keys", swept.Keys, "bytes", swept.Bytes)
 	}
-	return err
+	return errors.Join(unwitnessed, swept.Damage, err)
 }
 
 // sweepDue spares an idle repository an endless row of sweeps, each of which
 // would free only the manifest of the last.
-func (u *Upkeep) sweepDue(ctx context.Context, r *publish.Repo, s *snapshot.Snapshot, retain Retention) (bool, error) {
+func (u *Upkeep) sweepDue(ctx context.Context, r *publish.Repo, s *snapshot.Snapshot, request sweeping) (bool, error) {
 	switch {
-	case retain == Forever || time.Since(s.Swept.UTC()) < retain.period():
+	case request.Retain == Forever:
 		return false, nil
-	case s.Deleted() && !s.Tombstone.Emptied && retain.expired(s.Tombstone.Time):
+	case s.Time.InFuture(): // The sweep takes it back.
+		return true, nil
+	case time.Since(s.Swept.UTC()) < request.Retain.period():
+		return false, nil
+	case s.Deleted() && !s.Tombstone.Emptied && request.expired(s.Tombstone.Time):
 		return true, nil
 	case s.Seq == 0 || settled(s):
 		// There is next to nothing to mark, so look for failed uploads and released pins.
-		swept, err := u.sweep(ctx, r, s, Sweep{Retain: Forever, DryRun: true})
+		swept, err := u.sweep(ctx, r, s, Sweep{Retain: Forever, DryRun: true}.byWallClock())
 		manifests := int64(swept.Horizon - max(s.Horizon, 1))
-		return swept.Keys > manifests, err
+		if err != nil || swept.Keys <= manifests {
+			return false, err
+		}
+		if s.Seq == 0 {
+			return u.mayAbandon(ctx, r.ID, request)
+		}
+		return true, nil
 	}
-	horizon, err := chooseHorizon(ctx, s, retain)
+	horizon, err := chooseHorizon(ctx, s, request.expiry)
 	return horizon > s.Horizon, err
 }
 
 // settled reports whether all that s retains is a sweep and the state that it found.
-func settled(s *snapshot.Snapshot) bool {
-	return s.Horizon+1 >= s.Seq && slices.ContainsFunc(s.Transactions, func(t manifest.Transaction) bool { return t.Action == manifest.Sweep })
-}
+func settled(s *snapshot.Snapshot) bool { return s.Horizon+1 >= s.Seq && s.Has(manifest.Sweep) }

@@ -3,6 +3,8 @@ package upkeep
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,6 +40,7 @@ const (
 func (p *pins) add(pin manifest.Pin, s standing) {
 	if s == released {
 		p.released[pin.Key()] = true
+		p.released[pin.WitnessKey()] = true
 		return
 	}
 	p.count++
@@ -46,21 +49,18 @@ func (p *pins) add(pin manifest.Pin, s standing) {
 
 // readPins must come after the sweep's horizon is published. A fork stores its pin
 // and then reads the horizon, so at least one of the two sees the other.
-func (u *Upkeep) readPins(ctx context.Context, repo manifest.RepoID, request Sweep) (pins, error) {
-	var all []manifest.Pin
-	for entry, err := range u.registry.Store.List(ctx, repo.PinPrefix()) {
-		if err != nil {
-			return pins{}, err
-		}
-		pin, err := manifest.ParsePin(entry.Key)
-		if err != nil {
-			return pins{}, blobs.Damaged(entry.Key, err)
-		}
-		all = append(all, pin)
+func (u *Upkeep) readPins(ctx context.Context, repo manifest.RepoID, request sweeping) (pins, error) {
+	stored, err := u.registry.Blobs.Pins(ctx, repo, "")
+	if err != nil {
+		return pins{}, err
+	}
+	all := map[manifest.Pin]bool{}
+	for _, pin := range stored {
+		all[pin] = true
 	}
 	var mu sync.Mutex
 	sorted := pins{manifests: map[manifest.Link]standing{}, released: map[string]bool{}}
-	err := blobs.Each(ctx, all, func(ctx context.Context, pin manifest.Pin) error {
+	err = blobs.Each(ctx, slices.Collect(maps.Keys(all)), func(ctx context.Context, pin manifest.Pin) error {
 		s, err := u.standingOf(ctx, pin, request)
 		mu.Lock()
 		defer mu.Unlock()
@@ -71,10 +71,14 @@ func (u *Upkeep) readPins(ctx context.Context, repo manifest.RepoID, request Swe
 }
 
 // standingOf takes the word of the fork's own manifest, and in doubt says held.
-func (u *Upkeep) standingOf(ctx context.Context, pin manifest.Pin, request Sweep) (standing, error) {
+func (u *Upkeep) standingOf(ctx context.Context, pin manifest.Pin, request sweeping) (standing, error) {
 	holder := u.registry.Repo(pin.Holder)
 	s, err := holder.Latest(ctx)
-	if err == nil && s.Seq == 0 && min(request.Retain, forkTimeout).expired(pin.Time) {
+	var failed bool
+	if err == nil && s.Seq == 0 {
+		failed, err = u.forkFailed(ctx, pin, request.Retain)
+	}
+	if failed {
 		if request.DryRun {
 			return released, nil
 		}
@@ -98,10 +102,22 @@ func (u *Upkeep) standingOf(ctx context.Context, pin manifest.Pin, request Sweep
 	return released, nil
 }
 
+// forkFailed is for a fork without a pointer. One that got as far as storing a manifest
+// may have lost its pointer instead, so it is left to the patrol, which waits longer.
+func (u *Upkeep) forkFailed(ctx context.Context, pin manifest.Pin, retain Retention) (bool, error) {
+	if !min(retain, forkTimeout).byWallClock().expired(pin.Time) && !pin.Time.InFuture() {
+		return false, nil
+	}
+	for _, err := range u.registry.Store.List(ctx, pin.Holder.ManifestPrefix()) {
+		return false, err
+	}
+	return true, nil
+}
+
 // releasePin tells a fork's source that none of the manifests that s retains, or
 // that others pin, needs it. Later ones derive from those, so none will again.
 func releasePin(ctx context.Context, r *publish.Repo, s *snapshot.Snapshot) error {
-	if s.Origin == (manifest.Origin{}) || s.Origin.Released {
+	if !s.Pins() {
 		return nil
 	}
 	_, err := r.Publish(ctx, publish.Change{Alone: true, Frees: true, Apply: func(_ context.Context, d *publish.Draft) error {

@@ -2,6 +2,7 @@ package upkeep
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -9,10 +10,12 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/units"
 )
 
-const retentionKey = "settings/retention"
+// RetentionKey is the record of the retention period.
+const RetentionKey = "settings/retention"
 
 // Retention is how long a manifest is kept after it was superseded.
 type Retention time.Duration
@@ -46,30 +49,45 @@ func (r Retention) String() string {
 	return units.Duration(r).String()
 }
 
+// expiry says what a retention period no longer covers.
+type expiry struct {
+	retain Retention
+	// cutoff is when the period began.
+	cutoff manifest.Time
+}
+
+func (r Retention) byWallClock() expiry {
+	return expiry{r, manifest.At(time.Now().Add(-time.Duration(r)))}
+}
+
 // expired reports whether what ended at t need no longer be kept.
-func (r Retention) expired(t manifest.Time) bool {
-	return r == 0 || t <= r.cutoff()
-}
+func (e expiry) expired(t manifest.Time) bool { return e.retain == 0 || t <= e.cutoff }
 
-func (r Retention) cutoff() manifest.Time {
-	return manifest.At(time.Now().Add(-time.Duration(r)))
-}
-
-// Retention returns the setting that all nodes share.
+// Retention returns the setting that all nodes share. One that was stored and is lost
+// is an error, since it may have been longer than the default.
 func (u *Upkeep) Retention(ctx context.Context) (Retention, error) {
-	stored, err := record.Load[*Retention](ctx, u.registry.Store, retentionKey)
+	stored, err := record.LoadWitnessed[*Retention](ctx, u.registry.Store, RetentionKey)
 	if err != nil || stored == nil {
 		return DefaultRetention, err
 	}
 	return *stored, nil
 }
 
-// SetRetention changes it.
+// SetRetention changes it, also if it is missing or damaged.
 func (u *Upkeep) SetRetention(ctx context.Context, r Retention) error {
-	_, err := record.Update(ctx, u.registry.Store, retentionKey, func(stored **Retention) bool {
-		changed := *stored == nil || **stored != r
-		*stored = &r
-		return changed
-	})
-	return err
+	set := func() error {
+		_, err := record.UpdateWitnessed(ctx, u.registry.Store, RetentionKey, func(stored **Retention) bool {
+			changed := *stored == nil || **stored != r
+			*stored = &r
+			return changed
+		})
+		return err
+	}
+	if err := set(); !errors.Is(err, store.ErrCorrupt) {
+		return err
+	}
+	if err := record.Replace(ctx, u.registry.Store, RetentionKey, r); err != nil {
+		return err
+	}
+	return set()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
@@ -18,6 +19,18 @@ type Sweep struct {
 	DryRun bool
 }
 
+// sweeping is a request, and the time that it goes by.
+type sweeping struct {
+	Sweep
+	expiry
+	// patrol says that the node's clock has just been checked.
+	patrol bool
+}
+
+func (request Sweep) byWallClock() sweeping {
+	return sweeping{Sweep: request, expiry: request.Retain.byWallClock()}
+}
+
 // Swept is what a sweep freed, or would.
 type Swept struct {
 	Keys, Bytes int64
@@ -27,6 +40,9 @@ type Swept struct {
 	Pins int
 	// Emptied counts the deleted repositories that can no longer be brought back.
 	Emptied int
+	// Damage is set if a retained or pinned manifest could not be read. All that it may
+	// have named was kept.
+	Damage error
 }
 
 // Sweep needs no clock to be safe, and no lock.
@@ -38,34 +54,49 @@ type Swept struct {
 func (u *Upkeep) Sweep(ctx context.Context, r *publish.Repo, request Sweep) (swept Swept, err error) {
 	err = u.asked.Do(ctx, func() error {
 		return persist(ctx, func() error {
-			s, err := r.Latest(ctx)
-			if err == nil {
-				swept, err = u.sweep(ctx, r, s, request)
-			}
+			swept, err = u.sweepLatest(ctx, r, request.byWallClock())
 			return err
 		})
 	})
 	return swept, err
 }
 
-func (u *Upkeep) sweep(ctx context.Context, r *publish.Repo, seen *snapshot.Snapshot, request Sweep) (swept Swept, err error) {
+func (u *Upkeep) sweepLatest(ctx context.Context, r *publish.Repo, request sweeping) (Swept, error) {
+	s, err := r.Latest(ctx)
+	if err != nil {
+		return Swept{}, err
+	}
+	if s.Seq == 0 {
+		if may, err := u.mayAbandon(ctx, r.ID, request); !may {
+			return Swept{}, err
+		}
+	}
+	if !request.DryRun {
+		if err := u.witnessForksOf(ctx, s); err != nil {
+			return Swept{}, err
+		}
+	}
+	return u.sweep(ctx, r, s, request)
+}
+
+func (u *Upkeep) sweep(ctx context.Context, r *publish.Repo, seen *snapshot.Snapshot, request sweeping) (swept Swept, err error) {
 	if !request.DryRun {
 		defer func(began time.Time) { u.observe(taskSweep, began, swept.Bytes, err) }(time.Now())
 	}
-	horizon, err := chooseHorizon(ctx, seen, request.Retain)
+	horizon, err := chooseHorizon(ctx, seen, request.expiry)
 	if err != nil {
 		return Swept{}, overtakenBySweep(ctx, r, seen, err)
 	}
 	var s *snapshot.Snapshot
 	if request.DryRun {
-		s, err = u.imagine(seen, horizon, request.Retain)
+		s, err = u.imagine(seen, horizon, request.expiry)
 	} else {
 		s, err = u.newEpoch(ctx, r, seen, horizon, request)
 	}
 	if err != nil {
 		return Swept{}, err
 	}
-	m, err := u.mark(ctx, s, request)
+	m, err := u.mark(ctx, r, s, request)
 	if err != nil {
 		return Swept{}, overtakenBySweep(ctx, r, s, err)
 	}
@@ -73,7 +104,7 @@ func (u *Upkeep) sweep(ctx context.Context, r *publish.Repo, seen *snapshot.Snap
 	if err := u.registry.Store.Flush(ctx); err != nil {
 		return Swept{}, err
 	}
-	swept, err = u.deleteUnmarked(ctx, s, m, request)
+	swept, err = u.deleteUnmarked(ctx, s, m, request.Sweep)
 	if s.Tombstone.Emptied && !seen.Tombstone.Emptied && seen.Seq > 0 {
 		swept.Emptied = 1
 	}
@@ -87,58 +118,76 @@ func (u *Upkeep) sweep(ctx context.Context, r *publish.Repo, seen *snapshot.Snap
 }
 
 // chooseHorizon returns the manifest that was current when the retention period began.
-func chooseHorizon(ctx context.Context, s *snapshot.Snapshot, retain Retention) (uint64, error) {
-	if s.Seq == 0 || retain == 0 {
+func chooseHorizon(ctx context.Context, s *snapshot.Snapshot, e expiry) (uint64, error) {
+	if s.Seq == 0 || e.retain == 0 {
 		return s.Seq, nil
 	}
-	oldest, err := s.AsOf(ctx, retain.cutoff())
-	if errors.Is(err, snapshot.ErrNotRetained) {
+	oldest, err := s.AsOf(ctx, e.cutoff)
+	switch {
+	case err == nil:
+		return oldest.Seq, nil
+	case errors.Is(err, snapshot.ErrNotRetained):
 		return s.Horizon, nil
-	}
-	if err != nil {
+	case !damage.Is(err):
 		return 0, err
 	}
-	return oldest.Seq, nil
+	// The search met a damaged manifest, so go by all those that can be read.
+	for older, err := range s.History(ctx, s.Horizon) {
+		if err == nil && e.expired(older.Time) {
+			return older.Seq, nil
+		}
+		if err != nil && !damage.Is(err) {
+			return 0, err
+		}
+	}
+	return s.Horizon, nil
 }
 
-func (u *Upkeep) newEpoch(ctx context.Context, r *publish.Repo, seen *snapshot.Snapshot, horizon uint64, request Sweep) (*snapshot.Snapshot, error) {
+func (u *Upkeep) newEpoch(ctx context.Context, r *publish.Repo, seen *snapshot.Snapshot, horizon uint64, request sweeping) (*snapshot.Snapshot, error) {
 	return r.Publish(ctx, publish.Change{Alone: true, Frees: true, Apply: func(_ context.Context, d *publish.Draft) error {
-		if request.Request == (Request{}) && d.Epoch != seen.Epoch {
+		if request.patrol && d.Epoch != seen.Epoch {
 			return ErrOvertaken // Another node's patrol is at it.
 		}
 		if d.Unborn() {
 			abandon(d)
 		}
-		advance(&d.Manifest, horizon, request.Retain)
+		if request.patrol {
+			takeBackFutureTimes(&d.Manifest)
+		}
+		advance(&d.Manifest, horizon, request.expiry)
 		d.Commit(manifest.Transaction{Action: manifest.Sweep, Actor: request.Actor})
 		return nil
 	}})
 }
 
 // imagine returns the snapshot that newEpoch would publish.
-func (u *Upkeep) imagine(s *snapshot.Snapshot, horizon uint64, retain Retention) (*snapshot.Snapshot, error) {
+func (u *Upkeep) imagine(s *snapshot.Snapshot, horizon uint64, e expiry) (*snapshot.Snapshot, error) {
 	next := s.Child(s.Link, s.Time)
-	advance(&next, horizon, retain)
+	advance(&next, horizon, e)
 	return snapshot.New(u.registry.Blobs, s.Repo, manifest.Link{}, &next)
 }
 
 // advance makes m a sweep's manifest.
-func advance(m *manifest.Manifest, horizon uint64, retain Retention) {
+func advance(m *manifest.Manifest, horizon uint64, e expiry) {
 	m.Epoch, m.Swept, m.Horizon = m.Epoch+1, m.Time, max(m.Horizon, horizon)
-	if m.Deleted() && !m.Tombstone.Emptied && retain.expired(m.Tombstone.Time) {
+	if m.Deleted() && !m.Tombstone.Emptied && e.expired(m.Tombstone.Time) {
 		m.Packs, m.Tables, m.Recent, m.Repack = nil, nil, "", manifest.Claim{}
 		m.Inheritance, m.Tombstone.Emptied = manifest.Blob{}, true
 		m.Prunes++
 	}
-	if retain == 0 || m.Tombstone.Emptied {
+	if e.retain == 0 || m.Tombstone.Emptied {
 		m.Horizon = m.Seq
 	}
 }
 
-// abandon makes a tombstone the first manifest of a repository whose creation
-// seems to have failed. If it is still under way, it loses the swap and starts
-// over under another id.
-func abandon(d *publish.Draft) {
-	d.Tombstone = manifest.Tombstone{Time: d.Time, Emptied: true}
-	d.Commit(manifest.Transaction{Action: manifest.Delete})
+// takeBackFutureTimes undoes what a clock that was far ahead has left. Every later
+// manifest would inherit such a time, and none would expire until it had come.
+func takeBackFutureTimes(m *manifest.Manifest) {
+	now := manifest.At(time.Now())
+	if m.Time.InFuture() {
+		m.Time = now
+	}
+	if m.Tombstone.Time.InFuture() {
+		m.Tombstone.Time = now
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"io"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/git/stock"
@@ -41,6 +42,10 @@ type Upkeep struct {
 
 	// Small merges never wait behind heavy work, nor does what someone asked for.
 	light, heavy, asked *stock.Gate
+
+	// ticked is when this node last recorded served time, or else when it started.
+	ticked    atomic.Pointer[time.Time]
+	lastRound atomic.Pointer[Round]
 
 	mu        sync.Mutex
 	scheduled map[job]bool
@@ -77,6 +82,8 @@ func New(registry *publish.Registry, git *stock.Git, log *slog.Logger) *Upkeep {
 		light: stock.NewGate(2, maxWaiting), heavy: stock.NewGate(1, maxWaiting), asked: stock.NewGate(2, maxWaiting),
 		scheduled: map[job]bool{}, running: map[job]chan struct{}{},
 	}
+	u.ticked.Store(new(time.Now()))
+	u.lastRound.Store(&Round{})
 	u.ctx, u.cancel = context.WithCancel(context.Background())
 	return u
 }

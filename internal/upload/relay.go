@@ -121,7 +121,7 @@ func tellFailure(ctx context.Context, w io.Writer, err error) error {
 	if request.Fail(f.error); f.bare {
 		return nil
 	}
-	message := request.Cite(protocol.OneLine(f.Error()))
+	message := request.Cite(protocol.OneLine(request.Advise(f).Error()))
 	packet := protocol.ErrorLine(message)
 	if f.banded {
 		packet = pktline.Fatal.Append(nil, []byte(message+"\n"))

@@ -30,7 +30,7 @@ type RepoEvent struct {
 // to those of its own event's Seq.
 type Gap struct {
 	After uint64 `json:"after"`
-	// Reason is "not_retained" or "other_history".
+	// Reason is "not_retained", "other_history" or "damaged".
 	Reason string `json:"reason"`
 }
 
@@ -47,7 +47,7 @@ type Webhook struct {
 	Secret    string    `json:"secret,omitempty"`
 	User      string    `json:"user"`
 	CreatedAt time.Time `json:"created_at"`
-	// State is "ok", "retrying" or "disabled".
+	// State is "ok", "retrying", "disabled" or "damaged".
 	State string `json:"state"`
 	// Seq is the change up to which all is delivered. Behind counts the later
 	// ones, and LagSeconds is the age of the oldest of those.

@@ -13,5 +13,7 @@ type PurgedLFS struct {
 	Keys      int64  `json:"keys"`
 	Bytes     int64  `json:"bytes"`
 	Inherited bool   `json:"inherited"`
-	DryRun    bool   `json:"dry_run"`
+	// Missing says that the object was lost or never uploaded, and is now written off.
+	Missing bool `json:"missing,omitempty"`
+	DryRun  bool `json:"dry_run"`
 }

@@ -151,15 +151,8 @@ type Swept struct {
 	Emptied int    `json:"emptied"`
 	Retain  string `json:"retain"`
 	DryRun  bool   `json:"dry_run"`
-}
-
-// Checked is the result of a check. A whole repository has no Problems.
-type Checked struct {
-	Name       string   `json:"name"`
-	Manifests  int      `json:"manifests"`
-	Values     int      `json:"values"`
-	Bytes      int64    `json:"bytes"`
-	LFSObjects int      `json:"lfs_objects"`
-	LFSBytes   int64    `json:"lfs_bytes"`
-	Problems   []string `json:"problems"`
+	// Shortens says that Retain is less than the stored retention period, or may be.
+	Shortens bool `json:"shortens,omitempty"`
+	// Damage says what could not be read, for which data was kept.
+	Damage string `json:"damage,omitempty"`
 }

@@ -38,9 +38,9 @@ func TestMetricsCountPushesFetchesAndUpkeep(t *testing.T) {
 		"publish_step_seconds_count{step=queue}": 4, "publish_step_seconds_count{step=upload}": 3, "publish_step_seconds_count{step=swap}": 3,
 		"batch_size_count": 4, "batch_size_sum": 4, "swaps_total{outcome=won}": 3, "swaps_total{outcome=lost}": 0,
 		"queue_running{queue=publish}": 0, "queue_waiting{queue=publish}": 0,
-		// A pack, an index and a manifest each, and one swap more for the name.
+		// A pack, an index and a manifest each, and three swaps more: the name, and the witnesses of the name and the pointer.
 		"store_requests_total{kind=create,outcome=ok}": 9,
-		"store_requests_total{kind=swap,outcome=ok}":   before["store_requests_total{kind=swap,outcome=ok}"] + 4,
+		"store_requests_total{kind=swap,outcome=ok}":   before["store_requests_total{kind=swap,outcome=ok}"] + 6,
 	})
 
 	git.Clone(r)

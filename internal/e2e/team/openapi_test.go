@@ -62,7 +62,7 @@ func (s spec) checkRequest(t *testing.T, r row) {
 	switch body := operation.RequestBody; {
 	case r.body != "" && body == nil, r.body == "" && body != nil && body.Value.Required:
 		t.Errorf("%s: the body %q is not as described", r.route, r.body)
-	case r.body != "":
+	case r.body != "" && body.Value.Content.Get("application/octet-stream") == nil:
 		conforms(t, r, body.Value.Content.Get("application/json"), r.body)
 	}
 }
@@ -120,6 +120,7 @@ func TestOpenAPIHasTheFieldsOfTheWireTypes(t *testing.T) {
 	for _, value := range []any{
 		wire.Failure{}, wire.Repositories{}, wire.Create{}, wire.NewName{}, wire.DefaultBranch{}, wire.Visibility{}, wire.Rules{},
 		wire.Log{}, wire.Restore{}, wire.Restored{}, wire.Compact{}, wire.Compacted{}, wire.GC{}, wire.Swept{}, wire.Checked{},
+		wire.Repair{}, wire.RepairAll{}, wire.Repaired{},
 		wire.Refs{}, wire.SetRef{}, wire.Commits{}, wire.Tree{}, wire.Changes{}, wire.NewCommit{}, wire.Committed{},
 		wire.Events{}, wire.AddWebhook{}, wire.Webhooks{}, wire.PurgeLFS{}, wire.PurgedLFS{},
 		wire.NewCredential{}, wire.NewToken{}, wire.Tokens{}, wire.NewKey{}, wire.Keys{}, remote.Listed{}, remote.Record{},

@@ -57,6 +57,8 @@ const (
 	grant  = `"grants": [{"repo": "$new", "access": "read"}]`
 	change = `"message": "Change", "changes": [{"path": "new", "content": "text"}]`
 	large  = `{"oid": "$oid", "size": 5}`
+	// noRepository begins keys that no repository needs.
+	noRepository = "repos/11111111111111111111111111111111/"
 )
 
 var table = []row{
@@ -82,6 +84,9 @@ var table = []row{
 	{route: "api POST R/compact", needs: admin, stream: true},
 	{route: "api POST R/gc", needs: admin, body: `{"retain": "0s"}`},
 	{route: "api POST R/check", needs: admin},
+	{route: "api POST R/repair", needs: admin, body: `{"dry_run": true}`},
+	{route: "api POST /check", needs: user},
+	{route: "api POST /repair", needs: serverAdmin, body: `{"dry_run": true}`},
 	{route: "api POST R/lfs/purge", needs: admin, body: `{"oid": "$oid"}`, stream: true},
 
 	{route: "api GET R/events", needs: read, query: "after=0&wait=0"},
@@ -118,6 +123,8 @@ var table = []row{
 	{route: "api GET /store/value", needs: serverAdmin, query: "key=access/tokens/$token"},
 	{route: "api GET /store/records", needs: serverAdmin, query: "prefix=access/"},
 	{route: "api GET /store/record", needs: serverAdmin, query: "key=format"},
+	{route: "api PUT /repair/value", needs: serverAdmin, query: "key=" + noRepository + "lfs/" + oidOf("other") + "/0", body: "other"},
+	{route: "api PUT /repair/record", needs: serverAdmin, query: "key=" + noRepository + "lfs-locks/0", body: `{"version":1,"value":[]}`},
 
 	{route: "git GET /info/refs", needs: read, query: "service=git-upload-pack"},
 	{route: "git GET /info/refs", needs: write, query: "service=git-receive-pack"},

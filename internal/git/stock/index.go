@@ -10,6 +10,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
 
 var (
@@ -64,6 +67,27 @@ func (g *Git) IndexPack(ctx context.Context, v *View, in Indexing) (*Pack, error
 		return v.takePack(name)
 	}
 	return v.takeIndex(name, &Pack{}, in.File)
+}
+
+// Reindex builds the index of a pack that was checked when it arrived. It works in dir,
+// which must be empty.
+func (g *Git) Reindex(ctx context.Context, dir string, f object.Format, data *os.File) (*pack.Index, error) {
+	const name = "stored"
+	v, err := NewView(dir, f)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Symlink("/dev/fd/0", v.path(name+".pack")); err != nil {
+		return nil, err
+	}
+	if err := g.run(ctx, command{view: v, args: []string{"index-pack", name + ".pack"}, stdin: data}); err != nil {
+		return nil, err
+	}
+	indexed, err := v.takeIndex(name, &Pack{}, data)
+	if err != nil {
+		return nil, err
+	}
+	return indexed.Index, nil
 }
 
 func strictFlag(tolerate []string) string {

@@ -26,6 +26,6 @@ func (h *Handler) purgeLFS(c *call, name repo.Name) error {
 	}
 	return long(c, h.keepAlive, func(ctx context.Context, _ io.Writer) (wire.PurgedLFS, error) {
 		purged, err := h.node.PurgeLFS(ctx, name, oid, request.DryRun)
-		return wire.PurgedLFS{OID: oid.String(), Keys: purged.Keys, Bytes: purged.Bytes, Inherited: purged.Inherited, DryRun: request.DryRun}, err
+		return wire.PurgedLFS{OID: oid.String(), Keys: purged.Keys, Bytes: purged.Bytes, Inherited: purged.Inherited, Missing: purged.Missing, DryRun: request.DryRun}, err
 	})
 }

@@ -33,7 +33,7 @@ func long[T any](c *call, keepAlive time.Duration, work func(context.Context, io
 			return err
 		}
 		trace.From(c.request.Context()).Fail(err)
-		last = wire.Event[T]{Error: describeError(err, c.actor().Request)}
+		last = wire.Event[T]{Error: describeError(trace.From(c.request.Context()).Advise(err), c.actor().Request)}
 	}
 	return json.NewEncoder(c).Encode(last)
 }

@@ -174,6 +174,55 @@ paths:
       responses:
         '200': {description: 'The findings, even if it is damaged', content: {application/json: {schema: {$ref: '#/components/schemas/Checked'}}, application/x-ndjson: {schema: {$ref: '#/components/schemas/Progress'}}}}
         default: {$ref: '#/components/responses/Error'}
+  /repos/{owner}/{name}/repair:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: repair
+      summary: Mend what is missing or damaged in a repository
+      x-access: admin
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Repair'}}}}
+      responses:
+        '200': {description: 'What was done and what is left. If it has a plan, there is more to do.', content: {application/json: {schema: {$ref: '#/components/schemas/Repaired'}}, application/x-ndjson: {schema: {$ref: '#/components/schemas/Progress'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /check:
+    post:
+      operationId: checkAll
+      summary: Verify every repository that the caller can list and, for the server's admin, all else in the store
+      x-access: user
+      responses:
+        '200': {description: 'The findings for each. Deleted repositories, and the records under the name (store), appear only if they are damaged.', content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Checked'}}}, application/x-ndjson: {schema: {$ref: '#/components/schemas/Progress'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repair:
+    post:
+      operationId: repairAll
+      summary: Mend every repository, and the records that belong to none
+      x-access: server-admin
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/RepairAll'}}}}
+      responses:
+        '200': {description: 'What was done and what is left, for each that was damaged', content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Repaired'}}}, application/x-ndjson: {schema: {$ref: '#/components/schemas/Progress'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repair/value:
+    put:
+      operationId: restoreValue
+      summary: Put a backup's bytes in place of a missing or damaged immutable value
+      x-access: server-admin
+      parameters:
+        - {name: key, in: query, required: true, description: 'The key of a finding that is copyable', schema: {type: string}}
+      requestBody: {required: true, content: {application/octet-stream: {}}}
+      responses:
+        '200': {description: The store has a sound value, content: {application/json: {schema: {type: object}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /repair/record:
+    put:
+      operationId: restoreRecord
+      summary: Put a backup's bytes in place of a missing or damaged record
+      x-access: server-admin
+      parameters:
+        - {name: key, in: query, required: true, description: 'The key of a finding that is copyable', schema: {type: string}}
+      requestBody: {required: true, content: {application/octet-stream: {}}}
+      responses:
+        '200': {description: The store has a sound value, content: {application/json: {schema: {type: object}}}}
+        default: {$ref: '#/components/responses/Error'}
   /repos/{owner}/{name}/refs:
     parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
     get:
@@ -589,7 +638,7 @@ components:
         updates: {type: array, items: {$ref: '#/components/schemas/Update'}}
         updates_omitted: {type: integer, description: 'Those past 10,000, or 1,000 in an event. The log of one ref finds each.'}
         head: {type: string, description: 'Where HEAD moved'}
-        restored: {type: integer, description: 'The change that a restore went back to'}
+        restored: {type: integer, description: 'The change that a restore or a repair went back to'}
         source: {type: string, description: 'A fork''s source, if the caller has a grant for it'}
         rule: {$ref: '#/components/schemas/Rule'}
     Update:
@@ -643,6 +692,8 @@ components:
         emptied: {type: integer, description: 'The deleted repositories of the name that are gone for good'}
         retain: {type: string}
         dry_run: {type: boolean}
+        shortens: {type: boolean, description: 'It keeps less than the stored retention period'}
+        damage: {type: string, description: 'What could not be read, for which older data was kept'}
     Checked:
       type: object
       required: [name, manifests, values, bytes, lfs_objects, lfs_bytes, problems]
@@ -654,6 +705,48 @@ components:
         lfs_objects: {type: integer}
         lfs_bytes: {type: integer}
         problems: {type: array, items: {type: string}, description: 'Empty for a whole repository'}
+    Repair:
+      type: object
+      properties:
+        to: {type: string, description: 'The change to go back to, as SEQ or SEQ-DIGEST'}
+        dry_run: {type: boolean}
+        plan: {type: string, description: 'From an earlier answer. The repair is refused if it would now do anything else.'}
+    RepairAll:
+      type: object
+      properties:
+        dry_run: {type: boolean}
+        plans: {type: object, additionalProperties: {type: string}, description: 'Repair only these ids, each by its plan'}
+    Repaired:
+      type: object
+      required: [name, id, dry_run, done, findings, dropped]
+      properties:
+        name: {type: string}
+        id: {type: string}
+        deleted: {type: boolean}
+        dry_run: {type: boolean}
+        done: {type: array, items: {$ref: '#/components/schemas/Finding'}, description: 'What was mended'}
+        findings: {type: array, items: {$ref: '#/components/schemas/Finding'}, description: 'What is left. Empty for a whole repository.'}
+        plan: {type: string, description: 'Identifies the fixes of the findings, if they have any'}
+        dropped: {type: array, items: {$ref: '#/components/schemas/Dropped'}, description: 'What going back has dropped, or else what it would'}
+        newest: {type: integer, description: 'The highest change that is stored, if the pointer is unusable'}
+    Finding:
+      type: object
+      required: [problem]
+      properties:
+        key: {type: string}
+        problem: {type: string}
+        copyable: {type: boolean, description: 'The value of the key in a backup may take its place'}
+        fix: {type: string, description: 'What a repair does about it'}
+        advice: {type: string, description: 'What an operator can do, if there is no fix'}
+    Dropped:
+      type: object
+      required: [seq, updates]
+      properties:
+        seq: {type: integer}
+        unreadable: {type: boolean, description: 'Nothing else is known of the change'}
+        action: {type: string}
+        user: {type: string}
+        updates: {type: array, items: {$ref: '#/components/schemas/Update'}}
     Ref:
       type: object
       required: [name, id]
@@ -787,7 +880,7 @@ components:
       required: [after, reason]
       properties:
         after: {type: integer}
-        reason: {type: string, enum: [not_retained, other_history]}
+        reason: {type: string, enum: [not_retained, other_history, damaged]}
     AddWebhook:
       type: object
       required: [url]
@@ -802,7 +895,7 @@ components:
         secret: {type: string, description: Only when it is added}
         user: {type: string}
         created_at: {type: string, format: date-time}
-        state: {type: string, enum: [ok, retrying, disabled]}
+        state: {type: string, enum: [ok, retrying, disabled, damaged]}
         seq: {type: integer, description: The change up to which all is delivered}
         behind: {type: integer}
         lag_seconds: {type: integer}
@@ -828,6 +921,7 @@ components:
         keys: {type: integer}
         bytes: {type: integer}
         inherited: {type: boolean, description: The bytes stay with the repository that this one was forked from}
+        missing: {type: boolean, description: 'The object was lost or never uploaded, and is now written off'}
         dry_run: {type: boolean}
     Grant:
       type: object

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/repo"
@@ -51,7 +52,7 @@ func (h *Handler) list(c *call) error {
 	page := wire.Repositories{Repositories: make([]wire.Repository, len(listed))}
 	for i, l := range listed {
 		if l.Err != nil {
-			page.Repositories[i] = wire.Repository{Name: l.Name.String(), Error: l.Err.Error()}
+			page.Repositories[i] = wire.Repository{Name: l.Name.String(), Error: damage.Advise(l.Err, l.Name.String()).Error()}
 		} else {
 			page.Repositories[i] = describe(l.Snapshot)
 		}

@@ -25,6 +25,7 @@ func Routes() []Route { return new(Handler).routes() }
 func (h *Handler) routes() []Route {
 	return slices.Concat(
 		h.repositoryRoutes(),
+		h.repairRoutes(),
 		h.policyRoutes(),
 		h.tokenRoutes(),
 		h.keyRoutes(),
@@ -49,16 +50,15 @@ func (h *Handler) repositoryRoutes() []Route {
 		h.onRepo(access.Administer, http.MethodPost, "/restore", h.restore),
 		h.onRepo(access.Administer, http.MethodPost, "/compact", h.compact),
 		h.onRepo(access.Administer, http.MethodPost, "/gc", h.gc),
-		h.onRepo(access.Administer, http.MethodPost, "/check", h.check),
 	}
 }
 
 func (h *Handler) storeRoutes() []Route {
 	return []Route{
-		shownToAdmin(remote.ValuesRoute, h.storeValues),
-		shownToAdmin(remote.ValueRoute, h.storeValue),
-		shownToAdmin(remote.RecordsRoute, h.storeRecords),
-		shownToAdmin(remote.RecordRoute, h.storeRecord),
+		forServerAdmin(http.MethodGet, remote.ValuesRoute, h.storeValues),
+		forServerAdmin(http.MethodGet, remote.ValueRoute, h.storeValue),
+		forServerAdmin(http.MethodGet, remote.RecordsRoute, h.storeRecords),
+		forServerAdmin(http.MethodGet, remote.RecordRoute, h.storeRecord),
 	}
 }
 
@@ -75,8 +75,8 @@ func forUsers(method, path string, serve func(*call) error) Route {
 	}}
 }
 
-func shownToAdmin(path string, serve func(*call) error) Route {
-	return Route{http.MethodGet, path, "server-admin", func(c *call) error {
+func forServerAdmin(method, path string, serve func(*call) error) Route {
+	return Route{method, path, "server-admin", func(c *call) error {
 		if err := c.caller().MayManageServer(); err != nil {
 			return err
 		}

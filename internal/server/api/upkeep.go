@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
@@ -34,14 +35,19 @@ func (h *Handler) gc(c *call, name repo.Name) error {
 	if err != nil {
 		return err
 	}
+	stored, storedErr := h.node.Upkeep.Retention(c.request.Context())
 	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) (wire.Swept, error) {
 		swept, err := h.node.Sweep(ctx, name, upkeep.Sweep{
 			Request: upkeep.Request{Actor: c.actor(), Progress: progress}, Retain: retain, DryRun: request.DryRun,
 		})
-		return wire.Swept{
+		result := wire.Swept{
 			Keys: swept.Keys, Bytes: swept.Bytes, Horizon: swept.Horizon, Pins: swept.Pins, Emptied: swept.Emptied,
-			Retain: retain.String(), DryRun: request.DryRun,
-		}, err
+			Retain: retain.String(), DryRun: request.DryRun, Shortens: storedErr != nil || retain < stored,
+		}
+		if swept.Damage != nil {
+			result.Damage = damage.Advise(swept.Damage, name.String()).Error()
+		}
+		return result, err
 	})
 }
 
@@ -53,17 +59,4 @@ func (h *Handler) retention(ctx context.Context, typed string) (retain upkeep.Re
 		return 0, fmt.Errorf("%w: %w", httpio.ErrBadRequest, err)
 	}
 	return retain, nil
-}
-
-func (h *Handler) check(c *call, name repo.Name) error {
-	if _, err := read[struct{}](c); err != nil {
-		return err
-	}
-	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) (wire.Checked, error) {
-		report, err := h.node.Host.Check(ctx, name, progress)
-		return wire.Checked{
-			Name: name.String(), Manifests: report.Manifests, Values: report.Values, Bytes: report.Bytes,
-			LFSObjects: report.LFSObjects, LFSBytes: report.LFSBytes, Problems: append([]string{}, report.Problems...),
-		}, err
-	})
 }

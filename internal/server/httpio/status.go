@@ -14,6 +14,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/repair"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -62,12 +63,12 @@ func Classify(err error) Class {
 		{Class{http.StatusConflict, "stale"}, []error{repo.ErrStale}},
 		{Class{http.StatusUnprocessableEntity, "no_change"}, []error{contents.ErrNoChange}},
 		{Class{http.StatusUnprocessableEntity, "rejected"}, []error{contents.ErrRejected}},
-		{Class{http.StatusConflict, "conflict"}, []error{repo.ErrRefused, lfs.ErrTooManyLocks, repo.ErrNameConflict, upkeep.ErrOvertaken, webhook.ErrTooMany}},
+		{Class{http.StatusConflict, "conflict"}, []error{repo.ErrRefused, repair.ErrRefused, publish.ErrMoved, lfs.ErrTooManyLocks, repo.ErrNameConflict, upkeep.ErrOvertaken, webhook.ErrTooMany}},
 		{Class{http.StatusUnprocessableEntity, "no_such_ref"}, []error{repo.ErrNoSuchRef}},
 		{Class{http.StatusGone, "not_retained"}, []error{snapshot.ErrNotRetained}},
 		{Class{http.StatusGone, "other_history"}, []error{events.ErrOtherHistory}},
 		{Class{http.StatusInsufficientStorage, "disk_full"}, []error{syscall.ENOSPC}},
-		{Class{http.StatusInternalServerError, "damaged"}, []error{store.ErrCorrupt}},
+		{Class{http.StatusInternalServerError, "damaged"}, []error{store.ErrCorrupt, store.ErrNotFound}},
 		{Class{http.StatusServiceUnavailable, "busy"}, []error{stock.ErrBusy, publish.ErrBusy, events.ErrBusy}},
 		{Class{http.StatusServiceUnavailable, "unavailable"}, []error{store.ErrUnavailable, store.ErrUnknown, context.Canceled}},
 	} {

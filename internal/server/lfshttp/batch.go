@@ -64,7 +64,7 @@ type refusal struct {
 
 func (c *call) refuse(code int, err error) *refusal {
 	trace.From(c.ctx).Refuse(err)
-	return &refusal{code, trace.Cite(err.Error(), c.caller.Request)}
+	return &refusal{code, trace.Cite(trace.From(c.ctx).Advise(err).Error(), c.caller.Request)}
 }
 
 func (r batchRequest) uploads() bool { return r.Operation == "upload" }

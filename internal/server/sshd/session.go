@@ -124,7 +124,7 @@ func (s *session) finish(ctx context.Context, line string, err error) {
 	s.trace.Fail(err)
 	var exit struct{ Status uint32 }
 	if _ = s.out.Flush(); err != nil && ctx.Err() == nil {
-		s.say(s.trace.Cite("refkeeper: " + err.Error()))
+		s.say(s.trace.Cite("refkeeper: " + s.trace.Advise(err).Error()))
 	}
 	if err != nil {
 		exit.Status = 1

@@ -11,6 +11,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/trace"
 )
 
 const (
@@ -40,7 +41,7 @@ func (f *Failure) Show() {
 		err = v.askForToken(http.StatusUnauthorized, v.request.URL.RequestURI(), "")
 	} else {
 		title := http.StatusText(status)
-		err = showWith(v, status, "failure", title, failurePage{status, title, f.Error(), v.id})
+		err = showWith(v, status, "failure", title, failurePage{status, title, trace.From(v.ctx).Advise(f).Error(), v.id})
 	}
 	if err != nil {
 		http.Error(v, errors.Join(f, err).Error(), status)

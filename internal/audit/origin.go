@@ -1,0 +1,59 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// origin checks that a fork's source knows to keep what the fork needs.
+func (c *checker) origin(ctx context.Context, s *snapshot.Snapshot) error {
+	if !s.Pins() {
+		return nil
+	}
+	pin, _, err := s.FindPin(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.marker(ctx, "the fork's pin", pin.Key(), pin.WitnessKey()); err != nil {
+		return err
+	}
+	pinned, err := c.registry.Blobs.Manifest(ctx, pin.Repo, pin.Manifest)
+	if err != nil {
+		return c.note(Fault{Part: Origin, Key: pin.Manifest.Key(pin.Repo)}, err)
+	}
+	return c.verify(ctx, neededBy(pinned, Origin, s.Values()))
+}
+
+// marker checks an empty key that must exist, and its witness, which upkeep may be yet to add.
+func (c *checker) marker(ctx context.Context, what, key, witness string) error {
+	err := c.readEmpty(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		err = fmt.Errorf("%w: %s is missing: %s", store.ErrCorrupt, what, key)
+	}
+	if err := c.note(Fault{Part: Marker, Key: key}, err); err != nil {
+		return err
+	}
+	if err := c.readEmpty(ctx, witness); !errors.Is(err, store.ErrNotFound) {
+		return c.note(Fault{Part: Marker, Key: witness}, err)
+	}
+	return nil
+}
+
+func (c *checker) readEmpty(ctx context.Context, key string) error {
+	r, err := c.registry.Store.Open(ctx, key, store.Range{})
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	n, err := io.Copy(io.Discard, io.LimitReader(r, 1))
+	if n > 0 {
+		return blobs.Damaged(key, errors.New("it should be empty"))
+	}
+	return err
+}

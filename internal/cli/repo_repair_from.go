@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/internal/backup"
+	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+// backupSource is what --from names. The command reads it and sends the server what is
+// needed, so that no API caller can make a server open a path or a URL.
+type backupSource struct {
+	store.Store
+	// tried are the keys that it was asked for, so that none is offered twice.
+	tried map[string]bool
+}
+
+// backupCopy is a key of which the backup has a sound value.
+type backupCopy struct {
+	// result is the place of the repository among the command's results.
+	result       int
+	key, problem string
+	backup.Spare
+}
+
+func (c backupCopy) finding() wire.Finding {
+	return wire.Finding{Key: c.key, Problem: c.problem, Copyable: true, Fix: "Take " + c.key + " from the backup"}
+}
+
+func openBackup(cmd *cobra.Command, location string) (*backupSource, error) {
+	s, err := openSource(cmd, location)
+	if err != nil {
+		return nil, fmt.Errorf("--from: %w", err)
+	}
+	if err := backup.CheckSource(cmd.Context(), s); err != nil {
+		return nil, errors.Join(fmt.Errorf("check the backup%s: %w", quoteLocation(location), err), s.Close())
+	}
+	return &backupSource{s, map[string]bool{}}, nil
+}
+
+// offer returns what the backup, which may be nil, can replace.
+func (b *backupSource) offer(ctx context.Context, results []wire.Repaired) (copies []backupCopy, err error) {
+	if b == nil {
+		return nil, nil
+	}
+	for i, result := range results {
+		for _, f := range result.Findings {
+			key, err := b.keyFor(ctx, result, f)
+			if err != nil {
+				return nil, err
+			}
+			if key == "" || b.tried[key] {
+				continue
+			}
+			b.tried[key] = true
+			spare, err := backup.FindSpare(ctx, b, key)
+			if err != nil {
+				return nil, fmt.Errorf("read the backup: %w", err)
+			}
+			if spare != backup.NoSpare {
+				copies = append(copies, backupCopy{i, key, f.Problem, spare})
+			}
+		}
+	}
+	return copies, nil
+}
+
+// keyFor returns the key that would help with a finding, or "". A pointer is never taken from
+// a backup, but the manifest that it names is, if the live store has lost that too.
+func (b *backupSource) keyFor(ctx context.Context, result wire.Repaired, f wire.Finding) (string, error) {
+	id, inRepo := manifest.RepoOf(f.Key)
+	switch {
+	case f.Copyable:
+		return f.Key, nil
+	case !inRepo || f.Key != id.PointerKey():
+		return "", nil
+	}
+	head, err := backup.Head(ctx, b, id)
+	if err != nil || head.Seq <= result.Newest {
+		return "", err
+	}
+	return head.Key(id), nil
+}
+
+func (b *backupSource) restore(ctx context.Context, server *client.Client, c backupCopy) error {
+	query := "?key=" + url.QueryEscape(c.key)
+	if c.Spare == backup.SpareRecord {
+		value, err := b.Load(ctx, c.key, store.Absent)
+		if err != nil {
+			return fmt.Errorf("read the backup: %w", err)
+		}
+		return server.Put(ctx, wire.RestoreRecordRoute+query, store.Bytes(value.Data))
+	}
+	value, err := b.Open(ctx, c.key, store.Range{})
+	if err != nil {
+		return fmt.Errorf("read the backup: %w", err)
+	}
+	defer value.Close()
+	return server.Put(ctx, wire.RestoreValueRoute+query, value)
+}

@@ -1,0 +1,40 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/refkeeper/refkeeper/internal/census"
+	"github.com/refkeeper/refkeeper/internal/damage"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// checkFormat reads which format the store's nodes write, and records it in a new
+// store. No node raises it by itself, so that old and new can run side by side.
+//
+// If the record is lost the node starts all the same, so that it can be repaired. That is
+// safe, since every stored value carries its own version and a newer one is refused.
+func checkFormat(ctx context.Context, s store.Mutable, log *slog.Logger) error {
+	format, err := census.Format(ctx, s)
+	if err == nil && format == 0 {
+		format, err = record.Update(ctx, s, manifest.FormatKey, func(format *int) bool {
+			isNew := *format == 0
+			if isNew {
+				*format = manifest.Version
+			}
+			return isNew
+		})
+	}
+	switch {
+	case errors.Is(err, store.ErrCorrupt):
+		log.Error("the store's format is not known", "error", damage.Advise(err, ""))
+		return nil
+	case err == nil && format > manifest.Version:
+		return fmt.Errorf("the store has format %d, newer than the supported format %d: upgrade Refkeeper", format, manifest.Version)
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+// Package repair finds what is missing or damaged in a store, and mends it.
+//
+// A repair is a plan and then its execution. The plan is a list of findings, each with
+// the fix that it allows, and making it writes nothing. Fixes rebuild what can be derived
+// from sound data, and never guess: one that would drop a change must be asked for by number.
+package repair
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/refkeeper/refkeeper/internal/audit"
+	"github.com/refkeeper/refkeeper/internal/damage"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/upkeep"
+)
+
+// ErrRefused means that a repair cannot be done as it was asked for.
+var ErrRefused = errors.New("refused")
+
+// Service is safe for concurrent use, also beside other nodes' repairs.
+type Service struct {
+	Registry *publish.Registry
+	Upkeep   *upkeep.Upkeep
+	// Inspectors look after the records that belong to no repository.
+	Inspectors []damage.Inspector
+}
+
+// Request says how to inspect and repair.
+type Request struct {
+	// To, unless zero, is the change to go back to.
+	To       Change
+	Actor    manifest.Actor
+	Progress io.Writer
+}
+
+// Subject is one repository or, with the zero ID, the records that belong to none.
+type Subject struct {
+	ID manifest.RepoID
+	// Name is empty for the records, and for a repository that nothing names.
+	Name string
+	// Deleted is set if the repository is known to be.
+	Deleted bool
+
+	// asked says that someone gave its name, so that an id with no pointer is taken to have lost it.
+	asked bool
+	// naming is what is wrong with its name.
+	naming []damage.Finding
+}
+
+// IsRecords reports whether the subject is the records that belong to no repository.
+func (s Subject) IsRecords() bool { return s.ID == manifest.RepoID{} }
+
+// Report is what is wrong with a subject, and what a repair would do about it.
+type Report struct {
+	Subject
+	Audit    audit.Report
+	Findings []damage.Finding
+	// Newest is the highest number of any stored change. It is set only if the pointer is unusable.
+	Newest uint64
+	// Dropped are the changes that a fix, or else the one that is advised, leaves behind.
+	Dropped []Dropped
+}
+
+// Inspect reads all of a subject from the store, past every cache, and writes nothing.
+func (s *Service) Inspect(ctx context.Context, subject Subject, request Request) (*Report, error) {
+	report := &Report{Subject: subject}
+	inspect := s.inspectRepository
+	if subject.IsRecords() {
+		inspect = s.inspectRecords
+	}
+	err := inspect(ctx, report, request)
+	report.Findings = append(report.Findings, subject.naming...)
+	return report, err
+}
+
+// InspectNamed is Inspect for the repository of a name, which may be deleted.
+func (s *Service) InspectNamed(ctx context.Context, name string, request Request) (*Report, error) {
+	subject, err := s.find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return s.Inspect(ctx, subject, request)
+}
+
+// Plan identifies what Apply would do, so that a caller can tell whether it is still
+// what a person agreed to. It is empty if there is nothing to do.
+func (r *Report) Plan() string {
+	var text []byte
+	for _, f := range r.Findings {
+		if f.Fix != nil {
+			text = fmt.Appendln(text, f.Fix.Description)
+		}
+	}
+	if text == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(text, r.Dropped)))
+}
+
+// Apply makes every fix, in order, and returns the findings whose fixes it made. A fix
+// may bring further damage to light, so the subject is to be inspected again.
+func (r *Report) Apply(ctx context.Context) (done []damage.Finding, err error) {
+	for _, f := range r.Findings {
+		if f.Fix == nil {
+			continue
+		}
+		if err := f.Fix.Apply(ctx); err != nil {
+			return done, fmt.Errorf("%s: %w", f.Fix.Description, err)
+		}
+		done = append(done, f)
+	}
+	return done, nil
+}

@@ -1,0 +1,119 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/repair"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+// maxProblems is how many a check lists for one repository.
+const maxProblems = 100
+
+func (h *Handler) check(c *call, name repo.Name) error {
+	if _, err := read[struct{}](c); err != nil {
+		return err
+	}
+	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) (wire.Checked, error) {
+		return h.checkByName(ctx, name, progress)
+	})
+}
+
+func (h *Handler) checkByName(ctx context.Context, name repo.Name, progress io.Writer) (wire.Checked, error) {
+	report, err := h.node.Repair.InspectNamed(ctx, name.String(), repair.Request{Progress: progress})
+	if err != nil {
+		return wire.Checked{}, err
+	}
+	if report.Deleted && len(report.Findings) == 0 {
+		return wire.Checked{}, fmt.Errorf("%w: %s", repo.ErrNotFound, name)
+	}
+	return describeCheck(report), nil
+}
+
+// checkAll goes on past a repository that it cannot check.
+func (h *Handler) checkAll(c *call) error {
+	if _, err := read[struct{}](c); err != nil {
+		return err
+	}
+	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) ([]wire.Checked, error) {
+		if c.caller().MayManageServer() != nil {
+			return h.checkListed(ctx, c.caller(), progress)
+		}
+		return h.checkStore(ctx, progress)
+	})
+}
+
+// checkStore mentions the store's records, and deleted repositories, only if they are damaged.
+func (h *Handler) checkStore(ctx context.Context, progress io.Writer) ([]wire.Checked, error) {
+	results := []wire.Checked{}
+	err := h.eachSubject(ctx, progress, func(subject repair.Subject) {
+		report, err := h.node.Repair.Inspect(ctx, subject, repair.Request{Progress: progress})
+		switch {
+		case err != nil:
+			results = append(results, unchecked(nameOf(subject), err))
+		case len(report.Findings) > 0 || !subject.IsRecords() && !report.Deleted:
+			results = append(results, describeCheck(report))
+		}
+	})
+	return results, err
+}
+
+// checkListed checks the repositories that a caller can list.
+func (h *Handler) checkListed(ctx context.Context, caller access.Caller, progress io.Writer) ([]wire.Checked, error) {
+	listed, _, err := h.node.Host.List(ctx, "", math.MaxInt32, caller.View)
+	if err != nil {
+		return nil, err
+	}
+	results := []wire.Checked{}
+	for _, l := range listed {
+		var checked wire.Checked
+		name, err := caller.Authorize(ctx, h.node.Host, l.Name, access.Administer)
+		if err == nil {
+			checked, err = h.checkByName(ctx, name, progress)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case err == nil:
+			results = append(results, checked)
+		case !errors.Is(err, repo.ErrNotFound): // Otherwise it was deleted meanwhile.
+			results = append(results, unchecked(l.Name.String(), err))
+		}
+	}
+	return results, nil
+}
+
+func unchecked(name string, err error) wire.Checked {
+	return wire.Checked{Name: name, Problems: []string{"could not be checked: " + err.Error()}}
+}
+
+func nameOf(subject repair.Subject) string {
+	switch {
+	case subject.IsRecords():
+		return wire.Records
+	case subject.Name == "":
+		return subject.ID.String()
+	}
+	return subject.Name
+}
+
+func describeCheck(report *repair.Report) wire.Checked {
+	read := report.Audit
+	checked := wire.Checked{
+		Name: nameOf(report.Subject), Manifests: read.Manifests, Values: read.Values, Bytes: read.Bytes,
+		LFSObjects: read.LFSObjects, LFSBytes: read.LFSBytes, Problems: []string{},
+	}
+	if report.Deleted {
+		checked.Name = fmt.Sprintf("%s (deleted, %s)", checked.Name, report.ID)
+	}
+	for _, f := range report.Findings[:min(len(report.Findings), maxProblems)] {
+		checked.Problems = append(checked.Problems, f.Problem)
+	}
+	return checked
+}

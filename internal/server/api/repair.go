@@ -1,0 +1,198 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/damage"
+	"github.com/refkeeper/refkeeper/internal/events"
+	"github.com/refkeeper/refkeeper/internal/repair"
+	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/wire"
+)
+
+func (h *Handler) repairRoutes() []Route {
+	return []Route{
+		h.onRepo(access.Administer, http.MethodPost, "/check", h.check),
+		h.onRepo(access.Administer, http.MethodPost, "/repair", h.repair),
+		forUsers(http.MethodPost, "/check", h.checkAll),
+		forServerAdmin(http.MethodPost, "/repair", h.repairAll),
+		forServerAdmin(http.MethodPut, wire.RestoreValueRoute, h.restoreValue),
+		forServerAdmin(http.MethodPut, wire.RestoreRecordRoute, h.restoreRecord),
+	}
+}
+
+func (h *Handler) repair(c *call, name repo.Name) error {
+	asked, err := read[wire.Repair](c)
+	if err != nil {
+		return err
+	}
+	to, err := repair.ParseChange(asked.To)
+	if err != nil {
+		return fmt.Errorf("%w: %w", httpio.ErrBadRequest, err)
+	}
+	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) (wire.Repaired, error) {
+		request := repair.Request{To: to, Actor: c.actor(), Progress: progress}
+		report, err := h.node.Repair.InspectNamed(ctx, name.String(), request)
+		if err != nil {
+			return wire.Repaired{}, err
+		}
+		result, err := applyRepair(ctx, report, asked.DryRun, asked.Plan)
+		if err != nil || len(result.Done) == 0 {
+			return result, err
+		}
+		request.To = repair.Change{}
+		report, err = h.node.Repair.InspectNamed(ctx, name.String(), request)
+		if err != nil {
+			return result, err
+		}
+		return afterRepair(result, report), nil
+	})
+}
+
+// repairAll answers with what it found damaged, and goes on past a repair that fails.
+func (h *Handler) repairAll(c *call) error {
+	asked, err := read[wire.RepairAll](c)
+	if err != nil {
+		return err
+	}
+	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) ([]wire.Repaired, error) {
+		request := repair.Request{Actor: c.actor(), Progress: progress}
+		results := []wire.Repaired{}
+		mended := map[string]int{} // Places in results, by id.
+		err := h.eachSubject(ctx, progress, func(subject repair.Subject) {
+			plan, chosen := asked.Plans[subject.ID.String()]
+			if !chosen && len(asked.Plans) > 0 {
+				return
+			}
+			report, err := h.node.Repair.Inspect(ctx, subject, request)
+			result := describeRepair(report, asked.DryRun)
+			if err == nil {
+				result, err = applyRepair(ctx, report, asked.DryRun, plan)
+			}
+			if err != nil {
+				result = failedRepair(result, err)
+			} else if len(result.Done) > 0 {
+				mended[result.ID] = len(results)
+			}
+			if len(result.Findings) > 0 {
+				results = append(results, result)
+			}
+		})
+		if err != nil || len(mended) == 0 {
+			return results, err
+		}
+		// Whatever has dropped out of the subjects, such as a name that was freed, is whole.
+		for _, i := range mended {
+			results[i] = afterRepair(results[i], &repair.Report{})
+		}
+		return results, h.eachSubject(ctx, progress, func(subject repair.Subject) {
+			i, ok := mended[subject.ID.String()]
+			if !ok {
+				return
+			}
+			report, err := h.node.Repair.Inspect(ctx, subject, request)
+			results[i] = afterRepair(results[i], report)
+			if err != nil {
+				results[i] = failedRepair(results[i], err)
+			}
+		})
+	})
+}
+
+func (h *Handler) eachSubject(ctx context.Context, progress io.Writer, visit func(repair.Subject)) error {
+	subjects, err := h.node.Repair.All(ctx)
+	if err != nil {
+		return err
+	}
+	for i, subject := range subjects {
+		fmt.Fprintf(progress, "Checking %s (%d of %d)\r", nameOf(subject), i+1, len(subjects))
+		visit(subject)
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// applyRepair makes a report's fixes, unless they are not those of the plan that was agreed to.
+func applyRepair(ctx context.Context, report *repair.Report, dryRun bool, agreed string) (wire.Repaired, error) {
+	result := describeRepair(report, dryRun)
+	if dryRun || result.Plan == "" {
+		return result, nil
+	}
+	if agreed != "" && agreed != result.Plan {
+		return result, fmt.Errorf("%w: %s has changed since the repair was planned: run it again", repair.ErrRefused, result.Name)
+	}
+	done, err := report.Apply(ctx)
+	result.Done = describeFindings(done)
+	return result, err
+}
+
+// afterRepair replaces what was found before a repair by what is found after it.
+func afterRepair(result wire.Repaired, report *repair.Report) wire.Repaired {
+	after := describeRepair(report, false)
+	result.Findings, result.Plan, result.Newest = after.Findings, after.Plan, after.Newest
+	if len(after.Dropped) > 0 {
+		result.Dropped = after.Dropped
+	}
+	return result
+}
+
+func failedRepair(result wire.Repaired, err error) wire.Repaired {
+	result.Findings, result.Plan = []wire.Finding{{Problem: "could not be repaired: " + err.Error()}}, ""
+	return result
+}
+
+func describeRepair(report *repair.Report, dryRun bool) wire.Repaired {
+	result := wire.Repaired{
+		Name: nameOf(report.Subject), ID: report.ID.String(), Deleted: report.Deleted, DryRun: dryRun,
+		Done: []wire.Finding{}, Findings: describeFindings(report.Findings), Plan: report.Plan(),
+		Dropped: []wire.Dropped{}, Newest: report.Newest,
+	}
+	for _, change := range report.Dropped {
+		if change.Unreadable {
+			result.Dropped = append(result.Dropped, wire.Dropped{Seq: change.Seq, Unreadable: true, Updates: []wire.Update{}})
+		}
+		for _, t := range change.Transactions {
+			result.Dropped = append(result.Dropped, wire.Dropped{
+				Seq: change.Seq, Action: string(t.Action), User: t.Actor.User, Updates: events.DescribeUpdates(t.Updates),
+			})
+		}
+	}
+	return result
+}
+
+func describeFindings(findings []damage.Finding) []wire.Finding {
+	described := make([]wire.Finding, len(findings))
+	for i, f := range findings {
+		described[i] = wire.Finding{Key: f.Key, Problem: f.Problem, Copyable: f.Copyable, Advice: f.Advice}
+		if f.Fix != nil {
+			described[i].Fix = f.Fix.Description
+		}
+	}
+	return described
+}
+
+func (h *Handler) restoreValue(c *call) error {
+	if err := h.node.Repair.RestoreValue(c.request.Context(), c.query("key"), c); err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, struct{}{})
+}
+
+func (h *Handler) restoreRecord(c *call) error {
+	data, err := io.ReadAll(io.LimitReader(c, store.MaxMutableSize))
+	if err == nil {
+		err = h.node.Repair.RestoreRecord(c.request.Context(), c.query("key"), data)
+	}
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, struct{}{})
+}
