@@ -52,7 +52,7 @@ func (m *Metrics) Upkept(task upkeep.Task, took time.Duration, freed int64, err 
 // WatchPatrol takes the function that returns what the patrol found in its last round.
 func (m *Metrics) WatchPatrol(last func() upkeep.Round) {
 	damaged := sample(prometheus.GaugeValue, "damaged_repositories", "Repositories that the last patrol found damaged, or without their names.")
-	paused := sample(prometheus.GaugeValue, "sweeps_paused", "1 if the last patrol swept nothing, because of the clock or a lost retention period.")
+	paused := sample(prometheus.GaugeValue, "sweeps_paused", "1 if the last patrol could not sweep, because of the clock, a lost retention period or the store.")
 	m.collect(func(out chan<- prometheus.Metric) {
 		round := last()
 		out <- damaged.at(float64(round.Damaged))

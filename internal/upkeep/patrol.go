@@ -10,10 +10,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/backoff"
 	"github.com/refkeeper/refkeeper/internal/census"
 	"github.com/refkeeper/refkeeper/internal/damage"
-	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/publish"
-	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
@@ -33,10 +31,10 @@ func (r Retention) period() time.Duration {
 // Round is what the patrol found in one visit to all repositories.
 type Round struct {
 	// Damaged counts the repositories that it could not read, or that have lost their names.
-	// It reads no packs, so "repo check" may find more.
+	// It reads no packs, and old manifests only to sweep, so "repo check" may find more.
 	Damaged int
-	// SweepsPaused says that it swept nothing, because it could not trust the clock or
-	// could not read the retention period.
+	// SweepsPaused says that it swept nothing, because it could not trust the clock, read
+	// the retention period, or store its own records.
 	SweepsPaused bool
 }
 
@@ -82,7 +80,7 @@ func (u *Upkeep) MakeRound(ctx context.Context) (Round, error) {
 		switch {
 		case ctx.Err() != nil:
 			return round, ctx.Err()
-		case errors.Is(err, store.ErrCorrupt):
+		case damage.Is(err) && !errors.Is(err, ErrOvertaken):
 			round.Damaged++
 			u.log.Error("a repository is damaged", "repository", id.String(), "error", damage.Advise(err, c.NameOf(id)))
 		default:
@@ -124,6 +122,11 @@ func (u *Upkeep) visit(ctx context.Context, c *census.Census, r *publish.Repo, r
 	// Damage to the list of what a fork inherited need not keep it from being swept.
 	unwitnessed := overtakenBySweep(ctx, r, s, u.witnessFork(ctx, s))
 	u.Grown(r, s)
+	if request.patrol && request.Retain == Forever && hasFutureTime(s.Manifest) {
+		// Nothing is deleted, but a sweep that someone asks for goes by these times.
+		_, err := u.newEpoch(ctx, r, s, s.Horizon, request)
+		return errors.Join(unwitnessed, err)
+	}
 	due, err := u.sweepDue(ctx, r, s, request)
 	if !due || err != nil {
 		return errors.Join(unwitnessed, overtakenBySweep(ctx, r, s, err))
@@ -134,34 +137,3 @@ func (u *Upkeep) visit(ctx context.Context, c *census.Census, r *publish.Repo, r
 	}
 	return errors.Join(unwitnessed, swept.Damage, err)
 }
-
-// sweepDue spares an idle repository an endless row of sweeps, each of which
-// would free only the manifest of the last.
-func (u *Upkeep) sweepDue(ctx context.Context, r *publish.Repo, s *snapshot.Snapshot, request sweeping) (bool, error) {
-	switch {
-	case request.Retain == Forever:
-		return false, nil
-	case s.Time.InFuture(): // The sweep takes it back.
-		return true, nil
-	case time.Since(s.Swept.UTC()) < request.Retain.period():
-		return false, nil
-	case s.Deleted() && !s.Tombstone.Emptied && request.expired(s.Tombstone.Time):
-		return true, nil
-	case s.Seq == 0 || settled(s):
-		// There is next to nothing to mark, so look for failed uploads and released pins.
-		swept, err := u.sweep(ctx, r, s, Sweep{Retain: Forever, DryRun: true}.byWallClock())
-		manifests := int64(swept.Horizon - max(s.Horizon, 1))
-		if err != nil || swept.Keys <= manifests {
-			return false, err
-		}
-		if s.Seq == 0 {
-			return u.mayAbandon(ctx, r.ID, request)
-		}
-		return true, nil
-	}
-	horizon, err := chooseHorizon(ctx, s, request.expiry)
-	return horizon > s.Horizon, err
-}
-
-// settled reports whether all that s retains is a sweep and the state that it found.
-func settled(s *snapshot.Snapshot) bool { return s.Horizon+1 >= s.Seq && s.Has(manifest.Sweep) }

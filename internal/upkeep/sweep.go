@@ -76,6 +76,10 @@ func (u *Upkeep) sweepLatest(ctx context.Context, r *publish.Repo, request sweep
 			return Swept{}, err
 		}
 	}
+	request.expiry, err = doubtTakenBackTimes(ctx, s, request.expiry)
+	if err != nil {
+		return Swept{}, err
+	}
 	return u.sweep(ctx, r, s, request)
 }
 
@@ -177,17 +181,5 @@ func advance(m *manifest.Manifest, horizon uint64, e expiry) {
 	}
 	if e.retain == 0 || m.Tombstone.Emptied {
 		m.Horizon = m.Seq
-	}
-}
-
-// takeBackFutureTimes undoes what a clock that was far ahead has left. Every later
-// manifest would inherit such a time, and none would expire until it had come.
-func takeBackFutureTimes(m *manifest.Manifest) {
-	now := manifest.At(time.Now())
-	if m.Time.InFuture() {
-		m.Time = now
-	}
-	if m.Tombstone.Time.InFuture() {
-		m.Tombstone.Time = now
 	}
 }
