@@ -12,12 +12,7 @@ import (
 
 func purgeLFS(cmd *cobra.Command, r remote, request wire.PurgeLFS, asks bool) error {
 	if asks {
-		preview, err := client.Send[wire.PurgedLFS](cmd.Context(), r.Client, http.MethodPost, r.path("/lfs/purge"), wire.PurgeLFS{OID: request.OID, DryRun: true})
-		if err != nil {
-			return err
-		}
-		question := fmt.Sprintf("Purge %s (%s) from %s and its forks? This cannot be undone.", preview.OID, size(preview.Bytes), r.name)
-		if err := confirm(cmd, question, "nothing was purged"); err != nil {
+		if err := confirmPurge(cmd, r, request.OID); err != nil {
 			return err
 		}
 	}
@@ -42,4 +37,19 @@ func purgeLFS(cmd *cobra.Command, r remote, request wire.PurgeLFS, asks bool) er
 			t.linef("%s %s (%s) from %s and its forks.", verb, purged.OID, size(purged.Bytes), r.name)
 		}
 	})
+}
+
+func confirmPurge(cmd *cobra.Command, r remote, oid string) error {
+	preview, err := client.Send[wire.PurgedLFS](cmd.Context(), r.Client, http.MethodPost, r.path("/lfs/purge"), wire.PurgeLFS{OID: oid, DryRun: true})
+	if err != nil {
+		return err
+	}
+	what := fmt.Sprintf("%s (%s)", preview.OID, size(preview.Bytes))
+	switch {
+	case preview.Inherited:
+		what = preview.OID + ", which is inherited,"
+	case preview.Missing:
+		what = preview.OID + ", which is missing,"
+	}
+	return confirm(cmd, fmt.Sprintf("Purge %s from %s and its forks? This cannot be undone.", what, r.name), "nothing was purged")
 }
