@@ -83,7 +83,10 @@ func (a *attempt) run(ctx context.Context, mayRelease bool) error {
 	}
 	if old != nil && !old.Tombstone.Emptied && a.head.Tombstone.Emptied {
 		a.repo.keeps = true
-		return a.keep(ctx, old, link, mayRelease)
+		if err := a.keep(ctx, old, link, mayRelease); err != nil || !a.CheckAll {
+			return err
+		}
+		return a.values.withRoom(ctx, old.Size(), func() error { return a.audit(ctx, a.repo.pointer.dst) })
 	}
 	if !a.CheckAll && !a.repo.rolledBack {
 		a.old, a.checked = old, old

@@ -44,8 +44,12 @@ type Options struct {
 	// CheckAll also reads and verifies what earlier runs copied.
 	CheckAll bool
 	// SourceLags says that the source is a bucket behind the ledger tier, where a new
-	// repository's manifests may arrive well before its pointer.
+	// repository's manifests may arrive well before its pointer, and that before its name.
 	SourceLags bool
+	// CarryDamage is for a destination that is to take the source's place. A repository that
+	// cannot be copied still gets its name, its pins and its pointer's witness. So it reads as
+	// damaged there, no push starts it afresh, and "repo repair --all" finds it.
+	CarryDamage bool
 }
 
 // Summary is what a copy did.

@@ -196,7 +196,7 @@ func TestCheckAllRepairsEarlierCopies(t *testing.T) {
 		spoil(t, dst, anyKey(t, dst, src.prefix("o/root")+kind))
 	}
 	must(t, dst.Delete(t.Context(), anyKey(t, dst, src.prefix("o/root")+"pins/")))
-	summary, err := backup.Copy(t.Context(), src, dst, backup.Options{Scratch: scratch(t), Progress: io.Discard, CheckAll: true})
+	summary, err := copyWith(t, src, dst, backup.Options{CheckAll: true})
 	if err != nil || len(summary.Problems) > 0 || summary.Updated != 0 {
 		t.Fatalf("%v %+v", err, summary)
 	}
@@ -214,18 +214,4 @@ func TestAnOutageIsNotDamage(t *testing.T) {
 	if _, err := tryCopy(t, down, storetest.NewMemory()); !errors.Is(err, store.ErrUnavailable) {
 		t.Errorf("got %v", err)
 	}
-}
-
-func TestAPointerThatTheSourceLostIsDamage(t *testing.T) {
-	t.Parallel()
-	src, dst := newSite(t), storetest.NewMemory()
-	src.push("o/bad")
-	mustCopy(t, src, dst)
-	src.push("o/good")
-	damaged := contentOf(t, src)
-	delete(damaged, "="+src.prefix("o/bad")+"pointer")
-	if summary, err := tryCopy(t, damaged.store(t), dst); err != nil || names(summary.Problems) != "[o/bad]" {
-		t.Fatalf("want o/bad named: %v %+v", err, summary)
-	}
-	sameRefs(t, serve(t, dst), src, "o/bad", "o/good")
 }

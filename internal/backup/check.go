@@ -17,15 +17,15 @@ import (
 func (a *attempt) check(ctx context.Context) error {
 	return a.values.withRoom(ctx, a.head.Size(), func() error {
 		if a.checked == nil {
-			return a.audit(ctx)
+			return a.audit(ctx, a.repo.pointer.src)
 		}
 		return a.Scratch.WithEmpty(func(disk *cache.Disk) error { return a.checkNewPacks(ctx, blobs.New(a.dst, disk)) })
 	})
 }
 
-func (a *attempt) audit(ctx context.Context) error {
-	pointer := a.repo.pointer
-	report, err := audit.Check(ctx, preview{a.dst, pointer.key, pointer.src}, a.Scratch, a.repo.id, io.Discard)
+// audit checks the destination as it would be with that value of the pointer.
+func (a *attempt) audit(ctx context.Context, pointer store.Value) error {
+	report, err := audit.Check(ctx, preview{a.dst, a.repo.pointer.key, pointer}, a.Scratch, a.repo.id, io.Discard)
 	a.tally.verified.Add(report.Bytes)
 	if err == nil && len(report.Faults) > 0 {
 		return notWhole("%s", report.Faults[0].Problem)

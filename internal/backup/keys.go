@@ -27,8 +27,3 @@ func pointerOf(key string) (manifest.RepoID, bool) {
 	id, inRepo := manifest.RepoOf(key)
 	return id, inRepo && key == id.PointerKey()
 }
-
-func isPin(key string) bool {
-	_, err := manifest.ParsePin(key)
-	return err == nil
-}

@@ -19,11 +19,41 @@ import (
 // witnesses are the keys that have one in each store, as listed before any of them was read.
 type witnesses struct{ src, dst map[string]bool }
 
+// witnessedLoss reports whether a key that was absent from the source has a witness there. The
+// listing is not enough, since the ledger tier also lists keys that it has only reserved.
+func (c *copier) witnessedLoss(ctx context.Context, m *mutable) (bool, error) {
+	if m.inSource() || !c.witnesses.src[m.key] {
+		return false, nil
+	}
+	witnessed, err := record.Witnessed(ctx, c.src, m.key)
+	if err != nil || !witnessed || m.inDestination() {
+		return witnessed, inSource(err)
+	}
+	// Both may have been written since the key was read.
+	err = c.read(ctx, m)
+	return !m.inSource(), err
+}
+
+// readRecord reads a mutable key other than a pointer, and notes any damage.
+func (c *copier) readRecord(ctx context.Context, m *mutable) error {
+	if err := c.read(ctx, m); err != nil || m.damage != nil {
+		return err
+	}
+	lost, err := c.witnessedLoss(ctx, m)
+	if lost {
+		m.damage = inSource(record.Missing(m.key))
+	}
+	if m.damage == nil {
+		m.damage = inSource(c.checkRecord(m))
+	}
+	return err
+}
+
 // checkRecord keeps what the source has lost or damaged from replacing a sound copy. A
 // mutable key is never deleted, so one that the source once had and lacks is lost.
 func (c *copier) checkRecord(m *mutable) error {
 	if !m.inSource() {
-		if c.witnesses.src[m.key] || m.inDestination() && c.receipts.vouchFor(m) {
+		if m.inDestination() && c.receipts.vouchFor(m) {
 			return record.Missing(m.key)
 		}
 		return nil
@@ -40,7 +70,10 @@ func (c *copier) checkRecord(m *mutable) error {
 // explainAbsence is for a repository that had no pointer in the source. That is damage unless it was never created.
 func (c *copier) explainAbsence(ctx context.Context, r *repository) error {
 	m := r.pointer
-	lost := c.witnesses.src[m.key]
+	lost, err := c.witnessedLoss(ctx, m)
+	if err != nil {
+		return err
+	}
 	switch {
 	case m.inDestination() && !lost && (!c.receipts.vouchFor(m) || !r.named):
 		return ownHistory("only it has the repository %s", r.name)
@@ -81,7 +114,7 @@ func (c *copier) checkNothingNewer(ctx context.Context, r *repository, now manif
 
 // copyWitnesses comes after the keys that they witness. A record that the source has lost
 // gets its witness all the same, so that it does not pass for one that was never written.
-// A repository that was not copied leaves no trace.
+// A repository that was not copied leaves no trace here.
 func (c *copier) copyWitnesses(ctx context.Context) error {
 	copied := map[string]bool{}
 	for _, m := range c.records {
@@ -108,8 +141,12 @@ func (c *copier) wanted(key string) bool {
 	if !inRepo {
 		return !staysBehind(key)
 	}
+	if pin, err := manifest.ParsePin(key); err == nil {
+		fork := c.repos[pin.Holder]
+		return c.CarryDamage && fork != nil && fork.lost()
+	}
 	r := c.repos[id]
-	if r == nil || isPin(key) {
+	if r == nil {
 		return false
 	}
 	if !r.pointer.inDestination() {

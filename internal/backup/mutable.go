@@ -114,12 +114,12 @@ func (c *copier) copyFormat(ctx context.Context) error {
 }
 
 // copyRecords leaves out a name whose repository is damaged, which would stand
-// for an empty one.
+// for an empty one, unless that repository is to read as damaged.
 func (c *copier) copyRecords(ctx context.Context) error {
 	return each(ctx, maxRequests, c.records, func(ctx context.Context, m *mutable) error {
 		if m.damage != nil {
 			c.tally.problem(m.key, m.damage)
-		} else if m.inSource() && !m.kept && (m.names == nil || !m.names.lost()) {
+		} else if m.inSource() && !m.kept && (m.names == nil || !m.names.lost() || c.CarryDamage) {
 			return c.install(ctx, m)
 		}
 		return nil

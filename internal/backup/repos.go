@@ -8,6 +8,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
@@ -19,7 +20,7 @@ type repository struct {
 	id      manifest.RepoID
 	name    string
 	pointer *mutable
-	// named says that the source has a name that is bound to it.
+	// named says that the record of a name lists it in the source, as its holder or as an earlier one.
 	named bool
 	// keeps says that the source has emptied it, and that the destination keeps its content.
 	keeps bool
@@ -72,6 +73,12 @@ func (c *copier) copyRepositories(ctx context.Context) error {
 			r.problem = r.waiting
 		}
 		c.tally.report(r)
+		if c.CarryDamage && r.lost() {
+			// This comes before the name, which would otherwise stand for an empty repository.
+			if err := record.Witness(ctx, c.dst, r.pointer.key); err != nil {
+				return inDestination(err)
+			}
+		}
 	}
 	return nil
 }

@@ -107,7 +107,13 @@ func scratch(t *testing.T) *cache.Disk {
 }
 
 func tryCopy(t *testing.T, src, dst store.Store) (backup.Summary, error) {
-	return backup.Copy(t.Context(), src, dst, backup.Options{Scratch: scratch(t), Progress: io.Discard})
+	return copyWith(t, src, dst, backup.Options{})
+}
+
+func copyWith(t *testing.T, src, dst store.Store, o backup.Options) (backup.Summary, error) {
+	o.Scratch = scratch(t)
+	o.Progress = io.Discard
+	return backup.Copy(t.Context(), src, dst, o)
 }
 
 // mustCopy requires a copy without problems.

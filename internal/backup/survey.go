@@ -36,16 +36,16 @@ func (c *copier) survey(ctx context.Context) (err error) {
 		return err
 	}
 	// Names first: a repository that is read later is at least as new as its name.
-	if err := each(ctx, maxRequests, c.records, c.read); err != nil {
+	if err := each(ctx, maxRequests, c.records, c.readRecord); err != nil {
 		return err
 	}
 	for _, m := range c.records {
-		if m.damage == nil {
-			m.damage = inSource(c.checkRecord(m))
-		}
 		c.noteName(m)
 	}
 	if err := each(ctx, maxRequests, slices.Collect(maps.Values(c.repos)), c.comparePointer); err != nil {
+		return err
+	}
+	if err := c.findLostNames(ctx); err != nil {
 		return err
 	}
 	return each(ctx, 1, c.records, c.compareRecord)
@@ -101,7 +101,9 @@ func (c *copier) noteName(m *mutable) {
 		m.names = c.repository(b.ID)
 		m.names.name, m.names.named = name, true
 		for _, id := range b.Previous {
-			c.repository(id).name = fmt.Sprintf("%s (deleted, %s)", name, id)
+			earlier := c.repository(id)
+			earlier.name = fmt.Sprintf("%s (deleted, %s)", name, id)
+			earlier.named = true
 		}
 	}
 }

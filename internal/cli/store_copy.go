@@ -64,6 +64,7 @@ func (o *copyOptions) run(cmd *cobra.Command, from, to string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, src.Close()) }()
+	_, o.SourceLags = src.(laggingBucket)
 	summary, err := o.copyFrom(cmd, src, from, to)
 	if err != nil {
 		return err
@@ -135,6 +136,9 @@ func openSource(cmd *cobra.Command, location string) (store.Store, error) {
 	return nil, errors.New("the source must be a directory, s3://BUCKET/PREFIX or a server's URL, such as http://HOST:PORT")
 }
 
+// laggingBucket is a bucket whose ledger tier is on, so that it lacks what is undrained.
+type laggingBucket struct{ store.Store }
+
 // openDrained reads a bucket past the ledger tier's tags.
 func openDrained(cmd *cobra.Command, location string) (store.Store, error) {
 	bucket, err := s3.OpenReadOnly(cmd.Context(), location)
@@ -145,10 +149,11 @@ func openDrained(cmd *cobra.Command, location string) (store.Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, bucket.Close())
 	}
-	if m.Phase != mode.Off {
-		fmt.Fprintln(cmd.ErrOrStderr(), "The source has the ledger tier on, so this copies what is drained. For the latest pushes too, copy from a server's URL.")
+	if m.Phase == mode.Off {
+		return tiered.Drained(bucket), nil
 	}
-	return tiered.Drained(bucket), nil
+	fmt.Fprintln(cmd.ErrOrStderr(), "The source has the ledger tier on, so this copies what is drained. For the latest pushes too, copy from a server's URL.")
+	return laggingBucket{tiered.Drained(bucket)}, nil
 }
 
 func openExisting(ctx context.Context, dir string) (store.Store, error) {
