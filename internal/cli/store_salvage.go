@@ -21,6 +21,7 @@ func (o *copyOptions) runSalvage(cmd *cobra.Command, from, to string) (err error
 		return err
 	}
 	defer func() { err = errors.Join(err, src.Close()) }()
+	o.CarryDamage = true
 	summary, err := o.copyFrom(cmd, src, from, to)
 	if err != nil {
 		return err

@@ -12,10 +12,10 @@ import (
 	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/upkeep"
 )
 
 const (
-	formatKey    = "format"
 	copyStateKey = "copy/state"
 	accessPrefix = "access/"
 	tokenPrefix  = accessPrefix + "tokens/"
@@ -47,7 +47,7 @@ func (s *Source) replaceBookkeeping(ctx context.Context) error {
 	if _, err := record.Load[any](ctx, s, copyStateKey); damage.Is(err) {
 		s.overrides[copyStateKey] = override{err: fmt.Errorf("%s: %w", copyStateKey, store.ErrNotFound)}
 	}
-	format, err := record.Load[int](ctx, s, formatKey)
+	format, err := record.Load[int](ctx, s, manifest.FormatKey)
 	if err != nil && !damage.Is(err) {
 		return err
 	}
@@ -56,9 +56,9 @@ func (s *Source) replaceBookkeeping(ctx context.Context) error {
 	}
 	// Every value carries a version of its own, so a newer one is still refused.
 	data := fmt.Appendf(nil, `{"version":1,"nonce":"salvaged","value":%d}`, manifest.Version)
-	s.keys[formatKey] = true
-	s.overrides[formatKey] = override{value: store.Value{Data: data, Version: "salvaged"}}
-	s.notes = append(s.notes, fmt.Sprintf("The record %q was lost or damaged, so the copy has format %d.", formatKey, manifest.Version))
+	s.keys[manifest.FormatKey] = true
+	s.overrides[manifest.FormatKey] = override{value: store.Value{Data: data, Version: "salvaged"}}
+	s.notes = append(s.notes, fmt.Sprintf("The record %q was lost or damaged, so the copy has format %d.", manifest.FormatKey, manifest.Version))
 	return nil
 }
 
@@ -97,6 +97,6 @@ func (s *Source) judgeOtherKeys(ctx context.Context) error {
 // standsAlone leaves out the keys that are judged with their repository, that never
 // change, or that are not copied.
 func standsAlone(key string) bool {
-	others := []string{manifest.RepoPrefix, names.Prefix, record.WitnessPrefix, formatKey, copyStateKey, member.Prefix}
-	return !slices.ContainsFunc(others, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	others := []string{manifest.RepoPrefix, names.Prefix, record.WitnessPrefix, manifest.FormatKey, copyStateKey, member.Prefix}
+	return !upkeep.IsBookkeeping(key) && !slices.ContainsFunc(others, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/upkeep"
 )
 
 // repository is what the keys say about one id.
@@ -44,7 +45,8 @@ func (s *Source) findRepositories(ctx context.Context) error {
 	}
 	for key := range s.keys {
 		if id, ok := manifest.RepoOf(key); ok {
-			r, isLock := s.repository(id), key != id.PointerKey() && key != id.TurnsKey()
+			r := s.repository(id)
+			isLock := key != id.PointerKey() && !upkeep.IsBookkeeping(key)
 			r.oldLFS = r.oldLFS || isLock && !s.MutableIsCurrent(key)
 		} else if err := s.noteName(ctx, key); err != nil {
 			return err
@@ -60,7 +62,7 @@ func (s *Source) findRepositories(ctx context.Context) error {
 
 // nameFromManifests includes the id, since the name may stand for another repository by now.
 func (s *Source) nameFromManifests(ctx context.Context, id manifest.RepoID) string {
-	for entry := range s.List(ctx, id.Prefix()+string(manifest.KindManifest)+"/") {
+	for entry := range s.List(ctx, id.ManifestPrefix()) {
 		if m := s.readManifest(ctx, entry.Key); m != nil && m.Name != "" {
 			return fmt.Sprintf("%s (%s)", m.Name, id)
 		}
@@ -69,10 +71,8 @@ func (s *Source) nameFromManifests(ctx context.Context, id manifest.RepoID) stri
 }
 
 func (s *Source) noteValue(r *repository, key string) {
-	var epoch, seq uint64
-	_, err := fmt.Sscanf(strings.TrimPrefix(key, r.id.Prefix()), string(manifest.KindManifest)+"/%d-%d-", &epoch, &seq)
-	if err == nil {
-		r.newest = max(r.newest, seq)
+	if link, isManifest := manifest.ParseLink(key); isManifest {
+		r.newest = max(r.newest, link.Seq)
 	}
 	if _, isLFS := lfs.ParseKey(key); isLFS && !s.ImmutableIsCurrent(key) {
 		r.oldLFS = true
@@ -85,9 +85,7 @@ func (s *Source) noteName(ctx context.Context, key string) error {
 	if !isName {
 		return nil
 	}
-	bound, err := record.Load[struct {
-		ID manifest.RepoID `json:"id"`
-	}](ctx, s, key)
+	bound, err := record.Load[names.Binding](ctx, s, key)
 	if damage.Is(err) {
 		return nil
 	}

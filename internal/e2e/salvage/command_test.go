@@ -61,6 +61,12 @@ func expectNamed(t *testing.T, r salvage.Report, prefix string, wantLost, wantSe
 func (s *site) expectServed(dst string, except ...string) *harness.Server {
 	s.t.Helper()
 	server := harness.Start(s.t, harness.Options{Store: dst})
+	s.expectRefs(server, except...)
+	return server
+}
+
+func (s *site) expectRefs(server *harness.Server, except ...string) {
+	s.t.Helper()
 	for name, want := range s.refs {
 		if slices.Contains(except, name) {
 			continue
@@ -69,7 +75,6 @@ func (s *site) expectServed(dst string, except ...string) *harness.Server {
 			s.t.Errorf("%s has %v, want %v", name, got, want)
 		}
 	}
-	return server
 }
 
 // makeReadOnly returns a description of every file in the directory.
@@ -123,9 +128,38 @@ func TestADamagedPointerIsNamedAndNeverGoesBack(t *testing.T) {
 	disktest.FlipBit(t, disk.Dir(s.dir), lss.FileName, s.newestRecord(s.pointerKey(victim))+20) // In its id.
 	dst, report := s.salvage(1, "Not copied: "+victim, "refkeeper repo repair")
 	expectNamed(t, report, "", []string{victim}, nil)
-	if s.expectServed(dst, victim).Remote(victim, format).Advertise(harness.UploadPack, 0).Status == 200 {
+	server := s.expectServed(dst, victim)
+	if server.Remote(victim, format).Advertise(harness.UploadPack, 0).Status == 200 {
 		t.Errorf("%s is served without its pointer", victim)
 	}
+	expectRun(t, server.Command("repo", "create", victim), 1, "refkeeper repo repair")
+	expectRun(t, server.Command("repo", "check", "--all"), 1, victim)
+	s.followAdvice(server)
+}
+
+// followAdvice requires that the repair which a salvage advises brings back every ref.
+func (s *site) followAdvice(server *harness.Server) {
+	s.t.Helper()
+	expectRun(s.t, server.Command("repo", "repair", "--all", "--yes"), 0, "repaired")
+	expectRun(s.t, server.Command("repo", "check", "--all"), 0)
+	s.expectRefs(server)
+}
+
+func TestAForkWithADamagedPointerKeepsWhatItPins(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	const fork = "team/fork"
+	harness.Succeeds(t, s.Command("repo", "fork", nameOf(0), fork))
+	s.refs[fork] = s.refs[nameOf(0)]
+	s.push(fork, 100)
+	s.push(nameOf(0), 100)
+	s.Stop()
+	localtest.Corrupt(t, s.dir, s.pointerKey(fork), true)
+	dst, _ := s.salvage(1, "Not copied: "+fork)
+	server := s.expectServed(dst, fork)
+	harness.Succeeds(t, server.Command("repo", "compact", nameOf(0), "--full"))
+	harness.Succeeds(t, server.Command("repo", "gc", nameOf(0), "--retain", "0s", "--yes"))
+	s.followAdvice(server)
 }
 
 func TestALostRecordIsTracedByItsManifest(t *testing.T) {
@@ -134,8 +168,9 @@ func TestALostRecordIsTracedByItsManifest(t *testing.T) {
 	s.Kill()
 	key := s.pointerKey(nameOf(1))
 	s.overwrite(s.newestRecord(key), make([]byte, len(key)))
-	_, report := s.salvage(1, "reads as change 1, but change 2 is stored")
+	dst, report := s.salvage(1, "reads as change 1, but change 2 is stored", "refkeeper repo repair --all")
 	expectNamed(t, report, "team/", []string{nameOf(1)}, nil)
+	s.followAdvice(s.expectServed(dst, nameOf(1)))
 }
 
 func TestAGapPutsInDoubtOnlyWhatWasNotWrittenAfterIt(t *testing.T) {
@@ -178,7 +213,8 @@ func TestLostFormatStopsNothingAndAWitnessNamesALostKey(t *testing.T) {
 	must(t, record.Witness(t.Context(), opened, "names/"+nameOf(1)))
 	must(t, opened.Close())
 	localtest.Remove(t, s.dir, "names/"+nameOf(1), true)
-	s.salvage(1, "Not copied: names/"+nameOf(1))
+	dst, _ := s.salvage(1, "Not copied: names/"+nameOf(1))
+	s.followAdvice(s.expectServed(dst, nameOf(1)))
 }
 
 func TestWhatCannotBeSalvagedIsRefused(t *testing.T) {

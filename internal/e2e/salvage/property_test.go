@@ -34,7 +34,7 @@ func (s *site) copyToMemory(scratch *cache.Disk) copied {
 	must(s.t, err)
 	defer src.Close()
 	dst := storetest.NewMemory()
-	summary, err := backup.Copy(s.t.Context(), src, dst, backup.Options{Scratch: scratch, Progress: io.Discard})
+	summary, err := backup.Copy(s.t.Context(), src, dst, backup.Options{Scratch: scratch, Progress: io.Discard, CarryDamage: true})
 	must(s.t, err)
 	return copied{src.Report(summary), dst}
 }
