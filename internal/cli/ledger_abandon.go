@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/refkeeper/refkeeper/internal/repair"
 	"github.com/refkeeper/refkeeper/internal/store/tiered"
 	"github.com/refkeeper/refkeeper/internal/units"
 )
@@ -49,6 +50,17 @@ func abandonLog(cmd *cobra.Command, a tiered.Admin) error {
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "Abandoned the log: what was not drained is lost. The ledger tier is off. Untagged %s.\n", units.Count(untagged, "key"))
 	scrubBookies(cmd, a)
+	return settleCreations(cmd, a)
+}
+
+func settleCreations(cmd *cobra.Command, a tiered.Admin) error {
+	done, err := repair.Settle(cmd.Context(), tiered.Outside(a.Bucket))
+	for _, step := range done {
+		fmt.Fprintf(cmd.OutOrStdout(), "Settled %s.\n", step)
+	}
+	if err != nil {
+		return fmt.Errorf("settle the repositories that were only partly drained: %w: run this command again", err)
+	}
 	return nil
 }
 

@@ -3,11 +3,13 @@ package repair
 import (
 	"context"
 	"errors"
-	"io"
+	"fmt"
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/damage"
+	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
@@ -16,56 +18,126 @@ import (
 
 // Settle is for a bucket whose ledger tier was abandoned. A drain that was cut off may have
 // stored a new repository's manifests without its pointer, or its pointer without its name,
-// and either looks like damage. Settle finishes such a creation if its manifests are whole,
-// and otherwise makes it a deleted repository. It returns what it did.
+// and either looks like damage. Settle finishes such a creation at its last whole change,
+// and makes it a deleted repository if there is none. The drain stores witnesses last, so
+// a missing key that has one is real damage, and is left alone.
+//
+// It returns what it did, also with an error, and may be run again after an interruption.
 func Settle(ctx context.Context, bucket store.Store) (done []string, err error) {
 	registry := publish.NewRegistry(bucket, blobs.New(bucket, nil), func(*snapshot.Snapshot) {})
 	defer registry.Close()
 	s := &Service{Registry: registry}
-	subjects, err := s.survey(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	for _, subject := range subjects {
-		report := &Report{Subject: subject}
-		if err := s.planSettling(ctx, report); err != nil {
-			return done, err
-		}
-		fixed, err := report.Apply(ctx)
-		for _, f := range fixed {
-			done = append(done, subject.Name+": "+f.Fix.Description)
-		}
+	// A missing name comes first, because publishing a pointer gives the name a witness. Whether
+	// a name has passed from one repository to another can be told only once both have pointers.
+	for _, plan := range []func(context.Context, Subject) ([]damage.Finding, error){s.planName, s.planPointer, s.planName} {
+		subjects, err := s.survey(ctx, "")
 		if err != nil {
 			return done, err
+		}
+		for _, subject := range subjects {
+			findings, err := plan(ctx, subject)
+			if err != nil {
+				return done, err
+			}
+			fixed, err := (&Report{Findings: findings}).Apply(ctx)
+			for _, f := range fixed {
+				done = append(done, subject.Name+": "+f.Fix.Description)
+			}
+			if err != nil {
+				return done, err
+			}
 		}
 	}
 	return done, nil
 }
 
-// planSettling leaves alone what has a witness. The drain stores witnesses last, so that is real damage.
-func (s *Service) planSettling(ctx context.Context, report *Report) error {
-	key := report.ID.PointerKey()
+// planPointer returns nothing unless the subject's pointer was never drained.
+func (s *Service) planPointer(ctx context.Context, subject Subject) ([]damage.Finding, error) {
+	key := subject.ID.PointerKey()
+	_, err := s.Registry.Store.Load(ctx, key, store.Absent)
+	if !errors.Is(err, store.ErrNotFound) {
+		return nil, unlessUnreadable(err)
+	}
 	witnessed, err := record.Witnessed(ctx, s.Registry.Store, key)
 	if witnessed || err != nil {
-		return err
+		return nil, err
 	}
-	_, err = s.Registry.Store.Load(ctx, key, store.Absent)
-	if errors.Is(err, store.ErrNotFound) {
-		err = s.planCreation(ctx, report)
+	c, err := s.readChain(ctx, subject.ID)
+	if err != nil || c.version != store.Absent {
+		return nil, err
 	}
-	report.Findings = append(report.Findings, report.naming...)
-	return err
+	newest, err := c.newestReadable(ctx)
+	// A sweep waits for the drain, so a repository that was swept had a pointer.
+	if err != nil || newest == nil || newest.Swept != 0 {
+		return nil, unlessUnreadable(err)
+	}
+	base, err := c.lastDrainedWhole(ctx)
+	if err != nil {
+		return nil, unlessUnreadable(err)
+	}
+	if base == nil {
+		return []damage.Finding{{Key: key, Fix: &damage.Fix{
+			Description: "Delete the repository, since not even its first change was drained whole",
+			Apply:       func(ctx context.Context) error { return s.publishEmptyTombstone(ctx, c, subject.Name) },
+		}}}, nil
+	}
+	back, err := c.planRollback(ctx, base)
+	if err != nil {
+		return nil, err
+	}
+	return []damage.Finding{{Key: key, Fix: &damage.Fix{
+		Description: fmt.Sprintf("Finish its creation at change %d, the last that was drained whole", base.Seq),
+		Apply:       func(ctx context.Context) error { return s.rollBack(ctx, back, manifest.Actor{}) },
+	}}}, nil
 }
 
-func (s *Service) planCreation(ctx context.Context, report *Report) error {
-	if err := s.inspectChain(ctx, report, Request{Progress: io.Discard}, store.ErrCorrupt); err != nil {
-		return err
-	}
-	if report.Findings[0].Fix == nil {
-		report.Findings[0].Fix = &damage.Fix{
-			Description: "Delete the repository, whose creation is not whole",
-			Apply:       func(ctx context.Context) error { return s.bury(ctx, report.Subject, manifest.Actor{}) },
+// lastDrainedWhole returns the newest change that lacks nothing, and whose predecessors lack
+// nothing either, or nil. The drain stores a batch's values in any order.
+func (c *chain) lastDrainedWhole(ctx context.Context) (last *snapshot.Snapshot, err error) {
+	err = c.descend(ctx, func(_ uint64, candidates []loaded) (bool, error) {
+		if len(candidates) != 1 || candidates[0].Snapshot == nil {
+			last = nil
+			return false, nil
 		}
+		faults, err := c.verify(ctx, candidates[0].Manifest,
+			manifest.KindPack, manifest.KindIndex, manifest.KindBitmap, manifest.KindTable, manifest.KindJournal, manifest.KindInheritance)
+		switch {
+		case len(faults) > 0:
+			last = nil
+		case last == nil:
+			last = candidates[0].Snapshot
+		}
+		return false, err
+	})
+	return last, err
+}
+
+// publishEmptyTombstone ends a creation as upkeep ends one that failed. A tombstone that kept
+// the content would name values that are missing, and so fail every check and copy.
+func (s *Service) publishEmptyTombstone(ctx context.Context, c *chain, name string) error {
+	empty := snapshot.Empty(c.blobs, c.id, object.SHA1)
+	m := successor(empty.Manifest, manifest.Link{}, manifest.Transaction{Action: manifest.Delete})
+	m.Name = name
+	m.Tombstone = manifest.Tombstone{Time: m.Time, Emptied: true}
+	c.startAfresh(&m)
+	return s.publish(ctx, c, &m)
+}
+
+// planName returns nothing if the name's record is damaged, or is missing and has a witness.
+func (s *Service) planName(ctx context.Context, subject Subject) ([]damage.Finding, error) {
+	if len(subject.naming) == 0 {
+		return nil, nil
 	}
-	return nil
+	if _, err := names.Load(ctx, s.Registry.Store, subject.Name); err != nil {
+		return nil, unlessUnreadable(err)
+	}
+	return subject.naming, nil
+}
+
+// unlessUnreadable passes over a key that is damaged or has a newer format, which "repo check" reports.
+func unlessUnreadable(err error) error {
+	if damage.Is(err) || errors.Is(err, manifest.ErrNewer) {
+		return nil
+	}
+	return err
 }

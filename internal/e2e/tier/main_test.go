@@ -42,6 +42,7 @@ func TestOnMinIO(t *testing.T) {
 		{"OnlyASnapshotIsLeft", onlyASnapshotIsLeft},
 		{"Maintenance", maintenance},
 		{"Copies", copies},
+		{"CreationIsCutOff", creationIsCutOff},
 		{"RecordsAreLost", recordsAreLost},
 		{"SecretsArePurged", secretsArePurged},
 		{"AbandonWhileTheBucketIsDown", abandonWhileTheBucketIsDown},
