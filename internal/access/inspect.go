@@ -20,7 +20,10 @@ import (
 // no finding: it may not have been written yet, and nodes store it by themselves.
 func (c *Credentials) Inspect(ctx context.Context) ([]damage.Finding, error) {
 	var all []damage.Finding
-	for _, inspect := range []damage.Inspector{c.inspectAdmin, c.inspectNews, c.inspectMarks, c.inspectTokens, c.inspectKeys} {
+	for _, inspect := range []damage.Inspector{
+		c.inspectAdmin, c.inspectNews, c.inspectMarks, c.inspectTokens, c.inspectKeys,
+		damage.InspectMarkers(c.store, markPrefix), damage.InspectMarkers(c.store, duplicateMarkPrefix),
+	} {
 		findings, err := inspect(ctx)
 		if err != nil {
 			return nil, err

@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
-	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -32,28 +31,15 @@ func (c *checker) origin(ctx context.Context, s *snapshot.Snapshot) error {
 
 // marker checks an empty key that must exist, and its witness, which upkeep may be yet to add.
 func (c *checker) marker(ctx context.Context, what, key, witness string) error {
-	err := c.readEmpty(ctx, key)
+	err := damage.ReadMarker(ctx, c.registry.Store, key)
 	if errors.Is(err, store.ErrNotFound) {
 		err = fmt.Errorf("%w: %s is missing: %s", store.ErrCorrupt, what, key)
 	}
 	if err := c.note(Fault{Part: Marker, Key: key}, err); err != nil {
 		return err
 	}
-	if err := c.readEmpty(ctx, witness); !errors.Is(err, store.ErrNotFound) {
+	if err := damage.ReadMarker(ctx, c.registry.Store, witness); !errors.Is(err, store.ErrNotFound) {
 		return c.note(Fault{Part: Marker, Key: witness}, err)
 	}
 	return nil
-}
-
-func (c *checker) readEmpty(ctx context.Context, key string) error {
-	r, err := c.registry.Store.Open(ctx, key, store.Range{})
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	n, err := io.Copy(io.Discard, io.LimitReader(r, 1))
-	if n > 0 {
-		return blobs.Damaged(key, errors.New("it should be empty"))
-	}
-	return err
 }

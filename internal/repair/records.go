@@ -17,8 +17,12 @@ import (
 	"github.com/refkeeper/refkeeper/internal/upkeep"
 )
 
+// copyReceiptPrefix begins the markers by which a copy knows what it wrote to its destination.
+const copyReceiptPrefix = "copy/receipts/"
+
 func (s *Service) inspectRecords(ctx context.Context, report *Report, _ Request) error {
-	for _, inspect := range append([]damage.Inspector{s.inspectFormat, s.inspectRetention, s.inspectBookkeeping}, s.Inspectors...) {
+	own := []damage.Inspector{s.inspectFormat, s.inspectRetention, s.inspectBookkeeping, damage.InspectMarkers(s.Registry.Store, copyReceiptPrefix)}
+	for _, inspect := range slices.Concat(own, s.Inspectors) {
 		findings, err := inspect(ctx)
 		if err != nil {
 			return err

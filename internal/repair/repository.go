@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/audit"
@@ -74,10 +73,7 @@ func (s *Service) remedy(report *Report, fault audit.Fault, current *manifest.Ma
 		f.Advice = fmt.Sprintf(`No ref needs it. Without a backup, run "refkeeper repo compact %s --full" and then %s.`, report.Name, forgetHistory)
 	case audit.Marker:
 		f.Copyable = false
-		f.Fix = &damage.Fix{
-			Description: "Store the empty key " + fault.Key + " again",
-			Apply:       func(ctx context.Context) error { return s.replaceValue(ctx, fault.Key, store.Bytes(nil)) },
-		}
+		f.Fix = damage.RewriteMarker(s.Registry.Store, fault.Key)
 	case audit.LFSObject, audit.LFSMissing:
 		f.Advice = lfsAdvice(report.Name, fault)
 	case audit.LFSLocks:
@@ -109,7 +105,7 @@ func (s *Service) rebuildIndex(fault audit.Fault, current *manifest.Manifest) *d
 			if err != nil {
 				return err
 			}
-			return s.replaceValue(ctx, fault.Key, store.Bytes(index.Bytes()))
+			return damage.ReplaceValue(ctx, s.Registry.Store, fault.Key, store.Bytes(index.Bytes()))
 		},
 	}
 }
@@ -126,15 +122,4 @@ func (s *Service) rebuildBitmap(id manifest.RepoID, fault audit.Fault, request R
 			return s.Upkeep.Repack(ctx, s.Registry.Repo(id), upkeep.Request{Actor: request.Actor, Progress: request.Progress})
 		},
 	}
-}
-
-// replaceValue is for a key that is missing or damaged, and content that is known to be right.
-func (s *Service) replaceValue(ctx context.Context, key string, content *io.SectionReader) error {
-	if err := s.Registry.Store.Delete(ctx, key); err != nil {
-		return err
-	}
-	if err := s.Registry.Store.Create(ctx, key, content); err != nil {
-		return err
-	}
-	return s.Registry.Store.Flush(ctx)
 }

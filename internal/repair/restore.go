@@ -50,7 +50,7 @@ func (s *Service) RestoreValue(ctx context.Context, key string, value io.Reader)
 	if err != nil {
 		return err
 	}
-	return s.replaceValue(ctx, key, content)
+	return damage.ReplaceValue(ctx, s.Registry.Store, key, content)
 }
 
 func (s *Service) verifyStored(ctx context.Context, key string, want manifest.Digest) error {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
@@ -51,12 +52,12 @@ func list(ctx context.Context, snap *snapshot.Snapshot) (protocol.Listing, error
 	return protocol.Listing{Format: snap.Format, Head: snap.Head, Refs: refs}, err
 }
 
-// Answer serves one request. A fault in the request is part of the answer. Any
-// other error is for the transport to report.
+// Answer serves one request. A fault in the request, or damage, is part of the answer.
+// Any other error is for the transport to report.
 func (s *Service) Answer(ctx context.Context, name repo.Name, version protocol.Version, request []byte, w keepalive.Flusher) error {
 	snap, err := s.Host.Open(ctx, name)
 	if err != nil {
-		return err
+		return tellFault(ctx, w, err)
 	}
 	if version == protocol.V2 {
 		err = s.command(ctx, snap, request, w)
@@ -69,13 +70,19 @@ func (s *Service) Answer(ctx context.Context, name repo.Name, version protocol.V
 	return tellFault(ctx, w, err)
 }
 
-// tellFault answers with err if the request is to blame, and otherwise returns it.
+// tellFault answers with err if it is about the request or about damage, and otherwise
+// returns it. Git would not show the text of an HTTP error at this point.
 func tellFault(ctx context.Context, w io.Writer, err error) error {
-	if errors.Is(err, protocol.ErrMalformed) || errors.Is(err, pktline.ErrMalformed) || errors.Is(err, errNotOurs) {
-		request := trace.From(ctx)
+	request := trace.From(ctx)
+	switch {
+	case errors.Is(err, protocol.ErrMalformed), errors.Is(err, pktline.ErrMalformed), errors.Is(err, errNotOurs):
 		request.Refuse(err)
-		_, err = w.Write(protocol.ErrorLine(request.Cite(err.Error())))
+	case damage.Is(err):
+		request.Fail(err)
+	default:
+		return err
 	}
+	_, err = w.Write(protocol.ErrorLine(request.Cite(request.Advise(err).Error())))
 	return err
 }
 

@@ -11,10 +11,12 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// duplicatePrefix begins an empty immutable key for each entry of the index, which
+// allDuplicatesPrefix begins an empty immutable key for each entry of the index, which
 // is written after it. A webhook's record does not name its repository, so without
 // these a shard that is lost could not be rebuilt.
-func duplicatePrefix(shard int) string { return fmt.Sprintf("webhooks/duplicates/%d/", shard) }
+const allDuplicatesPrefix = "webhooks/duplicates/"
+
+func duplicatePrefix(shard int) string { return fmt.Sprintf("%s%d/", allDuplicatesPrefix, shard) }
 
 func (e entry) duplicateKey() string {
 	return duplicatePrefix(shardOf(e.Repo)) + e.Repo.String() + "/" + e.ID

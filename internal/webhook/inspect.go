@@ -19,7 +19,7 @@ import (
 // alone. Nor is a missing duplicate, which nodes store by themselves.
 func (s *Service) Inspect(ctx context.Context) ([]damage.Finding, error) {
 	var all []damage.Finding
-	for _, inspect := range []damage.Inspector{s.inspectNews, s.inspectShards, s.inspectHooks} {
+	for _, inspect := range []damage.Inspector{s.inspectNews, s.inspectShards, s.inspectHooks, damage.InspectMarkers(s.index.store, allDuplicatesPrefix)} {
 		findings, err := inspect(ctx)
 		if err != nil {
 			return nil, err

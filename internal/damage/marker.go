@@ -1,0 +1,81 @@
+package damage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// parallelReads is how many markers are read at once.
+const parallelReads = 32
+
+// ReadMarker reads an immutable key that says all it has to say by existing. It fails
+// with store.ErrCorrupt unless the value is empty.
+func ReadMarker(ctx context.Context, s store.Immutable, key string) error {
+	value, err := s.Open(ctx, key, store.Range{})
+	if err != nil {
+		return err
+	}
+	defer value.Close()
+	n, err := io.Copy(io.Discard, io.LimitReader(value, 1))
+	if n > 0 {
+		return fmt.Errorf("%w: %s should be empty", store.ErrCorrupt, key)
+	}
+	return err
+}
+
+// RewriteMarker is the fix of a marker that is missing or damaged.
+func RewriteMarker(s store.Store, key string) *Fix {
+	return &Fix{
+		Description: "Store the empty key " + key + " again",
+		Apply:       func(ctx context.Context) error { return ReplaceValue(ctx, s, key, store.Bytes(nil)) },
+	}
+}
+
+// ReplaceValue is for an immutable key that is missing or damaged, and content that is
+// known to be right. The key is absent for a moment.
+func ReplaceValue(ctx context.Context, s store.Store, key string, content *io.SectionReader) error {
+	if err := s.Delete(ctx, key); err != nil {
+		return err
+	}
+	if err := s.Create(ctx, key, content); err != nil {
+		return err
+	}
+	return s.Flush(ctx)
+}
+
+// InspectMarkers returns the Inspector of the keys under a prefix, all of which are markers.
+// It finds the damaged ones. Only their owner can tell that one is missing.
+func InspectMarkers(s store.Store, prefix string) Inspector {
+	return func(ctx context.Context) (findings []Finding, err error) {
+		var mu sync.Mutex
+		var reads errgroup.Group
+		reads.SetLimit(parallelReads)
+		for entry, err := range s.List(ctx, prefix) {
+			if err != nil {
+				return nil, errors.Join(err, reads.Wait())
+			}
+			reads.Go(func() error {
+				err := ReadMarker(ctx, s, entry.Key)
+				if errors.Is(err, store.ErrNotFound) {
+					return nil // It was deleted since the listing.
+				}
+				if !errors.Is(err, store.ErrCorrupt) {
+					return err
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				findings = append(findings, Finding{Key: entry.Key, Problem: err.Error(), Fix: RewriteMarker(s, entry.Key)})
+				return nil
+			})
+		}
+		err = reads.Wait()
+		return findings, err
+	}
+}
