@@ -10,7 +10,7 @@ import (
 )
 
 func repoUndeleteCommand() *cobra.Command {
-	var request wire.NewName
+	var request wire.Undelete
 	cmd := &cobra.Command{
 		Use:     "undelete OWNER/NAME",
 		Short:   "Bring back the last deleted repository of a name",
@@ -25,5 +25,6 @@ func repoUndeleteCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&request.Name, "as", "", "the `OWNER/NAME` to give it, as when its own has been taken")
+	cmd.Flags().UintVar(&request.Skip, "skip", 0, "pass over the name's last `N` deleted repositories, and take the one before")
 	return cmd
 }

@@ -145,7 +145,7 @@ func (s *server) undelete(name, as string) error {
 	return s.change(request{
 		text: "undelete " + name + " as " + as,
 		do: func(ctx context.Context, by manifest.Actor) error {
-			return errorOf(s.Host.Undelete(ctx, named(name), named(as), by))
+			return errorOf(s.Host.Undelete(ctx, named(name), named(as), 0, by))
 		},
 		published: func(p *invariant.Publication) steps { return steps{as: appears(p.Source)} },
 		refused:   map[error]steps{repo.ErrExists: exists(as)},

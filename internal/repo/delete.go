@@ -34,14 +34,15 @@ func (h *Host) Delete(ctx context.Context, name Name, actor manifest.Actor) (*sn
 	return r.Publish(ctx, deletion)
 }
 
-// Undelete brings back the last deleted repository of a name, under the name as.
-// If it had kept that name all along, it comes back with its history. Otherwise it
+// Undelete brings back the last deleted repository of a name, under the name as. It
+// first passes over skip of those that could be brought back, newest first.
+// If the repository had kept that name all along, it comes back with its history. Otherwise it
 // comes back as a fork of its tombstone.
-func (h *Host) Undelete(ctx context.Context, name, as Name, actor manifest.Actor) (s *snapshot.Snapshot, err error) {
+func (h *Host) Undelete(ctx context.Context, name, as Name, skip uint, actor manifest.Actor) (s *snapshot.Snapshot, err error) {
 	t := manifest.Transaction{Action: manifest.Undelete, Actor: actor}
 	for range maxTries {
 		var tombstone *snapshot.Snapshot
-		if tombstone, err = h.lastDeleted(ctx, name); err != nil {
+		if tombstone, err = h.lastDeleted(ctx, name, skip); err != nil {
 			return nil, err
 		}
 		if tombstone.Tombstone.Replaced || as.key() != name.key() {
@@ -70,17 +71,26 @@ func (h *Host) revive(ctx context.Context, tombstone *snapshot.Snapshot, t manif
 	}})
 }
 
-func (h *Host) lastDeleted(ctx context.Context, name Name) (*snapshot.Snapshot, error) {
+func (h *Host) lastDeleted(ctx context.Context, name Name, skip uint) (*snapshot.Snapshot, error) {
 	ids, err := h.bearers(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	why := fmt.Errorf("%w: %s is not deleted", ErrRefused, name)
+	var passed uint
 	for _, id := range ids {
-		switch s, err := h.registry.Repo(id).Latest(ctx); {
-		case err != nil || s.Deleted() && !s.Tombstone.Emptied:
-			return s, err
-		case s.Deleted() && s.Name != "":
+		s, err := h.registry.Repo(id).Latest(ctx)
+		if err != nil {
+			return nil, err
+		}
+		hasContent := s.Deleted() && !s.Tombstone.Emptied
+		switch {
+		case hasContent && passed == skip:
+			return s, nil
+		case hasContent:
+			passed++
+			why = fmt.Errorf("%w: %s has no deleted repository left to bring back after skipping %d", ErrNotFound, name, passed)
+		case s.Deleted() && s.Name != "" && passed == 0:
 			why = fmt.Errorf("%w: %s was deleted longer ago than the retention period, and its content is gone", ErrNotFound, name)
 		}
 	}

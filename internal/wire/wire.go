@@ -69,7 +69,15 @@ type DefaultBranch struct {
 	Branch string `json:"branch"`
 }
 
-// NewName is the name that a fork, or an undeleted repository, is to have.
+// Undelete asks for a deleted repository to be brought back.
+type Undelete struct {
+	// Name is the one that it is to have, by default its old one.
+	Name string `json:"name,omitempty"`
+	// Skip is how many of the name's deleted repositories to pass over, newest first.
+	Skip uint `json:"skip,omitempty"`
+}
+
+// NewName is the name that a fork is to have.
 type NewName struct {
 	Name string `json:"name,omitempty"`
 }

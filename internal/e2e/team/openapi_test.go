@@ -120,7 +120,7 @@ func TestOpenAPIHasTheFieldsOfTheWireTypes(t *testing.T) {
 	for _, value := range []any{
 		wire.Failure{}, wire.Repositories{}, wire.Create{}, wire.NewName{}, wire.DefaultBranch{}, wire.Visibility{}, wire.Rules{},
 		wire.Log{}, wire.Restore{}, wire.Restored{}, wire.Compact{}, wire.Compacted{}, wire.GC{}, wire.Swept{}, wire.Checked{},
-		wire.Repair{}, wire.RepairAll{}, wire.Repaired{},
+		wire.Repair{}, wire.RepairAll{}, wire.Repaired{}, wire.Undelete{},
 		wire.Refs{}, wire.SetRef{}, wire.Commits{}, wire.Tree{}, wire.Changes{}, wire.NewCommit{}, wire.Committed{},
 		wire.Events{}, wire.AddWebhook{}, wire.Webhooks{}, wire.PurgeLFS{}, wire.PurgedLFS{},
 		wire.NewCredential{}, wire.NewToken{}, wire.Tokens{}, wire.NewKey{}, wire.Keys{}, remote.Listed{}, remote.Record{},

@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
@@ -90,4 +91,22 @@ func TestAPushToADeletedNameStartsAfreshAndLosesNothing(t *testing.T) {
 	p.run("gc", "--retain", "0s")
 	back.expect("main=" + old)
 	again.expect("main=" + fresh)
+}
+
+func TestUndeleteReachesEachRepositoryThatANameHasHad(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, harness.Shared(t))
+	var commits []string
+	for _, content := range []string{"first", "second"} {
+		commits = append(commits, p.commit(content))
+		p.run("delete", "--yes")
+	}
+	live := p.commit("third")
+	for skip, commit := range []string{commits[1], commits[0]} {
+		back := p.another()
+		p.run("undelete", "--as", back.name, "--skip", strconv.Itoa(skip))
+		back.expect("main=" + commit)
+	}
+	p.fails("no deleted repository left to bring back after skipping 2", "undelete", "--as", p.another().name, "--skip", "2")
+	p.expect("main=" + live)
 }

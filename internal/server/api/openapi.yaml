@@ -61,7 +61,7 @@ paths:
       summary: Bring back the last deleted repository of a name
       description: Another name needs write access to all its refs.
       x-access: admin
-      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/NewName'}}}}
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Undelete'}}}}
       responses:
         '200': {description: The repository, content: {application/json: {schema: {$ref: '#/components/schemas/Repository'}}}}
         default: {$ref: '#/components/responses/Error'}
@@ -592,7 +592,12 @@ components:
     NewName:
       type: object
       properties:
-        name: {type: string, description: 'OWNER/NAME. An undeleted repository has its old one by default.'}
+        name: {type: string, description: OWNER/NAME}
+    Undelete:
+      type: object
+      properties:
+        name: {type: string, description: 'OWNER/NAME. The default is the old one.'}
+        skip: {type: integer, minimum: 0, description: "How many of the name's deleted repositories to pass over, newest first"}
     DefaultBranch:
       type: object
       required: [branch]

@@ -104,27 +104,27 @@ func (h *Handler) delete(c *call, name repo.Name) error {
 }
 
 func (h *Handler) undelete(c *call, name repo.Name) error {
-	as, err := c.newName(name.String())
+	request, err := read[wire.Undelete](c)
 	if err != nil {
 		return err
 	}
-	return c.replyWith(http.StatusOK)(h.node.Host.Undelete(c.request.Context(), name, as, c.actor()))
+	as, err := c.mayCreate(cmp.Or(request.Name, name.String()))
+	if err != nil {
+		return err
+	}
+	return c.replyWith(http.StatusOK)(h.node.Host.Undelete(c.request.Context(), name, as, request.Skip, c.actor()))
 }
 
 func (h *Handler) fork(c *call, source repo.Name) error {
-	name, err := c.newName("")
+	request, err := read[wire.NewName](c)
+	if err != nil {
+		return err
+	}
+	name, err := c.mayCreate(request.Name)
 	if err != nil {
 		return err
 	}
 	return c.replyWith(http.StatusCreated)(h.node.Host.Fork(c.request.Context(), source, name, c.actor()))
-}
-
-func (c *call) newName(otherwise string) (repo.Name, error) {
-	request, err := read[wire.NewName](c)
-	if err != nil {
-		return repo.Name{}, err
-	}
-	return c.mayCreate(cmp.Or(request.Name, otherwise))
 }
 
 // mayCreate asks for write access to all refs, since a new repository may come with any.
