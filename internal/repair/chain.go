@@ -51,10 +51,13 @@ type chain struct {
 	parents map[uint64][]manifest.Link
 }
 
+// loaded is a manifest, or why it is missing or damaged.
 type loaded struct {
 	*snapshot.Snapshot
 	damage error
 }
+
+func (l loaded) readable() bool { return l.damage == nil }
 
 // readChain reads the pointer before it lists, so that whatever is published later spoils the swap.
 func (s *Service) readChain(ctx context.Context, id manifest.RepoID) (*chain, error) {
@@ -208,7 +211,7 @@ func (c *chain) descend(ctx context.Context, visit func(seq uint64, candidates [
 				return err
 			}
 			candidates = append(candidates, l)
-			if l.damage != nil {
+			if !l.readable() {
 				continue
 			}
 			c.noteParents(l.Manifest)
@@ -245,7 +248,7 @@ func (c *chain) noteParents(m *manifest.Manifest) {
 // newestReadable returns nil if no manifest can be read.
 func (c *chain) newestReadable(ctx context.Context) (newest *snapshot.Snapshot, err error) {
 	err = c.descend(ctx, func(_ uint64, candidates []loaded) (bool, error) {
-		i := slices.IndexFunc(candidates, func(l loaded) bool { return l.damage == nil })
+		i := slices.IndexFunc(candidates, func(l loaded) bool { return l.readable() })
 		if i >= 0 {
 			newest = candidates[i].Snapshot
 		}

@@ -172,7 +172,7 @@ func (ch *choice) take(ctx context.Context, to Change) error {
 
 // isWhole asks for the manifest, its packs and its ref tables. The rest can be rebuilt or done without.
 func (ch *choice) isWhole(ctx context.Context, link manifest.Link, l loaded) (bool, error) {
-	if l.damage != nil {
+	if !l.readable() {
 		ch.faults[link.Key(ch.id)] = l.damage
 		return false, nil
 	}

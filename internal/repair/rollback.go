@@ -80,7 +80,7 @@ func (b *rollback) drop(ctx context.Context, link manifest.Link, visited map[man
 }
 
 func (b *rollback) note(ctx context.Context, link manifest.Link, l loaded) error {
-	if l.damage != nil {
+	if !l.readable() {
 		b.dropped = append(b.dropped, Dropped{Seq: link.Seq, Unreadable: true})
 		b.public = false
 		return nil
@@ -102,7 +102,7 @@ func (b *rollback) parentOf(link manifest.Link, l loaded) manifest.Link {
 	switch {
 	case link.Seq == 1:
 		return manifest.Link{}
-	case l.damage == nil:
+	case l.readable():
 		return l.Ancestors[0]
 	case link.Seq == b.base.Seq+1:
 		return b.base.Link

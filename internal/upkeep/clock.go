@@ -17,9 +17,12 @@ const (
 	// clockKey is the record of the time during which the store was served.
 	clockKey = "upkeep/clock"
 	maxSpans = 256
-	// maxSkew is how far a node's clock may be from the store's for it to sweep by itself.
+	// maxSkew is how far a node's clock may be from the store's for it to sweep by the clock.
 	maxSkew = 5 * time.Minute
 )
+
+// ErrClock means that a sweep was refused because the node cannot trust its clock.
+var ErrClock = errors.New("the node's clock must be set")
 
 // servedTime is the spans of time that patrols have seen go by, oldest first.
 //
@@ -92,10 +95,10 @@ func (u *Upkeep) checkClock(ctx context.Context) error {
 		return err
 	}
 	if ahead := before.Sub(theirs); ahead > maxSkew {
-		return fmt.Errorf("this machine's clock is %s ahead of the bucket's: set the clock", ahead.Round(time.Second))
+		return fmt.Errorf("%w: it is %s ahead of the bucket's", ErrClock, ahead.Round(time.Second))
 	}
 	if behind := time.Until(theirs); behind > maxSkew {
-		return fmt.Errorf("this machine's clock is %s behind the bucket's: set the clock", behind.Round(time.Second))
+		return fmt.Errorf("%w: it is %s behind the bucket's", ErrClock, behind.Round(time.Second))
 	}
 	return nil
 }

@@ -52,6 +52,12 @@ type Swept struct {
 // an earlier epoch, a key of an earlier epoch that is unmarked now will never be
 // named again. Time only chooses how much history is retained.
 func (u *Upkeep) Sweep(ctx context.Context, r *publish.Repo, request Sweep) (swept Swept, err error) {
+	// With any other period, a clock that is ahead would take history that nobody gave up.
+	if request.Retain != 0 && request.Retain != Forever {
+		if err := u.checkClock(ctx); err != nil {
+			return Swept{}, err
+		}
+	}
 	err = u.asked.Do(ctx, func() error {
 		return persist(ctx, func() error {
 			swept, err = u.sweepLatest(ctx, r, request.byWallClock())

@@ -23,6 +23,8 @@ func TestThePatrolsGaugesShowAWrongClockAndALostName(t *testing.T) {
 	equal(t, "deleting the name", err, nil)
 	shows(t, s.Client, scraped{"sweeps_paused": 1, "damaged_repositories": 1})
 	mentions(t, s.Log(), "this node does not sweep by itself", "ahead of the bucket's", "a repository is damaged", "names/team/app")
+	s.Remote("team/other", format).MustPush(branch("main"))
+	mentions(t, s.Command("repo", "gc", "team/other", "--retain", "1d").Stderr, "the node's clock must be set")
 
 	proxy.ShiftClock(0)
 	harness.Succeeds(t, s.Command("repo", "repair", "--all", "--yes"))

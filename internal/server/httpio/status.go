@@ -63,7 +63,7 @@ func Classify(err error) Class {
 		{Class{http.StatusConflict, "stale"}, []error{repo.ErrStale}},
 		{Class{http.StatusUnprocessableEntity, "no_change"}, []error{contents.ErrNoChange}},
 		{Class{http.StatusUnprocessableEntity, "rejected"}, []error{contents.ErrRejected}},
-		{Class{http.StatusConflict, "conflict"}, []error{repo.ErrRefused, repair.ErrRefused, publish.ErrMoved, lfs.ErrTooManyLocks, repo.ErrNameConflict, upkeep.ErrOvertaken, webhook.ErrTooMany}},
+		{Class{http.StatusConflict, "conflict"}, []error{repo.ErrRefused, repair.ErrRefused, publish.ErrMoved, lfs.ErrTooManyLocks, repo.ErrNameConflict, upkeep.ErrOvertaken, upkeep.ErrClock, webhook.ErrTooMany}},
 		{Class{http.StatusUnprocessableEntity, "no_such_ref"}, []error{repo.ErrNoSuchRef}},
 		{Class{http.StatusGone, "not_retained"}, []error{snapshot.ErrNotRetained}},
 		{Class{http.StatusGone, "other_history"}, []error{events.ErrOtherHistory}},
