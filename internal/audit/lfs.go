@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/record"
@@ -69,11 +70,35 @@ func (c *checker) objects(ctx context.Context, files *lfs.Store, s *snapshot.Sna
 		case errors.Is(err, lfs.ErrPurged):
 			return nil
 		case errors.Is(err, lfs.ErrMissing):
+			if o.Repo == s.Repo {
+				if purged, err := c.purgedBeforeFork(ctx, files, s, oid); purged || err != nil {
+					return err
+				}
+			}
 			return c.note(Fault{Part: LFSMissing, Key: o.Key()}, err)
 		}
 		c.count(o, len(oids))
 		return c.note(Fault{Part: LFSObject, Key: o.Key()}, err)
 	})
+}
+
+// purgedBeforeFork reports whether a repository that s descends from has purged an object.
+// A fork inherits the commits that point at such an object, and no record of its purge.
+func (c *checker) purgedBeforeFork(ctx context.Context, files *lfs.Store, s *snapshot.Snapshot, oid manifest.Digest) (bool, error) {
+	for s.Origin.Repo != (manifest.RepoID{}) {
+		purged, err := files.WasPurged(ctx, s.Origin.Repo, oid)
+		if purged || err != nil {
+			return purged, err
+		}
+		s, err = c.registry.Repo(s.Origin.Repo).Latest(ctx)
+		if damage.Is(err) {
+			break // That repository's own check reports it.
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return false, nil
 }
 
 func (c *checker) count(o lfs.Object, total int) {

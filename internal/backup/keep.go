@@ -50,8 +50,8 @@ func (a *attempt) keep(ctx context.Context, old *manifest.Manifest, link manifes
 }
 
 // mustRelease reports whether a kept fork cannot go on reading through its pin. The pin
-// keeps its source's own values. Those from further up are kept only by that source's
-// pin in turn, which the source store is now free to release.
+// keeps only the values of the repository that it was forked from. Those of that one's
+// ancestors are kept by its pin in turn, which the store being copied is now free to release.
 func (a *attempt) mustRelease(ctx context.Context, old *manifest.Manifest) (bool, error) {
 	if !old.Pins() || !a.head.Origin.Released {
 		return false, nil

@@ -3,18 +3,16 @@ package backup
 import (
 	"strings"
 
+	"github.com/refkeeper/refkeeper/internal/copystate"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/member"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
 )
 
-// ownPrefix begins the keys in which a destination remembers what was copied to it.
-const ownPrefix = "copy/"
-
 // staysBehind reports whether a key, of either space, describes one store and
 // not its content. Such a key is neither copied nor compared.
 func staysBehind(key string) bool {
-	return strings.HasPrefix(key, ownPrefix) || strings.HasPrefix(key, member.Prefix) || upkeep.IsBookkeeping(key)
+	return strings.HasPrefix(key, copystate.Prefix) || strings.HasPrefix(key, member.Prefix) || upkeep.IsBookkeeping(key)
 }
 
 // isSetting reports whether merely starting a server can write a key. A

@@ -59,9 +59,9 @@ func (c *copier) checkRecord(m *mutable) error {
 		return nil
 	}
 	// A key of an unknown kind need not be a record.
-	_, wasErr := record.Decode[json.RawMessage](m.key, m.dst.Data)
+	_, dstErr := record.Decode[json.RawMessage](m.key, m.dst.Data)
 	_, err := record.Decode[json.RawMessage](m.key, m.src.Data)
-	if errors.Is(err, store.ErrCorrupt) && (c.witnesses.src[m.key] || wasErr == nil) {
+	if errors.Is(err, store.ErrCorrupt) && (c.witnesses.src[m.key] || dstErr == nil) {
 		return err
 	}
 	return nil
@@ -135,7 +135,8 @@ func ofRepository(key string) bool {
 
 // wanted reports whether the destination should get a value that no pointer led to. Keys
 // of a repository that has no pointer there, and manifests beyond its pointer, would look
-// like the remains of a lost one. They are copied only if that is what they are, for a repair.
+// like the remains of a lost one. They are copied only if the source has really lost
+// the repository's pointer, so that a repair can use them.
 func (c *copier) wanted(key string) bool {
 	id, inRepo := manifest.RepoOf(key)
 	if !inRepo {

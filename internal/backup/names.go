@@ -23,7 +23,7 @@ func (c *copier) findLostNames(ctx context.Context) error {
 			continue
 		}
 		name, err := c.lostName(ctx, r)
-		if err := unlessDamage(err); err != nil { // Damage is reported with its own key.
+		if err := ignoreDamage(err); err != nil { // Damage is reported with its own key.
 			return inSource(err)
 		}
 		if name != "" {

@@ -12,24 +12,13 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/refkeeper/refkeeper/internal/copystate"
 	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-const (
-	stateKey      = ownPrefix + "state"
-	receiptPrefix = ownPrefix + "receipts/"
-	// original identifies a store that no copy has written to.
-	original = "original"
-)
-
-// state is the record of a store that has been a destination.
-type state struct {
-	ID string `json:"id"`
-	// Finished says that the last copy ran to its end, so that the store once
-	// held each value that it has a receipt for.
-	Finished bool `json:"finished"`
-}
+// original identifies a store that no copy has written to.
+const original = "original"
 
 // receipts tell a value that a copy wrote from one that a server wrote. Nothing
 // else can: most records have no history, and a repository's is swept.
@@ -48,13 +37,13 @@ type receipts struct {
 
 func readReceipts(ctx context.Context, src, dst store.Store) (*receipts, error) {
 	r := &receipts{src: src, dst: dst, source: original, inherited: map[string]bool{}, held: map[string]bool{}}
-	for entry, err := range dst.List(ctx, receiptPrefix) {
+	for entry, err := range dst.List(ctx, copystate.ReceiptPrefix) {
 		if err != nil {
 			return nil, inDestination(err)
 		}
 		r.held[entry.Key] = true
 	}
-	s, err := record.Load[state](ctx, src, stateKey)
+	s, err := record.Load[copystate.State](ctx, src, copystate.Key)
 	if errors.Is(err, store.ErrCorrupt) {
 		return r, nil // Without its receipts a copy refuses more, never less.
 	}
@@ -64,7 +53,7 @@ func readReceipts(ctx context.Context, src, dst store.Store) (*receipts, error) 
 	if err != nil || !s.Finished {
 		return r, inSource(err)
 	}
-	for entry, err := range src.List(ctx, receiptPrefix) {
+	for entry, err := range src.List(ctx, copystate.ReceiptPrefix) {
 		if err != nil {
 			return nil, inSource(err)
 		}
@@ -74,7 +63,7 @@ func readReceipts(ctx context.Context, src, dst store.Store) (*receipts, error) 
 }
 
 func (r *receipts) key(key string, data []byte) string {
-	return fmt.Sprintf("%s%s/%x", receiptPrefix, r.source, sha256.Sum256(slices.Concat([]byte(key), []byte{0}, data)))
+	return fmt.Sprintf("%s%s/%x", copystate.ReceiptPrefix, r.source, sha256.Sum256(slices.Concat([]byte(key), []byte{0}, data)))
 }
 
 // vouchFor reports whether the source once had the destination's value: it was
@@ -114,7 +103,7 @@ func (r *receipts) begin(ctx context.Context) error {
 // checkDistinct sees through any two ways to name one store, such as a bucket and
 // a server that runs on it. If it is interrupted, its key is a stale receipt.
 func (r *receipts) checkDistinct(ctx context.Context) error {
-	key := receiptPrefix + "probe/" + rand.Text()
+	key := copystate.ReceiptPrefix + "probe/" + rand.Text()
 	if err := r.dst.Create(ctx, key, store.Bytes(nil)); err != nil {
 		return inDestination(err)
 	}
@@ -145,10 +134,10 @@ func (r *receipts) finish(ctx context.Context, current []*mutable) error {
 }
 
 func (r *receipts) setFinished(ctx context.Context, finished bool) error {
-	if err := record.Replace(ctx, r.dst, stateKey, state{ID: rand.Text()}); err != nil {
+	if err := record.Replace(ctx, r.dst, copystate.Key, copystate.State{ID: rand.Text()}); err != nil {
 		return inDestination(err)
 	}
-	_, err := record.Update(ctx, r.dst, stateKey, func(s *state) bool {
+	_, err := record.Update(ctx, r.dst, copystate.Key, func(s *copystate.State) bool {
 		before := *s
 		s.Finished, s.ID = finished, cmp.Or(s.ID, rand.Text())
 		return *s != before

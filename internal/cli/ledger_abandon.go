@@ -54,7 +54,7 @@ func abandonLog(cmd *cobra.Command, a tiered.Admin) error {
 }
 
 func settleCreations(cmd *cobra.Command, a tiered.Admin) error {
-	done, err := repair.Settle(cmd.Context(), tiered.Outside(a.Bucket))
+	done, err := repair.SettleDrain(cmd.Context(), tiered.Outside(a.Bucket))
 	for _, step := range done {
 		fmt.Fprintf(cmd.OutOrStdout(), "Settled %s.\n", step)
 	}

@@ -71,7 +71,7 @@ func verdict(argument string, results ...wire.Checked) error {
 	var failed []string
 	repositories, failures := 0, 0
 	for _, checked := range results {
-		if checked.Name == wire.Records {
+		if checked.Name == wire.StoreName {
 			failed = append(failed, "the store's records")
 			continue
 		}

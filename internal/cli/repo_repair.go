@@ -29,6 +29,8 @@ type repairing struct {
 	backup *backupSource // Nil without --from.
 	// results has each repository that was found damaged, with all that was done to it.
 	results []wire.Repaired
+	// dropped is what this run has dropped by going back.
+	dropped []wire.Dropped
 }
 
 func repoRepairCommand() *cobra.Command {
@@ -66,7 +68,7 @@ func nameOrAll(all *bool) cobra.PositionalArgs {
 
 func (r *repairing) run(cmd *cobra.Command, args []string) (err error) {
 	r.cmd, r.results = cmd, []wire.Repaired{}
-	if _, err := repair.ParseChange(r.to); err != nil {
+	if _, err := repair.ParseTarget(r.to); err != nil {
 		return fmt.Errorf("--to: %w", err)
 	}
 	if !r.all {
@@ -92,13 +94,13 @@ func (r *repairing) run(cmd *cobra.Command, args []string) (err error) {
 	return r.verdict()
 }
 
-// mend takes all that it can from the backup first, since that loses nothing.
+// mend takes all that it can from the backup before it goes back, since that loses nothing.
 func (r *repairing) mend() error {
-	to := r.to
+	to, postponed := r.to, ""
 	if r.backup != nil {
-		to = ""
+		to, postponed = "", r.to
 	}
-	if err := r.send(true, to, nil); err != nil {
+	if err := r.inspect(to); err != nil {
 		return err
 	}
 	for range maxRepairRounds {
@@ -106,16 +108,19 @@ func (r *repairing) mend() error {
 		switch {
 		case err != nil:
 			return err
-		case len(copies) == 0 && to != r.to && r.needsTo():
-			to = r.to
-			err = r.send(true, to, r.plans(false))
-		case len(copies) == 0 && len(r.plans(true)) == 0:
+		case len(copies) == 0 && postponed != "" && r.needsRollback():
+			to, postponed = postponed, ""
+			err = r.inspect(to)
+		case len(copies) == 0 && len(r.fixable()) == 0:
 			return nil
 		default:
 			if err := r.propose(copies); err != nil || r.dryRun {
 				return err
 			}
 			err = r.carryOut(copies, to)
+			if len(copies) == 0 {
+				to = "" // The server has gone back, and later rounds must not.
+			}
 		}
 		if err != nil {
 			return err
@@ -124,45 +129,62 @@ func (r *repairing) mend() error {
 	return nil
 }
 
-// needsTo reports whether a backup has left damage that is not about to be fixed.
-func (r *repairing) needsTo() bool {
-	return len(r.results) > 0 && len(r.results[0].Dropped) > 0
+// needsRollback reports whether only --to can still change the named repository.
+func (r *repairing) needsRollback() bool {
+	result := r.results[0]
+	if len(result.Findings) == 0 {
+		return len(result.Done) == 0
+	}
+	return result.Findings[0].Fix == "" // Only the first finding is ever about going back.
 }
 
+// carryOut sends the backup's values if there are any, and otherwise has the server make its fixes.
 func (r *repairing) carryOut(copies []backupCopy, to string) error {
 	if len(copies) == 0 {
-		r.to = ""
-		return r.send(false, to, r.plans(true))
+		if to != "" {
+			r.dropped = r.results[0].Dropped
+		}
+		return r.send(wire.Repair{To: to}, r.fixable())
 	}
 	for _, c := range copies {
-		if err := r.backup.restore(r.cmd.Context(), r.client, c); err != nil {
+		if err := r.backup.sendTo(r.cmd.Context(), r.client, c); err != nil {
 			return err
 		}
 		result := &r.results[c.result]
 		result.Done = append(result.Done, c.finding())
 	}
-	return r.send(true, to, r.plans(false))
+	return r.inspect(to)
 }
 
-// plans returns the plan of each repository that is still damaged, or only of those that have one.
-func (r *repairing) plans(onlyWithFixes bool) map[string]string {
+// inspect asks what is wrong with the repositories that are still damaged or, the first time, with all.
+func (r *repairing) inspect(to string) error {
+	damaged := r.plans(func(result wire.Repaired) bool { return len(result.Findings) > 0 })
+	return r.send(wire.Repair{To: to, DryRun: true}, damaged)
+}
+
+// fixable returns the plans of the repositories for which the server has a fix.
+func (r *repairing) fixable() map[string]string {
+	return r.plans(func(result wire.Repaired) bool { return result.Plan != "" })
+}
+
+// plans returns some repositories' plans, by id.
+func (r *repairing) plans(wanted func(wire.Repaired) bool) map[string]string {
 	plans := map[string]string{}
 	for _, result := range r.results {
-		if result.Plan != "" || !onlyWithFixes && len(result.Findings) > 0 {
+		if wanted(result) {
 			plans[result.ID] = result.Plan
 		}
 	}
 	return plans
 }
 
-// send asks the server about the repositories in plans or, given none, about all.
-func (r *repairing) send(dryRun bool, to string, plans map[string]string) (err error) {
+// send makes a request for the repositories in plans or, given none, for all that the command is about.
+func (r *repairing) send(request wire.Repair, plans map[string]string) (err error) {
 	var answers []wire.Repaired
 	if r.all {
-		request := wire.RepairAll{DryRun: dryRun, Plans: plans}
-		answers, err = client.Send[[]wire.Repaired](r.cmd.Context(), r.client, http.MethodPost, "/repair", request)
+		all := wire.RepairAll{DryRun: request.DryRun, Plans: plans}
+		answers, err = client.Send[[]wire.Repaired](r.cmd.Context(), r.client, http.MethodPost, "/repair", all)
 	} else {
-		request := wire.Repair{To: to, DryRun: dryRun}
 		for _, plan := range plans {
 			request.Plan = plan
 		}
@@ -184,6 +206,9 @@ func (r *repairing) update(asked map[string]string, answers []wire.Repaired) {
 	}
 	for _, answer := range answers {
 		answer.DryRun = r.dryRun
+		if r.dropped != nil {
+			answer.Dropped = r.dropped
+		}
 		i := slices.IndexFunc(r.results, func(old wire.Repaired) bool { return old.ID == answer.ID })
 		if i < 0 {
 			r.results = append(r.results, answer)

@@ -28,7 +28,7 @@ type backupCopy struct {
 	// result is the place of the repository among the command's results.
 	result       int
 	key, problem string
-	backup.Spare
+	backup.Replacement
 }
 
 func (c backupCopy) finding() wire.Finding {
@@ -61,11 +61,11 @@ func (b *backupSource) offer(ctx context.Context, results []wire.Repaired) (copi
 				continue
 			}
 			b.tried[key] = true
-			spare, err := backup.FindSpare(ctx, b, key)
+			spare, err := backup.FindReplacement(ctx, b, key)
 			if err != nil {
 				return nil, fmt.Errorf("read the backup: %w", err)
 			}
-			if spare != backup.NoSpare {
+			if spare != backup.NoReplacement {
 				copies = append(copies, backupCopy{i, key, f.Problem, spare})
 			}
 		}
@@ -90,19 +90,19 @@ func (b *backupSource) keyFor(ctx context.Context, result wire.Repaired, f wire.
 	return head.Key(id), nil
 }
 
-func (b *backupSource) restore(ctx context.Context, server *client.Client, c backupCopy) error {
+func (b *backupSource) sendTo(ctx context.Context, server *client.Client, c backupCopy) error {
 	query := "?key=" + url.QueryEscape(c.key)
-	if c.Spare == backup.SpareRecord {
+	if c.Replacement == backup.ReplacementRecord {
 		value, err := b.Load(ctx, c.key, store.Absent)
 		if err != nil {
 			return fmt.Errorf("read the backup: %w", err)
 		}
-		return server.Put(ctx, wire.RestoreRecordRoute+query, store.Bytes(value.Data))
+		return server.Put(ctx, wire.ReplaceRecordRoute+query, store.Bytes(value.Data))
 	}
 	value, err := b.Open(ctx, c.key, store.Range{})
 	if err != nil {
 		return fmt.Errorf("read the backup: %w", err)
 	}
 	defer value.Close()
-	return server.Put(ctx, wire.RestoreValueRoute+query, value)
+	return server.Put(ctx, wire.ReplaceValueRoute+query, value)
 }

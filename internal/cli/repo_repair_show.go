@@ -44,7 +44,7 @@ func planRows(t *table, result wire.Repaired) {
 			findingRows(t, result, f, "Will")
 		}
 	}
-	if result.Findings[0].Fix != "" { // Only the first finding is ever about going back.
+	if result.Findings[0].Fix != "" {
 		droppedRows(t, result.Dropped)
 	}
 }
@@ -110,7 +110,7 @@ func (r *repairing) resultRows(t *table) {
 	case !damaged:
 		t.linef("Nothing is damaged.")
 	case copyable && r.backup == nil:
-		t.linef("A backup loses nothing: if you have one, add --from BACKUP.")
+		t.linef("A repair from a backup drops no change: if you have one, add --from BACKUP.")
 	case copyable:
 		t.linef("The backup has no sound copy of what is left.")
 	}

@@ -16,10 +16,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/metrics"
 	"github.com/refkeeper/refkeeper/internal/node"
 	"github.com/refkeeper/refkeeper/internal/server"
+	"github.com/refkeeper/refkeeper/internal/server/sshd"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/units"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
@@ -215,6 +217,9 @@ func (o *serveOptions) serve(ctx context.Context, n *node.Node, listener server.
 	if err := admin.Damage(); err != nil {
 		log.Error("no admin token is accepted", "error", err)
 	}
+	n.Repair.Inspectors = append(n.Repair.Inspectors, func(ctx context.Context) ([]damage.Finding, error) {
+		return sshd.InspectHostKey(ctx, n.Store)
+	})
 	web := server.New(n, admin, time.Duration(o.stall), log)
 	o.readyWhen(web.Ready)
 	welcome(stdout, listener.URL(), cmp.Or(o.PublicURL, listener.URL()), o.givenToken, generated)

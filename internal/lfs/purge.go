@@ -61,6 +61,12 @@ func (s *Store) markPurged(ctx context.Context, o Object) error {
 	return s.store.Create(ctx, o.purgeWitnessKey(), store.Bytes(nil))
 }
 
+// WasPurged reports whether a repository has ever purged an object.
+func (s *Store) WasPurged(ctx context.Context, repo manifest.RepoID, oid manifest.Digest) (bool, error) {
+	own, err := s.shelf(ctx, repo, oid)
+	return len(own.purges) > 0, err
+}
+
 // purges lists a repository's purged objects.
 func (s *Store) purges(ctx context.Context, repo manifest.RepoID) (purged []Object, err error) {
 	own, err := s.shelves(ctx, Prefix(repo))

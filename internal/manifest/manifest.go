@@ -108,6 +108,10 @@ type Origin struct {
 	Released bool `cbor:"3,keyasint,omitempty"`
 }
 
+// UnknownOrigin is that of a repository which was deleted when none of its manifests could
+// be read. It may have been a fork of any repository that has a pin for it.
+func UnknownOrigin() Origin { return Origin{Released: true} }
+
 // Tombstone describes a deletion. Until it is emptied or replaced, a deleted
 // repository can be brought back as it was.
 type Tombstone struct {

@@ -13,6 +13,9 @@ import (
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
+// ErrDiverged comes with store.ErrCorrupt, for a pointer that was set back or has left the chain of manifests.
+var ErrDiverged = errors.New("the pointer leaves out published changes")
+
 // lineage checks that each manifest that this node finds in the pointer descends from
 // the ones before. A store that honours its conditional writes makes sure of that. One
 // that does not, or a pointer that was put back by hand, drops acknowledged pushes.
@@ -25,8 +28,9 @@ type lineage struct {
 	mu sync.Mutex
 	// verified is the newest manifest that is known to descend from all that were seen before it.
 	verified *snapshot.Snapshot
-	// broken says that the pointer has left verified, and rejected is the last manifest found to lack it.
-	broken   bool
+	// diverged says that the pointer names a manifest that does not descend from verified.
+	// rejected is the last such manifest that was checked.
+	diverged bool
 	rejected manifest.Link
 	walking  bool
 }
@@ -36,12 +40,12 @@ func (l *lineage) observe(before, now *state) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case l.broken || now.Seq == 0:
+	case l.diverged || now.Seq == 0:
 	case l.verified == nil:
 		l.verified = now.Snapshot
-	case now.Seq <= before.Seq+1 && !follows(now.Snapshot, before.Link):
-		l.verified, l.broken = before.Snapshot, true
-	case follows(now.Snapshot, l.verified.Link):
+	case now.Seq <= before.Seq+1 && !linksTo(now.Snapshot, before.Link):
+		l.verified, l.diverged = before.Snapshot, true
+	case linksTo(now.Snapshot, l.verified.Link):
 		l.verified = now.Snapshot
 	case !l.walking:
 		l.walking = true
@@ -49,8 +53,8 @@ func (l *lineage) observe(before, now *state) {
 	}
 }
 
-// follows reports whether link is s or one of the ancestors that s names itself.
-func follows(s *snapshot.Snapshot, link manifest.Link) bool {
+// linksTo reports whether link is s or one of the ancestors that s names itself.
+func linksTo(s *snapshot.Snapshot, link manifest.Link) bool {
 	return s.Link == link || slices.Contains(s.Ancestors, link)
 }
 
@@ -62,16 +66,16 @@ func (l *lineage) walk() {
 		if from == nil {
 			return
 		}
-		continued, err := continues(l.repo.registry.ctx, now, from)
+		descends, err := descendsOrRepairs(l.repo.registry.ctx, now, from)
 		l.mu.Lock()
 		switch {
 		case err != nil:
 			l.walking = false
 		case l.verified != from: // It was settled meanwhile.
-		case continued:
+		case descends:
 			l.verified = now
 		default:
-			l.broken = true
+			l.diverged = true
 		}
 		l.mu.Unlock()
 		if err != nil {
@@ -85,50 +89,50 @@ func (l *lineage) nextWalk() (from, now *snapshot.Snapshot) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now = l.repo.known.Load().Snapshot
-	if l.broken || now.Seq <= l.verified.Seq {
+	if l.diverged || now.Seq <= l.verified.Seq {
 		l.walking = false
 		return nil, nil
 	}
 	return l.verified, now
 }
 
-// left returns the manifest that the pointer has left, or nil if all is well.
-func (l *lineage) left() *snapshot.Snapshot {
+// divergedFrom returns the published manifest that the pointer does not descend from, or nil if all is well.
+func (l *lineage) divergedFrom() *snapshot.Snapshot {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.broken {
+	if !l.diverged {
 		return nil
 	}
 	return l.verified
 }
 
-// check fails from when the pointer left the chain until it is back, or a repair has
-// been published. Calls must not overlap.
+// check fails while the pointer has diverged and no repair has been published.
+// Calls must not overlap.
 func (l *lineage) check(ctx context.Context, now *snapshot.Snapshot) error {
-	from := l.left()
+	from := l.divergedFrom()
 	if from == nil {
 		return nil
 	}
 	if now.Link != l.rejected {
-		mended, err := continues(ctx, now, from)
+		mended, err := descendsOrRepairs(ctx, now, from)
 		if err != nil {
 			return err
 		}
 		if mended {
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			l.verified, l.broken = now, false
+			l.verified, l.diverged = now, false
 			return nil
 		}
 		l.rejected = now.Link
 	}
-	cause := fmt.Errorf("it names change %d, which does not follow from change %d that this node saw published", now.Seq, from.Seq)
+	cause := fmt.Errorf("%w: it names change %d, and this node saw another history up to change %d", ErrDiverged, now.Seq, from.Seq)
 	return blobs.Damaged(now.Repo.PointerKey(), cause)
 }
 
-// continues reports whether now descends from an earlier manifest, or from a repair
+// descendsOrRepairs reports whether now descends from an earlier manifest, or from a repair
 // that replaced it. Where the manifests that would tell are gone, it says yes.
-func continues(ctx context.Context, now, earlier *snapshot.Snapshot) (bool, error) {
+func descendsOrRepairs(ctx context.Context, now, earlier *snapshot.Snapshot) (bool, error) {
 	if earlier.Seq < now.Horizon {
 		return true, nil
 	}

@@ -37,13 +37,13 @@ func (r *Repo) Overwrite(ctx context.Context, old store.Version, next *snapshot.
 }
 
 // LastSeen returns the newest manifest that this node knows to have been published, or the
-// zero Link, and whether it has found that the pointer has left that manifest's chain.
-func (r *Repo) LastSeen() (link manifest.Link, left bool) {
-	if from := r.lineage.left(); from != nil {
-		return from.Link, true
+// zero Link. If the pointer has diverged, it is the last from before that.
+func (r *Repo) LastSeen() manifest.Link {
+	if from := r.lineage.divergedFrom(); from != nil {
+		return from.Link
 	}
 	if known := r.known.Load(); known != nil {
-		return known.Link, false
+		return known.Link
 	}
-	return manifest.Link{}, false
+	return manifest.Link{}
 }

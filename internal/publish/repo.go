@@ -75,7 +75,7 @@ func snapshotOf(s *state, err error) (*snapshot.Snapshot, error) {
 }
 
 func (r *Repo) cached(ctx context.Context) (*state, error) {
-	if known := r.known.Load(); known != nil && !r.damaged.Load() && r.lineage.left() == nil {
+	if known := r.known.Load(); known != nil && !r.damaged.Load() && r.lineage.divergedFrom() == nil {
 		return known, nil
 	}
 	return r.latest(ctx)

@@ -9,6 +9,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -30,19 +31,22 @@ type chain struct {
 	id    manifest.RepoID
 	blobs *blobs.Store
 
-	// version is the pointer's, and pointed what it names. If that is zero, pointerDamage says why.
+	// version is the pointer's, and pointerTarget the manifest that it names, if any.
 	version       store.Version
-	pointed       manifest.Link
+	pointerTarget manifest.Link
+	// pointerDamage says why the pointer cannot be used, and diverged that the reason is
+	// that it leaves out published changes.
 	pointerDamage error
-	// published are the manifests that are known to have been: the one that the pointer
-	// names or meant to, and the one that this node saw last.
+	diverged      bool
+	// published are the manifests that are known to have been published: the pointer's
+	// target, and the one that this node saw last.
 	published []manifest.Link
 	// heads are the manifests that may be the newest published one. They share a number.
 	heads []manifest.Link
 
 	stored map[uint64][]manifest.Link
-	// newest is the highest number that any manifest has had, and epoch the highest in any key.
-	newest, epoch uint64
+	// maxSeq is the highest number that any manifest has had, and epoch the highest in any key.
+	maxSeq, epoch uint64
 
 	mu       sync.Mutex
 	loaded   map[manifest.Link]loaded
@@ -65,27 +69,38 @@ func (s *Service) readChain(ctx context.Context, id manifest.RepoID) (*chain, er
 		id: id, blobs: s.Registry.Blobs, stored: map[uint64][]manifest.Link{},
 		loaded: map[manifest.Link]loaded{}, verified: map[manifest.Value]error{}, parents: map[uint64][]manifest.Link{},
 	}
-	seen, left := s.Registry.Repo(id).LastSeen()
+	r := s.Registry.Repo(id)
 	if err := c.readPointer(ctx, s.Registry.Store); err != nil {
 		return nil, err
 	}
 	if err := c.list(ctx, s.Registry.Store); err != nil {
 		return nil, err
 	}
-	if meant, ok := c.meant(); ok {
-		c.pointerDamage = blobs.Damaged(id.PointerKey(), errors.New("it misspells the manifest "+meant.String()))
-		c.pointed, c.heads, c.published = manifest.Link{}, []manifest.Link{meant}, []manifest.Link{meant}
+	if intended, ok := c.intendedTarget(); ok {
+		c.pointerDamage = blobs.Damaged(id.PointerKey(), errors.New("it holds a corrupted link to the manifest "+intended.String()))
+		c.pointerTarget, c.heads, c.published = manifest.Link{}, []manifest.Link{intended}, []manifest.Link{intended}
 		return c, nil
 	}
-	for _, link := range []manifest.Link{c.pointed, seen} {
+	_, err := r.CheckPointer(ctx)
+	switch {
+	case errors.Is(err, publish.ErrDiverged):
+		c.pointerDamage, c.diverged = err, true
+	case err != nil && !errors.Is(err, store.ErrCorrupt):
+		return nil, err
+	}
+	known := []manifest.Link{c.pointerTarget}
+	if c.pointerDamage != nil {
+		known = append(known, r.LastSeen())
+	}
+	for _, link := range slices.Compact(known) {
 		if link.Seq > 0 {
 			c.published = append(c.published, link)
 			c.add(link)
 		}
 	}
-	c.heads = c.stored[c.newest]
-	if c.pointed.Seq > 0 && !left {
-		c.heads, c.published = []manifest.Link{c.pointed}, []manifest.Link{c.pointed}
+	c.heads = c.published
+	if c.pointerDamage != nil {
+		c.heads = c.stored[c.maxSeq]
 	}
 	return c, nil
 }
@@ -99,7 +114,7 @@ func (c *chain) readPointer(ctx context.Context, s store.Mutable) error {
 	}
 	if err == nil {
 		pointer, decodeErr := manifest.DecodePointer(value.Data)
-		c.pointed, err = pointer.Manifest, blobs.Damaged(key, decodeErr)
+		c.pointerTarget, err = pointer.Manifest, blobs.Damaged(key, decodeErr)
 	}
 	if errors.Is(err, store.ErrCorrupt) {
 		c.pointerDamage = err
@@ -129,21 +144,21 @@ func (c *chain) add(link manifest.Link) {
 	if !found {
 		c.stored[link.Seq] = slices.Insert(links, i, link)
 	}
-	c.newest = max(c.newest, link.Seq)
+	c.maxSeq = max(c.maxSeq, link.Seq)
 	c.epoch = max(c.epoch, link.Epoch)
 }
 
-// meant finds the manifest that a damaged pointer named, if it still parses. The digests
+// intendedTarget finds the manifest that a damaged pointer named, if it still parses. The digests
 // of two manifests never agree in most of their bytes, so this is no guess.
-func (c *chain) meant() (manifest.Link, bool) {
-	if c.pointed.Seq == 0 || slices.Contains(c.stored[c.pointed.Seq], c.pointed) {
+func (c *chain) intendedTarget() (manifest.Link, bool) {
+	if c.pointerTarget.Seq == 0 || slices.Contains(c.stored[c.pointerTarget.Seq], c.pointerTarget) {
 		return manifest.Link{}, false
 	}
 	for _, links := range c.stored {
 		for _, link := range links {
 			agreeing := 0
 			for i, b := range link.Digest {
-				if b == c.pointed.Digest[i] {
+				if b == c.pointerTarget.Digest[i] {
 					agreeing++
 				}
 			}
@@ -155,8 +170,8 @@ func (c *chain) meant() (manifest.Link, bool) {
 	return manifest.Link{}, false
 }
 
-// top is the number of the heads, or zero if no manifest is known.
-func (c *chain) top() uint64 {
+// headSeq is the number of the heads, or zero if no manifest is known.
+func (c *chain) headSeq() uint64 {
 	if len(c.heads) == 0 {
 		return 0
 	}
@@ -186,7 +201,7 @@ func (c *chain) load(ctx context.Context, link manifest.Link) (loaded, error) {
 // those that descend has read.
 func (c *chain) candidates(seq uint64) []manifest.Link {
 	switch {
-	case seq == c.top():
+	case seq == c.headSeq():
 		return c.heads
 	case len(c.parents[seq]) > 0:
 		return c.parents[seq]
@@ -197,9 +212,9 @@ func (c *chain) candidates(seq uint64) []manifest.Link {
 // descend calls visit with each number's candidates, from the heads back to the horizon,
 // until it reports that it is done.
 func (c *chain) descend(ctx context.Context, visit func(seq uint64, candidates []loaded) (done bool, err error)) error {
-	horizon := c.top() - min(c.top()-1, maxDepth)
-	for seq := c.top(); seq >= horizon && seq > 0; seq-- {
-		if (c.top()-seq)%readAhead == 1 {
+	horizon := c.headSeq() - min(c.headSeq()-1, maxDepth)
+	for seq := c.headSeq(); seq >= horizon && seq > 0; seq-- {
+		if (c.headSeq()-seq)%readAhead == 1 {
 			if err := c.preload(ctx, seq); err != nil {
 				return err
 			}

@@ -12,51 +12,51 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/manifest"
-	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
-// Change is a change's number and, where several manifests have that number, the start of one's digest.
-type Change struct {
+// Target is a change's number and, where several manifests have that number, the start of one's digest.
+type Target struct {
 	Seq    uint64
 	Digest string
 }
 
-var changePattern = regexp.MustCompile(`^([0-9]{1,18})(?:-([0-9a-f]{4,64}))?$`)
+var targetPattern = regexp.MustCompile(`^([0-9]{1,18})(?:-([0-9a-f]{4,64}))?$`)
 
-// ParseChange reads SEQ or SEQ-DIGEST. Empty text is the zero Change.
-func ParseChange(text string) (Change, error) {
+// ParseTarget reads SEQ or SEQ-DIGEST. Empty text is the zero Target.
+func ParseTarget(text string) (Target, error) {
 	text = strings.ToLower(strings.TrimSpace(text))
 	if text == "" {
-		return Change{}, nil
+		return Target{}, nil
 	}
-	if match := changePattern.FindStringSubmatch(text); match != nil {
+	if match := targetPattern.FindStringSubmatch(text); match != nil {
 		seq, _ := strconv.ParseUint(match[1], 10, 64) // The pattern admits only what parses.
 		if seq > 0 {
-			return Change{seq, match[2]}, nil
+			return Target{seq, match[2]}, nil
 		}
 	}
-	return Change{}, fmt.Errorf("%.80q is not a change: give its number, or SEQ-DIGEST as a repair prints it", text)
+	return Target{}, fmt.Errorf("%.80q is not a change: give its number, or SEQ-DIGEST as a repair prints it", text)
 }
 
-// inspectChain is for a repository whose pointer, newest manifest or current content is
-// unusable. seenHere, unless nil, is why this node does not serve it.
-func (s *Service) inspectChain(ctx context.Context, report *Report, request Request, seenHere error) error {
+// inspectChain is for a repository that cannot go on from the manifest that its pointer names.
+func (s *Service) inspectChain(ctx context.Context, report *Report, request Request) error {
 	c, err := s.readChain(ctx, report.ID)
 	if err != nil {
 		return err
 	}
-	if c.newest == 0 && seenHere == nil && len(report.Audit.Faults) == 0 {
-		if len(report.naming) > 0 {
-			return nil
-		}
-		return fmt.Errorf("%w: %s", names.ErrNotFound, report.Name)
-	}
+	return s.planRecovery(ctx, c, report, request)
+}
+
+// planRecovery adds the finding that says from which manifest the repository can go on.
+func (s *Service) planRecovery(ctx context.Context, c *chain, report *Report, request Request) error {
 	ch := &choice{chain: c, name: cmp.Or(report.Name, "OWNER/NAME"), faults: map[string]error{}}
 	finding := damage.Finding{Problem: "its current state cannot be served whole"}
-	if cause := cmp.Or(c.pointerDamage, ch.left(seenHere)); cause != nil {
-		finding = damage.Finding{Key: c.id.PointerKey(), Problem: cause.Error()}
-		report.Newest = c.newest
+	switch {
+	case c.pointerDamage != nil:
+		finding = damage.Finding{Key: c.id.PointerKey(), Problem: c.pointerDamage.Error()}
+		report.Newest = c.maxSeq
+	case request.To.Seq > c.headSeq():
+		finding.Problem = fmt.Sprintf("change %d is stored, and is not in the log", request.To.Seq)
 	}
 	if err := ch.choose(ctx, request.To); err != nil {
 		return err
@@ -70,7 +70,7 @@ func (s *Service) inspectChain(ctx context.Context, report *Report, request Requ
 		report.Dropped = back.dropped
 		switch {
 		case ch.advice != "":
-		case request.To == (Change{}) && back.givesUpAnything():
+		case request.To == (Target{}) && back.givesUpAnything():
 			finding.Advice = ch.adviseTo([]manifest.Link{ch.base.Link})
 		default:
 			finding.Fix = &damage.Fix{
@@ -98,19 +98,14 @@ type choice struct {
 	base *snapshot.Snapshot
 	// advice is set if a person must choose, or nothing can be chosen.
 	advice string
-	// faults keep the manifests that were passed over from being whole, by key.
+	// faults says, by key, what is wrong with the manifests that were passed over.
 	faults map[string]error
 }
 
-// left returns seenHere if it is about a pointer that has left the chain, and not about a manifest.
-func (ch *choice) left(seenHere error) error {
-	if len(ch.published) < 2 {
-		return nil
+func (ch *choice) choose(ctx context.Context, to Target) error {
+	if to.Seq > ch.headSeq() {
+		return ch.take(ctx, to)
 	}
-	return seenHere
-}
-
-func (ch *choice) choose(ctx context.Context, to Change) error {
 	err := ch.descend(ctx, func(seq uint64, candidates []loaded) (bool, error) {
 		links := ch.candidates(seq)
 		if seq == to.Seq {
@@ -141,17 +136,19 @@ func (ch *choice) choose(ctx context.Context, to Change) error {
 	case to.Seq != 0:
 		return fmt.Errorf("%w: change %d of %s is not retained: run the repair without --to, and it names the last whole change", ErrRefused, to.Seq, ch.name)
 	}
-	ch.advice = fmt.Sprintf(`No retained change is whole. Without a backup, run "refkeeper repo delete %s", and push it again from a clone.`, ch.name)
+	ch.advice = fmt.Sprintf(`No retained change is whole. If you have no backup, run "refkeeper repo delete %s", and push it again from a clone.`, ch.name)
 	return nil
 }
 
 // take makes the change that was asked for the base.
-func (ch *choice) take(ctx context.Context, to Change) error {
+func (ch *choice) take(ctx context.Context, to Target) error {
 	links := ch.candidates(to.Seq)
 	if to.Digest != "" {
 		links = slices.DeleteFunc(slices.Clone(ch.stored[to.Seq]), func(l manifest.Link) bool { return !strings.HasPrefix(l.Digest.String(), to.Digest) })
 	}
 	switch {
+	case len(links) == 1 && to.Digest == "" && links[0].Digest == manifest.Digest{}:
+		return fmt.Errorf("%w: it is not known which manifest was change %d: give --to one of %v", ErrRefused, to.Seq, ch.stored[to.Seq])
 	case len(links) == 0:
 		return fmt.Errorf("%w: %s has no such manifest: run the repair without --to, and it names the last whole change", ErrRefused, ch.name)
 	case len(links) > 1:
@@ -184,9 +181,9 @@ func (ch *choice) isWhole(ctx context.Context, link manifest.Link, l loaded) (bo
 // adviseTo says how to ask for one of some whole manifests, which share a number.
 func (ch *choice) adviseTo(whole []manifest.Link) string {
 	seq, command := whole[0].Seq, "refkeeper repo repair "+ch.name+" --to"
-	rivals := slices.DeleteFunc(slices.Clone(ch.published), func(l manifest.Link) bool { return len(ch.published) < 2 || slices.Contains(whole, l) })
-	if len(ch.candidates(seq)) == 1 && (len(rivals) == 0 || seq < ch.top()) {
-		return fmt.Sprintf(`The last whole change is %d. Without a backup, go back to it with "%s %[1]d".`, seq, command)
+	rivals := slices.DeleteFunc(slices.Clone(ch.published), func(l manifest.Link) bool { return !ch.diverged || slices.Contains(whole, l) })
+	if len(ch.candidates(seq)) == 1 && (len(rivals) == 0 || seq < ch.headSeq()) {
+		return fmt.Sprintf(`The last whole change is %d. If you have no backup, go back to it with "%s %[1]d".`, seq, command)
 	}
 	var options []string
 	for _, link := range slices.Concat(whole, rivals) {

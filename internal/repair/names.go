@@ -3,6 +3,7 @@ package repair
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,7 +30,8 @@ func (s *Service) inspectNames(ctx context.Context, c *census.Census, repos []*s
 	}
 	for text, name := range c.Names {
 		if errors.Is(name.Err, store.ErrCorrupt) && byName[text] == nil {
-			standIn := &surveyed{Subject: Subject{ID: manifest.NewRepoID(), Name: text}}
+			digest := sha256.Sum256([]byte(text)) // Each survey must give it the same id.
+			standIn := &surveyed{Subject: Subject{ID: manifest.RepoID(digest[:]), Name: text}}
 			byName[text], repos = []*surveyed{standIn}, append(repos, standIn)
 		}
 	}
@@ -50,7 +52,7 @@ func (r *surveyed) rank() int {
 	switch {
 	case r.unborn:
 		return 0
-	case !r.claims:
+	case !r.shouldHoldName:
 		return 1
 	case r.Deleted:
 		return 2
@@ -60,7 +62,7 @@ func (r *surveyed) rank() int {
 
 func (s *Service) inspectName(ctx context.Context, listed census.Name, bearers []*surveyed) error {
 	first := bearers[0]
-	stray := func(r *surveyed) bool { return r.claims && r.ID != listed.ID }
+	stray := func(r *surveyed) bool { return r.shouldHoldName && r.ID != listed.ID }
 	if !errors.Is(listed.Err, store.ErrCorrupt) && !slices.ContainsFunc(bearers, stray) {
 		return nil
 	}
@@ -70,14 +72,14 @@ func (s *Service) inspectName(ctx context.Context, listed census.Name, bearers [
 		err = record.Missing(names.Key(first.Name))
 	}
 	if errors.Is(err, store.ErrCorrupt) {
-		first.naming = append(first.naming, s.rebuildName(bearers, err))
+		first.nameFindings = append(first.nameFindings, s.rebuildName(bearers, err))
 		return nil
 	}
 	if err != nil {
 		return err
 	}
 	for _, r := range bearers {
-		if !r.claims || r.ID == binding.ID {
+		if !r.shouldHoldName || r.ID == binding.ID {
 			continue
 		}
 		// And it may have given the name up since. One that cannot be opened must be mended first.
@@ -86,11 +88,11 @@ func (s *Service) inspectName(ctx context.Context, listed census.Name, bearers [
 			return err
 		}
 		if err == nil && now.HoldsName() && now.Name == r.Name {
-			finding, err := s.settleRivals(ctx, r, binding.ID)
+			finding, err := s.planNameConflict(ctx, r, binding.ID)
 			if err != nil {
 				return err
 			}
-			r.naming = append(r.naming, finding)
+			r.nameFindings = append(r.nameFindings, finding)
 		}
 	}
 	return nil
@@ -118,8 +120,8 @@ func (s *Service) rebuildName(bearers []*surveyed, cause error) damage.Finding {
 	}}
 }
 
-// settleRivals is for a repository whose name is bound to another. Neither loses anything.
-func (s *Service) settleRivals(ctx context.Context, r *surveyed, holder manifest.RepoID) (damage.Finding, error) {
+// planNameConflict is for a repository whose name is bound to another. Neither loses anything.
+func (s *Service) planNameConflict(ctx context.Context, r *surveyed, holder manifest.RepoID) (damage.Finding, error) {
 	f := damage.Finding{
 		Key:     names.Key(r.Name),
 		Problem: fmt.Sprintf("%v: repository %s has lost its name: %s names repository %s", store.ErrCorrupt, r.ID, names.Key(r.Name), holder),

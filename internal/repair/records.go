@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
+	"github.com/refkeeper/refkeeper/internal/copystate"
 	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/record"
@@ -17,11 +18,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/upkeep"
 )
 
-// copyReceiptPrefix begins the markers by which a copy knows what it wrote to its destination.
-const copyReceiptPrefix = "copy/receipts/"
-
-func (s *Service) inspectRecords(ctx context.Context, report *Report, _ Request) error {
-	own := []damage.Inspector{s.inspectFormat, s.inspectRetention, s.inspectBookkeeping, damage.InspectMarkers(s.Registry.Store, copyReceiptPrefix)}
+func (s *Service) inspectStore(ctx context.Context, report *Report, _ Request) error {
+	own := []damage.Inspector{s.inspectFormat, s.inspectRetention, s.inspectBookkeeping, damage.InspectMarkers(s.Registry.Store, copystate.ReceiptPrefix)}
 	for _, inspect := range slices.Concat(own, s.Inspectors) {
 		findings, err := inspect(ctx)
 		if err != nil {
@@ -69,7 +67,7 @@ func (s *Service) inspectBookkeeping(ctx context.Context) (findings []damage.Fin
 		if err != nil {
 			return nil, err
 		}
-		if strings.HasPrefix(key, record.WitnessPrefix) || key == copyStateKey || upkeep.IsBookkeeping(key) {
+		if strings.HasPrefix(key, record.WitnessPrefix) || key == copystate.Key || upkeep.IsBookkeeping(key) {
 			keys = append(keys, key)
 		}
 	}

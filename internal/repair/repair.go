@@ -1,7 +1,7 @@
 // Package repair finds what is missing or damaged in a store, and mends it.
 //
-// A repair is a plan and then its execution. The plan is a list of findings, each with
-// the fix that it allows, and making it writes nothing. Fixes rebuild what can be derived
+// A repair is an inspection and then its fixes. The inspection lists findings, each with
+// the fix that it allows, and writes nothing. Fixes rebuild what can be derived
 // from sound data, and never guess: one that would drop a change must be asked for by number.
 package repair
 
@@ -33,7 +33,14 @@ type Service struct {
 // Request says how to inspect and repair.
 type Request struct {
 	// To, unless zero, is the change to go back to.
-	To       Change
+	To Target
+	// SearchStore lets a name that has no record and no witness be sought in the manifests
+	// of all repositories, which reads the whole store.
+	SearchStore bool
+	// FinishCreation takes a first manifest with no pointer and no witness for a repository
+	// that has lost its pointer. Otherwise it is a creation that failed or is under way.
+	FinishCreation bool
+
 	Actor    manifest.Actor
 	Progress io.Writer
 }
@@ -46,14 +53,12 @@ type Subject struct {
 	// Deleted is set if the repository is known to be.
 	Deleted bool
 
-	// asked says that someone gave its name, so that an id with no pointer is taken to have lost it.
-	asked bool
-	// naming is what is wrong with its name.
-	naming []damage.Finding
+	// nameFindings are what is wrong with its name.
+	nameFindings []damage.Finding
 }
 
-// IsRecords reports whether the subject is the records that belong to no repository.
-func (s Subject) IsRecords() bool { return s.ID == manifest.RepoID{} }
+// IsStore reports whether the subject is the records that belong to no repository.
+func (s Subject) IsStore() bool { return s.ID == manifest.RepoID{} }
 
 // Report is what is wrong with a subject, and what a repair would do about it.
 type Report struct {
@@ -70,26 +75,26 @@ type Report struct {
 func (s *Service) Inspect(ctx context.Context, subject Subject, request Request) (*Report, error) {
 	report := &Report{Subject: subject}
 	inspect := s.inspectRepository
-	if subject.IsRecords() {
-		inspect = s.inspectRecords
+	if subject.IsStore() {
+		inspect = s.inspectStore
 	}
 	err := inspect(ctx, report, request)
-	report.Findings = append(report.Findings, subject.naming...)
+	report.Findings = append(report.Findings, subject.nameFindings...)
 	return report, err
 }
 
 // InspectNamed is Inspect for the repository of a name, which may be deleted.
 func (s *Service) InspectNamed(ctx context.Context, name string, request Request) (*Report, error) {
-	subject, err := s.find(ctx, name)
+	subject, err := s.find(ctx, name, request.SearchStore)
 	if err != nil {
 		return nil, err
 	}
 	return s.Inspect(ctx, subject, request)
 }
 
-// Plan identifies what Apply would do, so that a caller can tell whether it is still
+// PlanDigest identifies what Apply would do, so that a caller can tell whether it is still
 // what a person agreed to. It is empty if there is nothing to do.
-func (r *Report) Plan() string {
+func (r *Report) PlanDigest() string {
 	var text []byte
 	for _, f := range r.Findings {
 		if f.Fix != nil {

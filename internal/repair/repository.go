@@ -10,22 +10,23 @@ import (
 	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
 )
 
-func (s *Service) inspectRepository(ctx context.Context, report *Report, request Request) (err error) {
-	// The audit is a node that has never seen the repository. This one may know of more.
-	latest, seenHere := s.Registry.Repo(report.ID).Latest(ctx)
-	if seenHere != nil && !errors.Is(seenHere, store.ErrCorrupt) {
-		return seenHere
-	}
-	if seenHere == nil && latest.Seq == 0 && !report.asked {
-		return nil
-	}
-	if seenHere != nil || latest.Seq == 0 {
-		return s.inspectChain(ctx, report, request, seenHere)
+func (s *Service) inspectRepository(ctx context.Context, report *Report, request Request) error {
+	// The audit sees only the store. This node may also remember a later change.
+	latest, err := s.Registry.Repo(report.ID).CheckPointer(ctx)
+	switch {
+	case errors.Is(err, store.ErrCorrupt):
+		return s.inspectChain(ctx, report, request)
+	case err != nil:
+		return err
+	case latest.Seq == 0:
+		return s.inspectUnborn(ctx, report, request)
 	}
 	report.Deleted = latest.Deleted()
 	report.Audit, err = audit.CheckAll(ctx, s.Registry.Store, s.Registry.Blobs.Disk(), report.ID, request.Progress)
@@ -33,18 +34,46 @@ func (s *Service) inspectRepository(ctx context.Context, report *Report, request
 		return err
 	}
 	if has(report.Audit.Faults, audit.Chain) {
-		return s.inspectChain(ctx, report, request, nil)
+		return s.inspectChain(ctx, report, request)
 	}
 	for _, fault := range report.Audit.Faults {
 		report.Findings = append(report.Findings, s.remedy(report, fault, latest.Manifest, request))
 	}
 	if has(report.Audit.Faults, audit.Content) {
-		return s.inspectChain(ctx, report, request, nil)
+		return s.inspectChain(ctx, report, request)
 	}
-	if request.To != (Change{}) {
-		return fmt.Errorf(`%w: the current state of %s is whole, so no change need be dropped: to set its refs back, use "refkeeper repo restore"`, ErrRefused, report.Name)
+	if request.To == (Target{}) {
+		return nil
 	}
-	return nil
+	// A change that the log lacks is beyond a restore's reach, so a repair may take it.
+	_, err = latest.At(ctx, request.To.Seq)
+	switch {
+	case request.To.Seq > latest.Seq, damage.Is(err):
+		return s.inspectChain(ctx, report, request)
+	case err != nil && !errors.Is(err, snapshot.ErrNotRetained):
+		return err
+	}
+	return fmt.Errorf(`%w: the current state of %s is whole, so no change need be dropped: to set its refs back, use "refkeeper repo restore"`, ErrRefused, report.Name)
+}
+
+// inspectUnborn is for an id that has no pointer, and no sign that it ever had one.
+func (s *Service) inspectUnborn(ctx context.Context, report *Report, request Request) error {
+	if request.FinishCreation {
+		c, err := s.readChain(ctx, report.ID)
+		switch {
+		case err != nil:
+			return err
+		case c.version != store.Absent: // It was created meanwhile.
+			return s.inspectRepository(ctx, report, request)
+		case c.maxSeq > 0:
+			c.pointerDamage = fmt.Errorf("%s is absent: it was lost, or the repository's creation failed or is under way", report.ID.PointerKey())
+			return s.planRecovery(ctx, c, report, request)
+		}
+	}
+	if len(report.nameFindings) > 0 {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", names.ErrNotFound, report.Name)
 }
 
 func has(faults []audit.Fault, part audit.Part) bool {
@@ -68,9 +97,9 @@ func (s *Service) remedy(report *Report, fault audit.Fault, current *manifest.Ma
 			f.Fix = s.rebuildBitmap(report.ID, fault, request)
 		}
 	case audit.History:
-		f.Advice = "No ref needs it. Without a backup, wait until it leaves the retention period, or run " + forgetHistory + "."
+		f.Advice = "No ref needs it. If you have no backup, wait until it leaves the retention period, or run " + forgetHistory + "."
 	case audit.Origin:
-		f.Advice = fmt.Sprintf(`No ref needs it. Without a backup, run "refkeeper repo compact %s --full" and then %s.`, report.Name, forgetHistory)
+		f.Advice = fmt.Sprintf(`No ref needs it. If you have no backup, run "refkeeper repo compact %s --full" and then %s.`, report.Name, forgetHistory)
 	case audit.Marker:
 		f.Copyable = false
 		f.Fix = damage.RewriteMarker(s.Registry.Store, fault.Key)
@@ -92,9 +121,9 @@ func lfsAdvice(name string, fault audit.Fault) string {
 	upload := fmt.Sprintf(`"git lfs push --object-id origin %s" in a clone that has it`, o.OID)
 	purge := fmt.Sprintf(`"refkeeper repo gc %s --lfs %s"`, name, o.OID)
 	if fault.Part == audit.LFSMissing {
-		return "Without a backup, run " + upload + ", or give it up with " + purge + "."
+		return "If you have no backup, run " + upload + ", or give it up with " + purge + "."
 	}
-	return "Without a backup, purge it with " + purge + ", and then run " + upload + "."
+	return "If you have no backup, purge it with " + purge + ", and then run " + upload + "."
 }
 
 func (s *Service) rebuildIndex(fault audit.Fault, current *manifest.Manifest) *damage.Fix {

@@ -114,18 +114,29 @@ func (b *rollback) parentOf(link manifest.Link, l loaded) manifest.Link {
 
 func (b *rollback) givesUpAnything() bool { return len(b.dropped) > 0 || b.dropsInheritance }
 
+// settingsMayBeStale reports whether a later change, which cannot be read, may have set a rule or undeleted the repository.
+func (b *rollback) settingsMayBeStale() bool {
+	return slices.ContainsFunc(b.dropped, func(d Dropped) bool { return d.Seq > b.settings.Seq })
+}
+
 func (b *rollback) describe() string {
 	var text strings.Builder
 	switch {
 	case len(b.dropped) > 0:
 		fmt.Fprintf(&text, "Go back to change %s, and drop %s", b.base.Link, units.Count(len(b.dropped), "change"))
-	case b.pointed == b.base.Link:
+	case b.pointerTarget == b.base.Link:
 		fmt.Fprintf(&text, "Keep the refs of change %s", b.base.Link)
 	default:
-		fmt.Fprintf(&text, "Rebuild the pointer from change %s, the newest that is stored", b.base.Link)
+		fmt.Fprintf(&text, "Rebuild the pointer from change %s", b.base.Link)
 	}
-	if b.base.Seq == b.top() && !slices.Contains(b.published, b.base.Link) {
+	if b.base.Seq >= b.headSeq() && !slices.Contains(b.published, b.base.Link) {
 		text.WriteString(". That change may hold a push that was never acknowledged")
+	}
+	if b.settingsMayBeStale() {
+		fmt.Fprintf(&text, ". The rules will be those of change %d, the last that can be read", b.settings.Seq)
+	}
+	if b.settings.Deleted() && !b.settings.Tombstone.Emptied {
+		text.WriteString(`. The repository will be a deleted one, which "refkeeper repo undelete" brings back`)
 	}
 	if (b.base.Public || b.settings.Public) && !b.public {
 		text.WriteString(". The repository will be private")
@@ -147,14 +158,17 @@ func (s *Service) rollBack(ctx context.Context, b *rollback, actor manifest.Acto
 	m.Name, m.Rules, m.Tombstone, m.Origin = b.settings.Name, b.settings.Rules, b.settings.Tombstone, b.settings.Origin
 	m.Time, m.Horizon = b.settings.Time, min(max(m.Horizon, b.settings.Horizon), m.Seq)
 	m.Public = b.public
+	if m.Deleted() && b.settingsMayBeStale() {
+		m.Tombstone.Time = manifest.At(time.Now()) // It may have been live, so it gets a full retention period.
+	}
 	if b.dropsInheritance {
 		m.Inheritance = manifest.Blob{}
 	}
 	b.startAfresh(&m)
 
-	for m.Seq < b.newest {
+	for m.Seq < b.maxSeq {
 		fillers := s.Registry.Blobs.Batch(b.id, m.Epoch)
-		for range min(b.newest-m.Seq, blobs.Parallel) {
+		for range min(b.maxSeq-m.Seq, blobs.Parallel) {
 			m = successor(&m, link, manifest.Transaction{Action: manifest.Repair})
 			if link, err = fillers.Manifest(&m); err != nil {
 				return err
@@ -189,11 +203,11 @@ func (b *rollback) updates(ctx context.Context) (updates []manifest.Update, err 
 	return updates, nil
 }
 
-// startAfresh voids whatever any node has assumed of the repository. A new prune count has
-// queued pushes checked again. A new epoch keeps running sweeps off what follows, and gives
+// startAfresh voids whatever any node has assumed of the repository. Raising the prune count
+// forces queued pushes to be checked again. A new epoch keeps running sweeps off what follows, and gives
 // a pack that is pushed again another key than its damaged self.
 func (c *chain) startAfresh(m *manifest.Manifest) {
-	m.Prunes = c.newest + 1
+	m.Prunes = c.maxSeq + 1
 	m.Epoch = max(m.Epoch, c.epoch) + 2 // A sweep's manifest is stored under the epoch before its own.
 	m.Repack = manifest.Claim{}
 }

@@ -16,20 +16,21 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// Settle is for a bucket whose ledger tier was abandoned. A drain that was cut off may have
+// SettleDrain is for a bucket whose ledger tier was abandoned. A drain that was cut off may have
 // stored a new repository's manifests without its pointer, or its pointer without its name,
-// and either looks like damage. Settle finishes such a creation at its last whole change,
+// and either looks like damage. SettleDrain finishes such a creation at its last whole change,
 // and makes it a deleted repository if there is none. The drain stores witnesses last, so
-// a missing key that has one is real damage, and is left alone.
+// a missing key that has one is real damage, and is left alone. An older repository may
+// have manifests far ahead of its pointer. It keeps its refs, under a number above them.
 //
 // It returns what it did, also with an error, and may be run again after an interruption.
-func Settle(ctx context.Context, bucket store.Store) (done []string, err error) {
+func SettleDrain(ctx context.Context, bucket store.Store) (done []string, err error) {
 	registry := publish.NewRegistry(bucket, blobs.New(bucket, nil), func(*snapshot.Snapshot) {})
 	defer registry.Close()
 	s := &Service{Registry: registry}
 	// A missing name comes first, because publishing a pointer gives the name a witness. Whether
 	// a name has passed from one repository to another can be told only once both have pointers.
-	for _, plan := range []func(context.Context, Subject) ([]damage.Finding, error){s.planName, s.planPointer, s.planName} {
+	for _, plan := range []func(context.Context, Subject) ([]damage.Finding, error){s.planName, s.planPointer, s.planOutdatedPointer, s.planName} {
 		subjects, err := s.survey(ctx, "")
 		if err != nil {
 			return done, err
@@ -56,7 +57,7 @@ func (s *Service) planPointer(ctx context.Context, subject Subject) ([]damage.Fi
 	key := subject.ID.PointerKey()
 	_, err := s.Registry.Store.Load(ctx, key, store.Absent)
 	if !errors.Is(err, store.ErrNotFound) {
-		return nil, unlessUnreadable(err)
+		return nil, ignoreDamage(err)
 	}
 	witnessed, err := record.Witnessed(ctx, s.Registry.Store, key)
 	if witnessed || err != nil {
@@ -69,11 +70,11 @@ func (s *Service) planPointer(ctx context.Context, subject Subject) ([]damage.Fi
 	newest, err := c.newestReadable(ctx)
 	// A sweep waits for the drain, so a repository that was swept had a pointer.
 	if err != nil || newest == nil || newest.Swept != 0 {
-		return nil, unlessUnreadable(err)
+		return nil, ignoreDamage(err)
 	}
 	base, err := c.lastDrainedWhole(ctx)
 	if err != nil {
-		return nil, unlessUnreadable(err)
+		return nil, ignoreDamage(err)
 	}
 	if base == nil {
 		return []damage.Finding{{Key: key, Fix: &damage.Fix{
@@ -87,6 +88,31 @@ func (s *Service) planPointer(ctx context.Context, subject Subject) ([]damage.Fi
 	}
 	return []damage.Finding{{Key: key, Fix: &damage.Fix{
 		Description: fmt.Sprintf("Finish its creation at change %d, the last that was drained whole", base.Seq),
+		Apply:       func(ctx context.Context) error { return s.rollBack(ctx, back, manifest.Actor{}) },
+	}}}, nil
+}
+
+// planOutdatedPointer returns nothing unless the subject's manifests were drained and its pointer was not.
+func (s *Service) planOutdatedPointer(ctx context.Context, subject Subject) ([]damage.Finding, error) {
+	_, err := s.Registry.Repo(subject.ID).CheckPointer(ctx)
+	if !errors.Is(err, publish.ErrDiverged) {
+		return nil, ignoreDamage(err)
+	}
+	c, err := s.readChain(ctx, subject.ID)
+	if err != nil {
+		return nil, err
+	}
+	c.heads = []manifest.Link{c.pointerTarget}
+	base, err := c.newestReadable(ctx)
+	if err != nil || base == nil || base.Link != c.pointerTarget {
+		return nil, err
+	}
+	back, err := c.planRollback(ctx, base)
+	if err != nil {
+		return nil, err
+	}
+	return []damage.Finding{{Key: subject.ID.PointerKey(), Fix: &damage.Fix{
+		Description: fmt.Sprintf("Give up the changes after %d, whose pointer was not drained", base.Seq),
 		Apply:       func(ctx context.Context) error { return s.rollBack(ctx, back, manifest.Actor{}) },
 	}}}, nil
 }
@@ -125,17 +151,17 @@ func (s *Service) publishEmptyTombstone(ctx context.Context, c *chain, name stri
 
 // planName returns nothing if the name's record is damaged, or is missing and has a witness.
 func (s *Service) planName(ctx context.Context, subject Subject) ([]damage.Finding, error) {
-	if len(subject.naming) == 0 {
+	if len(subject.nameFindings) == 0 {
 		return nil, nil
 	}
 	if _, err := names.Load(ctx, s.Registry.Store, subject.Name); err != nil {
-		return nil, unlessUnreadable(err)
+		return nil, ignoreDamage(err)
 	}
-	return subject.naming, nil
+	return subject.nameFindings, nil
 }
 
-// unlessUnreadable passes over a key that is damaged or has a newer format, which "repo check" reports.
-func unlessUnreadable(err error) error {
+// ignoreDamage passes over a key that is damaged or has a newer format, which "repo check" reports.
+func ignoreDamage(err error) error {
 	if damage.Is(err) || errors.Is(err, manifest.ErrNewer) {
 		return nil
 	}

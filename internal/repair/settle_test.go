@@ -19,6 +19,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/gittest"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/node"
 	"github.com/refkeeper/refkeeper/internal/repair"
 	"github.com/refkeeper/refkeeper/internal/server"
@@ -116,7 +117,7 @@ func (c creation) without(t *testing.T, u undrained) store.Store {
 
 func mustSettle(t *testing.T, bucket store.Store, phrases ...string) {
 	t.Helper()
-	done, err := repair.Settle(t.Context(), bucket)
+	done, err := repair.SettleDrain(t.Context(), bucket)
 	if err != nil || !slices.EqualFunc(done, phrases, strings.Contains) {
 		t.Fatalf("want %q, got %q and %v", phrases, done, err)
 	}
@@ -134,6 +135,7 @@ func TestSettleFinishesOrEndsACreation(t *testing.T) {
 	c := newCreation(t)
 	both := []string{"/pointer", "names/"}
 	const rebuilt = "team/new: Rebuild the name"
+	const deleted, gaveUp = "team/new: Delete", "Give up the changes after 1"
 	for name, test := range map[string]struct {
 		undrained
 		done []string
@@ -146,9 +148,9 @@ func TestSettleFinishesOrEndsACreation(t *testing.T) {
 		"only manifests":        {undrained{records: both}, []string{rebuilt, "at change 3"}, 3},
 		"no last pack":          {undrained{records: both, kind: "/packs/", change: 3}, []string{rebuilt, "at change 2"}, 2},
 		"no second manifest":    {undrained{records: both, kind: "/manifests/", change: 2}, []string{rebuilt, "at change 1"}, 1},
-		"no first pack":         {undrained{records: both, kind: "/packs/", change: 1}, []string{rebuilt, "team/new: Delete"}, 0},
-		"a name, no first pack": {undrained{records: both[:1], kind: "/packs/", change: 1}, []string{"team/new: Delete"}, 0},
-		"no first manifest":     {undrained{records: both, kind: "/manifests/", change: 1}, []string{rebuilt, "team/new: Delete"}, 0},
+		"no first pack":         {undrained{records: both, kind: "/packs/", change: 1}, []string{rebuilt, deleted, gaveUp}, 0},
+		"a name, no first pack": {undrained{records: both[:1], kind: "/packs/", change: 1}, []string{deleted, gaveUp}, 0},
+		"no first manifest":     {undrained{records: both, kind: "/manifests/", change: 1}, []string{rebuilt, deleted, gaveUp}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -215,10 +217,10 @@ func TestSettleResumesAfterAnInterruption(t *testing.T) {
 	c := newCreation(t)
 	for _, part := range []string{"names/", "/pointer", "witnesses/"} {
 		bucket := c.without(t, undrained{records: []string{"/pointer", "names/"}})
-		if _, err := repair.Settle(t.Context(), refusing{bucket, part}); err == nil {
+		if _, err := repair.SettleDrain(t.Context(), refusing{bucket, part}); err == nil {
 			t.Fatalf("the failed write of %s was not reported", part)
 		}
-		_, err := repair.Settle(t.Context(), bucket)
+		_, err := repair.SettleDrain(t.Context(), bucket)
 		disktest.Must(t, err)
 		if got := serveSettled(t, bucket).Remote(settledName, object.SHA1).Refs(); !maps.Equal(got, c.refs[2]) {
 			t.Errorf("after a failed write of %s: got the refs %v, want %v", part, got, c.refs[2])
@@ -234,6 +236,32 @@ func TestSettleTakesOneManifestForAFailedCreation(t *testing.T) {
 	mustSettle(t, bucket)
 	client := serveSettled(t, bucket)
 	pushNewBranch(client.Remote(settledName, object.SHA1))
+	if problems := problemsOfAll(t, client); len(problems) > 0 {
+		t.Errorf("the check found %q", problems)
+	}
+}
+
+func TestSettleKeepsTheRefsOfAPointerThatWasNotDrained(t *testing.T) {
+	t.Parallel()
+	bucket := storetest.NewMemory()
+	r := serveSettled(t, bucket).Remote(settledName, object.SHA1)
+	pushNewBranch(r)
+	binding, err := names.Load(t.Context(), bucket, settledName)
+	disktest.Must(t, err)
+	key, refs := binding.ID.PointerKey(), r.Refs()
+	drained, err := bucket.Load(t.Context(), key, store.Absent)
+	disktest.Must(t, err)
+	pushNewBranch(r)
+	pushNewBranch(r)
+	bucket.Lose(key)
+	_, err = bucket.Swap(t.Context(), key, store.Absent, drained.Data)
+	disktest.Must(t, err)
+
+	mustSettle(t, bucket, "Give up the changes after 1")
+	client := serveSettled(t, bucket)
+	if got := client.Remote(settledName, object.SHA1).Refs(); !maps.Equal(got, refs) {
+		t.Errorf("got the refs %v, want %v", got, refs)
+	}
 	if problems := problemsOfAll(t, client); len(problems) > 0 {
 		t.Errorf("the check found %q", problems)
 	}

@@ -11,41 +11,41 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/census"
+	"github.com/refkeeper/refkeeper/internal/copystate"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/names"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// copyStateKey is in every store that has been the destination of a copy.
-const copyStateKey = "copy/state"
-
 // surveyed is a repository as its newest readable manifest describes it.
 type surveyed struct {
 	Subject
 	time manifest.Time
-	// claims says that the name's record should be bound to it.
-	claims bool
+	// shouldHoldName says that the name's record should be bound to it.
+	shouldHoldName bool
 	// unborn says that it has no pointer, and that nothing shows it ever had one.
 	unborn bool
 }
 
-// find returns the repository of a name. If the name's record is lost, it looks
-// for the name in the manifests of all repositories.
-func (s *Service) find(ctx context.Context, name string) (Subject, error) {
+// find returns the repository of a name. If the name's record is known to be lost, or is
+// absent and searchStore is set, it looks for the name in the manifests of all repositories.
+func (s *Service) find(ctx context.Context, name string, searchStore bool) (Subject, error) {
 	binding, err := names.Load(ctx, s.Registry.Store, name)
 	if binding.Exists() {
-		return Subject{ID: binding.ID, Name: name, asked: true}, nil
+		return Subject{ID: binding.ID, Name: name}, nil
 	}
 	if err != nil && !errors.Is(err, store.ErrCorrupt) {
 		return Subject{}, err
+	}
+	if err == nil && !searchStore {
+		return Subject{}, fmt.Errorf("%w: %s", names.ErrNotFound, name)
 	}
 	subjects, err := s.survey(ctx, name)
 	if err != nil {
 		return Subject{}, err
 	}
 	for _, subject := range subjects {
-		if strings.EqualFold(subject.Name, name) && len(subject.naming) > 0 {
-			subject.asked = true
+		if strings.EqualFold(subject.Name, name) && len(subject.nameFindings) > 0 {
 			return subject, nil
 		}
 	}
@@ -59,16 +59,16 @@ func (s *Service) All(ctx context.Context) ([]Subject, error) {
 	return append([]Subject{{}}, subjects...), err
 }
 
-// survey goes by the mutable keys, and also by the manifests, which find a repository that
-// has lost all of those. A copy that was cut off or refused a repository leaves manifests
-// too, so in a store that was copied to, they count only for a name that is sought.
+// survey finds repositories by their mutable keys, and also by their manifests, in case one
+// has no mutable key left. An interrupted copy leaves stray manifests too. So in a store that
+// was copied to, manifests alone count only for the name that is sought.
 func (s *Service) survey(ctx context.Context, sought string) ([]Subject, error) {
 	c, err := census.Take(ctx, s.Registry.Store)
 	if err != nil {
 		return nil, err
 	}
 	all := map[manifest.RepoID]*surveyed{}
-	if sought != "" || !slices.Contains(c.Keys, copyStateKey) {
+	if sought != "" || !slices.Contains(c.Keys, copystate.Key) {
 		for entry, err := range s.Registry.Store.List(ctx, manifest.RepoPrefix) {
 			if err != nil {
 				return nil, err
@@ -88,10 +88,10 @@ func (s *Service) survey(ctx context.Context, sought string) ([]Subject, error) 
 		}
 	}
 	repos := slices.Collect(maps.Values(all))
-	if err := blobs.Each(ctx, repos, func(ctx context.Context, r *surveyed) error { return s.describe(ctx, r, sought) }); err != nil {
+	if err := blobs.Each(ctx, repos, func(ctx context.Context, r *surveyed) error { return s.loadState(ctx, r, sought) }); err != nil {
 		return nil, err
 	}
-	repos = slices.DeleteFunc(repos, func(r *surveyed) bool { return r.unborn && !r.claims })
+	repos = slices.DeleteFunc(repos, func(r *surveyed) bool { return r.unborn && !r.shouldHoldName })
 	repos, err = s.inspectNames(ctx, c, repos)
 	slices.SortFunc(repos, func(a, b *surveyed) int {
 		return cmp.Or(strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)), a.ID.Compare(b.ID))
@@ -103,7 +103,8 @@ func (s *Service) survey(ctx context.Context, sought string) ([]Subject, error) 
 	return subjects, err
 }
 
-func (s *Service) describe(ctx context.Context, r *surveyed, sought string) error {
+// loadState fills in r from its newest readable manifest.
+func (s *Service) loadState(ctx context.Context, r *surveyed, sought string) error {
 	latest, err := s.Registry.Repo(r.ID).Latest(ctx)
 	r.unborn = err == nil && latest.Seq == 0
 	if errors.Is(err, store.ErrCorrupt) || r.unborn && sought != "" {
@@ -119,6 +120,6 @@ func (s *Service) describe(ctx context.Context, r *surveyed, sought string) erro
 		return err
 	}
 	r.Name, r.Deleted, r.time = cmp.Or(latest.Name, r.Name), latest.Deleted(), latest.Time
-	r.claims = latest.HoldsName() && (!r.unborn || strings.EqualFold(latest.Name, sought))
+	r.shouldHoldName = latest.HoldsName() && (!r.unborn || strings.EqualFold(latest.Name, sought))
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/refkeeper/refkeeper/internal/copystate"
 	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/member"
@@ -16,7 +17,6 @@ import (
 )
 
 const (
-	copyStateKey = "copy/state"
 	accessPrefix = "access/"
 	tokenPrefix  = accessPrefix + "tokens/"
 )
@@ -44,8 +44,8 @@ func (s *Source) listKeys(ctx context.Context) error {
 // replaceBookkeeping stands in for the two records without which no copy begins.
 // Neither holds anything of a user's.
 func (s *Source) replaceBookkeeping(ctx context.Context) error {
-	if _, err := record.Load[any](ctx, s, copyStateKey); damage.Is(err) {
-		s.overrides[copyStateKey] = override{err: fmt.Errorf("%s: %w", copyStateKey, store.ErrNotFound)}
+	if _, err := record.Load[any](ctx, s, copystate.Key); damage.Is(err) {
+		s.overrides[copystate.Key] = override{err: fmt.Errorf("%s: %w", copystate.Key, store.ErrNotFound)}
 	}
 	format, err := record.Load[int](ctx, s, manifest.FormatKey)
 	if err != nil && !damage.Is(err) {
@@ -97,6 +97,6 @@ func (s *Source) judgeOtherKeys(ctx context.Context) error {
 // standsAlone leaves out the keys that are judged with their repository, that never
 // change, or that are not copied.
 func standsAlone(key string) bool {
-	others := []string{manifest.RepoPrefix, names.Prefix, record.WitnessPrefix, manifest.FormatKey, copyStateKey, member.Prefix}
+	others := []string{manifest.RepoPrefix, names.Prefix, record.WitnessPrefix, manifest.FormatKey, copystate.Key, member.Prefix}
 	return !upkeep.IsBookkeeping(key) && !slices.ContainsFunc(others, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/access"
-	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/events"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/metrics"
@@ -27,7 +26,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/server/lfshttp"
 	"github.com/refkeeper/refkeeper/internal/server/reqlog"
 	"github.com/refkeeper/refkeeper/internal/server/smarthttp"
-	"github.com/refkeeper/refkeeper/internal/server/sshd"
 	"github.com/refkeeper/refkeeper/internal/server/web"
 	"github.com/refkeeper/refkeeper/internal/trace"
 )
@@ -65,9 +63,6 @@ func New(n *node.Node, admin *access.Admin, stall time.Duration, log *slog.Logge
 		lfs:      lfshttp.Handler{Node: n},
 	}
 	s.api, s.events = api.New(n, n.Receive.KeepAlive, s.authenticate), n.Events
-	n.Repair.Inspectors = append(n.Repair.Inspectors, func(ctx context.Context) ([]damage.Finding, error) {
-		return sshd.InspectHostKey(ctx, n.Store)
-	})
 	s.web = web.New(n, s.identify)
 	return s
 }

@@ -55,14 +55,14 @@ func (spans servedTime) extend(now manifest.Time, credit time.Duration) servedTi
 	return spans
 }
 
-// expiry returns what has been retained for that long in served time.
+// expiry returns the moment that lies one retention period of served time back.
 func (spans servedTime) expiry(retain Retention) expiry {
-	left := manifest.Time(time.Duration(retain).Milliseconds())
+	remaining := manifest.Time(time.Duration(retain).Milliseconds())
 	for _, s := range slices.Backward(spans) {
-		if left <= s.To-s.From {
-			return expiry{retain, s.To - left}
+		if remaining <= s.To-s.From {
+			return expiry{retain, s.To - remaining}
 		}
-		left -= s.To - s.From
+		remaining -= s.To - s.From
 	}
 	return expiry{retain, math.MinInt64}
 }
@@ -70,7 +70,7 @@ func (spans servedTime) expiry(retain Retention) expiry {
 // tick records the time that has passed since this node's last round.
 func (u *Upkeep) tick(ctx context.Context, retain Retention) (expiry, error) {
 	ticked := time.Now()
-	credit := ticked.Sub(*u.ticked.Load()) + retain.period() // By the monotonic clock, which does not jump.
+	credit := ticked.Sub(*u.ticked.Load()) + retain.patrolPeriod() // By the monotonic clock, which does not jump.
 	extend := func(spans *servedTime) bool {
 		*spans = spans.extend(manifest.At(ticked), credit)
 		return true

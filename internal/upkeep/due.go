@@ -16,7 +16,7 @@ func (u *Upkeep) sweepDue(ctx context.Context, r *publish.Repo, s *snapshot.Snap
 		return false, nil
 	case hasFutureTime(s.Manifest): // The sweep takes it back.
 		return true, nil
-	case time.Since(s.Swept.UTC()) < request.Retain.period():
+	case time.Since(s.Swept.UTC()) < request.Retain.patrolPeriod():
 		return false, nil
 	case s.Deleted() && !s.Tombstone.Emptied && request.expired(s.Tombstone.Time):
 		return true, nil

@@ -24,7 +24,7 @@ const (
 	maxSleep = 5 * time.Minute
 )
 
-func (r Retention) period() time.Duration {
+func (r Retention) patrolPeriod() time.Duration {
 	return min(max(time.Duration(r)/4, minPeriod), maxPeriod)
 }
 
@@ -48,7 +48,7 @@ func (u *Upkeep) Patrol() {
 		for started := false; u.ctx.Err() == nil; started = true {
 			retain, err := u.Retention(u.ctx) // The round reports an error.
 			resumes := u.LastRound().SweepsPaused && err == nil && u.checkClock(u.ctx) == nil
-			if started && (resumes || time.Since(last) >= retain.period()) {
+			if started && (resumes || time.Since(last) >= retain.patrolPeriod()) {
 				began := time.Now()
 				_, err := u.MakeRound(u.ctx)
 				u.report(job{kind: "patrol"}, err)
@@ -56,7 +56,7 @@ func (u *Upkeep) Patrol() {
 					last = began
 				}
 			}
-			pause := min(retain.period(), maxSleep)
+			pause := min(retain.patrolPeriod(), maxSleep)
 			_ = backoff.Sleep(u.ctx, pause/2+rand.N(pause/2)) // The loop's condition sees to it.
 		}
 	})
@@ -120,20 +120,20 @@ func (u *Upkeep) visit(ctx context.Context, c *census.Census, r *publish.Repo, r
 		return err
 	}
 	// Damage to the list of what a fork inherited need not keep it from being swept.
-	unwitnessed := overtakenBySweep(ctx, r, s, u.witnessFork(ctx, s))
+	witnessErr := overtakenBySweep(ctx, r, s, u.witnessFork(ctx, s))
 	u.Grown(r, s)
 	if request.patrol && request.Retain == Forever && hasFutureTime(s.Manifest) {
 		// Nothing is deleted, but a sweep that someone asks for goes by these times.
 		_, err := u.newEpoch(ctx, r, s, s.Horizon, request)
-		return errors.Join(unwitnessed, err)
+		return errors.Join(witnessErr, err)
 	}
 	due, err := u.sweepDue(ctx, r, s, request)
 	if !due || err != nil {
-		return errors.Join(unwitnessed, overtakenBySweep(ctx, r, s, err))
+		return errors.Join(witnessErr, overtakenBySweep(ctx, r, s, err))
 	}
 	swept, err := u.sweep(ctx, r, s, request)
 	if err == nil {
 		u.log.Info("swept", "repository", r.ID.String(), "name", s.Name, "keys", swept.Keys, "bytes", swept.Bytes)
 	}
-	return errors.Join(unwitnessed, swept.Damage, err)
+	return errors.Join(witnessErr, swept.Damage, err)
 }

@@ -98,6 +98,12 @@ func (u *Upkeep) standingOf(ctx context.Context, pin manifest.Pin, request sweep
 		return pending, nil
 	case s.Origin == manifest.Origin{Repo: pin.Repo, Manifest: pin.Manifest}:
 		return held, nil
+	case s.Origin == manifest.UnknownOrigin():
+		// Its own forks may read through this pin, for as long as they pin it in turn.
+		forks, err := u.registry.Blobs.Pins(ctx, s.Repo, "")
+		if err != nil || len(forks) > 0 || !s.Tombstone.Emptied {
+			return held, err
+		}
 	}
 	return released, nil
 }

@@ -78,7 +78,7 @@ func (u *Upkeep) sweepLatest(ctx context.Context, r *publish.Repo, request sweep
 		}
 	}
 	if !request.DryRun {
-		if err := u.witnessForksOf(ctx, s); err != nil {
+		if err := u.witnessStoreIfOld(ctx, s); err != nil {
 			return Swept{}, err
 		}
 	}
@@ -92,6 +92,10 @@ func (u *Upkeep) sweepLatest(ctx context.Context, r *publish.Repo, request sweep
 func (u *Upkeep) sweep(ctx context.Context, r *publish.Repo, seen *snapshot.Snapshot, request sweeping) (swept Swept, err error) {
 	if !request.DryRun {
 		defer func(began time.Time) { u.observe(taskSweep, began, swept.Bytes, err) }(time.Now())
+		// Behind an outdated pointer, acknowledged pushes would look like failed uploads.
+		if _, err := r.CheckPointer(ctx); err != nil {
+			return Swept{}, err
+		}
 	}
 	horizon, err := chooseHorizon(ctx, seen, request.expiry)
 	if err != nil {

@@ -84,9 +84,9 @@ func (u *Upkeep) witnessFork(ctx context.Context, s *snapshot.Snapshot) error {
 	return u.LFS.WitnessHolds(ctx, s.Manifest)
 }
 
-// witnessForksOf comes before a sweep that someone asked for, which may be sooner than
+// witnessStoreIfOld comes before a sweep that someone asked for, which may be sooner than
 // the first patrol of a store that an older program wrote.
-func (u *Upkeep) witnessForksOf(ctx context.Context, s *snapshot.Snapshot) error {
+func (u *Upkeep) witnessStoreIfOld(ctx context.Context, s *snapshot.Snapshot) error {
 	if s.Seq == 0 {
 		return nil
 	}

@@ -1,13 +1,13 @@
 package wire
 
-// Records is the name under which a check or a repair reports on the records that
+// StoreName is the name under which a check or a repair reports on the records that
 // belong to no repository. No repository can have it.
-const Records = "(store)"
+const StoreName = "(store)"
 
 // The routes that take a backup's bytes for the key in their query, by PUT.
 const (
-	RestoreValueRoute  = "/repair/value"
-	RestoreRecordRoute = "/repair/record"
+	ReplaceValueRoute  = "/repair/value"
+	ReplaceRecordRoute = "/repair/record"
 )
 
 // Checked is the result of a check. A whole repository has no Problems.

@@ -1,8 +1,11 @@
 package damage
 
 import (
-	"strings"
 	"testing"
+
+	"github.com/refkeeper/refkeeper/internal/e2e/harness"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
 func TestDeleteWorksWhateverIsDamaged(t *testing.T) {
@@ -20,10 +23,8 @@ func TestDeleteWorksWhateverIsDamaged(t *testing.T) {
 			cold := p.cold()
 			run(t, cold, "repo", "delete", app, "--yes")
 			run(t, cold, "repo", "gc", app, "--retain", "0s")
-			for _, k := range keysOf(t, p.bucket) {
-				if strings.Contains(k.name, "/packs/") {
-					t.Errorf("%s outlasted the sweep", k.name)
-				}
+			if packs := p.keysWith("/packs/"); len(packs) > 0 {
+				t.Errorf("%v outlasted the sweep", packs)
 			}
 			p.push(cold)
 			p.serves(cold, app, p.last())
@@ -46,4 +47,49 @@ func TestARepositoryThatWasDeletedWithoutItsPointerCanBeUndeleted(t *testing.T) 
 	run(t, cold, "repo", "delete", app, "--yes")
 	run(t, cold, "repo", "undelete", app)
 	p.serves(p.warm, app, p.last())
+}
+
+func TestDeletingAForkThatCannotBeReadKeepsWhatItsOwnForkNeeds(t *testing.T) {
+	const leaf = "team/leaf"
+	p := newProject(t, 2)
+	middle := harness.Decode[wire.Repository](t, run(t, p.warm, "repo", "fork", app, fork, "--json"))
+	run(t, p.warm, "repo", "fork", fork, leaf)
+	p.warm.Stop()
+	p.bucket.corrupt(t, single(t, p.keysWith("repos/"+middle.ID+"/manifests/")))
+	cold := p.cold()
+	sweep := func(names ...string) {
+		for _, name := range names {
+			run(t, cold, "repo", "delete", name, "--yes")
+			run(t, cold, "repo", "gc", name, "--retain", "0s")
+		}
+	}
+	sweep(fork, app)
+	if got := p.git.Clone(remote(p.cold(), leaf)).Run("rev-parse", "HEAD"); got != p.last() {
+		t.Errorf("the fork's fork is at %s, want %s", got, p.last())
+	}
+
+	sweep(leaf)
+	run(t, cold, "repo", "gc", fork, "--retain", "0s")
+	run(t, cold, "repo", "gc", app, "--retain", "0s")
+	if packs := p.keysWith("/packs/"); len(packs) > 0 {
+		t.Errorf("%v outlasted all three repositories", packs)
+	}
+}
+
+func TestDeleteDoesNotGuessBetweenTwoManifestsOfOneNumber(t *testing.T) {
+	p := newProject(t, 2)
+	_, second := p.forkHistory()
+	pointer, err := manifest.DecodePointer(p.bucket.get(t, objectName(p.pointer())))
+	must(t, err)
+	p.bucket.remove(t, p.pointer())
+	cold := p.cold()
+	run(t, cold, "repo", "delete", app, "--yes")
+	run(t, cold, "repo", "gc", app)
+	run(t, cold, "repo", "undelete", app)
+	if got := remote(cold, app).Refs()["refs/heads/main"]; got != p.commits[1] {
+		t.Errorf("main is at %s, want the last change that is certain, %s", got, p.commits[1])
+	}
+	mentions(t, fails(t, cold.Command("repo", "repair", app, "--to", "3")), pointer.Manifest.String())
+	p.repair(cold, "--to", pointer.Manifest.String())
+	p.serves(cold, app, second)
 }

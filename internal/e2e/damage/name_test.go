@@ -62,3 +62,13 @@ func TestARepositoryComesBackFromItsImmutableKeysAlone(t *testing.T) {
 	run(t, cold, "repo", "repair", "--all", "--yes")
 	p.serves(cold, app, p.last())
 }
+
+func TestARepairFreesADamagedNameThatNoRepositoryHas(t *testing.T) {
+	p := newProject(t, 1)
+	for name, argument := range map[string]string{"team/one": "team/one", "team/other": "--all"} {
+		p.bucket.put(t, objectName(key{names.Key(name), true}), []byte("{"))
+		mentions(t, run(t, p.warm, "repo", "repair", argument, "--yes"), "Free the name "+name, "repaired")
+		run(t, p.warm, "repo", "check", "--all")
+		run(t, p.warm, "repo", "create", name)
+	}
+}

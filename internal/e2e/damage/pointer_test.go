@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
+	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
@@ -38,7 +39,8 @@ func TestTheOnlyPushToAStoreWithoutWitnessesComesBack(t *testing.T) {
 	p.bucket.remove(t, p.pointer())
 	patrol(t, p.bucket)
 	cold := p.cold()
-	p.repair(cold)
+	mentions(t, fails(t, cold.Command("repo", "check", app)), "not found")
+	mentions(t, p.repair(cold), "creation failed or is under way")
 	p.serves(cold, app, p.last())
 }
 
@@ -126,4 +128,44 @@ func TestANodeThatSeesThePointerLeaveItsChainStopsUntilSomeoneChooses(t *testing
 	p.refusesPush(p.warm)
 	p.choose(p.warm, second)
 	p.serves(p.warm, app, second)
+}
+
+func TestNothingIsSweptBehindAnOldPointerOnANodeThatSawNothingLater(t *testing.T) {
+	p := newProject(t, 1)
+	old := p.bucket.get(t, objectName(p.pointer()))
+	p.push(p.warm)
+	p.push(p.warm)
+	p.warm.Stop()
+	p.bucket.put(t, objectName(p.pointer()), old)
+	cold := p.cold()
+	mentions(t, fails(t, cold.Command("repo", "check", "--all")), p.pointer().name, "manifests go up to change 3")
+	mentions(t, fails(t, cold.Command("repo", "gc", app)), "damaged")
+	p.repair(cold)
+	p.serves(cold, app, p.last())
+}
+
+// One manifest beyond the pointer is also what a push that was cut off leaves.
+func TestAPointerThatIsOneChangeBehindIsMovedOnlyOnRequest(t *testing.T) {
+	p := newProject(t, 1)
+	old := p.bucket.get(t, objectName(p.pointer()))
+	p.push(p.warm)
+	p.warm.Stop()
+	p.bucket.put(t, objectName(p.pointer()), old)
+	cold := p.cold()
+	mentions(t, p.repair(cold), "Nothing is damaged")
+	p.serves(cold, app, p.commits[0])
+	mentions(t, p.repair(cold, "--to", "2"), "may hold a push that was never acknowledged")
+	p.serves(cold, app, p.last())
+}
+
+func TestAChoiceOfManifestHoldsBesideABackup(t *testing.T) {
+	p := newProject(t, 2)
+	backup := p.backUp()
+	_, second := p.forkHistory()
+	pointer, err := manifest.DecodePointer(p.bucket.get(t, objectName(p.pointer())))
+	must(t, err)
+	p.bucket.remove(t, p.pointer())
+	cold := p.cold()
+	p.repair(cold, "--from", string(backup), "--to", pointer.Manifest.String())
+	p.serves(cold, app, second)
 }

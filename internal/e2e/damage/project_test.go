@@ -74,6 +74,10 @@ func (p *project) pushPack() key {
 	}))
 }
 
+func (p *project) keysWith(part string) []key {
+	return slices.DeleteFunc(keysOf(p.t, p.bucket), func(k key) bool { return !strings.Contains(k.name, part) })
+}
+
 func single(t *testing.T, keys []key) key {
 	t.Helper()
 	if len(keys) != 1 {
@@ -84,10 +88,8 @@ func single(t *testing.T, keys []key) key {
 
 // removeWitnesses leaves the store as the first release would have written it.
 func (p *project) removeWitnesses() {
-	for _, k := range keysOf(p.t, p.bucket) {
-		if strings.HasPrefix(k.name, record.WitnessPrefix) {
-			p.bucket.remove(p.t, k)
-		}
+	for _, k := range p.keysWith(record.WitnessPrefix) {
+		p.bucket.remove(p.t, k)
 	}
 }
 

@@ -91,7 +91,7 @@ func TestADamagedBackupIsNotUsed(t *testing.T) {
 	p.bucket.remove(t, pack)
 	mentions(t, fails(t, p.warm.Command("repo", "repair", app, "--yes", "--from", string(backup))), "The backup has no sound copy", "--to 1")
 
-	sent := p.warm.Do(harness.Request{Method: http.MethodPut, Path: "/api/v1" + wire.RestoreValueRoute + "?key=" + pack.name, Body: []byte("PACK")})
+	sent := p.warm.Do(harness.Request{Method: http.MethodPut, Path: "/api/v1" + wire.ReplaceValueRoute + "?key=" + pack.name, Body: []byte("PACK")})
 	if sent.Status != http.StatusConflict || slices.Contains(keysOf(t, p.bucket), pack) {
 		t.Errorf("bytes that do not match the digest: %v", sent)
 	}
@@ -105,5 +105,25 @@ func TestThePointerAndItsManifestComeBackFromABackup(t *testing.T) {
 	p.bucket.remove(t, p.manifest(3))
 	cold := p.cold()
 	p.repair(cold, "--from", string(backup))
+	p.serves(cold, app, p.last())
+}
+
+func TestGoingBackReportsWhatItDroppedAsJSON(t *testing.T) {
+	p := newProject(t, 1)
+	p.bucket.remove(t, p.pushPack())
+	result := harness.Decode[wire.Repaired](t, p.repair(p.cold(), "--to", "1", "--json"))
+	if len(result.Dropped) != 1 || result.Dropped[0].Updates[0].New != p.last() || len(result.Findings) != 0 {
+		t.Errorf("%+v", result)
+	}
+}
+
+func TestGoingBackPastAnUndeleteThatCannotBeReadSaysSo(t *testing.T) {
+	p := newProject(t, 1)
+	run(t, p.warm, "repo", "delete", app, "--yes")
+	run(t, p.warm, "repo", "undelete", app)
+	p.bucket.corrupt(t, p.manifest(3))
+	cold := p.cold()
+	mentions(t, p.repair(cold, "--to", "2"), "The rules will be those of change 2", "repo undelete")
+	run(t, cold, "repo", "undelete", app)
 	p.serves(cold, app, p.last())
 }

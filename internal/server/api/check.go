@@ -21,12 +21,12 @@ func (h *Handler) check(c *call, name repo.Name) error {
 		return err
 	}
 	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) (wire.Checked, error) {
-		return h.checkByName(ctx, name, progress)
+		return h.checkByName(ctx, name, namedRequest(c.caller(), progress))
 	})
 }
 
-func (h *Handler) checkByName(ctx context.Context, name repo.Name, progress io.Writer) (wire.Checked, error) {
-	report, err := h.node.Repair.InspectNamed(ctx, name.String(), repair.Request{Progress: progress})
+func (h *Handler) checkByName(ctx context.Context, name repo.Name, request repair.Request) (wire.Checked, error) {
+	report, err := h.node.Repair.InspectNamed(ctx, name.String(), request)
 	if err != nil {
 		return wire.Checked{}, err
 	}
@@ -57,7 +57,7 @@ func (h *Handler) checkStore(ctx context.Context, progress io.Writer) ([]wire.Ch
 		switch {
 		case err != nil:
 			results = append(results, unchecked(nameOf(subject), err))
-		case len(report.Findings) > 0 || !subject.IsRecords() && !report.Deleted:
+		case len(report.Findings) > 0 || !subject.IsStore() && !report.Deleted:
 			results = append(results, describeCheck(report))
 		}
 	})
@@ -75,7 +75,7 @@ func (h *Handler) checkListed(ctx context.Context, caller access.Caller, progres
 		var checked wire.Checked
 		name, err := caller.Authorize(ctx, h.node.Host, l.Name, access.Administer)
 		if err == nil {
-			checked, err = h.checkByName(ctx, name, progress)
+			checked, err = h.checkByName(ctx, name, namedRequest(caller, progress))
 		}
 		switch {
 		case ctx.Err() != nil:
@@ -95,8 +95,8 @@ func unchecked(name string, err error) wire.Checked {
 
 func nameOf(subject repair.Subject) string {
 	switch {
-	case subject.IsRecords():
-		return wire.Records
+	case subject.IsStore():
+		return wire.StoreName
 	case subject.Name == "":
 		return subject.ID.String()
 	}

@@ -203,7 +203,7 @@ paths:
         default: {$ref: '#/components/responses/Error'}
   /repair/value:
     put:
-      operationId: restoreValue
+      operationId: replaceValue
       summary: Put a backup's bytes in place of a missing or damaged immutable value
       x-access: server-admin
       parameters:
@@ -214,7 +214,7 @@ paths:
         default: {$ref: '#/components/responses/Error'}
   /repair/record:
     put:
-      operationId: restoreRecord
+      operationId: replaceRecord
       summary: Put a backup's bytes in place of a missing or damaged record
       x-access: server-admin
       parameters:

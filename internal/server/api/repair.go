@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,8 +23,8 @@ func (h *Handler) repairRoutes() []Route {
 		h.onRepo(access.Administer, http.MethodPost, "/repair", h.repair),
 		forUsers(http.MethodPost, "/check", h.checkAll),
 		forServerAdmin(http.MethodPost, "/repair", h.repairAll),
-		forServerAdmin(http.MethodPut, wire.RestoreValueRoute, h.restoreValue),
-		forServerAdmin(http.MethodPut, wire.RestoreRecordRoute, h.restoreRecord),
+		forServerAdmin(http.MethodPut, wire.ReplaceValueRoute, h.replaceValue),
+		forServerAdmin(http.MethodPut, wire.ReplaceRecordRoute, h.replaceRecord),
 	}
 }
 
@@ -32,12 +33,13 @@ func (h *Handler) repair(c *call, name repo.Name) error {
 	if err != nil {
 		return err
 	}
-	to, err := repair.ParseChange(asked.To)
+	to, err := repair.ParseTarget(asked.To)
 	if err != nil {
 		return fmt.Errorf("%w: %w", httpio.ErrBadRequest, err)
 	}
 	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) (wire.Repaired, error) {
-		request := repair.Request{To: to, Actor: c.actor(), Progress: progress}
+		request := namedRequest(c.caller(), progress)
+		request.To, request.FinishCreation, request.Actor = to, true, c.actor()
 		report, err := h.node.Repair.InspectNamed(ctx, name.String(), request)
 		if err != nil {
 			return wire.Repaired{}, err
@@ -46,13 +48,21 @@ func (h *Handler) repair(c *call, name repo.Name) error {
 		if err != nil || len(result.Done) == 0 {
 			return result, err
 		}
-		request.To = repair.Change{}
+		request.To = repair.Target{}
 		report, err = h.node.Repair.InspectNamed(ctx, name.String(), request)
+		if errors.Is(err, repo.ErrNotFound) { // The repair has freed the name.
+			return afterRepair(result, &repair.Report{}), nil
+		}
 		if err != nil {
 			return result, err
 		}
 		return afterRepair(result, report), nil
 	})
+}
+
+// namedRequest lets only the server's admin set off a search of the whole store with a mistyped name.
+func namedRequest(caller access.Caller, progress io.Writer) repair.Request {
+	return repair.Request{SearchStore: caller.MayManageServer() == nil, Progress: progress}
 }
 
 // repairAll answers with what it found damaged, and goes on past a repair that fails.
@@ -152,7 +162,7 @@ func failedRepair(result wire.Repaired, err error) wire.Repaired {
 func describeRepair(report *repair.Report, dryRun bool) wire.Repaired {
 	result := wire.Repaired{
 		Name: nameOf(report.Subject), ID: report.ID.String(), Deleted: report.Deleted, DryRun: dryRun,
-		Done: []wire.Finding{}, Findings: describeFindings(report.Findings), Plan: report.Plan(),
+		Done: []wire.Finding{}, Findings: describeFindings(report.Findings), Plan: report.PlanDigest(),
 		Dropped: []wire.Dropped{}, Newest: report.Newest,
 	}
 	for _, change := range report.Dropped {
@@ -179,17 +189,17 @@ func describeFindings(findings []damage.Finding) []wire.Finding {
 	return described
 }
 
-func (h *Handler) restoreValue(c *call) error {
-	if err := h.node.Repair.RestoreValue(c.request.Context(), c.query("key"), c); err != nil {
+func (h *Handler) replaceValue(c *call) error {
+	if err := h.node.Repair.ReplaceValue(c.request.Context(), c.query("key"), c); err != nil {
 		return err
 	}
 	return reply(c, http.StatusOK, struct{}{})
 }
 
-func (h *Handler) restoreRecord(c *call) error {
+func (h *Handler) replaceRecord(c *call) error {
 	data, err := io.ReadAll(io.LimitReader(c, store.MaxMutableSize))
 	if err == nil {
-		err = h.node.Repair.RestoreRecord(c.request.Context(), c.query("key"), data)
+		err = h.node.Repair.ReplaceRecord(c.request.Context(), c.query("key"), data)
 	}
 	if err != nil {
 		return err

@@ -12,55 +12,55 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// Spare says what a backup has for a key that a repair needs.
-type Spare int
+// Replacement says what a backup has for a key that a repair needs.
+type Replacement int
 
 // A backup has nothing that can be used, an immutable value, or a record.
 const (
-	NoSpare Spare = iota
-	SpareValue
-	SpareRecord
+	NoReplacement Replacement = iota
+	ReplacementValue
+	ReplacementRecord
 )
 
-// FindSpare reads a key's value in a backup, and checks it as far as it can be checked.
-func FindSpare(ctx context.Context, backup store.Store, key string) (Spare, error) {
+// FindReplacement reads a key's value in a backup, and checks it as far as it can be checked.
+func FindReplacement(ctx context.Context, backup store.Store, key string) (Replacement, error) {
 	// A backup keeps the bytes of an LFS object that was purged.
 	if o, isLFS := lfs.ParseKey(key); isLFS {
 		if _, _, err := drain(ctx, backup, o.PurgeKey(), io.Discard); !errors.Is(err, store.ErrNotFound) {
-			return NoSpare, unlessDamage(err)
+			return NoReplacement, ignoreDamage(err)
 		}
 	}
 	digest, _, err := drain(ctx, backup, key, io.Discard)
 	if want, hasDigest := lfs.DigestOf(key); err == nil && hasDigest && digest != want {
-		return NoSpare, nil
+		return NoReplacement, nil
 	}
 	if err == nil {
-		return SpareValue, nil
+		return ReplacementValue, nil
 	}
 	if !errors.Is(err, store.ErrNotFound) {
-		return NoSpare, unlessDamage(err)
+		return NoReplacement, ignoreDamage(err)
 	}
 	value, err := backup.Load(ctx, key, store.Absent)
 	if err == nil {
 		_, err = record.Decode[json.RawMessage](key, value.Data)
 	}
 	if err != nil {
-		return NoSpare, unlessDamage(err)
+		return NoReplacement, ignoreDamage(err)
 	}
-	return SpareRecord, nil
+	return ReplacementRecord, nil
 }
 
 // Head returns the manifest that a backup's pointer names, or the zero Link if it has none that can be read.
 func Head(ctx context.Context, backup store.Mutable, id manifest.RepoID) (manifest.Link, error) {
 	value, err := backup.Load(ctx, id.PointerKey(), store.Absent)
 	if err != nil {
-		return manifest.Link{}, unlessDamage(err)
+		return manifest.Link{}, ignoreDamage(err)
 	}
 	pointer, _ := manifest.DecodePointer(value.Data) // A damaged one names nothing.
 	return pointer.Manifest, nil
 }
 
-func unlessDamage(err error) error {
+func ignoreDamage(err error) error {
 	if isDamage(err) {
 		return nil
 	}

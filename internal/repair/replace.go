@@ -19,10 +19,10 @@ import (
 // spoolMemory is the largest value from a backup that does not wait on disk.
 const spoolMemory = 1 << 20
 
-// RestoreValue puts a backup's value in place of an immutable one that is missing or
+// ReplaceValue puts a backup's value in place of an immutable one that is missing or
 // damaged. A key that has a digest takes only the bytes that match it. Any other must be
 // one that its inspector would take from a backup.
-func (s *Service) RestoreValue(ctx context.Context, key string, value io.Reader) error {
+func (s *Service) ReplaceValue(ctx context.Context, key string, value io.Reader) error {
 	if err := store.CheckKey(key); err != nil {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
@@ -69,9 +69,9 @@ func (s *Service) verifyStored(ctx context.Context, key string, want manifest.Di
 	return nil
 }
 
-// RestoreRecord puts a backup's record in place of one that is missing or damaged. It
+// ReplaceRecord puts a backup's record in place of one that is missing or damaged. It
 // never takes a pointer or a name, since an old one would drop later changes.
-func (s *Service) RestoreRecord(ctx context.Context, key string, data []byte) error {
+func (s *Service) ReplaceRecord(ctx context.Context, key string, data []byte) error {
 	if lfs.IsLockKey(key) {
 		if _, err := record.LoadWitnessed[[]lfs.Lock](ctx, s.Registry.Store, key); !errors.Is(err, store.ErrCorrupt) {
 			return err // There is nothing to replace.
