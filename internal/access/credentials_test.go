@@ -22,11 +22,20 @@ import (
 type link struct {
 	store.Store
 	down atomic.Bool
+	// undrained makes Flush fail, as in the ledger tier while the bucket is down.
+	undrained atomic.Bool
 	// behind is how far the store's clock is behind the node's.
 	behind time.Duration
 }
 
 func (l *link) Now(context.Context) (time.Time, error) { return time.Now().Add(-l.behind), nil }
+
+func (l *link) Flush(ctx context.Context) error {
+	if l.undrained.Load() {
+		return store.ErrUnavailable
+	}
+	return l.Store.Flush(ctx)
+}
 
 func (l *link) trip() error {
 	if time.Sleep(time.Millisecond); l.down.Load() {

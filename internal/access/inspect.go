@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,19 +18,8 @@ import (
 // Inspect is the damage.Inspector of all keys under access/. A missing duplicate is
 // no finding: it may not have been written yet, and nodes store it by themselves.
 func (c *Credentials) Inspect(ctx context.Context) ([]damage.Finding, error) {
-	var all []damage.Finding
-	for _, inspect := range []damage.Inspector{
-		c.inspectAdmin, c.inspectNews, c.inspectMarks, c.inspectTokens, c.inspectKeys,
-		damage.InspectMarkers(c.store, markPrefix), damage.InspectMarkers(c.store, duplicateMarkPrefix),
-	} {
-		findings, err := inspect(ctx)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, findings...)
-	}
-	slices.SortFunc(all, func(a, b damage.Finding) int { return strings.Compare(a.Key, b.Key) })
-	return all, nil
+	return damage.InspectAll(ctx, c.inspectAdmin, c.inspectNews, c.inspectMarks, c.inspectTokens, c.inspectKeys,
+		damage.InspectMarkers(c.store, markPrefix), damage.InspectMarkers(c.store, duplicateMarkPrefix))
 }
 
 // inspectAdmin does not offer a backup's value, which may be that of a token that was replaced.

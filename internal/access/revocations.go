@@ -49,7 +49,11 @@ func (r *revocations) revoke(ctx context.Context, id ID) error {
 	}
 	finishErr := r.finish(ctx, []ID{id})
 	_, readErr := r.news.fresh(ctx) // So that it holds on this node at once.
-	if err := errors.Join(finishErr, readErr); err != nil {
+	err := errors.Join(finishErr, readErr)
+	if err == nil {
+		err = r.store.Flush(ctx) // So that abandoning the ledger tier's log cannot undo it.
+	}
+	if err != nil {
 		return fmt.Errorf("%s is revoked, but run the command again to finish: %w", id, err)
 	}
 	return nil

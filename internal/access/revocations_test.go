@@ -150,6 +150,21 @@ func TestWhicheverWriteOfARevocationFailsWhatIsListedIsWhatWorks(t *testing.T) {
 	}
 }
 
+func TestARevocationHoldsButIsNotReportedDoneUntilItIsInItsFinalHome(t *testing.T) {
+	for _, create := range kinds {
+		onTwoNodes(t, func(t *testing.T, a, _ node) {
+			c := create(a, admin, 0)
+			a.undrained.Store(true)
+			if err := a.end(c); !errors.Is(err, store.ErrUnavailable) {
+				t.Fatalf("got %v, want the failure of the flush", err)
+			}
+			a.accepts(false, c)
+			a.undrained.Store(false)
+			must(t, a.end(c))
+		})
+	}
+}
+
 func (n node) requireMarks(id access.ID) {
 	n.t.Helper()
 	n.value("access/revoked/" + string(id))

@@ -13,7 +13,7 @@ import (
 // attempt keeps what the earlier ones brought.
 const maxAttempts = 100
 
-var errRestless = errors.New("sweeps in the source kept overtaking the copy: run it again")
+var errRestless = errors.New("changes in the source kept overtaking the copy: run it again")
 
 // attempt copies the state that one value of a pointer names.
 type attempt struct {
@@ -81,7 +81,10 @@ func (a *attempt) run(ctx context.Context, mayRelease bool) error {
 	if err != nil {
 		return err
 	}
-	if old != nil && !old.Tombstone.Emptied && a.head.Tombstone.Emptied {
+	if a.repo.keeps && !a.head.Deleted() {
+		return errRestless
+	}
+	if old != nil && !old.Tombstone.Emptied && (a.repo.keeps || a.head.Tombstone.Emptied) {
 		a.repo.keeps = true
 		if err := a.keep(ctx, old, link, mayRelease); err != nil || !a.CheckAll {
 			return err

@@ -8,9 +8,28 @@ import (
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/cache"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
-// keep is for a repository that the source has deleted and emptied, and whose content the
+// lacksContentOf reports whether a tombstone cannot bring back what the destination's
+// manifest holds: it is emptied, or the repository was too damaged to be deleted as it stood.
+func lacksContentOf(ctx context.Context, tombstone *snapshot.Snapshot, old *manifest.Manifest) (bool, error) {
+	if tombstone.Tombstone.Emptied {
+		return true, nil
+	}
+	for s, err := range tombstone.History(ctx, tombstone.Horizon) {
+		if err != nil {
+			return false, inSource(err)
+		}
+		if s.Has(manifest.Delete) {
+			first := s.Transactions[0]
+			return first.Action == manifest.Repair && first.Restored < old.Seq, nil
+		}
+	}
+	return false, nil
+}
+
+// keep is for a repository that the source has deleted, and whose content only the
 // destination has. The source's last manifest would make that content garbage. So the
 // destination gets a tombstone of its own, from which "repo undelete" brings it back.
 func (a *attempt) keep(ctx context.Context, old *manifest.Manifest, link manifest.Link, mayRelease bool) error {

@@ -8,7 +8,9 @@ import (
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/backup"
+	"github.com/refkeeper/refkeeper/internal/copystate"
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
+	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
 	"github.com/refkeeper/refkeeper/internal/wire"
@@ -190,5 +192,39 @@ func TestALaggingSourceMayLackANewRepositorysPointerOrName(t *testing.T) {
 			mustCopy(t, origin, dst)
 			sameRefs(t, serve(t, dst), origin, "o/new")
 		}
+	}
+}
+
+// The first release copied the manifests of pushes that came after it had read the pointer.
+func TestManifestsThatAnOlderCopyLeftAheadOfAPointerAreNoDamage(t *testing.T) {
+	t.Parallel()
+	src, old := newSite(t), storetest.NewMemory()
+	src.push("o/app")
+	want := src.refs("o/app")
+	mustCopy(t, src, old)
+	src.push("o/app")
+	src.push("o/app")
+	for key, data := range contentOf(t, src) {
+		if strings.Contains(key, "/manifests/") {
+			must(t, old.Create(t.Context(), key, store.Bytes([]byte(data))))
+		}
+	}
+	summary, err := tryCopy(t, old, storetest.NewMemory())
+	if err != nil || len(summary.Problems) != 1 {
+		t.Fatalf("after a copy that vouched for the manifests: %+v, %v", summary, err)
+	}
+	_, err = record.Update(t.Context(), old, copystate.Key, func(s *copystate.State) bool {
+		s.NoStrays = false
+		return true
+	})
+	must(t, err)
+
+	restored := storetest.NewMemory()
+	mustCopy(t, old, restored)
+	for _, s := range []store.Store{old, restored} {
+		served := serve(t, s)
+		served.mustCheck()
+		served.sweep("o/app")
+		served.mustHold("o/app", holdings{refs: want})
 	}
 }

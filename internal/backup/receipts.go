@@ -30,6 +30,8 @@ type receipts struct {
 	source   string
 	// inherited are the digests of values that were copied into the source.
 	inherited map[string]bool
+	// sourceHasStrays is the source's own copystate.State.MayHaveStrays.
+	sourceHasStrays bool
 
 	mu   sync.Mutex
 	held map[string]bool // The destination's, by key.
@@ -47,6 +49,7 @@ func readReceipts(ctx context.Context, src, dst store.Store) (*receipts, error) 
 	if errors.Is(err, store.ErrCorrupt) {
 		return r, nil // Without its receipts a copy refuses more, never less.
 	}
+	r.sourceHasStrays = s.MayHaveStrays()
 	if store.ValidPart(s.ID) {
 		r.source = s.ID
 	}
@@ -140,6 +143,7 @@ func (r *receipts) setFinished(ctx context.Context, finished bool) error {
 	_, err := record.Update(ctx, r.dst, copystate.Key, func(s *copystate.State) bool {
 		before := *s
 		s.Finished, s.ID = finished, cmp.Or(s.ID, rand.Text())
+		s.NoStrays = finished && !r.sourceHasStrays
 		return *s != before
 	})
 	return inDestination(err)

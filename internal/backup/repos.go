@@ -22,7 +22,7 @@ type repository struct {
 	pointer *mutable
 	// named says that the record of a name lists it in the source, as its holder or as an earlier one.
 	named bool
-	// keeps says that the source has emptied it, and that the destination keeps its content.
+	// keeps says that the source has deleted it and lacks its content, which the destination keeps.
 	keeps bool
 	// rolledBack says that a repair in the source has dropped the destination's last change.
 	rolledBack bool

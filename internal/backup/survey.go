@@ -14,6 +14,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/names"
+	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -160,18 +161,26 @@ func (c *copier) comparePointer(ctx context.Context, r *repository) error {
 // compareChain asks the source's manifests. Where those are swept, it takes a receipt's word.
 func (c *copier) compareChain(ctx context.Context, r *repository, was, now manifest.Link) error {
 	s, err := snapshot.Load(ctx, blobs.New(c.src, c.Scratch), r.id, now)
-	if err == nil && s.Tombstone.Emptied {
+	if err == nil && s.Deleted() {
 		old, err := blobs.New(c.dst, c.Scratch).Manifest(ctx, r.id, was)
-		if err != nil && !isDamage(err) {
-			return inDestination(err)
+		if err == nil && !old.Tombstone.Emptied {
+			r.keeps, err = lacksContentOf(ctx, s, old)
 		}
-		r.keeps = err == nil && !old.Tombstone.Emptied
-		if r.keeps && old.Deleted() {
-			return nil // It stays as it is, whoever wrote it.
+		if err != nil && !isDamage(err) {
+			return err
+		}
+		// A tombstone stays as it is, whoever wrote it.
+		if r.keeps && (old.Deleted() || c.receipts.vouchFor(r.pointer)) {
+			return nil
 		}
 	}
 	if was.Seq > now.Seq {
-		return ownHistory("%s is at change %d there, and at change %d in the source", r.name, was.Seq, now.Seq)
+		err := c.checkSourcePointer(ctx, r)
+		if errors.Is(err, publish.ErrDiverged) {
+			r.pointer.damage = err
+			return nil
+		}
+		return cmp.Or(err, ownHistory("%s is at change %d there, and at change %d in the source", r.name, was.Seq, now.Seq))
 	}
 	var ancestor manifest.Link
 	if err == nil {

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -81,13 +83,19 @@ func (v *values) has(entry store.Entry) bool {
 func (c *copier) copyRest(ctx context.Context) error {
 	v := c.values
 	var missing []store.Entry // Listed first, so that no listing stays open for hours.
+	behind := map[*repository]bool{}
 	for entry, err := range v.src.List(ctx, "") {
 		if err != nil {
 			return inSource(err)
 		}
 		if !v.has(entry) && c.wanted(entry.Key) {
 			missing = append(missing, entry)
+		} else if r := c.farAheadOf(entry.Key); r != nil {
+			behind[r] = true
 		}
+	}
+	if err := c.reportOutdatedPointers(ctx, slices.Collect(maps.Keys(behind))); err != nil {
+		return err
 	}
 	return each(ctx, maxRequests, missing, v.copyListed)
 }

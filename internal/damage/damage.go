@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -39,6 +40,20 @@ type Fix struct {
 // Inspector reads its keys from the store, past every cache, and writes nothing.
 // An error means that it could not tell.
 type Inspector func(context.Context) ([]Finding, error)
+
+// InspectAll runs inspectors in turn. Each one's findings are in order of key.
+func InspectAll(ctx context.Context, inspectors ...Inspector) ([]Finding, error) {
+	var all []Finding
+	for _, inspect := range inspectors {
+		findings, err := inspect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		slices.SortFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Key, b.Key) })
+		all = append(all, findings...)
+	}
+	return all, nil
+}
 
 // Is reports whether err is about a key that is missing or damaged, and not about
 // a store that could not be asked.

@@ -126,7 +126,18 @@ func (l *lineage) check(ctx context.Context, now *snapshot.Snapshot) error {
 		}
 		l.rejected = now.Link
 	}
-	cause := fmt.Errorf("%w: it names change %d, and this node saw another history up to change %d", ErrDiverged, now.Seq, from.Seq)
+	return divergence(now, from.Link)
+}
+
+// diverge notes a manifest that was published, and that the pointer does not descend from.
+func (l *lineage) diverge(published *snapshot.Snapshot) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.verified, l.diverged = published, true
+}
+
+func divergence(now *snapshot.Snapshot, published manifest.Link) error {
+	cause := fmt.Errorf("%w: it names change %s, which does not descend from change %s", ErrDiverged, now.Link, published)
 	return blobs.Damaged(now.Repo.PointerKey(), cause)
 }
 

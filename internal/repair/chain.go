@@ -41,6 +41,8 @@ type chain struct {
 	// published are the manifests that are known to have been published: the pointer's
 	// target, and the one that this node saw last.
 	published []manifest.Link
+	// leftOut are the stored children of a published manifest that the pointer has diverged from.
+	leftOut []manifest.Link
 	// heads are the manifests that may be the newest published one. They share a number.
 	heads []manifest.Link
 
@@ -102,7 +104,26 @@ func (s *Service) readChain(ctx context.Context, id manifest.RepoID) (*chain, er
 	if c.pointerDamage != nil {
 		c.heads = c.stored[c.maxSeq]
 	}
+	if c.diverged {
+		return c, c.findLeftOut(ctx, r.LastSeen())
+	}
 	return c, nil
+}
+
+func (c *chain) findLeftOut(ctx context.Context, published manifest.Link) error {
+	if published == c.pointerTarget {
+		return nil
+	}
+	for _, link := range c.stored[published.Seq+1] {
+		l, err := c.load(ctx, link)
+		if err != nil {
+			return err
+		}
+		if l.readable() && l.Ancestors[0] == published {
+			c.leftOut = append(c.leftOut, link)
+		}
+	}
+	return nil
 }
 
 func (c *chain) readPointer(ctx context.Context, s store.Mutable) error {

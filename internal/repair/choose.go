@@ -143,7 +143,7 @@ func (ch *choice) choose(ctx context.Context, to Target) error {
 // take makes the change that was asked for the base.
 func (ch *choice) take(ctx context.Context, to Target) error {
 	links := ch.candidates(to.Seq)
-	if to.Digest != "" {
+	if to.Digest != "" || ch.diverged { // Where there are two histories, a number may mean either.
 		links = slices.DeleteFunc(slices.Clone(ch.stored[to.Seq]), func(l manifest.Link) bool { return !strings.HasPrefix(l.Digest.String(), to.Digest) })
 	}
 	switch {
@@ -181,7 +181,7 @@ func (ch *choice) isWhole(ctx context.Context, link manifest.Link, l loaded) (bo
 // adviseTo says how to ask for one of some whole manifests, which share a number.
 func (ch *choice) adviseTo(whole []manifest.Link) string {
 	seq, command := whole[0].Seq, "refkeeper repo repair "+ch.name+" --to"
-	rivals := slices.DeleteFunc(slices.Clone(ch.published), func(l manifest.Link) bool { return !ch.diverged || slices.Contains(whole, l) })
+	rivals := slices.DeleteFunc(slices.Concat(ch.leftOut, ch.published), func(l manifest.Link) bool { return !ch.diverged || slices.Contains(whole, l) })
 	if len(ch.candidates(seq)) == 1 && (len(rivals) == 0 || seq < ch.headSeq()) {
 		return fmt.Sprintf(`The last whole change is %d. If you have no backup, go back to it with "%s %[1]d".`, seq, command)
 	}

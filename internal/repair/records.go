@@ -1,7 +1,6 @@
 package repair
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,15 +19,9 @@ import (
 
 func (s *Service) inspectStore(ctx context.Context, report *Report, _ Request) error {
 	own := []damage.Inspector{s.inspectFormat, s.inspectRetention, s.inspectBookkeeping, damage.InspectMarkers(s.Registry.Store, copystate.ReceiptPrefix)}
-	for _, inspect := range slices.Concat(own, s.Inspectors) {
-		findings, err := inspect(ctx)
-		if err != nil {
-			return err
-		}
-		slices.SortFunc(findings, func(a, b damage.Finding) int { return cmp.Compare(a.Key, b.Key) })
-		report.Findings = append(report.Findings, findings...)
-	}
-	return nil
+	findings, err := damage.InspectAll(ctx, slices.Concat(own, s.Inspectors)...)
+	report.Findings = findings
+	return err
 }
 
 // replacing returns a finding whose fix is to store value, if err is about damage.

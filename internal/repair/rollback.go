@@ -43,7 +43,7 @@ type rollback struct {
 func (c *chain) planRollback(ctx context.Context, base *snapshot.Snapshot) (*rollback, error) {
 	back := &rollback{chain: c, base: base, settings: base.Manifest, public: base.Public}
 	visited := map[manifest.Link]bool{}
-	for _, link := range slices.Concat(c.heads, c.published) {
+	for _, link := range slices.Concat(c.heads, c.leftOut, c.published) {
 		if err := back.drop(ctx, link, visited); err != nil {
 			return nil, err
 		}

@@ -21,7 +21,7 @@ import (
 // and either looks like damage. SettleDrain finishes such a creation at its last whole change,
 // and makes it a deleted repository if there is none. The drain stores witnesses last, so
 // a missing key that has one is real damage, and is left alone. An older repository may
-// have manifests far ahead of its pointer. It keeps its refs, under a number above them.
+// have manifests far ahead of its pointer. It goes on from the last whole one.
 //
 // It returns what it did, also with an error, and may be run again after an interruption.
 func SettleDrain(ctx context.Context, bucket store.Store) (done []string, err error) {
@@ -72,7 +72,7 @@ func (s *Service) planPointer(ctx context.Context, subject Subject) ([]damage.Fi
 	if err != nil || newest == nil || newest.Swept != 0 {
 		return nil, ignoreDamage(err)
 	}
-	base, err := c.lastDrainedWhole(ctx)
+	base, err := c.lastDrainedWhole(ctx, 0)
 	if err != nil {
 		return nil, ignoreDamage(err)
 	}
@@ -102,25 +102,43 @@ func (s *Service) planOutdatedPointer(ctx context.Context, subject Subject) ([]d
 	if err != nil {
 		return nil, err
 	}
-	c.heads = []manifest.Link{c.pointerTarget}
-	base, err := c.newestReadable(ctx)
-	if err != nil || base == nil || base.Link != c.pointerTarget {
-		return nil, err
+	base, err := c.lastDrainedSincePointer(ctx)
+	if err != nil {
+		return nil, ignoreDamage(err)
 	}
 	back, err := c.planRollback(ctx, base)
 	if err != nil {
 		return nil, err
 	}
 	return []damage.Finding{{Key: subject.ID.PointerKey(), Fix: &damage.Fix{
-		Description: fmt.Sprintf("Give up the changes after %d, whose pointer was not drained", base.Seq),
+		Description: fmt.Sprintf("Go on from change %d, the last that was drained whole", base.Seq),
 		Apply:       func(ctx context.Context) error { return s.rollBack(ctx, back, manifest.Actor{}) },
 	}}}, nil
 }
 
-// lastDrainedWhole returns the newest change that lacks nothing, and whose predecessors lack
-// nothing either, or nil. The drain stores a batch's values in any order.
-func (c *chain) lastDrainedWhole(ctx context.Context) (last *snapshot.Snapshot, err error) {
-	err = c.descend(ctx, func(_ uint64, candidates []loaded) (bool, error) {
+// lastDrainedSincePointer returns the pointer's own change if no later one is whole and descends from it.
+func (c *chain) lastDrainedSincePointer(ctx context.Context) (*snapshot.Snapshot, error) {
+	target := c.pointerTarget
+	last, err := c.lastDrainedWhole(ctx, target.Seq)
+	if err != nil {
+		return nil, err
+	}
+	if last != nil {
+		if ancestor, err := last.LinkTo(ctx, target.Seq); ancestor == target || err != nil {
+			return last, err
+		}
+	}
+	c.heads, c.published, c.leftOut = []manifest.Link{target}, []manifest.Link{target}, nil
+	return snapshot.Load(ctx, c.blobs, c.id, target)
+}
+
+// lastDrainedWhole returns the newest change that lacks nothing, and whose predecessors above
+// the number floor lack nothing either, or nil. The drain stores a batch's values in any order.
+func (c *chain) lastDrainedWhole(ctx context.Context, floor uint64) (last *snapshot.Snapshot, err error) {
+	err = c.descend(ctx, func(seq uint64, candidates []loaded) (bool, error) {
+		if seq <= floor {
+			return true, nil
+		}
 		if len(candidates) != 1 || candidates[0].Snapshot == nil {
 			last = nil
 			return false, nil

@@ -135,7 +135,7 @@ func TestSettleFinishesOrEndsACreation(t *testing.T) {
 	c := newCreation(t)
 	both := []string{"/pointer", "names/"}
 	const rebuilt = "team/new: Rebuild the name"
-	const deleted, gaveUp = "team/new: Delete", "Give up the changes after 1"
+	const deleted, renumbered = "team/new: Delete", "Go on from change 1"
 	for name, test := range map[string]struct {
 		undrained
 		done []string
@@ -148,9 +148,9 @@ func TestSettleFinishesOrEndsACreation(t *testing.T) {
 		"only manifests":        {undrained{records: both}, []string{rebuilt, "at change 3"}, 3},
 		"no last pack":          {undrained{records: both, kind: "/packs/", change: 3}, []string{rebuilt, "at change 2"}, 2},
 		"no second manifest":    {undrained{records: both, kind: "/manifests/", change: 2}, []string{rebuilt, "at change 1"}, 1},
-		"no first pack":         {undrained{records: both, kind: "/packs/", change: 1}, []string{rebuilt, deleted, gaveUp}, 0},
-		"a name, no first pack": {undrained{records: both[:1], kind: "/packs/", change: 1}, []string{deleted, gaveUp}, 0},
-		"no first manifest":     {undrained{records: both, kind: "/manifests/", change: 1}, []string{rebuilt, deleted, gaveUp}, 0},
+		"no first pack":         {undrained{records: both, kind: "/packs/", change: 1}, []string{rebuilt, deleted, renumbered}, 0},
+		"a name, no first pack": {undrained{records: both[:1], kind: "/packs/", change: 1}, []string{deleted, renumbered}, 0},
+		"no first manifest":     {undrained{records: both, kind: "/manifests/", change: 1}, []string{rebuilt, deleted, renumbered}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -241,23 +241,24 @@ func TestSettleTakesOneManifestForAFailedCreation(t *testing.T) {
 	}
 }
 
-func TestSettleKeepsTheRefsOfAPointerThatWasNotDrained(t *testing.T) {
+func TestSettleMovesAPointerThatWasNotDrained(t *testing.T) {
 	t.Parallel()
 	bucket := storetest.NewMemory()
 	r := serveSettled(t, bucket).Remote(settledName, object.SHA1)
 	pushNewBranch(r)
 	binding, err := names.Load(t.Context(), bucket, settledName)
 	disktest.Must(t, err)
-	key, refs := binding.ID.PointerKey(), r.Refs()
+	key := binding.ID.PointerKey()
 	drained, err := bucket.Load(t.Context(), key, store.Absent)
 	disktest.Must(t, err)
 	pushNewBranch(r)
 	pushNewBranch(r)
+	refs := r.Refs()
 	bucket.Lose(key)
 	_, err = bucket.Swap(t.Context(), key, store.Absent, drained.Data)
 	disktest.Must(t, err)
 
-	mustSettle(t, bucket, "Give up the changes after 1")
+	mustSettle(t, bucket, "Go on from change 3")
 	client := serveSettled(t, bucket)
 	if got := client.Remote(settledName, object.SHA1).Refs(); !maps.Equal(got, refs) {
 		t.Errorf("got the refs %v, want %v", got, refs)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
@@ -18,16 +17,7 @@ import (
 // that lack each other are no finding, since a copy of a store in use may catch either
 // alone. Nor is a missing duplicate, which nodes store by themselves.
 func (s *Service) Inspect(ctx context.Context) ([]damage.Finding, error) {
-	var all []damage.Finding
-	for _, inspect := range []damage.Inspector{s.inspectNews, s.inspectShards, s.inspectHooks, damage.InspectMarkers(s.index.store, allDuplicatesPrefix)} {
-		findings, err := inspect(ctx)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, findings...)
-	}
-	slices.SortFunc(all, func(a, b damage.Finding) int { return strings.Compare(a.Key, b.Key) })
-	return all, nil
+	return damage.InspectAll(ctx, s.inspectNews, s.inspectShards, s.inspectHooks, damage.InspectMarkers(s.index.store, allDuplicatesPrefix))
 }
 
 func (s *Service) inspectNews(ctx context.Context) ([]damage.Finding, error) {

@@ -1,6 +1,7 @@
 package damage
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
@@ -92,4 +93,23 @@ func TestDeleteDoesNotGuessBetweenTwoManifestsOfOneNumber(t *testing.T) {
 	mentions(t, fails(t, cold.Command("repo", "repair", app, "--to", "3")), pointer.Manifest.String())
 	p.repair(cold, "--to", pointer.Manifest.String())
 	p.serves(cold, app, second)
+}
+
+func TestDeletingADamagedRepositoryDoesNotSetItsBackupBack(t *testing.T) {
+	for _, pushes := range []int{1, 2} {
+		t.Run(fmt.Sprint(pushes, " pushes"), func(t *testing.T) {
+			p := newProject(t, pushes)
+			backup := p.backUp()
+			p.warm.Stop()
+			p.bucket.remove(t, p.manifest(uint64(pushes)))
+			cold := p.cold()
+			for _, command := range [][]string{{"delete", app, "--yes"}, {"gc", app}, {"create", app}, {"gc", app, "--retain", "0s"}} {
+				run(t, cold, append([]string{"repo"}, command...)...)
+				harness.Succeeds(t, p.copyTo(backup))
+			}
+			restored := serve(t, backup)
+			run(t, restored, "repo", "undelete", app, "--as", "team/old")
+			p.serves(restored, "team/old", p.last())
+		})
+	}
 }

@@ -2,6 +2,7 @@ package damage
 
 import (
 	"net/http"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"testing"
@@ -138,7 +139,8 @@ func TestNothingIsSweptBehindAnOldPointerOnANodeThatSawNothingLater(t *testing.T
 	p.warm.Stop()
 	p.bucket.put(t, objectName(p.pointer()), old)
 	cold := p.cold()
-	mentions(t, fails(t, cold.Command("repo", "check", "--all")), p.pointer().name, "manifests go up to change 3")
+	mentions(t, fails(t, cold.Command("repo", "check", "--all")), p.pointer().name, "does not descend from change 2")
+	p.refusesPush(cold)
 	mentions(t, fails(t, cold.Command("repo", "gc", app)), "damaged")
 	p.repair(cold)
 	p.serves(cold, app, p.last())
@@ -168,4 +170,40 @@ func TestAChoiceOfManifestHoldsBesideABackup(t *testing.T) {
 	cold := p.cold()
 	p.repair(cold, "--from", string(backup), "--to", pointer.Manifest.String())
 	p.serves(cold, app, second)
+}
+
+func TestPushesOnAnOldPointerDoNotHideWhatItLeftOut(t *testing.T) {
+	p := newProject(t, 1)
+	old := p.bucket.get(t, objectName(p.pointer()))
+	p.push(p.warm)
+	p.push(p.warm)
+	leftOut := p.last()
+	p.warm.Stop()
+	p.bucket.put(t, objectName(p.pointer()), old)
+	cold := p.cold()
+	p.git.Run("reset", "--hard", p.commits[0])
+	for range 3 {
+		p.push(cold)
+	}
+	mentions(t, fails(t, cold.Command("repo", "gc", app)), "damaged")
+	p.choose(cold, leftOut)
+	p.serves(cold, app, leftOut)
+}
+
+func TestACopyNamesAnOldPointer(t *testing.T) {
+	p := newProject(t, 1)
+	old := p.bucket.get(t, objectName(p.pointer()))
+	p.push(p.warm)
+	p.push(p.warm)
+	p.warm.Stop()
+	backups := []directory{p.backUp(), directory(filepath.Join(t.TempDir(), "first"))}
+	p.bucket.put(t, objectName(p.pointer()), old)
+	for _, backup := range backups {
+		mentions(t, fails(t, p.copyTo(backup)), "Not copied: "+app, "leaves out published changes")
+	}
+	p.repair(p.cold())
+	for _, backup := range backups {
+		harness.Succeeds(t, p.copyTo(backup))
+		p.serves(serve(t, backup), app, p.last())
+	}
 }

@@ -3,6 +3,7 @@ package damage
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -113,4 +114,15 @@ func (p *project) last() string { return p.commits[len(p.commits)-1] }
 
 func (p *project) log(server *harness.Server) []wire.LogEntry {
 	return harness.Decode[[]wire.LogEntry](p.t, run(p.t, server, "repo", "log", app, "--json"))
+}
+
+// backUp copies the bucket to a new directory.
+func (p *project) backUp() directory {
+	backup := directory(filepath.Join(p.t.TempDir(), "backup"))
+	harness.Succeeds(p.t, p.copyTo(backup))
+	return backup
+}
+
+func (p *project) copyTo(backup directory) harness.Result {
+	return harness.Refkeeper(p.t, p.bucket.Env(), "store", "copy", p.bucket.URL(), string(backup))
 }

@@ -3,7 +3,6 @@ package damage
 import (
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -59,13 +58,6 @@ func TestAWholeRepositoryDoesNotGoBack(t *testing.T) {
 	mentions(t, fails(t, p.warm.Command("repo", "repair", app, "--to", "yesterday")), `"yesterday" is not a change`)
 	mentions(t, fails(t, p.warm.Command("repo", "repair", "team/unknown")), "not found")
 	p.serves(p.warm, app, p.last())
-}
-
-// backUp copies the bucket to a new directory.
-func (p *project) backUp() directory {
-	dir := filepath.Join(p.t.TempDir(), "backup")
-	harness.Succeeds(p.t, harness.Refkeeper(p.t, p.bucket.Env(), "store", "copy", p.bucket.URL(), dir))
-	return directory(dir)
 }
 
 func TestABackupIsUsedAsFarAsItGoesBeforeAnythingIsDropped(t *testing.T) {

@@ -269,6 +269,7 @@ func TestANewBookieOnALostRosterShutsNoOldOneOut(t *testing.T) {
 	r.startWithBacklog().Kill()
 	r.harm(member.RosterKey, harms["missing"])
 	r.AddBookie()
+	r.expectFindings(r.Admin().Inspect, member.RosterKey)
 	r.restartBookies()
 	r.expectNothingLost(r.Start())
 }

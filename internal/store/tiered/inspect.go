@@ -149,7 +149,10 @@ func (a Admin) RebuildChain(ctx context.Context, name string) error {
 
 func (a Admin) inspectMembers(ctx context.Context, m mode.Mode) (findings []damage.Finding, err error) {
 	// With the tier off, there may be no bookie left to restart, and none is needed.
-	_, err = a.Self.Bookies(ctx)
+	bookies, err := a.Self.Bookies(ctx)
+	if needed := ledger.DefaultQuorum().Write; err == nil && len(bookies) < needed {
+		err = fmt.Errorf("%w: %s lists %d of the %d bookies that the log needs", store.ErrCorrupt, member.RosterKey, len(bookies), needed)
+	}
 	switch {
 	case errors.Is(err, store.ErrCorrupt) && m.Phase != mode.Off:
 		findings = append(findings, damage.Finding{Key: member.RosterKey, Problem: err.Error(), Advice: "Restart the bookies, one at a time"})
