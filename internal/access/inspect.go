@@ -116,7 +116,7 @@ func (c *Credentials) compareOriginal(ctx context.Context, id ID, verified []byt
 	}
 	return []damage.Finding{{Key: key, Problem: err.Error(), Fix: &damage.Fix{
 		Description: fmt.Sprintf("Restore token %s from its duplicate", id),
-		Apply:       func(ctx context.Context) error { return rewrite(ctx, c.store, key, verified) },
+		Apply:       func(ctx context.Context) error { return damage.ReplaceValue(ctx, c.store, key, store.Bytes(verified)) },
 	}}}, nil
 }
 

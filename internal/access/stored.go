@@ -49,17 +49,6 @@ func readAll(ctx context.Context, s store.Immutable, key string) ([]byte, error)
 	return io.ReadAll(io.LimitReader(value, maxValueSize))
 }
 
-// rewrite replaces the value of an immutable key that is missing or damaged.
-func rewrite(ctx context.Context, s store.Store, key string, data []byte) error {
-	if err := s.Delete(ctx, key); err != nil {
-		return err
-	}
-	if err := s.Create(ctx, key, store.Bytes(data)); err != nil {
-		return err
-	}
-	return s.Flush(ctx)
-}
-
 // decodeStrictly refuses a field that it does not know. That may be the damaged
 // name of one that sets a limit, such as "ref".
 func decodeStrictly(data []byte, into any) error {

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/copystate"
-	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/member"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
 )
@@ -19,9 +18,4 @@ func staysBehind(key string) bool {
 // destination that has its own value keeps it, and is not refused for it.
 func isSetting(key string) bool {
 	return key == "access/admin" || key == upkeep.RetentionKey || key == "settings/ssh-host-key"
-}
-
-func pointerOf(key string) (manifest.RepoID, bool) {
-	id, inRepo := manifest.RepoOf(key)
-	return id, inRepo && key == id.PointerKey()
 }

@@ -64,7 +64,7 @@ func (c *copier) listMutable(ctx context.Context) error {
 			if isWitness {
 				witnessed[key] = true
 			}
-			if id, isPointer := pointerOf(key); isPointer {
+			if id, isPointer := manifest.PointerOf(key); isPointer {
 				c.repository(id)
 			} else if !seen[key] && !staysBehind(key) {
 				seen[key], c.records = true, append(c.records, &mutable{key: key})

@@ -108,19 +108,22 @@ func (r *repairing) mend() error {
 		switch {
 		case err != nil:
 			return err
-		case len(copies) == 0 && postponed != "" && r.needsRollback():
-			to, postponed = postponed, ""
-			err = r.inspect(to)
-		case len(copies) == 0 && len(r.fixable()) == 0:
-			return nil
-		default:
+		case len(copies) > 0:
 			if err := r.propose(copies); err != nil || r.dryRun {
 				return err
 			}
-			err = r.carryOut(copies, to)
-			if len(copies) == 0 {
-				to = "" // The server has gone back, and later rounds must not.
+			err = r.takeFromBackup(copies, to)
+		case postponed != "" && r.needsRollback():
+			to, postponed = postponed, ""
+			err = r.inspect(to)
+		case len(r.fixable()) > 0:
+			if err := r.propose(nil); err != nil || r.dryRun {
+				return err
 			}
+			err = r.applyFixes(to)
+			to = "" // The server has gone back, and later rounds must not.
+		default:
+			return nil
 		}
 		if err != nil {
 			return err
@@ -138,14 +141,16 @@ func (r *repairing) needsRollback() bool {
 	return result.Findings[0].Fix == "" // Only the first finding is ever about going back.
 }
 
-// carryOut sends the backup's values if there are any, and otherwise has the server make its fixes.
-func (r *repairing) carryOut(copies []backupCopy, to string) error {
-	if len(copies) == 0 {
-		if to != "" {
-			r.dropped = r.results[0].Dropped
-		}
-		return r.send(wire.Repair{To: to}, r.fixable())
+// applyFixes has the server make the fixes that it has planned.
+func (r *repairing) applyFixes(to string) error {
+	if to != "" {
+		r.dropped = r.results[0].Dropped
 	}
+	return r.send(wire.Repair{To: to}, r.fixable())
+}
+
+// takeFromBackup sends the backup's values, and asks what is still wrong.
+func (r *repairing) takeFromBackup(copies []backupCopy, to string) error {
 	for _, c := range copies {
 		if err := r.backup.sendTo(r.cmd.Context(), r.client, c); err != nil {
 			return err

@@ -61,12 +61,12 @@ func (b *backupSource) offer(ctx context.Context, results []wire.Repaired) (copi
 				continue
 			}
 			b.tried[key] = true
-			spare, err := backup.FindReplacement(ctx, b, key)
+			replacement, err := backup.FindReplacement(ctx, b, key)
 			if err != nil {
 				return nil, fmt.Errorf("read the backup: %w", err)
 			}
-			if spare != backup.NoReplacement {
-				copies = append(copies, backupCopy{i, key, f.Problem, spare})
+			if replacement != backup.NoReplacement {
+				copies = append(copies, backupCopy{i, key, f.Problem, replacement})
 			}
 		}
 	}
@@ -76,11 +76,11 @@ func (b *backupSource) offer(ctx context.Context, results []wire.Repaired) (copi
 // keyFor returns the key that would help with a finding, or "". A pointer is never taken from
 // a backup, but the manifest that it names is, if the live store has lost that too.
 func (b *backupSource) keyFor(ctx context.Context, result wire.Repaired, f wire.Finding) (string, error) {
-	id, inRepo := manifest.RepoOf(f.Key)
+	id, isPointer := manifest.PointerOf(f.Key)
 	switch {
 	case f.Copyable:
 		return f.Key, nil
-	case !inRepo || f.Key != id.PointerKey():
+	case !isPointer:
 		return "", nil
 	}
 	head, err := backup.Head(ctx, b, id)

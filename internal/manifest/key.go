@@ -63,6 +63,12 @@ func RepoOf(key string) (id RepoID, ok bool) {
 	return id, ok && id.UnmarshalText([]byte(text)) == nil
 }
 
+// PointerOf returns the repository whose pointer a key is.
+func PointerOf(key string) (id RepoID, ok bool) {
+	id, inRepo := RepoOf(key)
+	return id, inRepo && key == id.PointerKey()
+}
+
 // Digest is the SHA-256 of a stored value.
 type Digest [sha256.Size]byte
 

@@ -14,8 +14,8 @@ func TierDefaults() tiered.Config {
 	// A name passes to a new repository only after the old one's tombstone, so
 	// pointers reach the bucket first.
 	config.Leads = func(key string) bool {
-		id, inRepo := manifest.RepoOf(key)
-		return inRepo && key == id.PointerKey()
+		_, isPointer := manifest.PointerOf(key)
+		return isPointer
 	}
 	// These are read over and over, though mostly they were never written.
 	config.Polled = func(key string) bool {

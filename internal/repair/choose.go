@@ -68,11 +68,9 @@ func (s *Service) planRecovery(ctx context.Context, c *chain, report *Report, re
 			return err
 		}
 		report.Dropped = back.dropped
-		switch {
-		case ch.advice != "":
-		case request.To == (Target{}) && back.givesUpAnything():
+		if request.To == (Target{}) && back.givesUpAnything() {
 			finding.Advice = ch.adviseTo([]manifest.Link{ch.base.Link})
-		default:
+		} else {
 			finding.Fix = &damage.Fix{
 				Description: back.describe(),
 				Apply:       func(ctx context.Context) error { return s.rollBack(ctx, back, request.Actor) },
@@ -124,9 +122,10 @@ func (ch *choice) choose(ctx context.Context, to Target) error {
 		if len(whole) == 0 || to.Seq != 0 {
 			return false, nil
 		}
-		ch.base = ch.loaded[whole[0]].Snapshot
 		if len(links) > 1 {
-			ch.base, ch.advice = nil, ch.adviseTo(whole)
+			ch.advice = ch.adviseTo(whole)
+		} else {
+			ch.base = candidates[0].Snapshot
 		}
 		return true, nil
 	})

@@ -82,14 +82,7 @@ func (s *Service) planPointer(ctx context.Context, subject Subject) ([]damage.Fi
 			Apply:       func(ctx context.Context) error { return s.publishEmptyTombstone(ctx, c, subject.Name) },
 		}}}, nil
 	}
-	back, err := c.planRollback(ctx, base)
-	if err != nil {
-		return nil, err
-	}
-	return []damage.Finding{{Key: key, Fix: &damage.Fix{
-		Description: fmt.Sprintf("Finish its creation at change %d, the last that was drained whole", base.Seq),
-		Apply:       func(ctx context.Context) error { return s.rollBack(ctx, back, manifest.Actor{}) },
-	}}}, nil
+	return s.planGoingOn(ctx, c, base, fmt.Sprintf("Finish its creation at change %d, the last that was drained whole", base.Seq))
 }
 
 // planOutdatedPointer returns nothing unless the subject's manifests were drained and its pointer was not.
@@ -106,12 +99,17 @@ func (s *Service) planOutdatedPointer(ctx context.Context, subject Subject) ([]d
 	if err != nil {
 		return nil, ignoreDamage(err)
 	}
+	return s.planGoingOn(ctx, c, base, fmt.Sprintf("Go on from change %d, the last that was drained whole", base.Seq))
+}
+
+// planGoingOn returns the finding whose fix makes base the repository's current state.
+func (s *Service) planGoingOn(ctx context.Context, c *chain, base *snapshot.Snapshot, description string) ([]damage.Finding, error) {
 	back, err := c.planRollback(ctx, base)
 	if err != nil {
 		return nil, err
 	}
-	return []damage.Finding{{Key: subject.ID.PointerKey(), Fix: &damage.Fix{
-		Description: fmt.Sprintf("Go on from change %d, the last that was drained whole", base.Seq),
+	return []damage.Finding{{Key: c.id.PointerKey(), Fix: &damage.Fix{
+		Description: description,
 		Apply:       func(ctx context.Context) error { return s.rollBack(ctx, back, manifest.Actor{}) },
 	}}}, nil
 }

@@ -17,8 +17,9 @@ const (
 	// clockKey is the record of the time during which the store was served.
 	clockKey = "upkeep/clock"
 	maxSpans = 256
-	// maxSkew is how far a node's clock may be from the store's for it to sweep by the clock.
-	maxSkew = 5 * time.Minute
+	// MaxSkew is how far a node's clock may be from the store's for it to sweep by the clock.
+	// It is a third of what Amazon S3 and MinIO allow before they refuse a request.
+	MaxSkew = 5 * time.Minute
 )
 
 // ErrClock means that a sweep was refused because the node cannot trust its clock.
@@ -94,10 +95,10 @@ func (u *Upkeep) checkClock(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if ahead := before.Sub(theirs); ahead > maxSkew {
+	if ahead := before.Sub(theirs); ahead > MaxSkew {
 		return fmt.Errorf("%w: it is %s ahead of the bucket's", ErrClock, ahead.Round(time.Second))
 	}
-	if behind := time.Until(theirs); behind > maxSkew {
+	if behind := time.Until(theirs); behind > MaxSkew {
 		return fmt.Errorf("%w: it is %s behind the bucket's", ErrClock, behind.Round(time.Second))
 	}
 	return nil

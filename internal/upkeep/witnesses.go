@@ -9,8 +9,10 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/census"
+	"github.com/refkeeper/refkeeper/internal/copystate"
 	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/member"
 	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -26,7 +28,7 @@ func (u *Upkeep) addWitnesses(ctx context.Context, c *census.Census) error {
 	err := blobs.Each(ctx, lacking, func(ctx context.Context, key string) error {
 		// A listing may also show a key that is only reserved.
 		_, err := u.registry.Store.Load(ctx, key, store.Absent)
-		if id, inRepo := manifest.RepoOf(key); err == nil && inRepo && key == id.PointerKey() {
+		if id, isPointer := manifest.PointerOf(key); err == nil && isPointer {
 			err = u.addWitnessesIn(ctx, id)
 		}
 		if err == nil {
@@ -49,7 +51,7 @@ func (u *Upkeep) addWitnesses(ctx context.Context, c *census.Census) error {
 
 // needsWitness leaves out the records of the cluster and of a copy, which are not a node's to judge.
 func needsWitness(key string) bool {
-	return !IsBookkeeping(key) && !strings.HasPrefix(key, "cluster/") && !strings.HasPrefix(key, "copy/")
+	return !IsBookkeeping(key) && !strings.HasPrefix(key, member.Prefix) && !strings.HasPrefix(key, copystate.Prefix)
 }
 
 // IsBookkeeping reports whether a mutable key is one that nodes keep for themselves. Its

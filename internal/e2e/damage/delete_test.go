@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
-	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
@@ -80,8 +79,7 @@ func TestDeletingAForkThatCannotBeReadKeepsWhatItsOwnForkNeeds(t *testing.T) {
 func TestDeleteDoesNotGuessBetweenTwoManifestsOfOneNumber(t *testing.T) {
 	p := newProject(t, 2)
 	_, second := p.forkHistory()
-	pointer, err := manifest.DecodePointer(p.bucket.get(t, objectName(p.pointer())))
-	must(t, err)
+	target := p.pointerTarget()
 	p.bucket.remove(t, p.pointer())
 	cold := p.cold()
 	run(t, cold, "repo", "delete", app, "--yes")
@@ -90,8 +88,8 @@ func TestDeleteDoesNotGuessBetweenTwoManifestsOfOneNumber(t *testing.T) {
 	if got := remote(cold, app).Refs()["refs/heads/main"]; got != p.commits[1] {
 		t.Errorf("main is at %s, want the last change that is certain, %s", got, p.commits[1])
 	}
-	mentions(t, fails(t, cold.Command("repo", "repair", app, "--to", "3")), pointer.Manifest.String())
-	p.repair(cold, "--to", pointer.Manifest.String())
+	mentions(t, fails(t, cold.Command("repo", "repair", app, "--to", "3")), target.String())
+	p.repair(cold, "--to", target.String())
 	p.serves(cold, app, second)
 }
 

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
-	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
@@ -49,14 +48,13 @@ func TestARepairChangesNothingUntilItIsConfirmed(t *testing.T) {
 	p := newProject(t, 2)
 	p.bucket.remove(t, p.pointer())
 	before := keysOf(t, p.bucket)
-	env := []string{"REFKEEPER_URL=" + p.warm.URL, "REFKEEPER_TOKEN=" + p.warm.Token}
 	mentions(t, p.repair(p.warm, "--dry-run"), "Would do: Rebuild the pointer from change 2", "Nothing was changed")
 	mentions(t, fails(t, p.warm.Command("repo", "repair", app)), "Will do: Rebuild the pointer", "--yes")
-	fails(t, harness.OnTerminal(t, "n\n", env, "repo", "repair", "--all"))
+	fails(t, p.warm.CommandOnTerminal("n\n", "repo", "repair", "--all"))
 	if after := keysOf(t, p.bucket); !slices.Equal(after, before) {
 		t.Fatalf("the keys were %v, and are %v", before, after)
 	}
-	mentions(t, harness.Succeeds(t, harness.OnTerminal(t, "y\n", env, "repo", "repair", "--all")), "repaired")
+	mentions(t, harness.Succeeds(t, p.warm.CommandOnTerminal("y\n", "repo", "repair", "--all")), "repaired")
 	p.serves(p.warm, app, p.last())
 	mentions(t, p.repair(p.warm), "Nothing is damaged")
 }
@@ -78,9 +76,9 @@ func TestTheAPIRepairsOnlyByThePlanThatItWasGiven(t *testing.T) {
 
 func TestANodeThatSeesThePointerGoBackStopsUntilItIsRepaired(t *testing.T) {
 	p := newProject(t, 2)
-	old := p.bucket.get(t, objectName(p.pointer()))
+	putBack := p.savePointer()
 	p.push(p.warm)
-	p.bucket.put(t, objectName(p.pointer()), old)
+	putBack()
 	mentions(t, p.git.Fails("ls-remote", remote(p.warm, app).GitURL()), "damaged")
 	p.refusesPush(p.warm)
 	mentions(t, fails(t, p.warm.Command("repo", "check", app)), p.pointer().name, "change 3")
@@ -93,10 +91,10 @@ func TestANodeThatSeesThePointerGoBackStopsUntilItIsRepaired(t *testing.T) {
 // forkHistory makes two changes with the number 3, as a store that skips a write's condition
 // would. The warm node has seen the first. The pointer names the second.
 func (p *project) forkHistory() (first, second string) {
-	old := p.bucket.get(p.t, objectName(p.pointer()))
+	putBack := p.savePointer()
 	p.push(p.warm)
 	first = p.last()
-	p.bucket.put(p.t, objectName(p.pointer()), old)
+	putBack()
 	p.git.Run("reset", "--hard", "HEAD^")
 	p.push(p.cold())
 	return first, p.last()
@@ -133,11 +131,11 @@ func TestANodeThatSeesThePointerLeaveItsChainStopsUntilSomeoneChooses(t *testing
 
 func TestNothingIsSweptBehindAnOldPointerOnANodeThatSawNothingLater(t *testing.T) {
 	p := newProject(t, 1)
-	old := p.bucket.get(t, objectName(p.pointer()))
+	putBack := p.savePointer()
 	p.push(p.warm)
 	p.push(p.warm)
 	p.warm.Stop()
-	p.bucket.put(t, objectName(p.pointer()), old)
+	putBack()
 	cold := p.cold()
 	mentions(t, fails(t, cold.Command("repo", "check", "--all")), p.pointer().name, "does not descend from change 2")
 	p.refusesPush(cold)
@@ -149,10 +147,10 @@ func TestNothingIsSweptBehindAnOldPointerOnANodeThatSawNothingLater(t *testing.T
 // One manifest beyond the pointer is also what a push that was cut off leaves.
 func TestAPointerThatIsOneChangeBehindIsMovedOnlyOnRequest(t *testing.T) {
 	p := newProject(t, 1)
-	old := p.bucket.get(t, objectName(p.pointer()))
+	putBack := p.savePointer()
 	p.push(p.warm)
 	p.warm.Stop()
-	p.bucket.put(t, objectName(p.pointer()), old)
+	putBack()
 	cold := p.cold()
 	mentions(t, p.repair(cold), "Nothing is damaged")
 	p.serves(cold, app, p.commits[0])
@@ -164,22 +162,21 @@ func TestAChoiceOfManifestHoldsBesideABackup(t *testing.T) {
 	p := newProject(t, 2)
 	backup := p.backUp()
 	_, second := p.forkHistory()
-	pointer, err := manifest.DecodePointer(p.bucket.get(t, objectName(p.pointer())))
-	must(t, err)
+	target := p.pointerTarget()
 	p.bucket.remove(t, p.pointer())
 	cold := p.cold()
-	p.repair(cold, "--from", string(backup), "--to", pointer.Manifest.String())
+	p.repair(cold, "--from", string(backup), "--to", target.String())
 	p.serves(cold, app, second)
 }
 
 func TestPushesOnAnOldPointerDoNotHideWhatItLeftOut(t *testing.T) {
 	p := newProject(t, 1)
-	old := p.bucket.get(t, objectName(p.pointer()))
+	putBack := p.savePointer()
 	p.push(p.warm)
 	p.push(p.warm)
 	leftOut := p.last()
 	p.warm.Stop()
-	p.bucket.put(t, objectName(p.pointer()), old)
+	putBack()
 	cold := p.cold()
 	p.git.Run("reset", "--hard", p.commits[0])
 	for range 3 {
@@ -192,12 +189,12 @@ func TestPushesOnAnOldPointerDoNotHideWhatItLeftOut(t *testing.T) {
 
 func TestACopyNamesAnOldPointer(t *testing.T) {
 	p := newProject(t, 1)
-	old := p.bucket.get(t, objectName(p.pointer()))
+	putBack := p.savePointer()
 	p.push(p.warm)
 	p.push(p.warm)
 	p.warm.Stop()
 	backups := []directory{p.backUp(), directory(filepath.Join(t.TempDir(), "first"))}
-	p.bucket.put(t, objectName(p.pointer()), old)
+	putBack()
 	for _, backup := range backups {
 		mentions(t, fails(t, p.copyTo(backup)), "Not copied: "+app, "leaves out published changes")
 	}

@@ -57,6 +57,18 @@ func (p *project) refusesPush(server *harness.Server) {
 
 func (p *project) pointer() key { return key{p.id.PointerKey(), true} }
 
+// savePointer returns a function that puts the pointer back as it is now.
+func (p *project) savePointer() (putBack func()) {
+	saved := p.bucket.get(p.t, objectName(p.pointer()))
+	return func() { p.bucket.put(p.t, objectName(p.pointer()), saved) }
+}
+
+func (p *project) pointerTarget() manifest.Link {
+	pointer, err := manifest.DecodePointer(p.bucket.get(p.t, objectName(p.pointer())))
+	must(p.t, err)
+	return pointer.Manifest
+}
+
 // manifest returns the key of a change's only manifest.
 func (p *project) manifest(seq uint64) key {
 	keys := slices.DeleteFunc(keysOf(p.t, p.bucket), func(k key) bool {

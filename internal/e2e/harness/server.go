@@ -114,7 +114,17 @@ func (s *Server) CacheDir() string { return filepath.Join(s.Options.Store, "cach
 // Command runs one of the program's client commands against the server.
 func (s *Server) Command(args ...string) Result {
 	s.t.Helper()
-	return Refkeeper(s.t, []string{"REFKEEPER_URL=" + s.URL, "REFKEEPER_TOKEN=" + s.Token}, args...)
+	return Refkeeper(s.t, s.clientEnv(), args...)
+}
+
+// CommandOnTerminal is Command with a terminal as standard input, on which a person has typed.
+func (s *Server) CommandOnTerminal(typed string, args ...string) Result {
+	s.t.Helper()
+	return OnTerminal(s.t, typed, s.clientEnv(), args...)
+}
+
+func (s *Server) clientEnv() []string {
+	return []string{"REFKEEPER_URL=" + s.URL, "REFKEEPER_TOKEN=" + s.Token}
 }
 
 // Signal sends a signal and does not wait.

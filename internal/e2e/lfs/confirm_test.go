@@ -10,8 +10,7 @@ import (
 
 func (p project) purgeOnTerminal(typed, content string, flags ...string) harness.Result {
 	p.t.Helper()
-	env := []string{"REFKEEPER_URL=" + p.server.URL, "REFKEEPER_TOKEN=" + p.server.Token}
-	return harness.OnTerminal(p.t, typed, env, append([]string{"repo", "gc", p.Name, "--lfs", oidOf(content)}, flags...)...)
+	return p.server.CommandOnTerminal(typed, append([]string{"repo", "gc", p.Name, "--lfs", oidOf(content)}, flags...)...)
 }
 
 func TestAPurgeAsksOnATerminal(t *testing.T) {

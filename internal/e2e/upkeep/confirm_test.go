@@ -9,8 +9,7 @@ import (
 
 func (p project) gcOnTerminal(typed string, flags ...string) harness.Result {
 	p.t.Helper()
-	env := []string{"REFKEEPER_URL=" + p.server.URL, "REFKEEPER_TOKEN=" + p.server.Token}
-	return harness.OnTerminal(p.t, typed, env, append([]string{"repo", "gc", p.name}, flags...)...)
+	return p.server.CommandOnTerminal(typed, append([]string{"repo", "gc", p.name}, flags...)...)
 }
 
 func TestASweepThatShortensHistoryAsksOnATerminal(t *testing.T) {

@@ -31,11 +31,14 @@ func (h *Handler) gc(c *call, name repo.Name) error {
 	if err != nil {
 		return err
 	}
-	retain, err := h.retention(c.request.Context(), request.Retain)
+	stored, storedErr := h.node.Upkeep.Retention(c.request.Context())
+	retain, err := stored, storedErr
+	if request.Retain != "" {
+		retain, err = parseRetention(request.Retain)
+	}
 	if err != nil {
 		return err
 	}
-	stored, storedErr := h.node.Upkeep.Retention(c.request.Context())
 	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) (wire.Swept, error) {
 		swept, err := h.node.Sweep(ctx, name, upkeep.Sweep{
 			Request: upkeep.Request{Actor: c.actor(), Progress: progress}, Retain: retain, DryRun: request.DryRun,
@@ -51,10 +54,7 @@ func (h *Handler) gc(c *call, name repo.Name) error {
 	})
 }
 
-func (h *Handler) retention(ctx context.Context, typed string) (retain upkeep.Retention, err error) {
-	if typed == "" {
-		return h.node.Upkeep.Retention(ctx)
-	}
+func parseRetention(typed string) (retain upkeep.Retention, err error) {
 	if err := retain.UnmarshalText([]byte(typed)); err != nil {
 		return 0, fmt.Errorf("%w: %w", httpio.ErrBadRequest, err)
 	}
