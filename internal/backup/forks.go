@@ -8,7 +8,6 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/blobs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
-	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 // A sweep in the destination believes the pins and pointers that it finds there.
@@ -25,16 +24,20 @@ var (
 // updateForks brings up to date those of r's forks that, in the destination, may
 // read from r's own source. By then each has released its pin in the source store.
 func (c *copier) updateForks(ctx context.Context, r *repository) error {
-	pins, err := pinsUnder(ctx, c.dst, r.id.PinPrefix())
+	destination := blobs.New(c.dst, c.Scratch)
+	pins, err := destination.Pins(ctx, r.id, "")
 	if err != nil {
 		return inDestination(err)
 	}
-	for _, pin := range pins {
+	for key, pin := range pins {
+		if _, hasOwnKey := pins[pin.Key()]; hasOwnKey && key != pin.Key() {
+			continue // The witness of a pin that this loop visits too.
+		}
 		fork := c.repos[pin.Holder]
 		if fork == nil || !fork.pointer.inDestination() {
 			continue
 		}
-		pinned, err := blobs.New(c.dst, c.Scratch).Manifest(ctx, r.id, pin.Manifest)
+		pinned, err := destination.Manifest(ctx, r.id, pin.Manifest)
 		if err == nil && !namesOthers(pinned, r.id) {
 			continue
 		}
@@ -46,18 +49,6 @@ func (c *copier) updateForks(ctx context.Context, r *repository) error {
 		}
 	}
 	return nil
-}
-
-func pinsUnder(ctx context.Context, s store.Immutable, prefix string) (pins []manifest.Pin, err error) {
-	for entry, err := range s.List(ctx, prefix) {
-		if err != nil {
-			return nil, err
-		}
-		if pin, err := manifest.ParsePin(entry.Key); err == nil {
-			pins = append(pins, pin)
-		}
-	}
-	return pins, nil
 }
 
 func namesOthers(m *manifest.Manifest, id manifest.RepoID) bool {

@@ -136,6 +136,37 @@ func TestAPinIsReleasedOnlyAfterThoseWhoReadThroughIt(t *testing.T) {
 	dst.mustBeWholeThroughout(src)
 }
 
+func TestAForkWhosePinOnlyAWitnessHoldsIsStillCopiedBeforeItsSource(t *testing.T) {
+	t.Parallel()
+	src, dst := newSite(t), storetest.NewMemory()
+	src.push("o/root")
+	src.push("o/root")
+	src.fork("o/root", "o/child")
+	src.fork("o/child", "o/grandchild")
+	src.repack("o/root")
+	mustCopy(t, src, dst)
+	for entry, err := range dst.List(t.Context(), src.prefix("o/child")+"pins/") {
+		must(t, err)
+		must(t, dst.Delete(t.Context(), entry.Key))
+	}
+	for _, name := range []string{"o/grandchild", "o/child", "o/root"} {
+		src.repack(name)
+		src.sweep(name)
+	}
+	film := &filmed{Store: dst, t: t}
+	mustCopy(t, slowOn(src, src.prefix("o/grandchild")), film)
+	grandchild, child := "="+src.prefix("o/grandchild")+"pointer", "="+src.prefix("o/child")+"pointer"
+	last := contentOf(t, dst)
+	if len(film.frames) == 0 || last[child] == "" || last[grandchild] == "" {
+		t.Fatal("the forks' pointers were not written")
+	}
+	for _, frame := range film.frames {
+		if frame[child] == last[child] && frame[grandchild] != last[grandchild] {
+			t.Fatal("the child's pointer arrived before the grandchild's")
+		}
+	}
+}
+
 func TestGoesRoundAgainWhenASweepOvertakesIt(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []string{"/manifests/", "/packs/"} {
