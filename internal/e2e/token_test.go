@@ -135,7 +135,7 @@ func TestAServerStartsWithADamagedAdminTokenWhichAResetReplaces(t *testing.T) {
 
 	damaged := harness.Start(t, options)
 	equal(t, "the token shown", damaged.PrintedToken(), "")
-	mentions(t, damaged.Log(), "--reset-admin-token")
+	damaged.AwaitLog(t, "--reset-admin-token")
 	hasStatus(t, "the admin token", damaged.WithToken(first.Token).Get("/api/v1/repos"), 500)
 	hasStatus(t, "another token", damaged.WithToken(other).Get("/api/v1/repos"), 200)
 

@@ -7,7 +7,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"syscall"
+	"testing"
 )
 
 var (
@@ -83,6 +85,21 @@ func (p *process) Stdout() string { return p.read("stdout") }
 
 // Log is what the server has logged.
 func (p *process) Log() string { return p.read("stderr") }
+
+// AwaitLog waits until the server has logged each of the texts. A server logs what it
+// did after it has done it, so a test that has seen the effect must still wait.
+func (p *process) AwaitLog(t testing.TB, texts ...string) {
+	t.Helper()
+	Eventually(t, func() error {
+		log := p.Log()
+		for _, text := range texts {
+			if !strings.Contains(log, text) {
+				return fmt.Errorf("%q is missing from the log:\n%s", text, log)
+			}
+		}
+		return nil
+	})
+}
 
 // PushLine is the command that the server offered for pasting.
 func (p *process) PushLine() string { return p.printed(pushLine) }

@@ -22,7 +22,7 @@ func TestThePatrolsGaugesShowAWrongClockAndALostName(t *testing.T) {
 	_, err := bucket.Client().DeleteObject(t.Context(), &sdk.DeleteObjectInput{Bucket: &bucket.Name, Key: new("mutable/names/team/app")})
 	equal(t, "deleting the name", err, nil)
 	shows(t, s.Client, scraped{"sweeps_paused": 1, "damaged_repositories": 1})
-	mentions(t, s.Log(), "this node does not sweep by itself", "ahead of the bucket's", "a repository is damaged", "names/team/app")
+	s.AwaitLog(t, "this node does not sweep by itself", "ahead of the bucket's", "a repository is damaged", "names/team/app")
 	s.Remote("team/other", format).MustPush(branch("main"))
 	mentions(t, s.Command("repo", "gc", "team/other", "--retain", "1d").Stderr, "the node's clock must be set")
 

@@ -38,12 +38,8 @@ func TestADamagedHostKeyIsPutBackOrRefusedButNeverReplacedUnasked(t *testing.T) 
 	u := newUser(t, warm)
 	awaitGreeting(u)
 	damage()
-	harness.Eventually(t, func() error {
-		_, err := sshd.HostKey(t.Context(), s, nil)
-		return err
-	})
+	warm.AwaitLog(t, "so this node put back its copy")
 	warm.Stop()
-	mentions(t, warm.Log(), "put back its copy")
 	restored, err := sshd.HostKey(t.Context(), s, nil)
 	check(t, err)
 	equal(t, "the key that was put back", ssh.FingerprintSHA256(restored.PublicKey()), warm.HostKeyFingerprint())

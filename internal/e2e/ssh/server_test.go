@@ -107,7 +107,7 @@ func TestStalls(t *testing.T) {
 	_, err = io.Copy(io.Discard, silent)
 	check(t, err)
 	_, _ = idle.Wait(), full.Wait()
-	mentions(t, s.Log(), "take its answer")
+	s.AwaitLog(t, "take its answer")
 }
 
 func TestBounds(t *testing.T) {

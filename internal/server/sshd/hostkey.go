@@ -117,7 +117,8 @@ func (s *Server) followHostKey(ctx context.Context) {
 
 func (s *Server) restoreHostKey(ctx context.Context, own *sshkey.Private) {
 	if err := replaceHostKey(ctx, s.node.Store, own); err != nil {
-		s.log.Error("the stored SSH host key is missing or damaged, and could not be put back", "key", hostKeyKey, "error", err)
+		s.log.Error("the stored SSH host key was missing or damaged, and it is unknown whether this node put back its copy",
+			"key", hostKeyKey, "error", err)
 		return
 	}
 	s.log.Warn("the stored SSH host key was missing or damaged, so this node put back its copy", "key", hostKeyKey)
