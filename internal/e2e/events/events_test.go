@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -193,12 +192,7 @@ func TestFollowingShowsEachPushAndOutlastsTheServer(t *testing.T) {
 
 	front.to.Store(nil)
 	server.Stop()
-	harness.Eventually(t, func() error {
-		if !strings.Contains(follower.Log(), "Trying again") {
-			return errors.New("the follower has not missed the server")
-		}
-		return nil
-	})
+	follower.AwaitLog(t, "Trying again")
 	server = harness.Start(t, server.Options)
 	front.to.Store(server)
 	follower.Await(regexp.MustCompile(`(` + push(git, server) + `).*\n`))

@@ -175,12 +175,7 @@ func TestInterruptedImportLeavesNothing(t *testing.T) {
 	tip := g.Commit("file", "text")
 	slow := harness.FakeGit(t, `case "$*" in *" push --porcelain"*) echo pushing >&2; exec sleep 50; esac; exec "$git" "$@"`)
 	p := harness.Launch(t, []string{"REFKEEPER_URL=" + s.URL, "REFKEEPER_TOKEN=" + s.Token, "TMPDIR=" + scratch, slow}, harness.Binary(t), "repo", "import", g.Dir, remote.Name)
-	harness.Eventually(t, func() error {
-		if !strings.Contains(p.Log(), "pushing") {
-			return fmt.Errorf("it has not begun to push: %s", p.Log())
-		}
-		return nil
-	})
+	p.AwaitLog(t, "pushing")
 	p.Signal(os.Interrupt)
 	equal(t, "the exit status", p.Wait().Code, 130)
 	left, err := os.ReadDir(scratch)
