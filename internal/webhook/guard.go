@@ -30,7 +30,14 @@ var (
 	private  = prefixes("10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 fc00::/7")
 	// metadata are where clouds put their own services within private. Only a
 	// network that is no wider allows them.
-	metadata = prefixes("fd00:ec2::/32 fd20:ce::/32")
+	metadata = Networks{
+		netip.MustParsePrefix("fd00:ec2::/32"),         // Amazon
+		netip.MustParsePrefix("fd20:ce::/32"),          // Google
+		netip.MustParsePrefix("fd00:c1::a9fe:0/112"),   // Oracle
+		netip.MustParsePrefix("fd00:a9fe:a9fe::1/128"), // Akamai
+		netip.MustParsePrefix("fd00:42::42/128"),       // Scaleway
+		netip.MustParsePrefix("fd00:100::100:200/128"), // Alibaba
+	}
 	// reserved is the rest of what is not on the Internet, within IPv4 and globalV6.
 	// 168.63.129.16 looks public, but in Azure it is the machine's own host.
 	reserved = prefixes(`0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 169.254.0.0/16 192.0.0.0/24 192.0.2.0/24 192.88.99.0/24
@@ -89,13 +96,23 @@ type guard struct {
 
 func (g guard) permits(a netip.Addr) bool {
 	a = a.WithZone("").Unmap()
-	if slices.ContainsFunc(g.allowed, func(n netip.Prefix) bool { return n.Contains(a) && (n.Bits() >= 32 || !metadata.contain(a)) }) {
+	if slices.ContainsFunc(g.allowed, func(n netip.Prefix) bool { return admits(n, a) }) {
 		return true
 	}
 	if nat64.Contains(a) {
 		a = netip.AddrFrom4([4]byte(a.AsSlice()[12:]))
 	}
 	return (a.Is4() || globalV6.Contains(a)) && !loopback.contain(a) && !private.contain(a) && !reserved.contain(a)
+}
+
+// admits reports whether an allowed network opens an address to webhooks.
+func admits(allowed netip.Prefix, a netip.Addr) bool {
+	for _, service := range metadata {
+		if service.Contains(a) && allowed.Bits() < service.Bits() {
+			return false
+		}
+	}
+	return allowed.Contains(a)
 }
 
 // control is a net.Dialer's. It sees each address just before the connection is

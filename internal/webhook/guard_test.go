@@ -41,6 +41,27 @@ func TestTheGuardDecidesByAddress(t *testing.T) {
 	}
 }
 
+func TestOnlyItsOwnAddressAllowsAMetadataService(t *testing.T) {
+	for text := range strings.FieldsSeq(`fd00:ec2::254 fd00:ec2::23 fd20:ce::254 fd00:c1::a9fe:a9fe
+		fd00:a9fe:a9fe::1 fd00:42::42 fd00:100::100:200`) {
+		address := netip.MustParseAddr(text)
+		for allow, want := range map[string]bool{"private": false, "fd00::/8": false, "::/0": false, text: true} {
+			for _, spelling := range []netip.Addr{address, address.WithZone("eth0")} {
+				if got := allowing(t, allow).permits(spelling); got != want {
+					t.Errorf("%s, allowing %q: got %t, want %t", spelling, allow, got, want)
+				}
+			}
+		}
+	}
+	// People number their own networks like this too.
+	for _, allow := range []string{"private", "fd00:42::/64"} {
+		g := allowing(t, allow)
+		if !g.permits(netip.MustParseAddr("fd00:42::7")) || g.permits(netip.MustParseAddr("fd00:42::42")) {
+			t.Errorf("allowing %q must open the network, but for its metadata service", allow)
+		}
+	}
+}
+
 func TestAURLIsVettedWhenItIsAdded(t *testing.T) {
 	g := guard{lookup: func(_ context.Context, _, host string) (found []netip.Addr, err error) {
 		for text := range strings.FieldsSeq(map[string]string{"inside": "10.0.0.1 ::1", "both": "10.0.0.1 8.8.8.8"}[host]) {
