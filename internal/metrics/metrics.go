@@ -38,7 +38,22 @@ func New() *Metrics {
 	m.requests = m.counter("requests_total", "Requests that have ended.", "transport", "kind", "status", "outcome")
 	m.requestSeconds = m.seconds("request_seconds", "Time from a request's start to its end.", "transport", "kind")
 	m.pushes, m.jobs = newPushes(m), newJobs(m)
+	m.exportFailures(HTTP, []Kind{Advertise, Fetch, Push, LFS, API, Web, Ops}, []int{
+		http.StatusOK, http.StatusCreated, // The failure came after the status was sent.
+		http.StatusInternalServerError, http.StatusServiceUnavailable, http.StatusInsufficientStorage,
+	})
+	m.exportFailures(SSH, []Kind{Fetch, Push, LFS, Other}, []int{0, 1})
 	return m
+}
+
+// exportFailures starts each series of failed requests at zero. Prometheus sees no
+// increase in a series that first appears at 1, so an alert would miss that failure.
+func (m *Metrics) exportFailures(transport Transport, kinds []Kind, statuses []int) {
+	for _, kind := range kinds {
+		for _, status := range statuses {
+			m.requests.WithLabelValues(string(transport), string(kind), strconv.Itoa(status), string(Failed))
+		}
+	}
 }
 
 // ServeHTTP answers a scrape. It asks neither the store nor another process.
