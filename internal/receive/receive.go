@@ -44,11 +44,12 @@ type Service struct {
 	readers sync.Pool // Of *bufio.Reader.
 }
 
-// Advertise writes what a push begins with. It creates nothing.
-func (s *Service) Advertise(ctx context.Context, name repo.Name, w io.Writer) error {
+// Advertise writes what a push begins with. It creates nothing. client is the caller's
+// User-Agent or SSH version line.
+func (s *Service) Advertise(ctx context.Context, name repo.Name, client string, w io.Writer) error {
 	snapshot, err := s.Host.Open(ctx, name)
 	if errors.Is(err, repo.ErrNotFound) || err == nil && snapshot.AnyFormat {
-		return protocol.AdvertiseFirstPush(w)
+		return protocol.AdvertiseFirstPush(w, client)
 	}
 	if err != nil {
 		return err

@@ -45,10 +45,12 @@ func (r Remote) GitURL() string {
 	return strings.Replace(r.URL, "://", "://admin:"+r.Token+"@", 1) + "/" + r.Name
 }
 
-// Advertise asks for a service's advertisement in a version of the protocol.
+// Advertise asks for a service's advertisement in a version of the protocol, as stock git does.
 func (r Remote) Advertise(service string, version int) Response {
 	r.t.Helper()
-	return r.Do(Request{Path: "/" + r.Name + "/info/refs?service=" + service, Header: versionHeader(version)})
+	header := versionHeader(version)
+	header.Set("User-Agent", "git/2.56.0")
+	return r.Do(Request{Path: "/" + r.Name + "/info/refs?service=" + service, Header: header})
 }
 
 // Request is the request that posts body to a service.

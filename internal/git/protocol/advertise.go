@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"io"
+	"regexp"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/reftable"
@@ -31,11 +32,20 @@ func (l Listing) AdvertisePush(w io.Writer) error {
 	return a.finish()
 }
 
-// AdvertiseFirstPush stands in for a repository that a push may create. It offers
-// both object formats, and the client picks its own. SHA-1 comes first, because
-// clients other than git may understand nothing else.
-func AdvertiseFirstPush(w io.Writer) error {
-	a := advertisement{output{w: w}, object.SHA1, pushCapabilities + " object-format=sha1 object-format=sha256"}
+// stockGit matches git's own User-Agent, and the SSH programs that git runs. It does
+// not match libraries that pose as git, such as "git/1.0" and "git/2.0 (libgit2 1.5.1)".
+var stockGit = regexp.MustCompile(`^(git/[2-9]\.\d+\.|SSH-2\.0-(OpenSSH|PuTTY))`)
+
+// AdvertiseFirstPush stands in for a repository that a push may create. client is the
+// caller's User-Agent or SSH version line.
+//
+// Stock git is offered both object formats, and picks its own. Other clients are offered
+// only SHA-1: the protocol allows several values, but go-git refuses a second one.
+func AdvertiseFirstPush(w io.Writer, client string) error {
+	a := advertisement{output{w: w}, object.SHA1, pushCapabilities + " object-format=sha1"}
+	if stockGit.MatchString(client) {
+		a.capabilities += " object-format=sha256"
+	}
 	return a.finish()
 }
 

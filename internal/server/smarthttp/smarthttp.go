@@ -86,7 +86,7 @@ func (h Handler) advertise(e *httpio.Exchange, r *http.Request, name repo.Name) 
 		w.prefix = append(pktline.AppendLine(nil, "# service=", service), pktline.Flush...)
 	}
 	if service == receivePack {
-		return h.node.Receive.Advertise(r.Context(), name, w)
+		return h.node.Receive.Advertise(r.Context(), name, r.UserAgent(), w)
 	}
 	return h.node.Upload.Advertise(r.Context(), name, version, w)
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/upload"
 )
 
-var errNotServed = errors.New("this server runs only Git's commands")
-
 // Command is one that a client may run, as "Program OWNER/NAME Operation".
 type Command struct {
 	Program string
@@ -61,22 +59,6 @@ func (s *session) run(ctx context.Context, line string) error {
 	return command.serve(&call{s, command, name}, ctx)
 }
 
-// parse needs none of a shell's rules, since no name has a space or a quote in it.
-// Its refusal of git-lfs-transfer makes git-lfs turn to git-lfs-authenticate.
-func parse(line string) (Command, repo.Name, error) {
-	program, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-	if program == "git" {
-		program, rest, _ = strings.Cut("git-"+rest, " ")
-	}
-	for _, c := range Commands() {
-		if path, ok := strings.CutSuffix(rest, c.Operation); ok && c.Program == program {
-			name, err := repo.ParseName(strings.Trim(path, ` '"`))
-			return c, name, err
-		}
-	}
-	return Command{}, repo.Name{}, fmt.Errorf("%w, not %.100q", errNotServed, line)
-}
-
 // authorize returns the name to do the work with.
 func (c *call) authorize(ctx context.Context) (repo.Name, error) {
 	if err := c.authenticate(ctx); err != nil {
@@ -104,7 +86,7 @@ func (c *call) uploadArchive(ctx context.Context) error {
 func (c *call) receivePack(ctx context.Context) error {
 	name, err := c.authorize(ctx)
 	if err == nil {
-		err = c.node.Receive.Advertise(ctx, name, c.out)
+		err = c.node.Receive.Advertise(ctx, name, string(c.conn.ClientVersion()), c.out)
 	}
 	if err == nil {
 		err = c.out.Flush()

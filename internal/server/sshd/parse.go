@@ -1,0 +1,66 @@
+package sshd
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/repo"
+)
+
+var errNotServed = errors.New("this server runs only Git's commands")
+
+// parse reads a command line. Its refusal of git-lfs-transfer makes git-lfs turn to
+// git-lfs-authenticate.
+func parse(line string) (Command, repo.Name, error) {
+	program, args := splitLine(line)
+	for _, c := range Commands() {
+		if c.Program != program {
+			continue
+		}
+		pathWords := args
+		if c.Operation != "" {
+			at := slices.Index(args, c.Operation)
+			if at < 0 {
+				continue
+			}
+			pathWords = args[:at] // Old versions of git-lfs add an object's id after the operation.
+		}
+		name, err := parsePath(strings.Join(pathWords, " "))
+		return c, name, err
+	}
+	return Command{}, repo.Name{}, fmt.Errorf("%w, not %.100q", errNotServed, line)
+}
+
+// splitLine needs none of a shell's rules for quoting, since no name has a space or a
+// quote in it. It takes "git upload-pack" and "/usr/bin/git-upload-pack" for "git-upload-pack".
+func splitLine(line string) (program string, args []string) {
+	words := strings.Fields(strings.NewReplacer(`'`, "", `"`, "").Replace(line))
+	if len(words) == 0 {
+		return "", nil
+	}
+	program, args = path.Base(words[0]), words[1:]
+	if program == "git" && len(args) > 0 {
+		return "git-" + args[0], args[1:]
+	}
+	return program, args
+}
+
+// parsePath takes OWNER/NAME from the root, from a home directory ("~" or "~git") or
+// from ".", which are all the same place here.
+func parsePath(text string) (repo.Name, error) {
+	parts := slices.DeleteFunc(strings.Split(text, "/"), func(part string) bool { return part == "" || part == "." })
+	if len(parts) > 0 && strings.HasPrefix(parts[0], "~") {
+		parts = parts[1:]
+	}
+	if len(parts) > 0 && parts[len(parts)-1] == ".git" {
+		parts = parts[:len(parts)-1]
+	}
+	name, err := repo.ParseName(strings.Join(parts, "/"))
+	if err != nil {
+		return repo.ParseName(text) // So that the error quotes what the client sent.
+	}
+	return name, nil
+}
