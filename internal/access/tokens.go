@@ -19,6 +19,9 @@ const tokenStart = "rk_"
 
 var errExpired = fmt.Errorf("the credential has expired: %w", ErrUnauthenticated)
 
+// LooksLikeToken reports whether text begins as every generated token does.
+func LooksLikeToken(text string) bool { return strings.HasPrefix(strings.TrimSpace(text), tokenStart) }
+
 // IDIn returns the id of a token, or of an id.
 func IDIn(token string) (ID, bool) {
 	id, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(token), tokenStart), "_")

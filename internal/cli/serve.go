@@ -33,6 +33,7 @@ type serveOptions struct {
 	node.Config
 	retain       string
 	stall, grace units.Duration
+	drainDelay   units.Duration
 	noWebhooks   bool
 	resetToken   bool
 	port         portOptions
@@ -88,7 +89,8 @@ func serveCommand() *cobra.Command {
 	flags.Var(&o.MaxRequestSize, "max-request-size", "the largest fetch request or list of commands, once inflated")
 	flags.Var(&o.stall, "stall-timeout", "give up on a client that sends or takes nothing for this long")
 	flags.Var(&o.KeepAlive, "keep-alive", "the interval of keep-alive packets during long work")
-	flags.Var(&o.grace, "shutdown-timeout", "how long running requests may take after SIGTERM")
+	flags.Var(&o.drainDelay, "drain-delay", "after SIGTERM, fail /readyz but go on serving for this long")
+	flags.Var(&o.grace, "shutdown-timeout", "how long running requests may take after SIGTERM and --drain-delay")
 	flags.Var(&o.WebhookAllow, "webhook-allow", `let webhooks reach this network, address, "loopback" or "private"; may be repeated`)
 	flags.BoolVar(&o.noWebhooks, "no-webhooks", false, "send no webhooks from this node, as when trying out a backup")
 	o.tier.addFlags(flags)
@@ -235,5 +237,5 @@ func (o *serveOptions) serve(ctx context.Context, n *node.Node, listener server.
 	watcher.Go(func() { n.Metrics.Record(watching) })
 	defer watcher.Wait()
 	defer stop()
-	return web.Run(ctx, listener, time.Duration(o.grace))
+	return web.Run(ctx, listener, server.RunOptions{Proxies: listener.Proxies, DrainDelay: time.Duration(o.drainDelay), Grace: time.Duration(o.grace)})
 }

@@ -50,7 +50,7 @@ func (o *sshOptions) check() (err error) {
 	return nil
 }
 
-// startSSH serves until ctx ends or stop is called, which waits for running commands.
+// startSSH serves until --drain-delay after ctx ends, or until stop is called, which waits for running commands.
 func (o *serveOptions) startSSH(ctx context.Context, n *node.Node, web server.Port, stdout io.Writer, log *slog.Logger) (stop func(), err error) {
 	if o.ssh.listen == "" {
 		return func() {}, nil
@@ -75,9 +75,10 @@ func (o *serveOptions) startSSH(ctx context.Context, n *node.Node, web server.Po
 		WebURL:         cmp.Or(o.PublicURL, scheme+"://"+web.Addr().String()),
 		MaxConnections: o.ssh.maxConnections, Stall: time.Duration(o.stall), Grace: time.Duration(o.grace),
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	serving, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Duration(o.drainDelay), cancel) })
 	var running sync.WaitGroup
-	running.Go(func() { sshd.New(n, key, config, log).Run(ctx, listener) })
+	running.Go(func() { sshd.New(n, key, config, log).Run(serving, listener) })
 	return func() {
 		cancel()
 		running.Wait()

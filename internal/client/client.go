@@ -3,6 +3,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/loopback"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
@@ -26,21 +29,32 @@ type Client struct {
 	Progress io.Writer
 }
 
-// New accepts an address with or without a scheme. A password in it serves as the
-// token if there is no other. Without any, the client can read public repositories.
+// New takes an address without a scheme for https, except on loopback. A token in it
+// serves if there is no other. Without any, the client can read public repositories.
 func New(address, token string) (*Client, error) {
-	if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
-		address = "http://" + address
+	address = strings.TrimSpace(address)
+	hasScheme := strings.Contains(address, "://")
+	if !hasScheme {
+		address = "https://" + address
 	}
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("the server's URL must be like http://HOST:PORT")
+		return nil, errors.New("the server's URL must be like https://HOST or http://HOST:PORT")
 	}
-	if token = strings.TrimSpace(token); token == "" {
-		token, _ = u.User.Password()
+	if !hasScheme && loopback.Is(u.Hostname()) {
+		u.Scheme = "http"
 	}
+	token = cmp.Or(strings.TrimSpace(token), tokenIn(u.User))
 	u.User = nil
 	return &Client{base: strings.TrimRight(u.String(), "/"), token: token, Progress: io.Discard}, nil
+}
+
+func tokenIn(user *url.Userinfo) string {
+	password, _ := user.Password()
+	if access.LooksLikeToken(user.Username()) && !access.LooksLikeToken(password) {
+		return user.Username()
+	}
+	return password
 }
 
 // URL is the server's address, without credentials or a final slash.
@@ -77,6 +91,9 @@ func (c *Client) do(ctx context.Context, method, path, contentType string, body 
 	response, err := (&http.Client{CheckRedirect: checkRedirect}).Do(request)
 	if errors.Is(err, ErrRedirected) {
 		return nil, errors.Unwrap(err)
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return nil, fmt.Errorf("%s does not serve HTTPS: to send the token unencrypted, begin the URL with http://", c.base)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("no answer from %s: %w", c.base, errors.Unwrap(err))

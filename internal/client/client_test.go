@@ -41,3 +41,44 @@ func TestARedirectIsFollowedOnlyIfTheRequestStaysWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAddressWithoutASchemeIsHTTPSExceptOnLoopback(t *testing.T) {
+	for address, want := range map[string]string{
+		"git.example.test":            "https://git.example.test",
+		" git.example.test:8080/git/": "https://git.example.test:8080/git",
+		"192.0.2.1:80":                "https://192.0.2.1:80",
+		"localhost.example.test":      "https://localhost.example.test",
+		"127.0.0.1:x@example.test":    "https://example.test",
+		"http://git.example.test":     "http://git.example.test",
+		"https://localhost":           "https://localhost",
+		"LocalHost:8080":              "http://LocalHost:8080",
+		"127.0.0.2:8080":              "http://127.0.0.2:8080",
+		"[::1]:8080":                  "http://[::1]:8080",
+	} {
+		c, err := New(address, "")
+		if err != nil || c.URL() != want {
+			t.Errorf("%s: got %+v and %v, want %s", address, c, err, want)
+		}
+	}
+}
+
+func TestAServerWithoutTLSIsNamedAsTheCause(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	c, err := New("https://"+server.Listener.Addr().String(), "secret")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Get[string](t.Context(), c, "/repos"); err == nil || !strings.Contains(err.Error(), "begin the URL with http://") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestATokenInTheAddress(t *testing.T) {
+	for user, want := range map[string]string{"ana:secret": "secret", "rk_a_b": "rk_a_b", "rk_a_b:x-oauth-basic": "rk_a_b", "ana": ""} {
+		c, err := New("https://"+user+"@git.example.test", "")
+		if err != nil || c.Token() != want {
+			t.Errorf("%s: got %+v and %v, want %q", user, c, err, want)
+		}
+	}
+}

@@ -191,7 +191,7 @@ func TestShuttingDownEndsEveryWait(t *testing.T) {
 		waiter := m.await("token", "after=1")
 		ended, end := context.WithCancel(t.Context())
 		end()
-		if err := m.handler.(*server.Server).Run(ended, make(unreached), time.Hour); err != nil {
+		if err := m.handler.(*server.Server).Run(ended, make(unreached), server.RunOptions{Grace: time.Hour}); err != nil {
 			t.Fatal(err)
 		}
 		expectAnswer(t, <-waiter, "", 200*time.Millisecond)

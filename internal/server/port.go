@@ -16,6 +16,8 @@ type Port struct {
 	*net.TCPListener
 	// TLS is nil for plain HTTP.
 	TLS *tls.Config
+	// Proxies may say whose requests they pass on.
+	Proxies Proxies
 }
 
 // Accept implements net.Listener.

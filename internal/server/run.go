@@ -17,11 +17,19 @@ const (
 	idleTimeout    = 2 * time.Minute
 )
 
-// Run serves until ctx ends. Then /readyz fails, so that a load balancer turns
-// away, and running requests get until grace is over to finish.
-func (s *Server) Run(ctx context.Context, listener net.Listener, grace time.Duration) error {
+// RunOptions say what is in front of a server, and how it stops.
+type RunOptions struct {
+	Proxies Proxies
+	// DrainDelay is how long a load balancer needs to notice that /readyz fails.
+	DrainDelay time.Duration
+	// Grace is how long running requests may take after that.
+	Grace time.Duration
+}
+
+// Run serves until ctx ends. Then /readyz fails, while all else goes on for the delay.
+func (s *Server) Run(ctx context.Context, listener net.Listener, o RunOptions) error {
 	server := &http.Server{
-		Handler:           s,
+		Handler:           o.Proxies.forward(s),
 		ReadHeaderTimeout: s.stall,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -37,8 +45,10 @@ func (s *Server) Run(ctx context.Context, listener net.Listener, grace time.Dura
 	case <-ctx.Done():
 	}
 
+	s.stopping.Store(true)
 	s.log.Info("shutting down")
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+	time.Sleep(o.DrainDelay)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), o.Grace)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	s.drain()
@@ -74,10 +84,7 @@ func (s *Server) enter() (leave func()) {
 
 // Ready does not depend on a bucket, whose outage would take all nodes out at once.
 func (s *Server) Ready() error {
-	s.mu.RLock()
-	draining := s.draining
-	s.mu.RUnlock()
-	if draining {
+	if s.stopping.Load() {
 		return fmt.Errorf("%w: shutting down", store.ErrUnavailable)
 	}
 	return unready(s.store.Err())

@@ -3,7 +3,6 @@
 package server
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/access"
@@ -52,6 +52,8 @@ type Server struct {
 	running, early sync.WaitGroup
 	mu             sync.RWMutex
 	draining       bool
+	// stopping is set from the signal on, which may be well before draining.
+	stopping atomic.Bool
 }
 
 // New returns a server that gives up on a client after it has stalled for that long.
@@ -90,7 +92,7 @@ func (s *Server) route(e *httpio.Exchange, r *http.Request, v *visit) error {
 	case slices.ContainsFunc(strings.Split(r.URL.Path, "/"), func(part string) bool { return part == "." || part == ".." }):
 		return fmt.Errorf(`%w: a path may not have "." or ".." as a part`, httpio.ErrBadRequest)
 	case !isAPI(r) && !lfshttp.Handles(r) && v.kind != metrics.Ops && s.web.Handles(r):
-		return s.web.Serve(e, r.WithContext(v.ctx), token(r), v.ID)
+		return s.web.Serve(e, r.WithContext(v.ctx), s.token(r), v.ID)
 	}
 	caller, err := s.authenticate(r)
 	if err != nil {
@@ -123,34 +125,7 @@ func (s *Server) dispatch(e *httpio.Exchange, r *http.Request) error {
 	return s.git.Serve(e, r)
 }
 
-// authenticate lets a request without a token in, as nobody.
-func (s *Server) authenticate(r *http.Request) (access.Caller, error) {
-	token := token(r)
-	if token == "" {
-		return access.Caller{}, nil
-	}
-	return s.identify(r.Context(), token)
-}
-
-func (s *Server) identify(ctx context.Context, token string) (access.Caller, error) {
-	caller, err := s.admin.Authenticate(token)
-	if errors.Is(err, access.ErrUnauthenticated) {
-		return s.tokens.Authenticate(ctx, token)
-	}
-	return caller, err
-}
-
 func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/v1/") }
-
-func token(r *http.Request) string {
-	if _, password, ok := r.BasicAuth(); ok {
-		return password
-	}
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return token
-	}
-	return ""
-}
 
 func sayOK(w http.ResponseWriter, err error) error {
 	if err == nil {

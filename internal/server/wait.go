@@ -16,8 +16,9 @@ const waitingTimeout = time.Second
 // Wait calls ready. Until that returns, the listener says that the node is alive
 // and refuses all else. The listener stays open.
 func Wait(listener Port, refusal error, log reqlog.Log, ready func() error) error {
+	refusing := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { refuse(w, r, refusal, log) })
 	server := &http.Server{
-		Handler:        http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { refuse(w, r, refusal, log) }),
+		Handler:        listener.Proxies.forward(refusing),
 		ReadTimeout:    waitingTimeout,
 		WriteTimeout:   waitingTimeout,
 		MaxHeaderBytes: maxHeaderBytes,

@@ -168,7 +168,7 @@ func (a attempt) succeeds(t *testing.T) harness.Response {
 	if got.Status >= http.StatusMultipleChoices && got.Status != http.StatusSeeOther || strings.Contains(string(got.Body), `"error":`) {
 		t.Errorf("%v: got %v, want success", a, got)
 	}
-	if !a.public && a.caller.has < read && strings.Contains(string(got.Body), a.scene.name) {
+	if !a.public && !a.echoes && a.caller.has < read && strings.Contains(string(got.Body), a.scene.name) {
 		t.Errorf("%v: the answer names the private repository: %v", a, got)
 	}
 	return got

@@ -51,6 +51,8 @@ type row struct {
 	foreign bool
 	// deleted needs the repository to be so.
 	deleted bool
+	// echoes repeats the name in the address, whether or not there is such a repository.
+	echoes bool
 }
 
 const (
@@ -148,6 +150,7 @@ var table = []row{
 	{route: "web POST /-/sign-out"},
 	{route: "web GET /-/assets/{rest...}", arg: "site.css"},
 	{route: "web GET /-/status", needs: serverAdmin},
+	{route: "web GET R/{rest...}", arg: "sub", query: "go-get=1", echoes: true},
 	{route: "web GET R", needs: read},
 	{route: "web GET R/tree/{rest...}", needs: read, arg: "agent/old/file"},
 	{route: "web GET R/commits/{rest...}", needs: read, arg: "main"},

@@ -1,6 +1,7 @@
 package lfshttp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -170,11 +171,5 @@ func (c *call) action(rest string) action {
 }
 
 func (c *call) origin() string {
-	switch {
-	case c.node.Config.PublicURL != "":
-		return c.node.Config.PublicURL
-	case c.request.TLS != nil:
-		return "https://" + c.request.Host
-	}
-	return "http://" + c.request.Host
+	return cmp.Or(c.node.Config.PublicURL, httpio.Scheme(c.request)+"://"+c.request.Host)
 }

@@ -3,16 +3,20 @@ package sshd
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/loopback"
 )
 
 // lfsLifetime may be shorter than a transfer: git-lfs asks again when it is over.
 const lfsLifetime = 15 * time.Minute
+
+var errLoopbackURL = errors.New("LFS needs HTTP, which this server offers only at a loopback address: its operator must set --public-url or --listen to one that you can reach")
 
 // lfsTicket tells git-lfs how to go on over HTTP.
 type lfsTicket struct {
@@ -29,7 +33,11 @@ func (c *call) authenticateLFS(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ticket := lfsTicket{Href: fmt.Sprintf("%s/%s.git/info/lfs", webURL(c.config.WebURL, c.conn.LocalAddr()), name)}
+	web, err := webURL(c.config.WebURL, c.conn.LocalAddr(), c.conn.RemoteAddr())
+	if err != nil {
+		return err
+	}
+	ticket := lfsTicket{Href: fmt.Sprintf("%s/%s.git/info/lfs", web, name)}
 	// Without a grant the repository is public, and needs no token.
 	if grants := c.caller.Narrow(name, c.Level); len(grants) > 0 {
 		c.trace.Changes(true)
@@ -43,12 +51,18 @@ func (c *call) authenticateLFS(ctx context.Context) error {
 	return json.NewEncoder(c.out).Encode(ticket)
 }
 
-// webURL puts the address that a client reached in the place of an unspecified one.
-func webURL(configured string, reached net.Addr) string {
+// webURL puts the address that a client reached in the place of an unspecified one. It
+// gives no loopback URL to another machine, where the token would go to whoever listens there.
+func webURL(configured string, reached, client net.Addr) (string, error) {
 	web, err := url.Parse(configured)
-	if err != nil || !net.ParseIP(web.Hostname()).IsUnspecified() {
-		return configured
+	if err != nil {
+		return "", err
 	}
-	web.Host = net.JoinHostPort(host(reached), web.Port())
-	return web.String()
+	if net.ParseIP(web.Hostname()).IsUnspecified() {
+		web.Host = net.JoinHostPort(host(reached), web.Port())
+	}
+	if loopback.Is(web.Hostname()) && !loopback.Is(host(client)) {
+		return "", errLoopbackURL
+	}
+	return web.String(), nil
 }

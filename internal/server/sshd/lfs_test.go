@@ -1,6 +1,7 @@
 package sshd
 
 import (
+	"errors"
 	"net"
 	"testing"
 )
@@ -12,8 +13,24 @@ func TestWebURL(t *testing.T) {
 		"http://127.0.0.1:8080":        "http://127.0.0.1:8080",
 		"https://git.example.test/git": "https://git.example.test/git",
 	} {
-		if got := webURL(configured, &net.TCPAddr{IP: net.IPv6loopback, Port: 22}); got != want {
-			t.Errorf("%s: got %s, want %s", configured, got, want)
+		local := &net.TCPAddr{IP: net.IPv6loopback, Port: 22}
+		if got, err := webURL(configured, local, local); got != want {
+			t.Errorf("%s: got %s and %v, want %s", configured, got, err, want)
+		}
+	}
+}
+
+func TestAnotherMachineGetsNoLoopbackURL(t *testing.T) {
+	reached, client := &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)}, &net.TCPAddr{IP: net.IPv4(192, 0, 2, 2)}
+	for configured, want := range map[string]error{
+		"http://127.0.0.1:8080":    errLoopbackURL,
+		"https://[::1]:8443":       errLoopbackURL,
+		"http://localhost:8080":    errLoopbackURL,
+		"http://[::]:8080":         nil,
+		"https://git.example.test": nil,
+	} {
+		if got, err := webURL(configured, reached, client); !errors.Is(err, want) {
+			t.Errorf("%s: got %q and %v, want %v", configured, got, err, want)
 		}
 	}
 }

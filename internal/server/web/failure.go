@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/access"
@@ -37,15 +38,31 @@ type failurePage struct {
 func (f *Failure) Show() {
 	v, status := f.visit, httpio.Classify(f).Status
 	var err error
-	if errors.Is(f, access.ErrUnauthenticated) || v.caller.Anonymous() && errors.Is(f, repo.ErrNotFound) {
+	needsToken := errors.Is(f, access.ErrUnauthenticated) || v.caller.Anonymous() && errors.Is(f, repo.ErrNotFound)
+	switch {
+	case needsToken && v.route.streams && !fromBrowser(v.request):
+		httpio.Classify(access.ErrUnauthenticated).WriteHeader(v, httpio.PlainText)
+		fmt.Fprintln(v, access.ErrUnauthenticated)
+	case needsToken:
 		err = v.askForToken(http.StatusUnauthorized, v.request.URL.RequestURI(), "")
-	} else {
+	default:
 		title := http.StatusText(status)
 		err = showWith(v, status, "failure", title, failurePage{status, title, trace.From(v.ctx).Advise(f).Error(), v.id})
 	}
 	if err != nil {
 		http.Error(v, errors.Join(f, err).Error(), status)
 	}
+}
+
+// fromBrowser tells who can use the sign-in form from programs such as wget, which send
+// their password only when they are asked for Basic authentication. A browser that
+// was asked would show a dialog, even for an image, and keep the token after sign-out.
+func fromBrowser(r *http.Request) bool {
+	if strings.HasPrefix(r.UserAgent(), "Wget/") { // Wget2 may accept what a browser does.
+		return false
+	}
+	accept := r.Header.Get("Accept")
+	return strings.Contains(accept, "text/html") || strings.Contains(accept, "image/") || strings.HasPrefix(r.UserAgent(), "Mozilla/")
 }
 
 func (v *visit) serveInTime() error {

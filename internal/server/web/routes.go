@@ -40,6 +40,8 @@ type Route struct {
 	Access Access
 
 	serve func(*visit) error
+	// flag, unless empty, is a query parameter that must be 1 for the route to match.
+	flag string
 	// menu, unless empty, is the text of a link in the header of the server's admin.
 	menu string
 	// streams lifts the limit on time.
@@ -61,6 +63,7 @@ func (h *Handler) listRoutes() []Route {
 		{Method: get, Path: assetsPath + anyRest, Access: Anyone, serve: h.asset, ignoresCaller: true},
 		{Method: get, Path: statusPath, Access: ServerAdmin, serve: h.status, menu: "Status"},
 
+		{Method: get, Path: inRepo + anyRest, Access: Anyone, serve: goImport, flag: "go-get", ignoresCaller: true},
 		h.page("", "Code", home),
 		h.page("/tree"+anyRest, "Code", tree),
 		h.page("/commits"+anyRest, "Commits", commits),
@@ -121,6 +124,9 @@ func (h *Handler) match(r *http.Request) (t target) {
 		path = inRepo + path[1+len(t.typedName):]
 	}
 	for _, t.route = range h.routes {
+		if t.route.flag != "" && r.URL.Query().Get(t.route.flag) != "1" {
+			continue
+		}
 		fixed, hasRest := strings.CutSuffix(t.route.Path, anyRest)
 		if rest, ok := strings.CutPrefix(path+"/", fixed+"/"); ok && t.route.Method == method && (hasRest || rest == "") {
 			t.rest = strings.TrimSuffix(rest, "/")
@@ -141,12 +147,20 @@ func (v *visit) authorize() error {
 	case Anyone:
 		return nil
 	case Reader, RepoAdmin:
-		name, err := repo.ParseName(v.typedName)
+		name, err := v.parseName()
 		if err != nil {
-			return fmt.Errorf("%w: %s", httpio.ErrNoRoute, err.Error())
+			return err
 		}
 		v.name, err = v.caller.Authorize(v.ctx, v.handler.node.Host, name, access.Level(v.route.Access))
 		return err
 	}
 	return v.caller.MayManageServer()
+}
+
+func (t target) parseName() (repo.Name, error) {
+	name, err := repo.ParseName(t.typedName)
+	if err != nil {
+		return name, fmt.Errorf("%w: %s", httpio.ErrNoRoute, err.Error())
+	}
+	return name, nil
 }

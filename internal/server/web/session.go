@@ -97,7 +97,7 @@ func (h *Handler) signOut(v *visit) error {
 func (v *visit) setCookie(value string, maxAge int) {
 	http.SetCookie(v, &http.Cookie{
 		Name: cookieName, Value: value, Path: v.handler.link("/"), MaxAge: maxAge,
-		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: v.request.TLS != nil || v.site().Scheme == "https",
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: httpio.Scheme(v.request) == "https" || v.site().Scheme == "https",
 	})
 }
 

@@ -105,10 +105,7 @@ func (h *Handler) link(path string) string { return h.public.EscapedPath() + pat
 func (v *visit) site() *url.URL {
 	site := v.handler.public
 	if site.Host == "" {
-		site.Scheme, site.Host = "http", v.request.Host
-		if v.request.TLS != nil {
-			site.Scheme = "https"
-		}
+		site.Scheme, site.Host = httpio.Scheme(v.request), v.request.Host
 	}
 	return &site
 }
