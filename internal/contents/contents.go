@@ -101,11 +101,6 @@ func (r *Reader) readUpTo(ctx context.Context, id object.ID, want object.Type, l
 	return o.Data, err
 }
 
-func (r *Reader) emptyTree() object.ID {
-	tree, _ := r.Format.New(object.Tree, nil) // Only a crafted collision fails.
-	return tree.ID
-}
-
 // Page chooses a part of a list. Limit is positive.
 type Page struct{ Skip, Limit int }
 

@@ -24,7 +24,7 @@ func (r *Reader) DiffOf(ctx context.Context, revision string) (Diff, error) {
 	}
 	c, err := r.Commit(ctx, id)
 	if err != nil || len(c.Parents) == 0 {
-		return Diff{From: r.emptyTree(), To: id}, err
+		return Diff{From: r.Format.EmptyTree(), To: id}, err
 	}
 	return Diff{From: c.Parents[0], To: id}, nil
 }

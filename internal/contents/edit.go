@@ -181,7 +181,7 @@ func (n *node) isEmptied() bool {
 
 // store adds a tree for each directory that was entered and still has files.
 func (e *editor) store(dir *node) (object.ID, error) {
-	if dir.children == nil && dir.ID != e.reader.emptyTree() {
+	if dir.children == nil && dir.ID != e.reader.Format.EmptyTree() {
 		return dir.ID, nil
 	}
 	var entries []Entry

@@ -62,7 +62,7 @@ func (w *Writer) build(ctx context.Context, p Proposal, update protocol.Command)
 	if err != nil {
 		return c, nil, err
 	}
-	before := w.emptyTree()
+	before := w.Format.EmptyTree()
 	if parent != object.None {
 		c.Parents = []object.ID{parent}
 		if before, err = w.peel(ctx, parent, object.Tree); err != nil {

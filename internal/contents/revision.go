@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -83,7 +84,7 @@ func (r *Reader) named(name string) (object.ID, error) {
 	if err == nil || !isAbbreviation(name) {
 		return ref.ID, err
 	}
-	switch ids := r.objects.WithPrefix(strings.ToLower(name), 2); len(ids) {
+	switch ids := slices.Compact(slices.Sorted(r.objects.WithPrefix(strings.ToLower(name)))); len(ids) {
 	case 0:
 		return object.None, err
 	case 1:

@@ -2,25 +2,66 @@ package snapshot
 
 import (
 	"context"
-	"slices"
+	"iter"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/manifest"
 )
 
-// WithPrefix returns up to limit different ids that begin with some lower-case
-// hexadecimal digits.
-func (o *Objects) WithPrefix(digits string, limit int) (ids []object.ID) {
-	for _, index := range o.indexes {
-		for id := range index.WithPrefix(digits) {
-			if len(ids) == limit {
-				return ids
-			}
-			if !slices.Contains(ids, id) {
-				ids = append(ids, id)
+// WithPrefix yields the ids that begin with some lower-case hexadecimal digits, once
+// for each pack that holds them.
+func (o *Objects) WithPrefix(digits string) iter.Seq[object.ID] {
+	return func(yield func(object.ID) bool) {
+		for _, index := range o.indexes {
+			for id := range index.WithPrefix(digits) {
+				if !yield(id) {
+					return
+				}
 			}
 		}
 	}
-	return ids
+}
+
+// Count is how many objects the packs hold, with each copy counted.
+func (o *Objects) Count() (count int) {
+	for _, index := range o.indexes {
+		count += index.Len()
+	}
+	return count
+}
+
+// Number returns an object's number, which is below Count and the same for any Objects of
+// the same packs. It returns false if no pack holds the object.
+func (o *Objects) Number(id object.ID) (int, bool) {
+	before := 0
+	for _, index := range o.indexes {
+		if row, ok := index.Row(id); ok {
+			return before + row, true
+		}
+		before += index.Len()
+	}
+	return 0, false
+}
+
+// Numbered returns the id and the type of the object that has a number.
+func (o *Objects) Numbered(number int) (object.ID, object.Type) {
+	position := 0
+	for number >= o.indexes[position].Len() {
+		number -= o.indexes[position].Len()
+		position++
+	}
+	return o.indexes[position].At(number)
+}
+
+// Holding yields the packs that hold an object.
+func (o *Objects) Holding(id object.ID) iter.Seq[manifest.Pack] {
+	return func(yield func(manifest.Pack) bool) {
+		for position, index := range o.indexes {
+			if _, ok := index.Row(id); ok && !yield(o.packs[position]) {
+				return
+			}
+		}
+	}
 }
 
 // Size returns an object's size without reading the object, or 0 if it is not there.

@@ -19,6 +19,8 @@ type Objects struct {
 	packs   []manifest.Pack
 	indexes []*pack.Index
 	open    []*blobs.OpenPack
+	// bases is nil until KeepBases is called, and then has a cache for each pack.
+	bases []*pack.BaseCache
 }
 
 // Objects returns the snapshot's objects.
@@ -41,7 +43,7 @@ func (o *Objects) Type(id object.ID) (object.Type, bool) {
 	if _, t, ok := o.find(id); ok {
 		return t, true
 	}
-	return object.Tree, id == emptyTree(o.format)
+	return object.Tree, id == o.format.EmptyTree()
 }
 
 // find looks in the newest packs first, which are the smallest.
@@ -54,17 +56,12 @@ func (o *Objects) find(id object.ID) (position int, t object.Type, ok bool) {
 	return 0, 0, false
 }
 
-func emptyTree(f object.Format) object.ID {
-	tree, _ := f.New(object.Tree, nil) // Only a crafted collision fails.
-	return tree.ID
-}
-
 // Read returns an object, or false if it is not there. If it or one of its
 // bases is over limit, the error is pack.ErrDeclined.
 func (o *Objects) Read(ctx context.Context, id object.ID, limit int64) (object.Object, bool, error) {
 	i, _, ok := o.find(id)
 	if !ok {
-		return object.Object{ID: id, Type: object.Tree}, id == emptyTree(o.format), nil
+		return object.Object{ID: id, Type: object.Tree}, id == o.format.EmptyTree(), nil
 	}
 	found, err := o.readFrom(ctx, i, id, limit)
 	if err != nil && !errors.Is(err, pack.ErrDeclined) && ctx.Err() == nil {
@@ -79,11 +76,23 @@ func (o *Objects) readFrom(ctx context.Context, i int, id object.ID, limit int64
 	if err != nil {
 		return object.Object{}, err
 	}
-	found, _, err := p.Read(id, limit)
+	var bases *pack.BaseCache
+	if o.bases != nil {
+		bases = o.bases[i]
+	}
+	found, _, err := p.ReadWith(bases, id, limit)
 	if err != nil && !errors.Is(err, pack.ErrDeclined) {
 		err = o.damaged(i, id, err)
 	}
 	return found, err
+}
+
+// KeepBases spends memory on speed for a long walk: until the packs are closed, the
+// bases of the deltas that were read last are kept.
+func (o *Objects) KeepBases() {
+	for len(o.bases) < len(o.packs) {
+		o.bases = append(o.bases, pack.NewBaseCache())
+	}
 }
 
 // damaged keeps err out of the chain, where it would pass for a fault in a push.
@@ -140,4 +149,5 @@ func (o *Objects) Close() {
 		}
 	}
 	clear(o.open)
+	o.bases = nil
 }

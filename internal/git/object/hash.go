@@ -41,6 +41,12 @@ func (f Format) New(t Type, data []byte) (Object, error) {
 	return Object{ID: id, Type: t, Data: data}, nil
 }
 
+// EmptyTree is the id of the tree without entries, which Git takes to be in every repository.
+func (f Format) EmptyTree() ID {
+	tree, _ := f.New(Tree, nil) // Only a crafted collision fails.
+	return tree.ID
+}
+
 func finish(h hash.Hash, scratch []byte) (ID, error) {
 	detector, ok := h.(sha1cd.CollisionResistantHash)
 	if !ok {

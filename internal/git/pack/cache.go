@@ -8,9 +8,9 @@ const (
 	cachedOverhead = 160
 )
 
-// baseCache keeps the objects last built, by offset, for the deltas on them.
+// BaseCache keeps the objects last built, by offset, for the deltas on them.
 // It holds at most baseCacheSize bytes, or one object. A nil cache keeps nothing.
-type baseCache struct {
+type BaseCache struct {
 	byOffset map[int64]*list.Element
 	recent   list.List // of cachedBase, the last used first
 	size     int
@@ -21,11 +21,12 @@ type cachedBase struct {
 	data   []byte
 }
 
-func newBaseCache() *baseCache {
-	return &baseCache{byOffset: map[int64]*list.Element{}}
+// NewBaseCache returns an empty cache, which serves one goroutine.
+func NewBaseCache() *BaseCache {
+	return &BaseCache{byOffset: map[int64]*list.Element{}}
 }
 
-func (c *baseCache) get(offset int64) ([]byte, bool) {
+func (c *BaseCache) get(offset int64) ([]byte, bool) {
 	if c == nil {
 		return nil, false
 	}
@@ -38,7 +39,7 @@ func (c *baseCache) get(offset int64) ([]byte, bool) {
 }
 
 // add keeps an object that get did not find.
-func (c *baseCache) add(offset int64, data []byte) {
+func (c *BaseCache) add(offset int64, data []byte) {
 	if c == nil {
 		return
 	}

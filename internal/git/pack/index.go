@@ -62,11 +62,17 @@ func (x *Index) Type(id object.ID) (object.Type, bool) {
 	return x.typeAt(i), true
 }
 
+// Row returns an object's place in the order of ids, from 0, or false if the pack lacks it.
+func (x *Index) Row(id object.ID) (int, bool) { return x.find(id) }
+
+// At returns the id and the type of the object in a row.
+func (x *Index) At(row int) (object.ID, object.Type) { return object.ID(x.idAt(row)), x.typeAt(row) }
+
 // All yields every object's id and type, in order of id.
 func (x *Index) All() iter.Seq2[object.ID, object.Type] {
 	return func(yield func(object.ID, object.Type) bool) {
 		for i := range x.Len() {
-			if !yield(object.ID(x.idAt(i)), x.typeAt(i)) {
+			if !yield(x.At(i)) {
 				return
 			}
 		}

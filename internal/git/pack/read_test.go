@@ -124,7 +124,7 @@ func TestHugeTreeSentAsDelta(t *testing.T) {
 
 func TestBaseCacheDropsTheLeastRecentlyUsed(t *testing.T) {
 	third := make([]byte, baseCacheSize/3-cachedOverhead)
-	c := newBaseCache()
+	c := NewBaseCache()
 	held := func() string {
 		var letters strings.Builder
 		for offset := 'a'; offset <= 'e'; offset++ {
