@@ -6,11 +6,13 @@ import (
 	"io"
 
 	"github.com/refkeeper/refkeeper/internal/keepalive"
+	"github.com/refkeeper/refkeeper/internal/share"
 )
 
 // reader is one request's position in a stream.
 type reader struct {
 	*stream
+	caller share.Caller
 	offset int64 // Guarded by the stream's mutex.
 	buf    []byte
 }
@@ -50,7 +52,9 @@ func (r *reader) next(ctx context.Context) (data []byte, caughtUp bool, err erro
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for r.offset == r.size && !r.done && ctx.Err() == nil {
-		r.changed.Wait()
+		if err := r.await(ctx); err != nil {
+			return nil, false, err
+		}
 	}
 	switch inFile := r.offset - int64(len(r.head)); {
 	case ctx.Err() != nil:

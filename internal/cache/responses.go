@@ -3,14 +3,12 @@ package cache
 import (
 	"container/list"
 	"context"
-	"io"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/refkeeper/refkeeper/internal/keepalive"
 	"github.com/refkeeper/refkeeper/internal/lru"
+	"github.com/refkeeper/refkeeper/internal/share"
 )
 
 // The bounds of the finished responses that are kept, beside the one in bytes on disk.
@@ -45,26 +43,27 @@ type response struct {
 
 // NewResponses keeps up to limit bytes of responses in disk's scratch space.
 func NewResponses(disk *Disk, limit int64) *Responses {
-	return &Responses{commons: &commons{disk: disk, patient: semaphore.NewWeighted(maxPatient)}, limit: limit, streams: map[Key]*response{}}
+	return &Responses{commons: newCommons(disk), limit: limit, streams: map[Key]*response{}}
 }
 
 // Serve writes the response that key names to w, and starts produce if there is
 // none. The producer is stopped when its last reader leaves. If it fails, its
 // readers get its error after its output, and nothing is kept.
-func (r *Responses) Serve(ctx context.Context, key Key, w keepalive.Flusher, produce func(context.Context, io.Writer) error) error {
+func (r *Responses) Serve(ctx context.Context, key Key, w keepalive.Flusher, produce func(context.Context, Output) error) error {
 	reader := r.join(ctx, key, produce)
 	defer reader.leave()
 	return reader.copy(ctx, w)
 }
 
-func (r *Responses) join(ctx context.Context, key Key, produce func(context.Context, io.Writer) error) *reader {
+func (r *Responses) join(ctx context.Context, key Key, produce func(context.Context, Output) error) *reader {
+	caller := share.CallerOf(ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if found := r.streams[key]; found != nil {
 		if time.Since(found.began) > rehashAfter {
 			found.retire()
 		}
-		if reader := found.join(); reader != nil {
+		if reader := found.join(caller); reader != nil {
 			if found.kept != nil {
 				r.kept.MoveToFront(found.kept)
 			}
@@ -75,12 +74,12 @@ func (r *Responses) join(ctx context.Context, key Key, produce func(context.Cont
 	}
 	r.misses++
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	fresh := &response{stream: newStream(r.commons, cancel), key: key, began: time.Now()}
+	fresh := &response{stream: newStream(r.commons, caller, cancel), key: key, began: time.Now()}
 	r.streams[key] = fresh
-	reader := fresh.join()
+	reader := fresh.join(caller)
 	r.producers.Go(func() {
 		defer cancel()
-		r.finish(fresh, produce(ctx, fresh.stream))
+		r.finish(fresh, produce(ctx, Output{fresh.stream}))
 	})
 	return reader
 }
@@ -106,7 +105,7 @@ func (r *Responses) finish(done *response, err error) {
 func (r *Responses) count(kept *response, sign int) {
 	r.memory += int64(sign * (cap(kept.head) + responseOverhead))
 	r.size += int64(sign) * kept.spilled
-	r.commons.inFlight.Add(int64(-sign) * kept.spilled)
+	r.commons.inFlight.add(kept.payer, int64(-sign)*kept.spilled)
 	if kept.spilled > 0 {
 		r.files += sign
 	}

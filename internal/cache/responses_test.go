@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/share/sharetest"
 )
 
 // client takes a response, once ready is closed.
@@ -50,7 +51,7 @@ func newProducer(t *testing.T, d *cache.Disk, limit int64) *producer {
 }
 
 func (p *producer) serve(c *client) {
-	err := p.responses.Serve(p.t.Context(), cache.Key{}, c, func(_ context.Context, w io.Writer) error {
+	err := p.responses.Serve(p.t.Context(), cache.Key{}, c, func(_ context.Context, w cache.Output) error {
 		p.runs.Add(1)
 		<-p.start
 		_, err := io.CopyBuffer(w, struct{ io.Reader }{bytes.NewReader(p.content)}, make([]byte, 50_000))
@@ -124,7 +125,7 @@ func withoutScratch(t *testing.T, dir string) *cache.Disk {
 	return d
 }
 
-func TestWithoutADiskOnlyTwoProducersWaitLongForTheirReaders(t *testing.T) {
+func TestWithoutADiskOnlyTwoProducersOfACallerWaitLongForTheirReaders(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		responses := cache.NewResponses(withoutScratch(t, t.TempDir()), 4<<20)
 		defer responses.Close()
@@ -132,11 +133,12 @@ func TestWithoutADiskOnlyTwoProducersWaitLongForTheirReaders(t *testing.T) {
 			var running, tooSlow atomic.Int32
 			var clients sync.WaitGroup
 			ready := make(chan struct{})
-			for i := range byte(5) {
+			for i, user := range []string{"", "", "", "", "", "ann"} {
+				synctest.Wait()
 				key := cache.Key{}
-				key.Digest[0] = i
+				key.Digest[0] = byte(i)
 				clients.Go(func() {
-					err := responses.Serve(t.Context(), key, &client{ready: ready}, func(_ context.Context, w io.Writer) (err error) {
+					err := responses.Serve(sharetest.As(t.Context(), user), key, &client{ready: ready}, func(_ context.Context, w cache.Output) (err error) {
 						running.Add(1)
 						defer running.Add(-1)
 						for i := 0; i < 4 && err == nil; i++ {
@@ -152,8 +154,8 @@ func TestWithoutADiskOnlyTwoProducersWaitLongForTheirReaders(t *testing.T) {
 			time.Sleep(time.Hour)
 			waiting := running.Load()
 			close(ready)
-			if clients.Wait(); waiting != 2 || tooSlow.Load() != 3 {
-				t.Errorf("%d producers waited and %d readers were told that they are too slow, want 2 and 3", waiting, tooSlow.Load())
+			if clients.Wait(); waiting != 3 || tooSlow.Load() != 3 {
+				t.Errorf("%d producers waited and %d readers were told that they are too slow, want 3 of each", waiting, tooSlow.Load())
 			}
 		}
 	})
@@ -168,7 +170,7 @@ func TestTheProducerStopsWithItsLastReader(t *testing.T) {
 			ctx, hangUp := context.WithCancel(t.Context())
 			hangUps = append(hangUps, hangUp)
 			go func() {
-				_ = responses.Serve(ctx, cache.Key{}, &client{}, func(ctx context.Context, _ io.Writer) error {
+				_ = responses.Serve(ctx, cache.Key{}, &client{}, func(ctx context.Context, _ cache.Output) error {
 					<-ctx.Done()
 					stopped.Store(true)
 					return ctx.Err()

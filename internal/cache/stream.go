@@ -7,22 +7,20 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-	"golang.org/x/sys/unix"
+	"github.com/refkeeper/refkeeper/internal/share"
 )
 
 const (
 	// headSize is how much of a stream stays in memory.
 	headSize = 256 << 10
 	readSize = 256 << 10
-	// checkEvery is how often files are stopped from taking over half the free space.
+	// checkEvery is how often a file is compared with the free space.
 	checkEvery = 4 << 20
 	// A producer that relays holds on to its process. Only so many wait for their
 	// readers without end, and the others for this long in all.
-	maxPatient = 2
+	maxPatient = 4
 	patience   = 10 * time.Second
 )
 
@@ -31,10 +29,13 @@ var ErrTooSlow = errors.New("the server has no disk space to hold this answer fo
 
 // commons is what all streams share.
 type commons struct {
-	disk *Disk
-	// inFlight is the size of the files that the bound of kept responses does not cover.
-	inFlight atomic.Int64
-	patient  *semaphore.Weighted
+	disk     *Disk
+	inFlight inFlight
+	patient  *share.Pool
+}
+
+func newCommons(disk *Disk) *commons {
+	return &commons{disk: disk, inFlight: inFlight{byCaller: map[share.Caller]int64{}}, patient: share.NewPool("slow readers", maxPatient)}
 }
 
 // stream is bytes that one producer appends and any number of readers follow.
@@ -43,13 +44,16 @@ type commons struct {
 type stream struct {
 	*commons
 	stop context.CancelFunc
-	// These are the producer's alone.
-	isPatient bool
-	waited    time.Duration
+	// payer is whose shares the stream counts against. It is settled before the first write.
+	payer share.Caller
+	// These are the producer's alone. endPatience is nil unless it is among the patient.
+	endPatience func()
+	waited      time.Duration
 
 	mu      sync.Mutex
 	changed sync.Cond
 	readers map[*reader]struct{}
+	turn    *turn // Nil unless the producer waits for a slot.
 	head    []byte
 	file    *os.File
 	spilled int64
@@ -60,8 +64,8 @@ type stream struct {
 	err           error
 }
 
-func newStream(c *commons, stop context.CancelFunc) *stream {
-	s := &stream{commons: c, stop: stop, readers: map[*reader]struct{}{}}
+func newStream(c *commons, payer share.Caller, stop context.CancelFunc) *stream {
+	s := &stream{commons: c, payer: payer, stop: stop, readers: map[*reader]struct{}{}}
 	s.changed.L = &s.mu
 	return s
 }
@@ -79,7 +83,7 @@ func (s *stream) Write(p []byte) (int, error) {
 		s.head = append(s.head, p...)
 	case inFile:
 		s.spilled += int64(len(p))
-		s.inFlight.Add(int64(len(p)))
+		s.inFlight.add(s.payer, int64(len(p)))
 	default:
 		s.retired = true
 		if s.awaitReaders(); s.err != nil {
@@ -100,21 +104,18 @@ func (s *stream) spill(p []byte) (ok bool) {
 		}
 	}
 	due := s.spilled == 0 || s.spilled%checkEvery+int64(len(p)) >= checkEvery
-	if due && freeSpace(s.file) < s.inFlight.Load() {
-		return false // The store may need the rest.
+	if due && !s.inFlight.admits(s.payer, freeSpace(s.file)) {
+		return false
 	}
 	_, err = s.file.Write(p)
 	return err == nil
 }
 
-func freeSpace(file *os.File) int64 {
-	var stat unix.Statfs_t
-	_ = unix.Fstatfs(int(file.Fd()), &stat) // Unknown counts as none.
-	return int64(stat.Bavail * uint64(stat.Bsize))
-}
-
 func (s *stream) awaitReaders() {
-	if s.isPatient = s.isPatient || s.patient.TryAcquire(1); !s.isPatient {
+	if s.endPatience == nil {
+		s.endPatience, _ = s.patient.Take(s.payer) // It stays nil if there is no place.
+	}
+	if s.endPatience == nil {
 		began := time.Now()
 		defer func() { s.waited += time.Since(began) }()
 		defer time.AfterFunc(patience-s.waited, s.giveUp).Stop()
@@ -147,8 +148,8 @@ func (s *stream) hasReaderBehind() bool {
 func (s *stream) finish(err error) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.isPatient {
-		s.patient.Release(1)
+	if s.endPatience != nil {
+		s.endPatience()
 	}
 	s.done, s.err, s.retired = true, cmp.Or(s.err, err), s.retired || err != nil
 	s.settle()
@@ -173,18 +174,18 @@ func (s *stream) settle() {
 	case s.retired && s.file != nil:
 		_ = s.file.Close() // Nothing in it matters now.
 		s.file = nil
-		s.inFlight.Add(-s.spilled)
+		s.inFlight.add(s.payer, -s.spilled)
 	}
 }
 
 // join returns nil if the stream takes no new readers.
-func (s *stream) join() *reader {
+func (s *stream) join(caller share.Caller) *reader {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.retired {
 		return nil
 	}
-	r := &reader{stream: s}
+	r := &reader{stream: s, caller: caller}
 	s.readers[r] = struct{}{}
 	return r
 }

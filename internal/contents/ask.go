@@ -31,10 +31,10 @@ func (r *Reader) ask(ctx context.Context, q question, w io.Writer) error {
 		tags, tagsSeq = r.refs.Scan(refname.Tags), r.TagsSeq
 	}
 	key := cache.Key{Repo: r.Repo, Digest: sha256.Sum256(fmt.Appendf(nil, "%s %d", q.Query, tagsSeq)), Derived: true}
-	return r.service.Responses.Serve(ctx, key, unflushed{w}, func(ctx context.Context, w io.Writer) error {
+	return r.service.Responses.Serve(ctx, key, unflushed{w}, func(ctx context.Context, w cache.Output) error {
 		held := &lagging{w: w}
 		out := &stock.Bounded{W: held, Limit: max(q.size, stock.MaxAnswer(r.Size()))}
-		if err := r.service.Git.Fetches.Do(ctx, func() error { return r.run(ctx, q.Query, tags, out) }); err != nil {
+		if err := w.InTurn(ctx, r.service.Git.Queries, func() error { return r.run(ctx, q.Query, tags, out) }); err != nil {
 			return err
 		}
 		return held.catchUp()

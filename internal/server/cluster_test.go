@@ -15,6 +15,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/bench/load"
+	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/node"
 	"github.com/refkeeper/refkeeper/internal/server"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -96,7 +97,7 @@ func join(t *testing.T, s store.Store) member {
 func joinWith(t *testing.T, s store.Store, config node.Config, logged io.Writer) member {
 	log := slog.New(slog.NewTextHandler(logged, nil))
 	config.CacheDir = t.TempDir()
-	n, err := node.Start(t.Context(), s, nil, config, log)
+	n, err := node.Start(t.Context(), s, stock.New(""), config, log)
 	if err != nil {
 		t.Fatal(err)
 	}

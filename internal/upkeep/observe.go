@@ -3,7 +3,7 @@ package upkeep
 import (
 	"time"
 
-	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/share"
 )
 
 // Task is a kind of job.
@@ -19,7 +19,7 @@ const (
 func Tasks() []Task { return []Task{taskMerge, taskRepack, taskSweep} }
 
 // Lines returns the gates of small merges, of the node's other jobs, and of those that someone asked for.
-func (u *Upkeep) Lines() (light, heavy, asked *stock.Gate) { return u.light, u.heavy, u.asked }
+func (u *Upkeep) Lines() (light, heavy, asked *share.Gate) { return u.light, u.heavy, u.asked }
 
 // observe is for a job that found work to do.
 func (u *Upkeep) observe(task Task, began time.Time, freed int64, err error) {

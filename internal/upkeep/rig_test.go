@@ -66,7 +66,7 @@ func run(t *testing.T, work func(server, *storetest.Memory)) {
 
 // start starts a node with empty caches and no patrol. No test here needs stock git to run.
 func start(t *testing.T, s store.Store) server {
-	git := &stock.Git{Fetches: stock.NewGate(1, 1), Pushes: stock.NewGate(1, 1)}
+	git := stock.New("")
 	config := node.Defaults()
 	config.CacheDir = t.TempDir()
 	log := &logBuffer{}

@@ -19,6 +19,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
@@ -41,7 +42,7 @@ type Upkeep struct {
 	log      *slog.Logger
 
 	// Small merges never wait behind heavy work, nor does what someone asked for.
-	light, heavy, asked *stock.Gate
+	light, heavy, asked *share.Gate
 
 	// ticked is when this node last recorded served time, or else when it started.
 	ticked    atomic.Pointer[time.Time]
@@ -79,7 +80,9 @@ func (r Request) progress() io.Writer {
 func New(registry *publish.Registry, git *stock.Git, log *slog.Logger) *Upkeep {
 	u := &Upkeep{
 		LFS: lfs.New(registry.Store, registry.Blobs), registry: registry, git: git, log: log,
-		light: stock.NewGate(2, maxWaiting), heavy: stock.NewGate(1, maxWaiting), asked: stock.NewGate(2, maxWaiting),
+		light:     share.NewGate("small merges", 2, maxWaiting),
+		heavy:     share.NewGate("upkeep jobs", 1, maxWaiting),
+		asked:     share.NewGate("upkeep jobs", 3, 2*maxWaiting), // One caller runs two.
 		scheduled: map[job]bool{}, running: map[job]chan struct{}{},
 	}
 	u.ticked.Store(new(time.Now()))
@@ -111,7 +114,7 @@ func (u *Upkeep) Grown(r *publish.Repo, s *snapshot.Snapshot) {
 }
 
 // schedule runs work in the background, unless that job is waiting or running.
-func (u *Upkeep) schedule(gate *stock.Gate, j job, work func(context.Context) error) {
+func (u *Upkeep) schedule(gate *share.Gate, j job, work func(context.Context) error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.scheduled[j] || u.ctx.Err() != nil {
@@ -127,7 +130,7 @@ func (u *Upkeep) schedule(gate *stock.Gate, j job, work func(context.Context) er
 }
 
 func (u *Upkeep) report(j job, err error) {
-	if err != nil && u.ctx.Err() == nil && !errors.Is(err, ErrOvertaken) && !errors.Is(err, stock.ErrBusy) {
+	if err != nil && u.ctx.Err() == nil && !errors.Is(err, ErrOvertaken) && !errors.Is(err, share.ErrBusy) {
 		u.log.Warn("upkeep failed", "job", j.kind, "repository", j.repo.String(), "error", err)
 	}
 }

@@ -29,8 +29,8 @@ func (s *Service) Archive(ctx context.Context, c Conversation) error {
 	}
 	// Through the cache, so that a slow client does not hold up a git process.
 	key := cache.Key{Repo: snap.Repo, Digest: sha256.Sum256(fmt.Appendf(request, "archive %d", snap.Seq)), Derived: true}
-	err = s.Responses.Serve(ctx, key, c.Out, func(ctx context.Context, w io.Writer) error {
-		return s.Git.Fetches.Do(ctx, func() error {
+	err = s.Responses.Serve(ctx, key, c.Out, func(ctx context.Context, w cache.Output) error {
+		return w.InTurn(ctx, s.Git.Queries, func() error {
 			return s.relayGit(ctx, snap, refs.Scan(""), w, func(view *stock.View, out io.Writer) error {
 				return s.Git.UploadArchive(ctx, view, stock.RemoteArchive{Request: request, Head: snap.Head, MaxSize: stock.MaxAnswer(snap.Size())}, out)
 			})

@@ -34,11 +34,11 @@ func (s *Service) fetch(ctx context.Context, snap *snapshot.Snapshot, fetch *pro
 	if fetch.SidebandAll {
 		out.pulse = keepalive.Start(w, s.KeepAlive, pktline.Progress.Append(nil, nil))
 	}
-	err = s.Responses.Serve(ctx, key, out, func(ctx context.Context, w io.Writer) error {
+	err = s.Responses.Serve(ctx, key, out, func(ctx context.Context, w cache.Output) error {
 		if err := catchUp(ctx, snap, fetch, w); !errors.Is(err, pack.ErrDeclined) {
 			return err
 		}
-		return s.Git.Fetches.Do(ctx, func() error { return s.build(ctx, snap, fetch, w) })
+		return w.InTurn(ctx, s.Git.Fetches, func() error { return s.build(ctx, snap, fetch, w) })
 	})
 	out.pulse.Stop()
 	return tellFailure(ctx, w, err)

@@ -33,6 +33,10 @@ func (s *Service) Advertise(ctx context.Context, name repo.Name, version protoco
 	if err != nil {
 		return err
 	}
+	// Over HTTP this is the only request whose refusal git shows the words of.
+	if err := s.Git.Fetches.Check(ctx); err != nil {
+		return err
+	}
 	return advertise(ctx, snap, version, w)
 }
 

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/share"
 )
 
 // The oldest git that is supported.
@@ -18,13 +20,32 @@ const (
 	minMinor = 39
 )
 
+// maxWaiting is for each gate. One caller may have half of it.
+const maxWaiting = 512
+
 // Git is an installed git, and the bounds on how many of it run at once.
 type Git struct {
 	Version string
 
 	path string
-	// Fetches cannot starve pushes, since each kind has its own gate.
-	Fetches, Pushes *Gate
+	// No kind of work can starve another, since each has its own gate. That matters even
+	// within one share: git sends no token for a public repository, so whoever clones
+	// one is a stranger, like those who ask for its diffs and archives.
+	Fetches, Queries, Pushes *share.Gate
+}
+
+// ErrBusy is share.ErrBusy.
+var ErrBusy = share.ErrBusy
+
+// New returns the git at path, without trying it.
+func New(path string) *Git {
+	slots := max(8, 2*runtime.GOMAXPROCS(0)) // So a caller that is alone can use every core.
+	return &Git{
+		path:    path,
+		Fetches: share.NewGate("fetches", slots, maxWaiting),
+		Queries: share.NewGate("reads that need git", slots, maxWaiting),
+		Pushes:  share.NewGate("pushes that need git", slots, maxWaiting),
+	}
 }
 
 // Find looks for a usable git on the PATH.
@@ -34,8 +55,7 @@ func Find(ctx context.Context) (*Git, error) {
 	if err != nil {
 		return nil, errors.New(need + ", and there is no git on the PATH: install it")
 	}
-	slots := max(4, 2*runtime.GOMAXPROCS(0))
-	g := &Git{path: path, Fetches: NewGate(slots, maxWaiting), Pushes: NewGate(slots, maxWaiting)}
+	g := New(path)
 	var out bytes.Buffer
 	if err := g.run(ctx, command{args: []string{"version"}, stdout: &out}); err != nil {
 		return nil, fmt.Errorf("%s, and %s does not run: %w", need, path, err)

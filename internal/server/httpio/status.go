@@ -16,6 +16,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/repair"
 	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
@@ -49,6 +50,8 @@ func Classify(err error) Class {
 		{Class{http.StatusForbidden, "forbidden"}, []error{lfs.ErrNotOwner, access.ErrForbidden}},
 		{Class{http.StatusForbidden, "protected"}, []error{repo.ErrProtected}},
 		{Class{http.StatusForbidden, "hook_declined"}, []error{stock.ErrDeclined}},
+		{Class{http.StatusTooManyRequests, "too_many_requests"}, []error{share.ErrOverShare}},
+		{Class{http.StatusServiceUnavailable, "busy"}, []error{share.ErrBusy}},
 		{Class{http.StatusRequestTimeout, "stalled"}, []error{ErrStalled}},
 		{Class{http.StatusRequestEntityTooLarge, "too_large"}, []error{protocol.ErrTooLarge, contents.ErrTooLarge, stock.ErrMemory, stock.ErrAnswerSize}},
 		{Class{http.StatusBadRequest, "bad_request"}, []error{ErrBadRequest, contents.ErrInvalid, lfs.ErrInvalid, repo.ErrBadName, refname.ErrInvalid, access.ErrInvalid, protocol.ErrMalformed}},
@@ -69,7 +72,7 @@ func Classify(err error) Class {
 		{Class{http.StatusGone, "other_history"}, []error{events.ErrOtherHistory}},
 		{Class{http.StatusInsufficientStorage, "disk_full"}, []error{syscall.ENOSPC}},
 		{Class{http.StatusInternalServerError, "damaged"}, []error{store.ErrCorrupt, store.ErrNotFound}},
-		{Class{http.StatusServiceUnavailable, "busy"}, []error{stock.ErrBusy, publish.ErrBusy, events.ErrBusy}},
+		{Class{http.StatusServiceUnavailable, "busy"}, []error{publish.ErrBusy, events.ErrBusy}},
 		{Class{http.StatusServiceUnavailable, "unavailable"}, []error{store.ErrUnavailable, store.ErrUnknown, context.Canceled}},
 	} {
 		for _, target := range c.errs {
@@ -87,7 +90,7 @@ func (c Class) WriteHeader(w http.ResponseWriter, contentType string) {
 	switch c.Status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Basic realm="Refkeeper"`)
-	case http.StatusServiceUnavailable:
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "2")
 	}
 	w.WriteHeader(c.Status)

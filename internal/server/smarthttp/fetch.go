@@ -8,9 +8,9 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
-	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/share"
 )
 
 // part is how much of a request is read at a time.
@@ -40,7 +40,7 @@ func (h Handler) fetch(ctx context.Context, name repo.Name, version protocol.Ver
 			}
 		}
 		if !room.TryAcquire(part) {
-			return stock.ErrBusy
+			return share.ErrBusy
 		}
 		held += part
 	}
