@@ -42,7 +42,7 @@ func (w *Writer) SetRef(ctx context.Context, ref, old, revision string) (c proto
 		return c, err
 	}
 	switch {
-	case strings.TrimSpace(revision) == "":
+	case refname.Trim(revision) == "":
 		err = invalid("give the revision that %s is to point at", ref)
 	case refname.IsBranch(ref):
 		c.New, err = w.ResolveCommit(ctx, revision)
@@ -57,7 +57,10 @@ func (w *Writer) SetRef(ctx context.Context, ref, old, revision string) (c proto
 
 // DeleteRef deletes a ref, by its full name, if it has the id old.
 func (w *Writer) DeleteRef(ctx context.Context, ref, old string) (protocol.Command, error) {
-	c, err := w.expect(ref, old)
+	if err := refname.CheckSyntax(ref); err != nil {
+		return protocol.Command{Ref: ref}, err
+	}
+	c, err := w.begin(ref, old)
 	switch {
 	case (err == nil || errors.Is(err, repo.ErrStale)) && isAbsent(old):
 		return c, invalid("give the id that %s is expected to have", ref)
@@ -72,13 +75,18 @@ func isAbsent(id string) bool {
 	return id == "" || len(id) >= 2*object.SHA1.Size() && strings.Trim(id, "0") == ""
 }
 
-// expect begins a command with the whole id that old stands for. It refuses early,
-// to save work: the push decides again.
+// expect begins a command that creates or moves a ref.
 func (w *Writer) expect(ref, old string) (protocol.Command, error) {
-	c := protocol.Command{Ref: ref, Old: w.refs.Get(ref).ID}
 	if err := refname.Check(ref); err != nil {
-		return c, err
+		return protocol.Command{Ref: ref}, err
 	}
+	return w.begin(ref, old)
+}
+
+// begin starts a command with the whole id that old stands for. It refuses early,
+// to save work: the push decides again.
+func (w *Writer) begin(ref, old string) (protocol.Command, error) {
+	c := protocol.Command{Ref: ref, Old: w.refs.Get(ref).ID}
 	if err := w.caller.MayChange(w.name, ref); err != nil {
 		return c, err
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -57,4 +58,20 @@ func TestRefNamesAreCaseSensitiveBytes(t *testing.T) {
 		equalRefs(t, r.Refs(), refs)
 		equalRefs(t, mirror(git, r), refs)
 	})
+}
+
+func TestARefNameThatClientsCannotStoreIsRefused(t *testing.T) {
+	t.Parallel()
+	r, part := harness.Shared(t).NewRemote(object.SHA1), strings.Repeat("r", 250)
+	s := fill(r)
+	for name, limit := range map[string]string{
+		part + "r": "250 bytes", part + "r/x": "250 bytes", strings.Repeat("é", 126): "250 bytes",
+		strings.Repeat(part+"/", 3) + part[:137]: "900 bytes",
+	} {
+		isRefused(t, r.Push(push(gittest.Pack(r.Format), create("refs/heads/"+name, s.tip().ID))), "ref name", limit)
+		r.MustPush(push(nil, remove("refs/heads/"+name, object.None))) // One that was stored earlier may go.
+		deletion := r.API(http.MethodDelete, "/repos/"+r.Name+"/refs/refs/heads/"+name+"?old="+s.tip().ID.String(), "")
+		mentions(t, string(deletion.Body), "does not exist")
+	}
+	equalRefs(t, r.Refs(), s.refs())
 }

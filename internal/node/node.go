@@ -121,7 +121,7 @@ func Start(ctx context.Context, bare store.Store, git *stock.Git, config Config,
 	limits := pack.Limits{PackSize: int64(config.MaxPushSize), ObjectSize: int64(config.MaxObjectSize)}
 	n.Receive = &receive.Service{
 		Host: n.Host, KeepAlive: time.Duration(config.KeepAlive),
-		Quarantine:  &quarantine.Quarantine{Git: git, Disk: disk, Limits: limits, Tolerate: config.FsckAllow},
+		Quarantine:  quarantine.New(git, disk, limits, config.FsckAllow),
 		PreReceive:  receive.PreReceive{Program: config.PreReceive, Timeout: time.Duration(config.PreReceiveTimeout)},
 		MaxCommands: config.MaxCommands, MaxRequestSize: int64(config.MaxRequestSize), Shed: n.shed,
 	}

@@ -3,7 +3,8 @@
 // A pack that passes is not thin, every object in it is well formed, and every
 // link leads to an object of the right type in the pack or the snapshot. So a
 // closed set of packs stays closed when it is added, and a push costs in
-// proportion to its pack, not to the repository.
+// proportion to its pack, not to the repository. Its trees are also within what
+// clients can check out. For that, a node reads once the stored trees that they name.
 package quarantine
 
 import (
@@ -18,6 +19,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/git/treesize"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -30,12 +32,23 @@ const (
 
 // Quarantine is the policy and the means for checking packs.
 type Quarantine struct {
-	Git    *stock.Git
-	Disk   *cache.Disk
-	Limits pack.Limits
-	// Tolerate lists fsck checks that may fail, beside three harmless old defects
-	// that real histories have.
-	Tolerate []string
+	Git      *stock.Git
+	disk     *cache.Disk
+	limits   pack.Limits
+	tolerate []string
+	trees    *treesize.Checker
+}
+
+// New returns a Quarantine. tolerate lists the fsck checks that may fail, beside
+// the harmless ones that real histories do.
+func New(git *stock.Git, disk *cache.Disk, limits pack.Limits, tolerate []string) *Quarantine {
+	return &Quarantine{
+		Git:      git,
+		disk:     disk,
+		limits:   limits,
+		tolerate: slices.Concat(harmless, tolerate),
+		trees:    treesize.NewChecker(allowsLongNames(tolerate)),
+	}
 }
 
 // BadPack is a fault in what the client sent, as against one of the server's.
@@ -57,8 +70,8 @@ type Incoming struct {
 // Receive reads exactly one pack from r. Long checks will report to progress,
 // unless it is nil.
 func (q *Quarantine) Receive(r *bufio.Reader, f object.Format, progress io.Writer) (*Incoming, error) {
-	spool := q.Disk.Spool(smallSize)
-	stats, err := pack.Copy(spool, r, f, q.Limits)
+	spool := q.disk.Spool(smallSize)
+	stats, err := pack.Copy(spool, r, f, q.limits)
 	if err != nil {
 		spool.Close()
 		return nil, blame(err)
@@ -77,11 +90,20 @@ func (in *Incoming) Check(ctx context.Context, base *snapshot.Snapshot, objects 
 	in.discard()
 	if data, inMemory := in.spool.Bytes(); inMemory && in.Small() {
 		checked, err := checkInProcess(ctx, data, in.format, objects)
+		if err == nil {
+			err = in.checkTrees(ctx, checked, objects)
+		}
 		if !errors.Is(err, pack.ErrDeclined) {
 			return checked, blame(err)
 		}
 	}
-	if err := in.Git.Pushes.Do(ctx, func() error { return in.checkWithGit(ctx, base) }); err != nil {
+	err := in.Git.Pushes.Do(ctx, func() error {
+		if err := in.checkWithGit(ctx, base); err != nil {
+			return err
+		}
+		return in.checkTrees(ctx, in.indexed.Pack, objects)
+	})
+	if err != nil {
 		return pack.Pack{}, blame(err)
 	}
 	return in.indexed.Pack, nil
@@ -97,11 +119,23 @@ func (in *Incoming) checkWithGit(ctx context.Context, base *snapshot.Snapshot) e
 		in.indexed, err = in.Git.IndexPack(ctx, view, stock.Indexing{
 			File:      file,
 			MayBeThin: in.stats.RefDeltas > 0,
-			Tolerate:  slices.Concat([]string{"badTimezone", "zeroPaddedFilemode", "missingSpaceBeforeDate"}, in.Tolerate),
+			Tolerate:  in.tolerate,
 			Progress:  in.progress,
 		})
 		return err
 	})
+}
+
+// checkTrees takes the completed pack, whose added bases begin where the sent one had its checksum.
+func (in *Incoming) checkTrees(ctx context.Context, completed pack.Pack, objects *snapshot.Objects) error {
+	sentEnd := in.stats.Size - int64(in.format.Size())
+	return in.trees.CheckPack(ctx, in.format, completed, sentEnd, objects)
+}
+
+// CheckStoredTree checks a tree of the repository that a ref is to point at. A tree
+// that clients could not check out is a BadPack.
+func (in *Incoming) CheckStoredTree(ctx context.Context, tree object.ID, objects *snapshot.Objects) error {
+	return blame(in.trees.CheckStored(ctx, in.format, tree, objects))
 }
 
 func (in *Incoming) discard() {
@@ -120,7 +154,9 @@ func blame(err error) error {
 	var fsck *stock.FsckError
 	var failure *stock.Failure
 	switch {
-	case errors.Is(err, pack.ErrFixedLimit):
+	case errors.Is(err, treesize.ErrLongName):
+		return &BadPack{fmt.Errorf("%w (see the server's --fsck-allow %s)", err, stock.LongNameCheck)}
+	case errors.Is(err, pack.ErrFixedLimit), errors.Is(err, treesize.ErrLimit):
 		return &BadPack{err}
 	case errors.Is(err, pack.ErrPackTooLarge):
 		return &BadPack{fmt.Errorf("%w (see the server's --max-push-size)", err)}

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,8 +104,26 @@ func (p *plan) checkTips(ctx context.Context, objects quarantine.Union) (err err
 				return err
 			}
 		}
+		if err := p.checkStoredTree(ctx, i, objects.Base); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// checkStoredTree refuses a command that would point its ref at an oversized tree which the
+// repository has already. The check of the pack has seen all other trees.
+func (p *plan) checkStoredTree(ctx context.Context, command int, stored *snapshot.Objects) error {
+	target := cmp.Or(p.peeled[command], p.Commands[command].New)
+	if t, ok := stored.Type(target); !ok || t != object.Tree || p.refusals[command] != nil {
+		return nil
+	}
+	err := p.Pack.CheckStoredTree(ctx, target, stored)
+	if errors.As(err, new(*quarantine.BadPack)) {
+		p.refusals[command] = err
+		return nil
+	}
+	return err
 }
 
 func peel(ctx context.Context, f object.Format, objects quarantine.Union, id object.ID) (object.ID, error) {

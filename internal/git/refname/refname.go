@@ -17,10 +17,19 @@ const (
 // MaxSize keeps every line that carries two names within one packet.
 const MaxSize = 4096
 
+// A client keeps a ref in a file of that name, so a ref that is created or moved has lower limits.
+const (
+	// maxPart leaves room for ".lock" in a file name of 255 bytes.
+	maxPart = 250
+	// maxNew leaves about 100 of the 1,024 bytes that a path may have on macOS for the
+	// clone's directory, after ".git/logs/refs/remotes/origin/" takes the place of "refs/heads/".
+	maxNew = 900
+)
+
 // ErrInvalid means that a name breaks a rule.
 var ErrInvalid = errors.New("invalid ref name")
 
-// Check accepts the names that a ref may be created under.
+// Check accepts the names that a ref may be created or moved under.
 func Check(name string) error {
 	if err := CheckSyntax(name); err != nil {
 		return err
@@ -28,11 +37,19 @@ func Check(name string) error {
 	if strings.Count(name, "/") < 2 {
 		return fmt.Errorf("%w: it needs two parts after refs/, as in refs/heads/main", ErrInvalid)
 	}
+	if len(name) > maxNew {
+		return fmt.Errorf("%w: it is longer than %d bytes, so some clients could not store it", ErrInvalid, maxNew)
+	}
+	for part := range strings.SplitSeq(name, "/") {
+		if len(part) > maxPart {
+			return fmt.Errorf("%w: a part of it is longer than %d bytes, so clients could not store it", ErrInvalid, maxPart)
+		}
+	}
 	return nil
 }
 
-// CheckSyntax is Check without the rule of two parts, which Git waives when a
-// ref is deleted.
+// CheckSyntax accepts the names that a ref may be deleted under. As Git does, it waives
+// the rule of two parts. It also waives the limits that are there for clients.
 func CheckSyntax(name string) error {
 	if problem := problem(name); problem != "" {
 		return fmt.Errorf("%w: %s", ErrInvalid, problem)
@@ -63,6 +80,12 @@ func problem(name string) string {
 
 func forbidden(r rune) bool {
 	return r <= ' ' || r == 0x7f || strings.ContainsRune(`~^:?*[\`, r)
+}
+
+// Trim removes the white space around a typed name or revision. Unlike strings.TrimSpace, it
+// leaves the spaces beyond ASCII, such as U+3000, since a name may begin or end with one.
+func Trim(typed string) string {
+	return strings.Trim(typed, " \t\n\v\f\r")
 }
 
 // IsBranch reports whether name is a branch's.
@@ -96,7 +119,7 @@ func namesItsKind(name string) bool {
 // does not begin with refs/, heads/ or tags/ is of branches, except that "*" alone is
 // all refs. A comma is refused: a list, taken for one name, would match nothing.
 func ParsePattern(text string) (string, error) {
-	pattern := strings.TrimSpace(text)
+	pattern := Trim(text)
 	switch {
 	case strings.Contains(pattern, ","):
 		return "", fmt.Errorf(`%w: %.200q has a comma: give each pattern by itself, and write "*" for a comma in a name`, ErrInvalid, text)

@@ -15,6 +15,10 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
 
+// LongNameCheck is git's id for the check of a file name's length. Older versions lack it, so it
+// is never passed to git: the server makes that check itself, with a lower limit.
+const LongNameCheck = "largePathname"
+
 var (
 	// ErrBrokenLink means that an object refers to one that is missing.
 	ErrBrokenLink = errors.New("missing necessary objects")
@@ -91,6 +95,7 @@ func (g *Git) Reindex(ctx context.Context, dir string, f object.Format, data *os
 }
 
 func strictFlag(tolerate []string) string {
+	tolerate = slices.DeleteFunc(slices.Clone(tolerate), func(id string) bool { return strings.EqualFold(id, LongNameCheck) })
 	if len(tolerate) == 0 {
 		return "--strict"
 	}

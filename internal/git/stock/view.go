@@ -16,10 +16,13 @@ import (
 )
 
 // viewConfig bounds git's memory, and spares it syncs of files that we throw away.
+// It lifts the limit that newer versions have on the depth of trees. Pushes have a lower
+// one, and whatever was stored before that must still be served and repacked.
 const viewConfig = `[core]
 	repositoryFormatVersion = 1
 	bare = true
 	fsync = none
+	maxTreeDepth = 1000000
 	bigFileThreshold = 64m
 	packedGitWindowSize = 64m
 	packedGitLimit = 256m
