@@ -2,6 +2,7 @@ package contents
 
 import (
 	"context"
+	"errors"
 	"io"
 	"strings"
 
@@ -54,5 +55,20 @@ func (r *Reader) WriteArchive(ctx context.Context, a Archive, w io.Writer) error
 		prefix += "/"
 	}
 	// A file with the attribute export-subst may ask for the nearest tag.
-	return r.ask(ctx, question{Query: stock.Archive(a.Commit, a.Path.String(), string(a.Format), prefix), needsTags: true}, w)
+	err := r.ask(ctx, question{Query: stock.Archive(a.Commit, a.Path.String(), string(a.Format), prefix), needsTags: true}, w)
+	if !isDateOverflow(err) {
+		return err
+	}
+	// The commit's tree has the same files and no date, so git gives them the present time.
+	tree, err := r.peel(ctx, a.Commit, object.Tree)
+	if err != nil {
+		return err
+	}
+	return r.ask(ctx, question{Query: stock.Archive(tree, a.Path.String(), string(a.Format), prefix)}, w)
+}
+
+// isDateOverflow reports whether git refused to begin a zip file because of a commit's malformed date.
+func isDateOverflow(err error) bool {
+	failure, ok := errors.AsType[*stock.Failure](err)
+	return ok && strings.Contains(failure.Error(), "timestamp too large")
 }
