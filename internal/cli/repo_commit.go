@@ -63,7 +63,7 @@ func repoCommitCommand() *cobra.Command {
 
 // tip is empty if the branch does not exist.
 func (r remote) tip(ctx context.Context, branch string) (string, error) {
-	if branch = cmp.Or(strings.TrimSpace(branch), "HEAD"); branch != "HEAD" {
+	if branch = cmp.Or(refname.Trim(branch), "HEAD"); branch != "HEAD" {
 		branch = refname.Branch(branch)
 	}
 	ref, err := r.ref(ctx, branch)

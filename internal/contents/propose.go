@@ -47,7 +47,7 @@ func (w *Writer) Propose(ctx context.Context, p Proposal) (Commit, protocol.Comm
 }
 
 func (w *Writer) branch(typed string) string {
-	if typed = strings.TrimSpace(typed); typed == "" || typed == "HEAD" {
+	if typed = refname.Trim(typed); typed == "" || typed == "HEAD" {
 		return w.Head
 	}
 	return refname.Branch(typed)

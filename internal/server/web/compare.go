@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/contents"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 )
 
@@ -28,7 +28,7 @@ type comparePage struct {
 func compare(v *visit) error {
 	page := &comparePage{
 		Action: v.repo.URL("compare"), Direct: v.query("direct") != "",
-		From: cmp.Or(strings.TrimSpace(v.query("from")), v.repo.Spell(v.repo.Head)), To: strings.TrimSpace(v.query("to")),
+		From: cmp.Or(refname.Trim(v.query("from")), v.repo.Spell(v.repo.Head)), To: refname.Trim(v.query("to")),
 	}
 	for _, kind := range refKinds() {
 		refs, _ := v.repo.firstRefs(kind)
