@@ -76,7 +76,7 @@ func (d decider) runHook(ctx context.Context, proposal repo.Proposal) error {
 		if err := view.Quarantine(proposal.Base.Head, proposal.Pack); err != nil {
 			return err
 		}
-		verdict = hook.Run(ctx, view)
+		verdict = d.Quarantine.Git.RunHook(ctx, view, hook)
 		return nil
 	})
 	if said := strings.TrimSpace(quoted.String()); verdict != nil && said != "" {

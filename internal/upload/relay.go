@@ -10,6 +10,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/trace"
 )
 
@@ -90,6 +91,7 @@ func (r *relay) end(cause error) error {
 		return err
 	}
 	switch {
+	case errors.Is(cause, stock.ErrMemory): // Git's last words would blame the repository.
 	case r.lastWords != nil && cause != nil:
 		cause = fmt.Errorf("%s: %w", r.lastWords, cause)
 	case r.lastWords != nil:

@@ -23,9 +23,11 @@ const (
 // maxWaiting is for each gate. One caller may have half of it.
 const maxWaiting = 512
 
-// Git is an installed git, and the bounds on how many of it run at once.
+// Git is an installed git, and the bounds on its processes.
 type Git struct {
 	Version string
+	// Bounds may be changed before the first use.
+	Bounds Bounds
 
 	path string
 	// No kind of work can starve another, since each has its own gate. That matters even
@@ -34,13 +36,11 @@ type Git struct {
 	Fetches, Queries, Pushes *share.Gate
 }
 
-// ErrBusy is share.ErrBusy.
-var ErrBusy = share.ErrBusy
-
 // New returns the git at path, without trying it.
 func New(path string) *Git {
 	slots := max(8, 2*runtime.GOMAXPROCS(0)) // So a caller that is alone can use every core.
 	return &Git{
+		Bounds:  DefaultBounds(),
 		path:    path,
 		Fetches: share.NewGate("fetches", slots, maxWaiting),
 		Queries: share.NewGate("reads that need git", slots, maxWaiting),

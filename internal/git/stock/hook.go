@@ -61,8 +61,8 @@ func (v *View) Quarantine(head string, p pack.Pack) error {
 	}))
 }
 
-// Run returns when the hook has ended, and ends whatever it left running.
-func (h Hook) Run(ctx context.Context, v *View) error {
+// RunHook returns when the hook has ended, and ends whatever it left running.
+func (g *Git) RunHook(ctx context.Context, v *View, h Hook) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, h.Timeout, fmt.Errorf("%w: it timed out after %v (see the server's --pre-receive-timeout)", ErrDeclined, h.Timeout))
 	defer cancel()
 	var commands strings.Builder
@@ -72,7 +72,7 @@ func (h Hook) Run(ctx context.Context, v *View) error {
 	cmd := inOwnGroup(exec.CommandContext(ctx, h.Program))
 	cmd.Dir, cmd.Env, cmd.WaitDelay = v.dir, h.environment(v), time.Second
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(commands.String()), h.Output, h.Output
-	if err := cmd.Start(); err != nil {
+	if err := startWithin(cmd, g.Bounds.limits(packing, v.input()).Memory); err != nil {
 		return fmt.Errorf("start the pre-receive hook: %w", err)
 	}
 	_ = cmd.Wait()   // Only its exit status counts.

@@ -2,4 +2,4 @@
 
 package stock
 
-func limitMemory(int, uint64) {}
+func limitMemory(int, int64) {}

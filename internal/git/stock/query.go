@@ -7,59 +7,48 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
 )
 
-// What one query may allocate. Git streams a large blob unless it is a delta, for
-// which it holds base, delta and result.
-const (
-	walkMemory = 1 << 30
-	blobMemory = 3 << 30
-)
-
-// ErrMemory means that a query was stopped for the memory that it took.
-var ErrMemory = errors.New("the answer takes too much memory: ask for less, such as one path")
-
 // Query is a git command that only reads. Its revisions are ids, and its path
 // follows "--" and is literal, so nothing that a user typed can steer git.
 type Query struct {
-	args   []string
-	memory uint64
+	args []string
+	work work
 }
 
-func query(memory uint64, path string, args ...string) Query {
+func query(w work, path string, args ...string) Query {
 	if path != "" {
 		if !slices.Contains(args, "--") {
 			args = append(args, "--")
 		}
 		args = append(args, path)
 	}
-	return Query{args, memory}
+	return Query{args, w}
 }
 
 // String differs for any two queries.
 func (q Query) String() string { return fmt.Sprintf("git %q", q.args) }
 
 // Blob asks for a blob's content.
-func Blob(id object.ID) Query { return query(blobMemory, "", "cat-file", "blob", id.String()) }
+func Blob(id object.ID) Query { return query(reading, "", "cat-file", "blob", id.String()) }
 
 // History asks for the ids of commits, a line each, in the order of "git log".
 // Unless path is empty, they are those that changed it.
 func History(tip object.ID, path string, skip, limit int) Query {
-	return query(walkMemory, path, "rev-list", fmt.Sprint("--skip=", skip), fmt.Sprint("--max-count=", limit), tip.String())
+	return query(walking, path, "rev-list", fmt.Sprint("--skip=", skip), fmt.Sprint("--max-count=", limit), tip.String())
 }
 
 // Between is History for the commits that tip reaches and base does not.
 func Between(base, tip object.ID, limit int) Query {
-	return query(walkMemory, "", "rev-list", fmt.Sprint("--max-count=", limit), base.String()+".."+tip.String())
+	return query(walking, "", "rev-list", fmt.Sprint("--max-count=", limit), base.String()+".."+tip.String())
 }
 
 // MergeBase asks for the best common ancestors of two commits, each on a line that
 // begins with "^". Unlike merge-base, rev-parse does not fail if there is none.
 func MergeBase(a, b object.ID) Query {
-	return query(walkMemory, "", "rev-parse", a.String()+"..."+b.String())
+	return query(walking, "", "rev-parse", a.String()+"..."+b.String())
 }
 
 // Patch asks for the unified diff of two commits or trees.
@@ -75,17 +64,17 @@ func Changes(from, to object.ID, path string) Query {
 }
 
 func diff(from, to object.ID, path string, format ...string) Query {
-	return query(walkMemory, path, slices.Concat([]string{"diff-tree", "-r", "--find-renames"}, format, []string{from.String(), to.String()})...)
+	return query(walking, path, slices.Concat([]string{"diff-tree", "-r", "--find-renames"}, format, []string{from.String(), to.String()})...)
 }
 
 // Archive asks for a commit's files in one of git's formats, each under prefix.
 func Archive(commit object.ID, path, format, prefix string) Query {
-	return query(blobMemory, path, "archive", "--format="+format, "--prefix="+prefix, "--", commit.String())
+	return query(reading, path, "archive", "--format="+format, "--prefix="+prefix, "--", commit.String())
 }
 
 // Ask writes git's answer to w.
 func (g *Git) Ask(ctx context.Context, v *View, q Query, w *Bounded) error {
-	return g.runConfined(ctx, command{view: v, args: q.args, memory: q.memory, env: []string{"GIT_LITERAL_PATHSPECS=1"}}, w)
+	return g.runConfined(ctx, command{view: v, args: q.args, work: q.work, env: []string{"GIT_LITERAL_PATHSPECS=1"}}, w)
 }
 
 // runConfined is run for a command whose work a repository's content decides.
@@ -99,8 +88,8 @@ func (g *Git) runConfined(ctx context.Context, c command, w *Bounded) error {
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=uploadArchive.allowUnreachable", "GIT_CONFIG_VALUE_0=true",
 	)
 	err := g.run(ctx, c)
-	if failure, ok := errors.AsType[*Failure](err); ok && slices.ContainsFunc(failure.Messages, saysOutOfMemory) {
-		return ErrMemory
+	if errors.Is(err, ErrMemory) || errors.Is(err, ErrNoProgress) {
+		return fmt.Errorf("%w: ask for less, such as one path", err)
 	}
 	return cmp.Or(w.overflow(), err) // Git only saw its pipe break.
 }
@@ -115,10 +104,4 @@ func (g *Git) shadowVerifiers(v *View) error {
 		}
 	}
 	return nil
-}
-
-// saysOutOfMemory knows the words of git, of zlib and of the C library.
-func saysOutOfMemory(message string) bool {
-	message = strings.ToLower(message)
-	return strings.Contains(message, "out of memory") || strings.Contains(message, "cannot allocate memory")
 }

@@ -26,9 +26,9 @@ func TestAQueryIsStoppedAtItsMemoryLimit(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	git.Bounds.Memory = 128 << 20
 	for tree, want := range map[object.ID]error{objects[2].ID: nil, objects[4].ID: ErrMemory} {
 		q := Changes(objects[0].ID, tree, "")
-		q.memory = 32 << 20
 		if err := git.Ask(t.Context(), &View{dir: repo.Dir}, q, &Bounded{W: io.Discard, Limit: MaxAnswer(0)}); !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}

@@ -80,11 +80,8 @@ func (g *Git) PackBeyond(ctx context.Context, v *View, tips, known iter.Seq[obje
 
 // packObjects returns the name of the files that git wrote, without their suffixes.
 func (g *Git) packObjects(ctx context.Context, v *View, base string, stdin io.Reader, progress io.Writer, options ...string) (string, error) {
-	args := append([]string{"pack-objects", "--delta-base-offset"}, options...)
-	if progress != nil {
-		args = append(args, "--progress")
-	}
+	args := append([]string{"pack-objects", "--delta-base-offset", "--progress"}, options...) // The watchdog needs to see progress.
 	var sum strings.Builder
-	err := g.run(ctx, command{view: v, args: append(args, base), stdin: stdin, stdout: &sum, progress: progress, background: true})
+	err := g.run(ctx, command{view: v, args: append(args, base), stdin: stdin, stdout: &sum, progress: progress, work: repacking})
 	return base + "-" + strings.TrimSpace(sum.String()), err
 }

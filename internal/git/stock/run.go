@@ -7,9 +7,12 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/refkeeper/refkeeper/internal/units"
 )
 
 const (
@@ -25,10 +28,10 @@ type command struct {
 	stdin  io.Reader
 	stdout io.Writer
 	// progress, if set, gets a copy of the standard error.
-	progress   io.Writer
-	background bool
-	// memory, if set, is how many bytes git may allocate.
-	memory uint64
+	progress io.Writer
+	work     work
+	// relayed, if set, has the end of the errors of git's children, which git does not repeat.
+	relayed *tail
 }
 
 // Failure is git's refusal of its input, in its own words.
@@ -44,6 +47,8 @@ func (f *Failure) Error() string {
 
 // run returns when git and all its children have ended.
 func (g *Git) run(ctx context.Context, c command) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	cmd := inOwnGroup(exec.CommandContext(ctx, g.path, c.args...))
 	cmd.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "LC_ALL=C",
@@ -52,21 +57,61 @@ func (g *Git) run(ctx context.Context, c command) error {
 	if c.view != nil {
 		cmd.Dir, cmd.Env = c.view.dir, append(cmd.Env, "GIT_DIR=.")
 	}
+	limits := g.Bounds.limits(c.work, c.input())
+	watchdog := newWatchdog(limits.Stall, func() {
+		stop(fmt.Errorf("%w for %s (see the server's --git-stall-timeout)", ErrNoProgress, limits.Stall))
+	})
+	defer watchdog.stop()
 	stderr := &tail{copy: c.progress}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.stdin, c.stdout, stderr
-	if err := cmd.Start(); err != nil {
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.stdin, watchdog.watch(c.stdout), watchdog.watch(stderr)
+	if err := startWithin(cmd, limits.Memory); err != nil {
 		return fmt.Errorf("start git %s: %w", c.args[0], err)
 	}
-	if c.background {
+	if c.work == repacking {
 		_ = syscall.Setpriority(syscall.PRIO_PGRP, cmd.Process.Pid, lowest) // It may have ended already.
 	}
-	if c.memory > 0 {
-		limitMemory(cmd.Process.Pid, c.memory)
+	err := cmd.Wait()
+	if err == nil {
+		return nil
 	}
-	if err := cmd.Wait(); err != nil {
-		return explain(ctx, c.args[0], err, string(stderr.data))
+	err = explain(ctx, c.args[0], err, string(stderr.data))
+	if c.ranOutOfMemory(err) {
+		return fmt.Errorf("%w, over %s (see the server's --git-memory)", ErrMemory, units.Size(limits.Memory))
 	}
+	return err
+}
+
+func (c command) ranOutOfMemory(err error) bool {
+	failure, ok := errors.AsType[*Failure](err)
+	if !ok {
+		return false
+	}
+	return slices.ContainsFunc(failure.Messages, saysOutOfMemory) || c.relayed != nil && saysOutOfMemory(string(c.relayed.data))
+}
+
+// startWithin starts cmd with a limit on its memory. That can be set only once it
+// runs, so its input is held back until then: git starts no child before it has read it.
+func startWithin(cmd *exec.Cmd, memory int64) error {
+	limited := make(chan struct{})
+	defer close(limited)
+	if _, isFile := cmd.Stdin.(*os.File); cmd.Stdin != nil && !isFile {
+		cmd.Stdin = heldBack{cmd.Stdin, limited}
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	limitMemory(cmd.Process.Pid, memory)
 	return nil
+}
+
+type heldBack struct {
+	r     io.Reader
+	until <-chan struct{}
+}
+
+func (h heldBack) Read(p []byte) (int, error) {
+	<-h.until
+	return h.r.Read(p)
 }
 
 // explain tells our own troubles from a fault in git's input. Git's standard
@@ -100,7 +145,8 @@ type tail struct {
 }
 
 func (t *tail) Write(p []byte) (int, error) {
-	if t.data = append(t.data, p...); len(t.data) > maxStderr {
+	t.data = append(t.data, p[max(0, len(p)-maxStderr):]...)
+	if len(t.data) > maxStderr {
 		t.data = append(t.data[:0], t.data[len(t.data)-maxStderr/2:]...)
 	}
 	if t.copy != nil {

@@ -58,7 +58,7 @@ func TestARemoteArchiveIsConfined(t *testing.T) {
 
 	// The limit is set just after the start, so this stand-in for git waits for it.
 	out.Reset()
-	limited := &Git{path: writeScript(t, "git", `for i in $(seq 3000); do [ "$(ulimit -d)" = unlimited ] || break; sleep 0.01; done; echo "$1 $(ulimit -d)"`)}
+	limited := New(writeScript(t, "git", `for i in $(seq 3000); do [ "$(ulimit -d)" = unlimited ] || break; sleep 0.01; done; echo "$1 $(ulimit -d)"`))
 	if err := archive(limited, MaxAnswer(0), &out); err != nil || !strings.Contains(out.String(), "upload-archive--writer 3145728") {
 		t.Errorf("want the writer to have 3 GiB: %v: %q", err, out.String())
 	}

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/access"
-	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/trace"
 )
 
@@ -71,7 +71,7 @@ func (v *visit) serveInTime() error {
 	defer cancel()
 	err := v.route.serve(v)
 	if err != nil && errors.Is(v.ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("%w: the page took more than %s: %w", stock.ErrBusy, pageTime, err)
+		return fmt.Errorf("%w: the page took more than %s: %w", share.ErrBusy, pageTime, err)
 	}
 	return err
 }

@@ -1,0 +1,64 @@
+package stock
+
+import (
+	"io"
+	"sync"
+	"time"
+)
+
+// keepAlive is the packet that upload-pack sends while pack-objects is silent.
+const keepAlive = "0005\x01"
+
+// watchdog goes off when a process has written nothing for a time. The processor
+// time that it uses proves nothing: git can walk a few repeated trees for days.
+type watchdog struct {
+	patience time.Duration
+
+	mu      sync.Mutex
+	timer   *time.Timer
+	writing int
+}
+
+func newWatchdog(patience time.Duration, alarm func()) *watchdog {
+	return &watchdog{patience: patience, timer: time.AfterFunc(patience, alarm)}
+}
+
+// stop must follow the last write.
+func (d *watchdog) stop() { d.timer.Stop() }
+
+// watch returns a writer to w that counts as progress, for as long as w takes.
+func (d *watchdog) watch(w io.Writer) io.Writer {
+	if w == nil {
+		return nil
+	}
+	return watchedWriter{d, w}
+}
+
+func (d *watchdog) pause() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.writing++
+	d.timer.Stop()
+}
+
+func (d *watchdog) resume() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.writing--
+	if d.writing == 0 {
+		d.timer.Reset(d.patience)
+	}
+}
+
+type watchedWriter struct {
+	watchdog *watchdog
+	w        io.Writer
+}
+
+func (w watchedWriter) Write(p []byte) (int, error) {
+	if string(p) != keepAlive {
+		w.watchdog.pause()
+		defer w.watchdog.resume()
+	}
+	return w.w.Write(p)
+}
