@@ -28,15 +28,21 @@ type RunOptions struct {
 
 // Run serves until ctx ends. Then /readyz fails, while all else goes on for the delay.
 func (s *Server) Run(ctx context.Context, listener net.Listener, o RunOptions) error {
+	var answers unframed
 	server := &http.Server{
-		Handler:           o.Proxies.forward(s),
+		Handler:           answers.guard(o.Proxies.forward(s)),
+		ConnContext:       withSocket,
 		ReadHeaderTimeout: s.stall,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
+	cutOff := func() {
+		answers.reset()
+		_ = server.Close() // Only the listener can fail to close.
+	}
 	defer s.running.Wait()
-	defer server.Close()
+	defer cutOff()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
@@ -50,7 +56,7 @@ func (s *Server) Run(ctx context.Context, listener net.Listener, o RunOptions) e
 	time.Sleep(o.DrainDelay)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), o.Grace)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	defer context.AfterFunc(ctx, cutOff)()
 	s.drain()
 	if err := server.Shutdown(ctx); errors.Is(err, context.DeadlineExceeded) {
 		s.log.Warn("cut off the requests that were still running")
