@@ -14,8 +14,8 @@ func staysBehind(key string) bool {
 	return strings.HasPrefix(key, copystate.Prefix) || strings.HasPrefix(key, member.Prefix) || upkeep.IsBookkeeping(key)
 }
 
-// isSetting reports whether merely starting a server can write a key. A
+// isSetting reports whether merely running a server can write a key. A
 // destination that has its own value keeps it, and is not refused for it.
 func isSetting(key string) bool {
-	return key == "access/admin" || key == upkeep.RetentionKey || key == "settings/ssh-host-key"
+	return key == "access/admin" || key == upkeep.RetentionKey || key == "settings/ssh-host-key" || key == "settings/ssh-other-host-keys"
 }

@@ -1,7 +1,12 @@
 package sshkey
 
 import (
+	"crypto"
+	"crypto/ecdsa"
 	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/rsa"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -17,9 +22,35 @@ type Private struct {
 	PEM string
 }
 
+// rsaBits is the size that ssh-keygen chooses.
+const rsaBits = 3072
+
+// Types lists the types of key that GenerateType makes, best first.
+func Types() []string { return []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoRSA} }
+
+// Type is the name that known_hosts has for the key's type.
+func (p *Private) Type() string { return p.PublicKey().Type() }
+
+// Fingerprint is that of the public key.
+func (p *Private) Fingerprint() string { return ssh.FingerprintSHA256(p.PublicKey()) }
+
 // Generate makes an Ed25519 key.
-func Generate() (*Private, error) {
-	_, key, err := ed25519.GenerateKey(nil)
+func Generate() (*Private, error) { return GenerateType(ssh.KeyAlgoED25519) }
+
+// GenerateType makes a key of one of Types. An RSA key can take seconds.
+func GenerateType(keyType string) (*Private, error) {
+	var key crypto.PrivateKey
+	var err error
+	switch keyType {
+	case ssh.KeyAlgoED25519:
+		_, key, err = ed25519.GenerateKey(rand.Reader)
+	case ssh.KeyAlgoECDSA256:
+		key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	case ssh.KeyAlgoRSA:
+		key, err = rsa.GenerateKey(rand.Reader, rsaBits)
+	default:
+		err = fmt.Errorf("keys of the type %q cannot be generated", keyType)
+	}
 	if err != nil {
 		return nil, err
 	}

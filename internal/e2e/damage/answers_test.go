@@ -49,6 +49,7 @@ func (m *sample) ask(t *testing.T, server *harness.Server) answers {
 		all[question] = answer{text: fmt.Sprint(server.WithToken(token).Get("/api/v1/repos").Status)}
 	}
 	all["host key"] = answer{text: server.HostKeyFingerprint()}
+	all["other host keys"] = answer{text: server.OtherHostKeys()}
 	return all
 }
 

@@ -71,7 +71,8 @@ var kinds = []kind{
 
 	{pattern: "format", cure: repairAll},
 	{pattern: "settings/retention", cure: repairAllFrom},
-	{pattern: "settings/ssh-host-key", instead: map[string]string{"host key": "^$"}, cure: repairAllFrom},
+	{pattern: "settings/ssh-host-key", instead: map[string]string{"host key": "^$", "other host keys": "^$"}, cure: repairAllFrom},
+	{pattern: "settings/ssh-other-host-keys", instead: map[string]string{"other host keys": "^$"}, cure: repairAllFrom},
 	{pattern: "access/admin", cure: resetAdmin},
 	{pattern: "access/tokens/…", cure: repairAll},
 	{pattern: "access/revoked/…", cure: repairAll},

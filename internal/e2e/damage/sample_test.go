@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/crypto/ssh"
+
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/manifest"
@@ -48,6 +50,7 @@ type sample struct {
 // newSample fills a site. It writes the backup first and copies it in, so the site has a copy's keys too.
 func newSample(t *testing.T, s site) *sample {
 	options := harness.Options{OwnToken: true, Args: []string{"--retain", "90d", "--no-webhooks", "--webhook-allow", "loopback"}}
+	options.Args = append(options.Args, "--ssh-host-key", harness.NewKey(t).File, "--ssh-host-key", harness.NewKeyOfType(t, ssh.KeyAlgoECDSA256).File)
 	server := harness.Start(t, options.WithSSH())
 	m := &sample{backup: server.Options.Store}
 	git := writeApp(t, server)

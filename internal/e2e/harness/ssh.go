@@ -2,9 +2,7 @@ package harness
 
 import (
 	"bytes"
-	"crypto/ed25519"
 	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"net"
 	"net/http"
@@ -17,12 +15,14 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/refkeeper/refkeeper/internal/sshkey"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
 var (
-	sshAddress = regexp.MustCompile(`(?m)^SSH is at (\S+), `)
-	sshHostKey = regexp.MustCompile(`(?m)^SSH is at .* host key (\S+)\n`)
+	sshAddress   = regexp.MustCompile(`(?m)^SSH is at (\S+), `)
+	sshHostKey   = regexp.MustCompile(`(?m)^SSH is at .* host key (\S+)\n`)
+	sshOtherKeys = regexp.MustCompile(`(?m)((?:^Its \S+ host key is \S+\n)+)`)
 )
 
 // sshConfig sends every host name to one server, which must always show the same key.
@@ -54,30 +54,36 @@ func (s *Server) SSHAddress() string { return s.printed(sshAddress) }
 // HostKeyFingerprint is the one that the server printed.
 func (s *Server) HostKeyFingerprint() string { return s.printed(sshHostKey) }
 
+// OtherHostKeys are the lines in which the server printed its other keys' fingerprints.
+func (s *Server) OtherHostKeys() string { return s.printed(sshOtherKeys) }
+
 // SSHURL is a repository's address in the form that has a port.
 func (s *Server) SSHURL(name string) string {
 	return "ssh://git@" + s.SSHAddress() + "/" + name + ".git"
 }
 
-// Key is a user's Ed25519 key, with a known_hosts of its own.
+// Key is a user's or a host's key, with a known_hosts of its own.
 type Key struct {
 	ssh.Signer
 	// File is the private key, and PublicFile the public one.
 	File, PublicFile, KnownHosts string
 }
 
-// NewKey makes a key that no server knows.
+// NewKey makes an Ed25519 key that no server knows.
 func NewKey(t testing.TB) Key {
 	t.Helper()
-	_, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
-	block, err := ssh.MarshalPrivateKey(private, "")
+	return NewKeyOfType(t, ssh.KeyAlgoED25519)
+}
+
+// NewKeyOfType is NewKey for any of sshkey.Types.
+func NewKeyOfType(t testing.TB, keyType string) Key {
+	t.Helper()
+	private, err := sshkey.GenerateType(keyType)
 	must(t, err)
 	dir := t.TempDir()
 	k := Key{File: filepath.Join(dir, "id"), PublicFile: filepath.Join(dir, "id.pub"), KnownHosts: filepath.Join(dir, "known_hosts")}
-	k.Signer, err = ssh.NewSignerFromKey(private)
-	must(t, err)
-	must(t, os.WriteFile(k.File, pem.EncodeToMemory(block), 0o600))
+	k.Signer = private.Signer
+	must(t, os.WriteFile(k.File, []byte(private.PEM), 0o600))
 	must(t, os.WriteFile(k.PublicFile, ssh.MarshalAuthorizedKey(k.PublicKey()), 0o600))
 	return k
 }

@@ -24,8 +24,7 @@ var errNoHostKey = errors.New("the server's host key is missing or damaged: tell
 
 // handshake takes any user name: the key alone says who is calling.
 func (s *Server) handshake(ctx context.Context, socket net.Conn) (*ssh.ServerConn, <-chan ssh.NewChannel, <-chan *ssh.Request, error) {
-	hostKey := s.hostKey.Load()
-	if hostKey == nil {
+	if s.hostKeys.first.Load() == nil {
 		// RFC 4253, section 4.2, allows lines before the version. "ssh -v" shows them.
 		_, _ = io.WriteString(watchedSocket{socket, s.config.Stall}, "refkeeper: "+errNoHostKey.Error()+"\r\n") // The client may have gone.
 		return nil, nil, nil, errNoHostKey
@@ -33,16 +32,27 @@ func (s *Server) handshake(ctx context.Context, socket net.Conn) (*ssh.ServerCon
 	ctx, cancel := context.WithTimeout(ctx, s.config.Stall)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	greeted, algorithms, err := greet(watchedSocket{socket, s.config.Stall})
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	hostKeys, err := s.hostKeys.offer(ctx, algorithms)
+	if err != nil {
+		s.turnAway(socket.RemoteAddr(), "choose a host key", "", err) // At this step, SSH has no way to tell the client.
+		return nil, nil, nil, err
+	}
 	config := &ssh.ServerConfig{
-		ServerVersion:           "SSH-2.0-Refkeeper",
+		ServerVersion:           serverVersion,
 		MaxAuthTries:            maxKeysOffered,
 		PublicKeyAuthAlgorithms: ssh.SupportedAlgorithms().PublicKeyAuths,
 		PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
 			return s.admit(ctx, socket.RemoteAddr(), key.Marshal())
 		},
 	}
-	config.AddHostKey(hostKey.Signer)
-	return ssh.NewServerConn(watchedSocket{socket, s.config.Stall}, config)
+	for _, key := range hostKeys {
+		config.AddHostKey(key)
+	}
+	return ssh.NewServerConn(greeted, config)
 }
 
 // admit is asked before the client has proved that it holds the key. The library

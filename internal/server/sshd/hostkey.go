@@ -6,19 +6,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
 
-	"github.com/refkeeper/refkeeper/internal/backoff"
-	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/sshkey"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
+// The host keys are in two records, because the first release reads only one key.
 const (
+	// hostKeyKey holds the store's first key.
 	hostKeyKey = "settings/ssh-host-key"
-	// hostKeyEvery is how soon a key that another node imported is shown here.
-	hostKeyEvery = 3 * time.Second
+	// otherKeysKey holds the keys of all other types.
+	otherKeysKey = "settings/ssh-other-host-keys"
 )
 
 // hostKeyRecord is stored as the key's PEM text. Its key is nil in a store that has none.
@@ -45,12 +45,71 @@ func (r *hostKeyRecord) UnmarshalJSON(data []byte) error {
 	return key.PublicKey().Verify(data, signature)
 }
 
-// HostKey returns the key that all nodes of a store share, and makes one if there
-// never was one. imported, unless nil, replaces it. Otherwise a key that is lost or
-// damaged is store.ErrCorrupt.
+// otherKey is a host key beside the first.
+type otherKey struct {
+	Private hostKeyRecord `json:"key"`
+	// Fallback marks a key that was generated after clients may have learned another.
+	Fallback bool `json:"fallback,omitempty"`
+}
+
+// UnmarshalJSON refuses an entry that has no key.
+func (k *otherKey) UnmarshalJSON(data []byte) error {
+	type fields otherKey
+	if err := json.Unmarshal(data, (*fields)(k)); err != nil {
+		return err
+	}
+	if k.Private.key == nil {
+		return errors.New("the key is missing")
+	}
+	return nil
+}
+
+// otherKeys has at most one key of each type. One of the first key's type is not used.
+type otherKeys struct {
+	Keys []otherKey `json:"keys"`
+}
+
+// ofType returns nil if there is no such key.
+func (o *otherKeys) ofType(keyType string) *otherKey {
+	for i := range o.Keys {
+		if o.Keys[i].Private.key.Type() == keyType {
+			return &o.Keys[i]
+		}
+	}
+	return nil
+}
+
+// holds reports whether that very key is among them.
+func (o *otherKeys) holds(key *sshkey.Private) bool {
+	held := o.ofType(key.Type())
+	return held != nil && held.Private.key.Fingerprint() == key.Fingerprint()
+}
+
+// put replaces the key of the same type, and reports whether that changed anything.
+func (o *otherKeys) put(key *sshkey.Private, fallback bool) bool {
+	entry := otherKey{hostKeyRecord{key}, fallback}
+	switch held := o.ofType(key.Type()); {
+	case held == nil:
+		o.Keys = append(o.Keys, entry)
+	case o.holds(key) && held.Fallback == fallback:
+		return false
+	default:
+		*held = entry
+	}
+	return true
+}
+
+// missingTypes lists the types that can be generated, and that no key has.
+func (o *otherKeys) missingTypes() []string {
+	return slices.DeleteFunc(sshkey.Types(), func(keyType string) bool { return o.ofType(keyType) != nil })
+}
+
+// HostKey returns the first host key of a store, and makes one if there never was
+// one. imported, unless nil, replaces it. Otherwise a key that is lost or damaged is
+// store.ErrCorrupt.
 func HostKey(ctx context.Context, s store.Mutable, imported *sshkey.Private) (key *sshkey.Private, err error) {
 	if imported != nil {
-		key, err = imported, replaceHostKey(ctx, s, imported)
+		key, err = imported, restore(ctx, s, hostKeyKey, hostKeyRecord{imported})
 	} else {
 		key, err = sshkey.Generate()
 	}
@@ -73,53 +132,10 @@ func HostKey(ctx context.Context, s store.Mutable, imported *sshkey.Private) (ke
 	return stored.key, nil
 }
 
-// replaceHostKey stores key unless the store has a sound one.
-func replaceHostKey(ctx context.Context, s store.Mutable, key *sshkey.Private) error {
-	if err := record.Replace(ctx, s, hostKeyKey, hostKeyRecord{key}); err != nil {
+// restore stores a witnessed record, unless the store has a sound one.
+func restore[T any](ctx context.Context, s store.Mutable, key string, value T) error {
+	if err := record.Replace(ctx, s, key, value); err != nil {
 		return err
 	}
-	return record.Witness(ctx, s, hostKeyKey)
-}
-
-// InspectHostKey reports a host key that is lost or damaged, as a damage.Inspector does.
-func InspectHostKey(ctx context.Context, s store.Mutable) ([]damage.Finding, error) {
-	_, err := record.LoadWitnessed[hostKeyRecord](ctx, s, hostKeyKey)
-	if !errors.Is(err, store.ErrCorrupt) {
-		return nil, err
-	}
-	return []damage.Finding{{Key: hostKeyKey, Problem: err.Error(), Copyable: true, Fix: &damage.Fix{
-		Description: "Make a new SSH host key, which every client that knows the old one will warn of",
-		Apply: func(ctx context.Context) error {
-			key, err := sshkey.Generate()
-			if err != nil {
-				return err
-			}
-			return replaceHostKey(ctx, s, key)
-		},
-	}}}, nil
-}
-
-// followHostKey runs until ctx ends. While the store cannot be read, the last key
-// holds. If the stored one is lost or damaged, this node puts back its own, which may
-// be the only copy left.
-func (s *Server) followHostKey(ctx context.Context) {
-	for backoff.Sleep(ctx, hostKeyEvery) == nil {
-		stored, err := record.Load[hostKeyRecord](ctx, s.node.Store, hostKeyKey)
-		own := s.hostKey.Load()
-		switch {
-		case stored.key != nil:
-			s.hostKey.Store(stored.key)
-		case own != nil && (err == nil || errors.Is(err, store.ErrCorrupt)):
-			s.restoreHostKey(ctx, own)
-		}
-	}
-}
-
-func (s *Server) restoreHostKey(ctx context.Context, own *sshkey.Private) {
-	if err := replaceHostKey(ctx, s.node.Store, own); err != nil {
-		s.log.Error("the stored SSH host key was missing or damaged, and it is unknown whether this node put back its copy",
-			"key", hostKeyKey, "error", err)
-		return
-	}
-	s.log.Warn("the stored SSH host key was missing or damaged, so this node put back its copy", "key", hostKeyKey)
+	return record.Witness(ctx, s, key)
 }

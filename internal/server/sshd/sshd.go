@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -17,7 +16,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/metrics"
 	"github.com/refkeeper/refkeeper/internal/node"
 	"github.com/refkeeper/refkeeper/internal/server/reqlog"
-	"github.com/refkeeper/refkeeper/internal/sshkey"
 	"github.com/refkeeper/refkeeper/internal/trace"
 )
 
@@ -43,23 +41,25 @@ type Server struct {
 	config   Config
 	log      *slog.Logger
 	requests reqlog.Log
-	hostKey  atomic.Pointer[sshkey.Private]
+	hostKeys *HostKeys
 	// sessions holds a token for each that is open.
 	sessions chan struct{}
 }
 
-// New takes its key from HostKey. With nil, it refuses connections until the store has one.
-func New(n *node.Node, hostKey *sshkey.Private, config Config, log *slog.Logger) *Server {
-	s := &Server{node: n, config: config, log: log, requests: reqlog.Log{Logger: log, Metrics: n.Metrics}, sessions: make(chan struct{}, config.MaxConnections)}
-	s.hostKey.Store(hostKey)
-	return s
+// New returns a server that refuses connections for as long as hostKeys lacks the first key.
+func New(n *node.Node, hostKeys *HostKeys, config Config, log *slog.Logger) *Server {
+	return &Server{
+		node: n, config: config, log: log, hostKeys: hostKeys,
+		requests: reqlog.Log{Logger: log, Metrics: n.Metrics},
+		sessions: make(chan struct{}, config.MaxConnections),
+	}
 }
 
 // Run serves until ctx ends. Then it closes the listener and the idle connections,
 // and waits for the others until the grace is over.
 func (s *Server) Run(ctx context.Context, listener net.Listener) {
 	var running sync.WaitGroup
-	running.Go(func() { s.followHostKey(ctx) })
+	running.Go(func() { s.hostKeys.follow(ctx) })
 	work, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
 

@@ -1,0 +1,185 @@
+package sshd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/backoff"
+	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/sshkey"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// hostKeyEvery is how soon a key that another node imported is shown here.
+const hostKeyEvery = 3 * time.Second
+
+// HostKeys is a node's copy of the keys that all nodes of a store share.
+//
+// The first key and the imported ones are the main keys, which clients may have known
+// for years. Fallback keys of the remaining types are made when a client first needs one.
+type HostKeys struct {
+	store store.Mutable
+	log   *slog.Logger
+	// first and others are nil until their record has been read.
+	first  atomic.Pointer[hostKeyRecord]
+	others atomic.Pointer[otherKeys]
+	// generated has a key of each type. It is made once, so that callers who have not
+	// signed in cannot keep the node busy with RSA.
+	generated func() ([]*sshkey.Private, error)
+}
+
+// NewHostKeys has no key until Load is called.
+func NewHostKeys(s store.Mutable, log *slog.Logger) *HostKeys {
+	return &HostKeys{store: s, log: log, generated: sync.OnceValues(generateEachType)}
+}
+
+func generateEachType() (keys []*sshkey.Private, err error) {
+	for _, keyType := range sshkey.Types() {
+		key, err := sshkey.GenerateType(keyType)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
+// Load reads the keys, after each imported one has replaced the stored key of its type.
+// If a record is lost or damaged it fails with store.ErrCorrupt, and h still serves what it can.
+func (h *HostKeys) Load(ctx context.Context, imported []*sshkey.Private) error {
+	replacement, err := h.replacementForFirst(ctx, imported)
+	if err != nil {
+		return fmt.Errorf("the SSH host keys: %w", err)
+	}
+	first, err := HostKey(ctx, h.store, replacement)
+	if err != nil {
+		return err
+	}
+	h.first.Store(&hostKeyRecord{first})
+	return h.updateOthers(ctx, func(others *otherKeys) (changed bool) {
+		for _, key := range imported {
+			if key.Type() != first.Type() && others.put(key, false) {
+				changed = true
+			}
+		}
+		return changed
+	})
+}
+
+// replacementForFirst returns the imported key that belongs in the first key's record, or nil.
+func (h *HostKeys) replacementForFirst(ctx context.Context, imported []*sshkey.Private) (*sshkey.Private, error) {
+	if len(imported) == 0 {
+		return nil, nil
+	}
+	first, err := record.Load[hostKeyRecord](ctx, h.store, hostKeyKey)
+	if err != nil && !errors.Is(err, store.ErrCorrupt) {
+		return nil, err
+	}
+	others, err := record.Load[otherKeys](ctx, h.store, otherKeysKey)
+	if err != nil && !errors.Is(err, store.ErrCorrupt) {
+		return nil, err
+	}
+	for _, key := range imported {
+		if first.key != nil && key.Type() == first.key.Type() {
+			return key, nil
+		}
+		// A flag that was left over from importing another key must not hide the loss of the first.
+		if first.key == nil && !others.holds(key) {
+			return key, nil
+		}
+	}
+	return nil, nil
+}
+
+func (h *HostKeys) updateOthers(ctx context.Context, change func(*otherKeys) bool) error {
+	others, err := record.UpdateWitnessed(ctx, h.store, otherKeysKey, change)
+	if errors.Is(err, store.ErrCorrupt) {
+		return fmt.Errorf(`%w: run "refkeeper repo repair --all --from BACKUP"`, err)
+	}
+	if err != nil {
+		return fmt.Errorf("the other SSH host keys: %w", err)
+	}
+	if len(others.Keys) > 0 {
+		h.others.Store(&others)
+	}
+	return nil
+}
+
+// List returns the keys in use. main begins with the first key, and is empty without it.
+func (h *HostKeys) List() (main, fallback []*sshkey.Private) {
+	first, others := h.first.Load(), h.others.Load()
+	if first == nil {
+		return nil, nil
+	}
+	main = append(main, first.key)
+	if others == nil {
+		return main, nil
+	}
+	for _, other := range others.Keys {
+		switch key := other.Private.key; {
+		case key.Type() == first.key.Type():
+		case other.Fallback:
+			fallback = append(fallback, key)
+		default:
+			main = append(main, key)
+		}
+	}
+	return main, fallback
+}
+
+// addFallbacks stores a key of each type that has none. Of several nodes, the first wins.
+func (h *HostKeys) addFallbacks(ctx context.Context) error {
+	firstType := h.first.Load().key.Type()
+	missing := func(others *otherKeys) []string {
+		return slices.DeleteFunc(others.missingTypes(), func(keyType string) bool { return keyType == firstType })
+	}
+	if others := h.others.Load(); others != nil && len(missing(others)) == 0 {
+		return nil
+	}
+	generated, err := h.generated()
+	if err != nil {
+		return err
+	}
+	return h.updateOthers(ctx, func(others *otherKeys) bool {
+		types := missing(others)
+		for _, key := range generated {
+			if slices.Contains(types, key.Type()) {
+				others.put(key, true)
+			}
+		}
+		return len(types) > 0
+	})
+}
+
+// follow keeps the copy up to date until ctx ends.
+func (h *HostKeys) follow(ctx context.Context) {
+	for backoff.Sleep(ctx, hostKeyEvery) == nil {
+		refresh(ctx, h, hostKeyKey, &h.first)
+		refresh(ctx, h, otherKeysKey, &h.others)
+	}
+}
+
+// refresh reads one record again. While the store cannot be read, the node's copy holds.
+// If the record is lost or damaged, the node puts back its copy, which may be the only one left.
+func refresh[T any](ctx context.Context, h *HostKeys, key string, held *atomic.Pointer[T]) {
+	own := held.Load()
+	stored, err := record.Load[*T](ctx, h.store, key)
+	if stored != nil {
+		held.CompareAndSwap(own, stored) // A connection may have stored a newer one meanwhile.
+		return
+	}
+	if own == nil || err != nil && !errors.Is(err, store.ErrCorrupt) {
+		return
+	}
+	if err := restore(ctx, h.store, key, own); err != nil {
+		h.log.Error("the stored SSH host key was missing or damaged, and it is unknown whether this node put back its copy", "key", key, "error", err)
+		return
+	}
+	h.log.Warn("the stored SSH host key was missing or damaged, so this node put back its copy", "key", key)
+}

@@ -1,0 +1,122 @@
+package sshd
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/refkeeper/refkeeper/internal/disk/disktest"
+	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/sshkey"
+	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/store/storetest"
+)
+
+func generate(t *testing.T, keyType string) *sshkey.Private {
+	key, err := sshkey.GenerateType(keyType)
+	disktest.Must(t, err)
+	return key
+}
+
+// startNode leaves RSA out of the fallback keys, since it is slow.
+func startNode(t *testing.T, s store.Mutable, imported ...*sshkey.Private) (*HostKeys, error) {
+	h := NewHostKeys(s, slog.New(slog.DiscardHandler))
+	h.generated = func() ([]*sshkey.Private, error) {
+		return []*sshkey.Private{generate(t, ssh.KeyAlgoED25519), generate(t, ssh.KeyAlgoECDSA256)}, nil
+	}
+	return h, h.Load(t.Context(), imported)
+}
+
+func fingerprints(main, fallback []*sshkey.Private) (all []string) {
+	for _, key := range slices.Concat(main, fallback) {
+		all = append(all, key.Fingerprint())
+	}
+	return all
+}
+
+func applyFixes(t *testing.T, s store.Mutable, wantKey string) {
+	findings, err := InspectHostKey(t.Context(), s)
+	if err != nil || len(findings) != 1 || findings[0].Key != wantKey {
+		t.Fatalf("found %+v: %v", findings, err)
+	}
+	disktest.Must(t, findings[0].Fix.Apply(t.Context()))
+}
+
+func TestNoFallbackKeyIsMadeBeforeAClientNeedsIt(t *testing.T) {
+	s := storetest.NewMemory()
+	h, err := startNode(t, s)
+	disktest.Must(t, err)
+	for _, algorithms := range [][]string{nil, {ssh.KeyAlgoRSASHA512, ssh.KeyAlgoED25519}} {
+		_, err = h.offer(t.Context(), algorithms)
+		disktest.Must(t, err)
+	}
+	if _, err := s.Load(t.Context(), otherKeysKey, store.Absent); !errors.Is(err, store.ErrNotFound) {
+		t.Errorf("loading the other keys: got %v, want that there are none", err)
+	}
+}
+
+func TestLostFallbackKeysArePutBackOrRefusedButNeverReplacedUnasked(t *testing.T) {
+	ctx, s, onlyECDSA := t.Context(), storetest.NewMemory(), []string{ssh.KeyAlgoECDSA256}
+	warm, err := startNode(t, s)
+	disktest.Must(t, err)
+	_, err = warm.offer(ctx, onlyECDSA)
+	disktest.Must(t, err)
+	s.Lose(otherKeysKey)
+
+	cold, err := startNode(t, s)
+	if _, offerErr := cold.offer(ctx, onlyECDSA); !errors.Is(err, store.ErrCorrupt) || !errors.Is(offerErr, store.ErrCorrupt) {
+		t.Fatalf("the start gave %v, and the offer %v", err, offerErr)
+	}
+	if offered, err := cold.offer(ctx, []string{ssh.KeyAlgoED25519}); err != nil || len(offered) != 1 {
+		t.Fatalf("the first key must still be served: got %d keys, %v", len(offered), err)
+	}
+	refresh(ctx, warm, otherKeysKey, &warm.others)
+	refresh(ctx, cold, otherKeysKey, &cold.others)
+	if got, want := fingerprints(cold.List()), fingerprints(warm.List()); len(want) != 2 || !slices.Equal(got, want) {
+		t.Fatalf("after they were put back: got %v, want %v", got, want)
+	}
+
+	s.Lose(otherKeysKey)
+	applyFixes(t, s, otherKeysKey)
+	repaired, err := startNode(t, s)
+	disktest.Must(t, err)
+	if offered, err := repaired.offer(ctx, onlyECDSA); err != nil || len(offered) != 2 {
+		t.Fatalf("after the repair: got %d keys, %v", len(offered), err)
+	}
+}
+
+func TestTheLossOfTheFirstKeyLeavesTheOthersAsTheyAre(t *testing.T) {
+	s, first, other := storetest.NewMemory(), generate(t, ssh.KeyAlgoECDSA256), generate(t, ssh.KeyAlgoED25519)
+	_, err := startNode(t, s, first, other)
+	disktest.Must(t, err)
+	s.Lose(hostKeyKey)
+	if _, err := startNode(t, s, other); !errors.Is(err, store.ErrCorrupt) {
+		t.Fatalf("importing the other key again hid the loss: %v", err)
+	}
+	h, err := startNode(t, s, other, first)
+	disktest.Must(t, err)
+	if got, want := fingerprints(h.List()), []string{first.Fingerprint(), other.Fingerprint()}; !slices.Equal(got, want) {
+		t.Fatalf("after importing both: got %v, want %v", got, want)
+	}
+
+	s.Lose(hostKeyKey)
+	applyFixes(t, s, hostKeyKey)
+	h, err = startNode(t, s)
+	disktest.Must(t, err)
+	if got := fingerprints(h.List()); len(got) != 2 || got[1] != other.Fingerprint() {
+		t.Fatalf("after the repair: got %v, want a new key and %s", got, other.Fingerprint())
+	}
+}
+
+func TestAnEntryWithoutAKeyIsDamage(t *testing.T) {
+	for _, entry := range []string{`{}`, `null`, `{"key":null}`, `{"key":"text"}`} {
+		_, err := record.Decode[otherKeys](otherKeysKey, fmt.Appendf(nil, `{"version":1,"nonce":"A","value":{"keys":[%s]}}`, entry))
+		if !errors.Is(err, store.ErrCorrupt) {
+			t.Errorf("%s: got %v", entry, err)
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package sshd
+
+import (
+	"context"
+	"errors"
+
+	"github.com/refkeeper/refkeeper/internal/damage"
+	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/sshkey"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// InspectHostKey reports host keys that are lost or damaged, as a damage.Inspector does.
+func InspectHostKey(ctx context.Context, s store.Mutable) (findings []damage.Finding, err error) {
+	_, firstErr := record.LoadWitnessed[hostKeyRecord](ctx, s, hostKeyKey)
+	others, othersErr := record.LoadWitnessed[otherKeys](ctx, s, otherKeysKey)
+	for _, r := range []struct {
+		key     string
+		problem error
+		fix     damage.Fix
+	}{
+		{hostKeyKey, firstErr, damage.Fix{
+			Description: "Make a new SSH host key, which every client that knows the old one will warn of",
+			Apply:       func(ctx context.Context) error { return renewFirstKey(ctx, s, others) },
+		}},
+		{otherKeysKey, othersErr, damage.Fix{
+			Description: "Give up all SSH host keys but the first. Clients that know only those will warn, unless they are imported again",
+			Apply:       func(ctx context.Context) error { return restore(ctx, s, otherKeysKey, otherKeys{}) },
+		}},
+	} {
+		switch {
+		case errors.Is(r.problem, store.ErrCorrupt):
+			findings = append(findings, damage.Finding{Key: r.key, Problem: r.problem.Error(), Copyable: true, Fix: &r.fix})
+		case r.problem != nil:
+			return nil, r.problem
+		}
+	}
+	return findings, nil
+}
+
+// renewFirstKey chooses a type that displaces none of the other keys, if there is one.
+func renewFirstKey(ctx context.Context, s store.Mutable, others otherKeys) error {
+	types := others.missingTypes()
+	if len(types) == 0 {
+		types = sshkey.Types()
+	}
+	key, err := sshkey.GenerateType(types[0])
+	if err != nil {
+		return err
+	}
+	return restore(ctx, s, hostKeyKey, hostKeyRecord{key})
+}

@@ -1,0 +1,76 @@
+package sshd
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/refkeeper/refkeeper/internal/sshkey"
+)
+
+// offer returns the host keys for a client that named those algorithms, or nil if it is
+// not known which it takes.
+//
+// In SSH the client's order decides, and many clients do not order by what they know:
+// Go's prefers ECDSA even if it knows only our Ed25519 key, and would take the new key for
+// an attack. So fallback keys are offered only to a client that wants no main key.
+func (h *HostKeys) offer(ctx context.Context, algorithms []string) ([]ssh.Signer, error) {
+	main, _ := h.List()
+	wanted := wantedAlgorithms(algorithms)
+	isWanted := func(key *sshkey.Private) bool {
+		return slices.ContainsFunc(wanted, func(algorithm string) bool { return keyTypeOf(algorithm) == key.Type() })
+	}
+	if len(wanted) == 0 || slices.ContainsFunc(main, isWanted) {
+		return signers(main, nil)
+	}
+	if err := h.addFallbacks(ctx); err != nil {
+		return nil, err
+	}
+	return signers(h.List())
+}
+
+// signers leaves SHA-1 signatures only to a main RSA key, whose old clients may need them.
+func signers(main, fallback []*sshkey.Private) (all []ssh.Signer, err error) {
+	for _, key := range main {
+		all = append(all, key.Signer)
+	}
+	for _, key := range fallback {
+		signer := key.Signer
+		if key.Type() == ssh.KeyAlgoRSA {
+			signer, err = ssh.NewSignerWithAlgorithms(signer.(ssh.AlgorithmSigner), []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256})
+			if err != nil {
+				return nil, err
+			}
+		}
+		all = append(all, signer)
+	}
+	return all, nil
+}
+
+func keyTypeOf(algorithm string) string {
+	if algorithm == ssh.KeyAlgoRSASHA256 || algorithm == ssh.KeyAlgoRSASHA512 {
+		return ssh.KeyAlgoRSA
+	}
+	return algorithm
+}
+
+// wantedAlgorithms returns all of a client's algorithms, unless their order shows which
+// keys it knows. Then it returns only theirs.
+//
+// OpenSSH's default list has all certificates before all plain keys. It moves the types
+// in known_hosts to the front, so those end where certificates begin for the second time.
+// A list that a person wrote tells nothing, and lacks the rare certificate type below.
+func wantedAlgorithms(algorithms []string) []string {
+	isCertificate := func(algorithm string) bool { return strings.HasSuffix(algorithm, "-cert-v01@openssh.com") }
+	if !slices.Contains(algorithms, ssh.CertAlgoSKECDSA256v01) || !isCertificate(algorithms[0]) {
+		return algorithms
+	}
+	for i := 1; i < len(algorithms); i++ {
+		if isCertificate(algorithms[i]) && !isCertificate(algorithms[i-1]) {
+			return algorithms[:i]
+		}
+	}
+	return algorithms
+}
