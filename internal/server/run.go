@@ -38,7 +38,7 @@ func (s *Server) Run(ctx context.Context, listener net.Listener, o RunOptions) e
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
 	cutOff := func() {
-		answers.reset()
+		answers.breakOff()
 		_ = server.Close() // Only the listener can fail to close.
 	}
 	defer s.running.Wait()

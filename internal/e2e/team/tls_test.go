@@ -1,12 +1,6 @@
 package team
 
 import (
-	"crypto/x509"
-	"encoding/pem"
-	"errors"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
@@ -14,24 +8,9 @@ import (
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
-// certificate writes the standard library's certificate for 127.0.0.1.
-func certificate(t *testing.T) (certFile, keyFile string) {
-	donor := httptest.NewTLSServer(nil)
-	defer donor.Close()
-	pair, dir := donor.TLS.Certificates[0], t.TempDir()
-	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
-	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
-	if err := errors.Join(err,
-		os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}), 0o600),
-		os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600)); err != nil {
-		t.Fatal(err)
-	}
-	return certFile, keyFile
-}
-
 func TestThePrintedPushWorksOverTLS(t *testing.T) {
 	t.Parallel()
-	cert, key := certificate(t)
+	cert, key := harness.Certificate(t)
 	server, p := harness.Start(t, harness.Options{OwnToken: true, Args: []string{"--tls-cert", cert, "--tls-key", key}}), project{t: t}
 	git := harness.NewGit(t, 2).Init(object.SHA1)
 	git.Commit("file", "first")
@@ -41,7 +20,7 @@ func TestThePrintedPushWorksOverTLS(t *testing.T) {
 
 func TestSSHSendsLFSToHTTPS(t *testing.T) {
 	t.Parallel()
-	cert, key := certificate(t)
+	cert, key := harness.Certificate(t)
 	plain, ana := harness.Start(t, harness.Options{}), harness.NewKey(t)
 	plain.AddKey(ana, wire.NewCredential{Grants: []wire.Grant{{Repo: "team/app", Access: "write"}}})
 	plain.Stop()
@@ -58,7 +37,7 @@ func TestThePublicURLIsWhatUsersAreShown(t *testing.T) {
 
 func TestBadFlagsAreExplained(t *testing.T) {
 	t.Parallel()
-	cert, key := certificate(t)
+	cert, key := harness.Certificate(t)
 	for because, flags := range map[string][]string{
 		"go together":          {"--tls-cert", cert},
 		"switched":             {"--tls-cert", key, "--tls-key", cert},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"testing"
+	"time"
 
 	"github.com/refkeeper/refkeeper/internal/git/gittest"
 	"github.com/refkeeper/refkeeper/internal/git/object"
@@ -32,5 +33,25 @@ func TestAQueryIsStoppedAtItsMemoryLimit(t *testing.T) {
 		if err := git.Ask(t.Context(), &View{dir: repo.Dir}, q, &Bounded{W: io.Discard, Limit: MaxAnswer(0)}); !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}
+	}
+}
+
+func TestAQueryOfEndlessEmptyTreesIsStopped(t *testing.T) {
+	f := object.SHA1
+	trees := []object.Object{gittest.Tree(f)}
+	for range 12 {
+		var entries []gittest.TreeEntry
+		for i := range 10 {
+			entries = append(entries, gittest.Dir(fmt.Sprint(i), trees[len(trees)-1]))
+		}
+		trees = append(trees, gittest.Tree(f, entries...))
+	}
+	repo := gittest.NewRepo(t, f)
+	repo.Add(trees...)
+	git := New("git")
+	git.Bounds.Stall = 200 * time.Millisecond
+	err := git.Ask(t.Context(), &View{dir: repo.Dir}, Patch(trees[0].ID, trees[12].ID, ""), &Bounded{W: io.Discard, Limit: MaxAnswer(0)})
+	if !errors.Is(err, ErrNoProgress) {
+		t.Errorf("got %v, want %v", err, ErrNoProgress)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/share/sharetest"
 	"golang.org/x/net/html"
 )
 
@@ -66,7 +67,7 @@ func TestASmallTextCannotStandForAHugePage(t *testing.T) {
 func TestLateWorkIsLeftAndKeepsItsSlot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, release := New(time.Second), make(chan struct{})
-		for range cap(r.slots) {
+		for range slots() {
 			if _, ok := attempt(t.Context(), r, func(context.Context) struct{} { return <-release }); ok {
 				t.Fatal("work that never ended has a result")
 			}
@@ -77,6 +78,19 @@ func TestLateWorkIsLeftAndKeepsItsSlot(t *testing.T) {
 		close(release)
 		if got, _ := r.Markdown(t.Context(), "a", links); got != "<p>a</p>\n" {
 			t.Errorf("with a slot, Markdown became %q", got)
+		}
+	})
+}
+
+func TestAStrangersLateWorkLeavesSlotsForOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, release := New(time.Second), make(chan struct{})
+		defer close(release)
+		for range slots() {
+			attempt(sharetest.As(t.Context(), ""), r, func(context.Context) struct{} { return <-release })
+		}
+		if got, _ := r.Markdown(sharetest.As(t.Context(), "ann"), "a", links); got != "<p>a</p>\n" {
+			t.Errorf("Markdown became %q", got)
 		}
 	})
 }

@@ -6,22 +6,29 @@ import (
 	"context"
 	"runtime"
 	"time"
+
+	"github.com/refkeeper/refkeeper/internal/share"
 )
 
 // maxSize is the most text that is highlighted, or read as Markdown.
 const maxSize = 512 << 10
 
+// maxWaiting bounds the texts that wait for a slot. Others stay plain.
+const maxWaiting = 1024
+
 // Renderer is safe for concurrent use.
 type Renderer struct {
-	slots chan struct{}
+	slots *share.Gate
 	// patience is how long a caller waits.
 	patience time.Duration
 }
 
-// New returns a Renderer that works on half of the processors, or on two.
+// New returns a Renderer that works for one caller on half of the processors, or on two.
 func New(patience time.Duration) *Renderer {
-	return &Renderer{make(chan struct{}, max(2, runtime.GOMAXPROCS(0)/2)), patience}
+	return &Renderer{share.NewGate("texts to render", slots(), maxWaiting), patience}
 }
+
+func slots() int { return max(4, runtime.GOMAXPROCS(0)) }
 
 // colourTime ends early enough for what was highlighted to reach the caller.
 func (r *Renderer) colourTime(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -34,16 +41,15 @@ func (r *Renderer) colourTime(ctx context.Context) (context.Context, context.Can
 func attempt[T any](ctx context.Context, r *Renderer, work func(context.Context) T) (result T, ok bool) {
 	ctx, cancel := context.WithTimeout(ctx, r.patience)
 	defer cancel()
-	select {
-	case r.slots <- struct{}{}:
-	case <-ctx.Done():
+	leave, err := r.slots.Enter(ctx)
+	if err != nil {
 		return result, false
 	}
 	done := make(chan T, 1)
 	go func() {
 		defer func() {
 			_ = recover()
-			<-r.slots
+			leave()
 			close(done)
 		}()
 		done <- work(ctx)
