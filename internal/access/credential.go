@@ -121,6 +121,8 @@ func (c Caller) mayMake(made *Credential) error {
 		return ErrUnauthenticated
 	case len(made.Grants) == 0 || len(made.Grants) > maxGrants:
 		return fmt.Errorf("%w: it needs 1 to %d grants", ErrInvalid, maxGrants)
+	case c.Admin && strings.Contains(made.User, "*"):
+		return fmt.Errorf(`%w: a credential is for one user, and %.120q is a pattern`, ErrInvalid, made.User)
 	case c.Admin:
 		return CheckUser(made.User)
 	case made.User != c.User:

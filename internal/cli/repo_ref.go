@@ -20,9 +20,9 @@ func repoRefCommand() *cobra.Command {
 
 func refListCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "list OWNER/NAME [PREFIX]",
+		Use:     "list OWNER/NAME [PREFIX | GLOB]",
 		Short:   "List the refs",
-		Example: "  refkeeper repo ref list team/app refs/tags/",
+		Example: "  refkeeper repo ref list team/app refs/tags/\n  refkeeper repo ref list team/app 'agent/*'",
 		Args:    takes(1, 2),
 		RunE: onRepo(func(cmd *cobra.Command, r remote, args []string) error {
 			refs, _, err := collect(cmd.Context(), r, "/refs", url.Values{"prefix": args}, 0,

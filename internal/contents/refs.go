@@ -20,6 +20,24 @@ func (r *Reader) ListRefs(prefix, after string, limit int) (refs []reftable.Ref,
 	return cut(refs, limit)
 }
 
+// MatchRefs is ListRefs for the refs of a pattern, as refname.Select reads it.
+func (r *Reader) MatchRefs(pattern, after string, limit int) (refs []reftable.Ref, more bool, err error) {
+	selection, err := refname.Select(pattern)
+	if err != nil {
+		return nil, false, err
+	}
+	for ref := range r.refs.ScanAfter("", after) {
+		if selection.Has(ref.Name) {
+			refs = append(refs, ref)
+		}
+		if len(refs) > limit {
+			break
+		}
+	}
+	refs, more = cut(refs, limit)
+	return refs, more, nil
+}
+
 // Ref finds a ref by its full or short name, or the default branch by HEAD. Unlike
 // in git, a tag cannot hide the branch of the same name.
 func (r *Reader) Ref(name string) (reftable.Ref, error) {

@@ -19,7 +19,7 @@ type Restore struct {
 	// Seq is the manifest to go back to. If it is zero, Time chooses one.
 	Seq  uint64
 	Time time.Time
-	// Ref limits the restore to one ref, and may be a branch's or tag's short name.
+	// Ref limits the restore to one ref or to those of a pattern, as refname.Select reads it.
 	Ref    string
 	DryRun bool
 	Actor  manifest.Actor
@@ -139,19 +139,54 @@ func (r *restoring) compare(ctx context.Context, now *snapshot.Snapshot) error {
 		return err
 	}
 	r.transaction = manifest.Transaction{Action: manifest.Restore, Actor: r.Actor, Restored: r.old.Seq}
-	if r.Ref != "" {
+	switch {
+	case refname.IsPattern(r.Ref):
+		return r.comparePattern(refs)
+	case r.Ref != "":
 		return r.compareOne(refs)
 	}
+	r.compareEach(refs, func(string) bool { return true })
+	if now.Head != r.old.Head {
+		r.transaction.Head = r.old.Head
+	}
+	return nil
+}
+
+// compareEach reports whether it selected any ref, now or then.
+func (r *restoring) compareEach(refs reftable.Stack, selected func(string) bool) (found bool) {
 	for ref := range refs.Scan("") {
-		r.note(ref, r.oldRefs.Get(ref.Name))
+		if selected(ref.Name) {
+			found = true
+			r.note(ref, r.oldRefs.Get(ref.Name))
+		}
 	}
 	for old := range r.oldRefs.Scan("") {
-		if ref := refs.Get(old.Name); ref.ID == object.None {
+		if ref := refs.Get(old.Name); ref.ID == object.None && selected(old.Name) {
+			found = true
 			r.note(ref, old)
 		}
 	}
-	if now.Head != r.old.Head {
-		r.transaction.Head = r.old.Head
+	return found
+}
+
+func (r *restoring) comparePattern(refs reftable.Stack) error {
+	selection, err := refname.Select(r.Ref)
+	if err != nil {
+		return err
+	}
+	if !r.compareEach(refs, selection.Has) {
+		return fmt.Errorf("%w: %.200q matches none, neither now nor in change %d", ErrNoSuchRef, r.Ref, r.old.Seq)
+	}
+	// A ref that the pattern leaves alone may be in the way of one that comes back.
+	// Those that go are first among the updates, and make room.
+	after := reftable.NewEdit(refs)
+	for _, update := range r.transaction.Updates {
+		if update.Old == object.None {
+			if err := checkRoom(after, update.Ref); err != nil {
+				return err
+			}
+		}
+		after.Set(r.oldRefs.Get(update.Ref))
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/reftable"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/wire"
@@ -34,7 +35,16 @@ func listRefs(_ context.Context, r reading) error {
 	if err != nil || len(after) > 0 && !strings.HasPrefix(string(after), "refs/") {
 		return errBadCursor
 	}
-	refs, more := r.reader.ListRefs(underRefs(r.query.Get("prefix")), string(after), limit)
+	var refs []reftable.Ref
+	var more bool
+	if prefix := r.query.Get("prefix"); refname.IsPattern(prefix) {
+		refs, more, err = r.reader.MatchRefs(prefix, string(after), limit)
+	} else {
+		refs, more = r.reader.ListRefs(underRefs(prefix), string(after), limit)
+	}
+	if err != nil {
+		return err
+	}
 	page := wire.Refs{Refs: describeEach(refs, describeRef)}
 	if more {
 		page.Next = base64.RawURLEncoding.EncodeToString([]byte(refs[len(refs)-1].Name))

@@ -1,0 +1,35 @@
+package refname
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/glob"
+)
+
+// Selection is the refs that a user means by a name or a pattern, full or short.
+type Selection []string
+
+// IsPattern reports whether text has a wildcard, which no ref's name has.
+func IsPattern(text string) bool { return strings.ContainsAny(text, "*?[") }
+
+// Select reads a name as Candidates does, and a pattern likewise: a short one is of
+// branches and tags. It refuses wildcards other than "*", which would match nothing.
+func Select(text string) (Selection, error) {
+	if !IsPattern(text) {
+		return Candidates(text), nil
+	}
+	if _, err := ParsePattern(text); err != nil {
+		return nil, err
+	}
+	text = strings.TrimSpace(text)
+	if first, _, _ := strings.Cut(text, "/"); IsPattern(first) && text != "*" {
+		return Selection{Branches + text, Tags + text}, nil // Under refs/, "t*" would be every tag.
+	}
+	return Candidates(text), nil
+}
+
+// Has takes a full name.
+func (s Selection) Has(ref string) bool {
+	return slices.ContainsFunc(s, func(pattern string) bool { return glob.Match(pattern, ref) })
+}
