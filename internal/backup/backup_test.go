@@ -24,6 +24,7 @@ func busySite(t *testing.T) *site {
 	s.fork("o/child", "o/grandchild")
 	s.push("o/again")
 	s.delete("o/again")
+	s.create("o/again")
 	s.push("o/again")
 	s.push("o/gone")
 	s.delete("o/gone")
@@ -95,6 +96,7 @@ func TestFollowsASourceThatHasSweptItsPast(t *testing.T) {
 	src.push("o/again")
 	src.repack("o/again")
 	src.sweep("o/again")
+	src.create("o/gone")
 	src.push("o/gone")
 	set(t, src, "later/record", "two")
 

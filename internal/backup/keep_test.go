@@ -89,6 +89,7 @@ func (s *script) run(step string) {
 			h = &holdings{}
 			s.live[name] = h
 			if s.deleted[name] != nil {
+				s.src.create(name)
 				s.replaced[name] = s.deleted[name]
 				delete(s.deleted, name)
 			}

@@ -105,6 +105,7 @@ func TestALostPointerOfADeletedRepositoryStopsNoOther(t *testing.T) {
 	src.push("o/bad")
 	pointer := "=" + src.prefix("o/bad") + "pointer"
 	src.delete("o/bad")
+	src.create("o/bad")
 	src.push("o/bad")
 	mustCopy(t, src, dst)
 	src.push("o/good")

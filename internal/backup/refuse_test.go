@@ -137,6 +137,7 @@ func TestBackupsGoOnAfterARestore(t *testing.T) {
 	for range 2 {
 		restored.outrun("o/root")
 		restored.delete("o/again")
+		restored.create("o/again")
 		restored.push("o/again")
 		mustCopy(t, restored, b)
 	}

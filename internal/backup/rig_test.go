@@ -92,6 +92,13 @@ func (s *site) merge(name string)    { s.call(http.MethodPost, name+"/compact", 
 func (s *site) repack(name string)   { s.call(http.MethodPost, name+"/compact", `{"full":true}`) }
 func (s *site) sweep(name string)    { s.call(http.MethodPost, name+"/gc", `{"retain":"0s"}`) }
 
+func (s *site) create(name string) {
+	response, err := s.client.Try(harness.Request{Method: http.MethodPost, Path: "/api/v1/repos", Body: []byte(`{"name":"` + name + `"}`)})
+	if err != nil || response.Status != http.StatusCreated {
+		s.t.Errorf("create %s: %v %v", name, response, err)
+	}
+}
+
 // prefix begins the keys of a repository.
 func (s *site) prefix(name string) string {
 	return manifest.RepoPrefix + harness.Decode[wire.Repository](s.t, s.call(http.MethodGet, name, "")).ID + "/"

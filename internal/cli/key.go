@@ -95,11 +95,14 @@ func keyRemoveCommand() *cobra.Command {
 				}
 				id = public.Fingerprint()
 			}
-			removed, err := client.Send[wire.Key](cmd.Context(), c, http.MethodDelete, "/keys/"+url.PathEscape(id), struct{}{})
+			removed, err := client.Send[wire.RemovedKey](cmd.Context(), c, http.MethodDelete, "/keys/"+url.PathEscape(id), struct{}{})
 			if err != nil {
 				return err
 			}
-			return show(cmd, removed, func(t *table) { t.linef("Removed %s of %s", removed.Fingerprint, removed.User) })
+			return show(cmd, removed, func(t *table) {
+				t.linef("Removed %s of %s", removed.Fingerprint, removed.User)
+				leftBehindRows(t, removed.LeftBehind)
+			})
 		}),
 	}
 }

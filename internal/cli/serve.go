@@ -35,7 +35,7 @@ type serveOptions struct {
 	stall, grace units.Duration
 	drainDelay   units.Duration
 	noWebhooks   bool
-	resetToken   bool
+	reset        resetOptions
 	port         portOptions
 	ssh          sshOptions
 	tier         tierOptions
@@ -80,7 +80,8 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&o.PreReceive, "pre-receive", "", "run this `PROGRAM` as a pre-receive hook for every push")
 	flags.Var(&o.PreReceiveTimeout, "pre-receive-timeout", "refuse a push whose hook takes longer")
 	flags.StringVar(&o.retain, "retain", "", `set for all nodes how long history is kept: a duration or "forever" (14d at first)`)
-	flags.BoolVar(&o.resetToken, "reset-admin-token", false, "replace the generated admin token, and show the new one")
+	o.reset.addFlags(cmd)
+	flags.BoolVar(&o.CreateOnPush, "create-on-push", o.CreateOnPush, "let a push create a missing repository; with =false that takes repo create")
 	flags.StringSliceVar(&o.FsckAllow, "fsck-allow", nil, "tolerate objects that fail the git fsck check with this `ID`; may be repeated")
 	flags.Var(&o.MaxPushSize, "max-push-size", "the largest pack that a push may send")
 	flags.Var(&o.MaxObjectSize, "max-object-size", "the largest object, once inflated")
@@ -152,8 +153,8 @@ func (o *serveOptions) check(ctx context.Context) (git *stock.Git, err error) {
 			return nil, fmt.Errorf("--%s must be above zero", flag)
 		}
 	}
-	if o.resetToken && o.givenToken != "" {
-		return nil, errors.New("--reset-admin-token replaces the generated token, which is not used while " + adminTokenVariable + " is set")
+	if err := o.reset.check(o.givenToken); err != nil {
+		return nil, err
 	}
 	if _, err := o.retention(); err != nil {
 		return nil, err
@@ -212,7 +213,7 @@ func (o *serveOptions) serve(ctx context.Context, n *node.Node, listener server.
 	defer stopSSH()
 	admin, generated := access.GivenAdmin(o.givenToken), ""
 	if o.givenToken == "" {
-		if admin, generated, err = access.StoredAdmin(ctx, n.Store, o.resetToken); err != nil {
+		if admin, generated, err = access.StoredAdmin(ctx, n.Store, o.reset.on); err != nil {
 			return err
 		}
 	}
@@ -223,8 +224,9 @@ func (o *serveOptions) serve(ctx context.Context, n *node.Node, listener server.
 		return sshd.InspectHostKey(ctx, n.Store)
 	})
 	web := server.New(n, admin, time.Duration(o.stall), log)
+	offerToRevoke := o.reset.review(ctx, n, stdout)
 	o.readyWhen(web.Ready)
-	welcome(stdout, listener.URL(), cmp.Or(o.PublicURL, listener.URL()), o.givenToken, generated)
+	welcome(stdout, listener.URL(), cmp.Or(o.PublicURL, listener.URL()), o.givenToken, generated, o.CreateOnPush)
 	n.Upkeep.Patrol()
 	n.Credentials.Start()
 	if !o.noWebhooks {
@@ -235,6 +237,7 @@ func (o *serveOptions) serve(ctx context.Context, n *node.Node, listener server.
 	var watcher sync.WaitGroup
 	watcher.Go(func() { admin.Watch(watching) })
 	watcher.Go(func() { n.Metrics.Record(watching) })
+	watcher.Go(func() { offerToRevoke(watching) })
 	defer watcher.Wait()
 	defer stop()
 	return web.Run(ctx, listener, server.RunOptions{Proxies: listener.Proxies, DrainDelay: time.Duration(o.drainDelay), Grace: time.Duration(o.grace)})

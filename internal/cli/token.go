@@ -72,7 +72,7 @@ func tokenListCommand() *cobra.Command {
 func tokenRevokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "revoke ID|TOKEN",
-		Short:   "End a token, and all that it made",
+		Short:   "End a token and all the credentials that it made, and name the webhooks that they added",
 		Example: "  refkeeper token revoke k3vq7x2mfa5d",
 		Args:    takes(1, 1),
 		RunE: onServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
@@ -80,12 +80,13 @@ func tokenRevokeCommand() *cobra.Command {
 			if !ok {
 				return errors.New("give a token, or an id from \"refkeeper token list\"")
 			}
-			revoked, err := client.Send[wire.Credential](cmd.Context(), c, http.MethodDelete, "/tokens/"+string(id), struct{}{})
+			revoked, err := client.Send[wire.RevokedToken](cmd.Context(), c, http.MethodDelete, "/tokens/"+string(id), struct{}{})
 			if err != nil {
 				return err
 			}
 			return show(cmd, revoked, func(t *table) {
-				t.linef("Revoked %s of %s, and all that it made", revoked.ID, cmp.Or(revoked.User, "an unknown user"))
+				t.linef("Revoked %s of %s, and the credentials that it made", revoked.ID, cmp.Or(revoked.User, "an unknown user"))
+				leftBehindRows(t, revoked.LeftBehind)
 			})
 		}),
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -82,5 +83,22 @@ func webhookRemoveCommand() *cobra.Command {
 			}
 			return show(cmd, removed, func(t *table) { t.linef("Removed webhook %s, for %s.", removed.ID, removed.URL) })
 		}),
+	}
+}
+
+func leftBehindRows(t *table, left wire.LeftBehind) {
+	if len(left.Webhooks) > 0 {
+		t.linef(`Its webhooks go on delivering. End each with "refkeeper webhook remove REPOSITORY ID":`)
+		addedWebhookRows(t, left.Webhooks)
+	}
+	if left.WebhooksError != "" {
+		t.linef("It may have added webhooks that are not named here: %s", left.WebhooksError)
+	}
+}
+
+func addedWebhookRows(t *table, webhooks []wire.AddedWebhook) {
+	t.row("REPOSITORY", "WEBHOOK", "USER", "ADDED WITH", "CREATED", "URL")
+	for _, w := range webhooks {
+		t.row(w.Repository, w.ID, w.User, cmp.Or(w.Credential, "not recorded"), w.CreatedAt.Local().Format(time.RFC3339), w.URL)
 	}
 }

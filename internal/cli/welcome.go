@@ -9,7 +9,7 @@ import (
 
 // welcome tells a new user all that they need for a first push. It never repeats
 // a token that the operator gave.
-func welcome(w io.Writer, listening, public, given, generated string) {
+func welcome(w io.Writer, listening, public, given, generated string, createOnPush bool) {
 	scheme, host, _ := strings.Cut(public, "://")
 	remote := host + "/me/project.git"
 	var note, push string
@@ -27,5 +27,9 @@ func welcome(w io.Writer, listening, public, given, generated string) {
 		note = "The admin token is the value of " + adminTokenVariable + "."
 		push = `git -c http.extraHeader="Authorization: Bearer $` + adminTokenVariable + `" push ` + scheme + "://" + remote + " HEAD"
 	}
-	fmt.Fprintf(w, "Refkeeper is serving %s\n\n%s\n\nA first push creates a repository. In any clone, run:\n\n    %s\n\n", listening, note, push)
+	first := "A first push creates a repository."
+	if !createOnPush {
+		first = `Create a repository with "refkeeper repo create me/project".`
+	}
+	fmt.Fprintf(w, "Refkeeper is serving %s\n\n%s\n\n%s In any clone, run:\n\n    %s\n\n", listening, note, first, push)
 }

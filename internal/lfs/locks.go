@@ -70,6 +70,9 @@ func (s *Store) Lock(ctx context.Context, repo manifest.RepoID, file, user strin
 	if err != nil {
 		return Lock{}, err
 	}
+	if err := s.createFirstShard(ctx, repo); err != nil {
+		return Lock{}, err
+	}
 	shard := string(shards[sha256.Sum256([]byte(file))[0]>>4])
 	ours := Lock{shard + strings.ToLower(rand.Text()[:15]), file, user, time.Now().UTC().Truncate(time.Second)}
 	var holder Lock
@@ -136,22 +139,37 @@ func (s *Store) updateLocks(ctx context.Context, key string, change func(*[]Lock
 }
 
 // Locks returns all of a repository's locks, in order of path.
-func (s *Store) Locks(ctx context.Context, repo manifest.RepoID) (all []Lock, err error) {
+func (s *Store) Locks(ctx context.Context, repo manifest.RepoID) ([]Lock, error) {
+	keys, err := s.LockKeys(ctx, repo)
+	if err != nil || len(keys) == 0 {
+		return nil, err
+	}
+	return s.readLocks(ctx, repo, keys)
+}
+
+func (s *Store) readLocks(ctx context.Context, repo manifest.RepoID, keys []string) (all []Lock, err error) {
 	var mu sync.Mutex
-	err = s.eachShard(ctx, repo, func(ctx context.Context, key string) error {
+	err = blobs.Each(ctx, keys, func(ctx context.Context, key string) error {
 		locks, err := record.LoadWitnessed[[]Lock](ctx, s.store, key)
 		mu.Lock()
 		defer mu.Unlock()
 		all = append(all, locks...)
 		return err
 	})
+	notes := s.notesOn(repo)
+	notes.hasRecords.Store(true)
+	notes.hadLocks.Store(len(all) > 0)
 	slices.SortFunc(all, func(a, b Lock) int { return strings.Compare(a.Path, b.Path) })
 	return all, err
 }
 
 // ClearLocks removes all of a repository's locks, also from a damaged record.
 func (s *Store) ClearLocks(ctx context.Context, repo manifest.RepoID) error {
-	return s.eachShard(ctx, repo, func(ctx context.Context, key string) error {
+	keys, err := s.LockKeys(ctx, repo)
+	if err != nil {
+		return err
+	}
+	return blobs.Each(ctx, keys, func(ctx context.Context, key string) error {
 		err := s.updateLocks(ctx, key, func(locks *[]Lock) (changed bool) {
 			changed, *locks = len(*locks) > 0, nil
 			return changed
@@ -166,12 +184,4 @@ func (s *Store) ClearLocks(ctx context.Context, repo manifest.RepoID) error {
 // LockKeys lists the records of a repository's locks, with those that are lost.
 func (s *Store) LockKeys(ctx context.Context, repo manifest.RepoID) ([]string, error) {
 	return record.KeysWitnessed(ctx, s.store, locksPrefix(repo))
-}
-
-func (s *Store) eachShard(ctx context.Context, repo manifest.RepoID, work func(ctx context.Context, key string) error) error {
-	keys, err := s.LockKeys(ctx, repo)
-	if err != nil {
-		return err
-	}
-	return blobs.Each(ctx, keys, work)
 }

@@ -49,6 +49,8 @@ type Config struct {
 
 	PreReceive        string
 	PreReceiveTimeout units.Duration
+	// CreateOnPush lets a push or an LFS upload create a missing repository.
+	CreateOnPush bool
 	// PublicURL, unless empty, is where clients reach HTTP, without a final slash.
 	PublicURL string
 	// SSHPort is zero unless SSH is served.
@@ -64,8 +66,8 @@ func Defaults() Config {
 	return Config{
 		CacheSize:   10 << 30,
 		MaxPushSize: 16 << 30, MaxObjectSize: 10 << 30, MaxRequestSize: 256 << 20, MaxCommands: 1_000_000,
-		MaxLFSSize: 50 << 30,
-		KeepAlive:  units.Duration(5 * time.Second), PreReceiveTimeout: units.Duration(time.Minute),
+		MaxLFSSize: 50 << 30, CreateOnPush: true,
+		KeepAlive: units.Duration(5 * time.Second), PreReceiveTimeout: units.Duration(time.Minute),
 	}
 }
 
@@ -115,6 +117,7 @@ func Start(ctx context.Context, bare store.Store, git *stock.Git, config Config,
 	n.Upkeep = upkeep.New(n.Registry, git, log)
 	n.Repair = &repair.Service{Registry: n.Registry, Upkeep: n.Upkeep, Inspectors: n.inspectors(bare)}
 	n.Host = repo.NewHost(n.Registry, n.Upkeep, n.Repair)
+	n.Host.CreateOnPush = config.CreateOnPush
 	if git != nil {
 		n.Registry.Blobs.IndexPack = indexWith(git, disk)
 	}

@@ -1,7 +1,10 @@
 package node
 
 import (
+	"strings"
+
 	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/store/tiered"
@@ -19,6 +22,9 @@ func TierDefaults() tiered.Config {
 	}
 	// These are read over and over, though mostly they were never written.
 	config.Polled = func(key string) bool {
+		if lfs.IsLockKey(strings.TrimPrefix(key, record.WitnessPrefix)) {
+			return true
+		}
 		id, inRepo := manifest.RepoOf(key)
 		if inRepo {
 			return key == id.TurnsKey()

@@ -57,6 +57,7 @@ func (s *server) pushFrom(name string, p push, body io.Reader) (told verdicts, e
 // judge holds a report against what the push published, and returns what it claims.
 func (c *cluster) judge(k *call, p push, told verdicts, updates []refdb.Command) refdb.Step {
 	var applied, stale []refdb.Command
+	var deleted bool
 	for _, command := range p.commands {
 		verdict, published := told[command.Ref], slices.Contains(updates, command)
 		switch {
@@ -72,6 +73,7 @@ func (c *cluster) judge(k *call, p push, told verdicts, updates []refdb.Command)
 		} else if strings.HasPrefix(verdict, "stale info") {
 			stale = append(stale, command)
 		}
+		deleted = deleted || saysDeleted(verdict)
 		c.reachIf(hookRefused, strings.Contains(verdict, access.ErrForbidden.Error()))
 		c.reachIf(brokenRefused, strings.Contains(verdict, "missing necessary objects"))
 		c.reachIf(atomicRefused, strings.Contains(verdict, repo.ErrAtomic.Error()))
@@ -84,7 +86,13 @@ func (c *cluster) judge(k *call, p push, told verdicts, updates []refdb.Command)
 	c.reachIf(relayedOk, len(applied) > 0 && len(updates) == 0)
 	c.reach(staleRefused, len(stale))
 	return func(s refdb.State) (refdb.State, bool) {
+		if deleted && s.Exists() {
+			return s, false
+		}
 		next, possible := s.Apply(applied)
 		return next, possible && !slices.ContainsFunc(stale, func(c refdb.Command) bool { return s.Refs[c.Ref] == c.Old })
 	}
 }
+
+// saysDeleted reports whether a push was refused because its name is a deleted repository's.
+func saysDeleted(verdict string) bool { return strings.Contains(verdict, "repo undelete") }

@@ -110,6 +110,20 @@ func TestPushInFlightAcrossDeleteAndRecreate(t *testing.T) {
 	})
 }
 
+func TestACreationThatFailedDoesNotFreeADeletedNameForPushes(t *testing.T) {
+	s := newScene(t)
+	s.must(s.b.delete(project))
+	s.b.hold(faulty.Swap, "/pointer").release() // It lets go of the name.
+	s.b.hold(faulty.Swap, "/pointer").fate <- faulty.Fate{Outcome: faulty.Refused}
+	if s.b.create(project) == nil {
+		t.Fatal("the creation did not fail")
+	}
+	w := s.objects.commit()
+	wantError(t, s.a.update(project, refdb.Command{Ref: topic, New: w.id()}, w.all()...), "repo undelete")
+	s.must(s.a.undelete(project, project))
+	s.want(project, refdb.Refs{main: s.base.id()})
+}
+
 // onRead is an empty reader that acts when it is read.
 type onRead func()
 

@@ -29,6 +29,12 @@ func (s *server) checkService(name string) error {
 	w := s.cluster.objects.commit()
 	ref := "refs/heads/" + w.id().String()
 	told, err := s.push(name, push{commands: []refdb.Command{{Ref: ref, New: w.id()}}, pack: whole(w.all()...)})
+	if saysDeleted(told[ref]) {
+		if err := s.create(name); err != nil {
+			return err
+		}
+		return s.checkService(name)
+	}
 	if told[ref] != "ok" {
 		return errors.Join(err, fmt.Errorf("a push to %s was told %v", name, told))
 	}

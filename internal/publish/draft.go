@@ -34,6 +34,9 @@ type Draft struct {
 	// small are the packs to be joined, and joined the transactions that brought them.
 	small  []pack.Pack
 	joined []int
+	// verify checks what the changes assume, and refuted is how that failed for an earlier draft.
+	verify  func(context.Context) error
+	refuted error
 }
 
 func newDraft(base *snapshot.Snapshot) *Draft {

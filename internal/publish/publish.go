@@ -37,9 +37,14 @@ func (r *Repo) publish(ctx context.Context, b *batch) (*snapshot.Snapshot, error
 			fresh = true
 			continue
 		}
+		verdict := r.startVerifying(ctx, draft)
 		var next *snapshot.Snapshot
 		if next, err = r.upload(ctx, draft); err != nil {
 			break
+		}
+		if refuted := <-verdict; refuted != nil {
+			b.refuted = refuted
+			continue
 		}
 		var won bool
 		if won, err = r.swap(ctx, base, next); won {

@@ -44,11 +44,16 @@ type Service struct {
 	readers sync.Pool // Of *bufio.Reader.
 }
 
-// Advertise writes what a push begins with. It creates nothing. client is the caller's
+// Advertise writes what a push begins with. It creates nothing, and refuses a push
+// that could not create its repository before the client sends the pack. client is the caller's
 // User-Agent or SSH version line.
 func (s *Service) Advertise(ctx context.Context, name repo.Name, client string, w io.Writer) error {
 	snapshot, err := s.Host.Open(ctx, name)
-	if errors.Is(err, repo.ErrNotFound) || err == nil && snapshot.AnyFormat {
+	missing := errors.Is(err, repo.ErrNotFound)
+	if missing {
+		err = s.Host.MayCreateOnPush(ctx, name)
+	}
+	if err == nil && (missing || snapshot.AnyFormat) {
 		return protocol.AdvertiseFirstPush(w, client)
 	}
 	if err != nil {

@@ -32,6 +32,9 @@ var (
 
 // Host is one node's view of all repositories. It is safe for concurrent use.
 type Host struct {
+	// CreateOnPush lets a push or an LFS upload create a missing repository.
+	CreateOnPush bool
+
 	registry *publish.Registry
 	upkeep   *upkeep.Upkeep
 	repair   *repair.Service

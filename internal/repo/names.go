@@ -123,13 +123,19 @@ func (h *Host) binding(ctx context.Context, name Name) (names.Binding, error) {
 
 // claim returns the repository of that name: a live one, or one that has no
 // manifest yet and exists as soon as anyone publishes its first.
-func (h *Host) claim(ctx context.Context, name Name) (*publish.Repo, *snapshot.Snapshot, error) {
+func (h *Host) claim(ctx context.Context, name Name, mayCreate creationCheck) (*publish.Repo, *snapshot.Snapshot, error) {
 	for range backoff.Tries(ctx, maxTries) {
 		r, s, err := h.find(ctx, name, (*publish.Repo).Latest)
-		if err != nil || r != nil && !s.Deleted() {
+		if err != nil || r != nil && s.Live() {
 			return r, s, err
 		}
-		if err := h.rebind(ctx, name, r); err != nil {
+		if err := mayCreate(ctx, name, s); err != nil {
+			return nil, nil, err
+		}
+		if r != nil && !s.Deleted() {
+			return r, s, nil
+		}
+		if err := h.rebind(ctx, name, s); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -137,11 +143,11 @@ func (h *Host) claim(ctx context.Context, name Name) (*publish.Repo, *snapshot.S
 }
 
 // rebind gives name a new id, unless it is no longer bound to old, which may be
-// nil, or old was undeleted.
-func (h *Host) rebind(ctx context.Context, name Name, old *publish.Repo) error {
+// nil, or old was undeleted since.
+func (h *Host) rebind(ctx context.Context, name Name, old *snapshot.Snapshot) error {
 	var from manifest.RepoID
 	if old != nil {
-		s, err := old.Publish(ctx, publish.Change{Apply: releaseName, Alone: true})
+		s, err := h.registry.Repo(old.Repo).Publish(ctx, releaseName(old.Tombstone.Time))
 		if err != nil {
 			// Whatever became of that, the caller's own change was not made.
 			return fmt.Errorf("%w: free the name %s: %s", store.ErrUnavailable, name, err.Error())
@@ -149,7 +155,7 @@ func (h *Host) rebind(ctx context.Context, name Name, old *publish.Repo) error {
 		if !s.Tombstone.Replaced {
 			return nil
 		}
-		from = old.ID
+		from = old.Repo
 	}
 	_, err := record.Update(ctx, h.registry.Store, name.key(), func(b *names.Binding) bool {
 		if b.ID != from {
@@ -161,10 +167,13 @@ func (h *Host) rebind(ctx context.Context, name Name, old *publish.Repo) error {
 	return err
 }
 
-func releaseName(_ context.Context, d *publish.Draft) error {
-	if d.Deleted() && !d.Tombstone.Replaced {
-		d.Tombstone.Replaced = true
-		d.Commit(manifest.Transaction{Action: manifest.ReleaseName})
-	}
-	return nil
+// releaseName leaves a later deletion alone, which has a retention period of its own.
+func releaseName(deleted manifest.Time) publish.Change {
+	return publish.Change{Alone: true, Apply: func(_ context.Context, d *publish.Draft) error {
+		if d.Deleted() && d.Tombstone.Time == deleted && !d.Tombstone.Replaced {
+			d.Tombstone.Replaced = true
+			d.Commit(manifest.Transaction{Action: manifest.ReleaseName})
+		}
+		return nil
+	}}
 }

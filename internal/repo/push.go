@@ -78,7 +78,7 @@ func (t *Target) Push(ctx context.Context, p *Push) (verdicts []error, err error
 			if err := t.bind(ctx, (*publish.Repo).Latest); err != nil {
 				return nil, err
 			}
-		case !errors.Is(err, errPruned) && !errors.Is(err, errNewRule):
+		case !errors.Is(err, errPruned) && !errors.Is(err, errNewRule) && !errors.Is(err, errNewLock):
 			return verdicts, err
 		}
 		fresh = true
@@ -91,7 +91,14 @@ func (t *Target) try(ctx context.Context, p *Push, fresh bool) ([]error, error) 
 	if err != nil {
 		return nil, err
 	}
-	plan, err := t.check(ctx, p, base)
+	check := func(base *snapshot.Snapshot) (*plan, error) {
+		checked, err := t.check(ctx, p, base)
+		if err != nil {
+			return nil, err
+		}
+		return checked, t.checkLocks(ctx, checked, fresh)
+	}
+	plan, err := check(base)
 	if !fresh && t.repo != nil && (err != nil || plan.refusesAny()) {
 		// What the push lacks may have arrived through another node.
 		latest, readErr := t.base(ctx, p, true)
@@ -99,7 +106,7 @@ func (t *Target) try(ctx context.Context, p *Push, fresh bool) ([]error, error) 
 			return nil, readErr
 		}
 		if latest.Seq != base.Seq {
-			plan, err = t.check(ctx, p, latest)
+			plan, err = check(latest)
 		}
 	}
 	if err != nil {
@@ -112,7 +119,7 @@ func (t *Target) try(ctx context.Context, p *Push, fresh bool) ([]error, error) 
 		if verdicts, creates := plan.rehearse(); !creates {
 			return verdicts, nil
 		}
-		if t.repo, _, err = t.host.claim(ctx, t.name); err != nil {
+		if t.repo, _, err = t.host.claim(ctx, t.name, t.host.implicitly); err != nil {
 			return nil, err
 		}
 	}

@@ -33,6 +33,8 @@ type plan struct {
 	// forward says, for the commands whose refs were protected, whether the new
 	// commit descends from the old.
 	forward map[int]bool
+	// assumesNoLocks says that it was not checked against the locks of files.
+	assumesNoLocks bool
 }
 
 func (t *Target) check(ctx context.Context, p *Push, base *snapshot.Snapshot) (*plan, error) {

@@ -117,5 +117,8 @@ func (q *queued) stillHolds(d *publish.Draft) error {
 	case q.pack.Index != nil && upkeep.Backlogged(&d.Manifest):
 		return errBacklog
 	}
-	return q.obeys(d.Rules)
+	if err := q.obeys(d.Rules); err != nil || !q.assumesNoLocks {
+		return err
+	}
+	return d.Assume(q.target.verifyNoLocks)
 }

@@ -28,27 +28,36 @@ var (
 // examineMoves finds out which moves of protected refs go forward. That can take
 // long, so it is not done in the publisher.
 func (p *plan) examineMoves(ctx context.Context, rules []manifest.Rule, objects quarantine.Union) (err error) {
-	read := func(id object.ID) (object.Object, error) {
-		commit, _, err := objects.Read(ctx, id, math.MaxInt32)
-		return commit, errors.Join(err, ctx.Err())
-	}
-	isCommit := func(id object.ID) bool {
-		t, _ := objects.Type(id)
-		return t == object.Commit
-	}
+	read := reader(ctx, objects)
 	p.forward = map[int]bool{}
 	for i, c := range p.Commands {
 		if !slices.ContainsFunc(rules, func(rule manifest.Rule) bool { return glob.Match(rule.Refs, c.Ref) }) {
 			continue
 		}
 		// As in Git, any move of a tag is forced.
-		if p.forward[i] = !strings.HasPrefix(c.Ref, refname.Tags) && isCommit(c.Old) && isCommit(c.New); p.forward[i] {
+		if p.forward[i] = !strings.HasPrefix(c.Ref, refname.Tags) && isCommit(objects, c.Old) && isCommit(objects, c.New); p.forward[i] {
 			if p.forward[i], err = ancestry.Reaches(p.Format, read, c.New, c.Old); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// reader returns what reads the objects of a walk, and ends it with ctx.
+func reader(ctx context.Context, objects quarantine.Union) func(object.ID) (object.Object, error) {
+	return func(id object.ID) (object.Object, error) {
+		o, _, err := objects.Read(ctx, id, math.MaxInt32)
+		return o, errors.Join(err, ctx.Err())
+	}
+}
+
+func isCommit(objects quarantine.Union, id object.ID) bool {
+	if id == object.None {
+		return false
+	}
+	t, _ := objects.Type(id)
+	return t == object.Commit
 }
 
 // obeys decides for the whole push. The rules that count are those of the very
@@ -70,7 +79,7 @@ func (p *plan) obeys(rules []manifest.Rule) error {
 func (p *plan) mayChange(i int, c protocol.Command, rule manifest.Rule) error {
 	var problem string
 	switch forward, examined := p.forward[i]; {
-	case len(rule.Allow) > 0 && !slices.Contains(rule.Allow, p.Actor.User):
+	case len(rule.Allow) > 0 && !slices.ContainsFunc(rule.Allow, func(user string) bool { return glob.Match(user, p.Actor.User) }):
 		problem = "may be changed only by " + strings.Join(rule.Allow, ", ")
 	case c.New == object.None:
 		problem = "may not be deleted"

@@ -40,7 +40,7 @@ func TestAWarmPushIsThreeSerialTripsAndAReadIsOne(t *testing.T) {
 		client := pushers(1, join(t, s))[0]
 		run(t, 0, client.Push)
 		expectCost(t, s, client.Push, lonePush, map[string]int{
-			"load pointer": 1, "create packs": 1, "create indexes": 1, "create manifests": 1, "load turns": 1, "swap pointer": 1,
+			"load pointer": 1, "create packs": 1, "create indexes": 1, "create manifests": 1, "load turns": 1, "load lfs-locks": 1, "swap pointer": 1,
 		})
 		expectCost(t, s, poll(client.Remote), 2*readTrip, map[string]int{"load pointer": 2})
 	})

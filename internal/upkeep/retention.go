@@ -73,6 +73,16 @@ func (u *Upkeep) Retention(ctx context.Context) (Retention, error) {
 	return *stored, nil
 }
 
+// Retains reports whether a deleted repository is within the retention period. While
+// the period cannot be read, it is taken to be.
+func (u *Upkeep) Retains(ctx context.Context, deleted manifest.Tombstone) bool {
+	if deleted.Emptied {
+		return false
+	}
+	retain, err := u.Retention(ctx)
+	return err != nil || !retain.byWallClock().expired(deleted.Time)
+}
+
 // SetRetention changes it, also if it is missing or damaged.
 func (u *Upkeep) SetRetention(ctx context.Context, r Retention) error {
 	set := func() error {

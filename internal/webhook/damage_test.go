@@ -115,7 +115,7 @@ func TestADamagedShardIsNotStartedAfreshAndStillLetsAWebhookBeRemoved(t *testing
 	onEachHarm(t, func(t *testing.T, n node, to receivers, harm func(string) node) {
 		key, id := shardKey(shardOf(n.repo)), n.list()[0].ID
 		n = harm(key)
-		if _, err := n.Add(t.Context(), n.push(), "http://later", "admin"); !errors.Is(err, store.ErrCorrupt) {
+		if _, err := n.Add(t.Context(), n.push(), "http://later", Author{User: "admin"}); !errors.Is(err, store.ErrCorrupt) {
 			t.Errorf("adding one: %v", err)
 		}
 		_, err := n.Remove(t.Context(), n.repo, id)

@@ -148,7 +148,7 @@ func TestASlowReceiverHoldsUpNoOther(t *testing.T) {
 		if got := n.list()[0].LastError; got != "no answer within 15s" {
 			t.Errorf("the slow one's error: %q", got)
 		}
-		if _, err := n.Add(t.Context(), n.push(), "http://ci", "admin"); !errors.Is(err, ErrTooMany) {
+		if _, err := n.Add(t.Context(), n.push(), "http://ci", Author{User: "admin"}); !errors.Is(err, ErrTooMany) {
 			t.Errorf("one too many: %v", err)
 		}
 	})

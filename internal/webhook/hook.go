@@ -44,8 +44,16 @@ type hook struct {
 type target struct {
 	URL     string    `json:"url"`
 	Secret  []byte    `json:"secret"`
-	User    string    `json:"user"`
 	Created time.Time `json:"created"`
+	Author
+}
+
+// Author is who added a webhook.
+type Author struct {
+	User string `json:"user"`
+	// Credentials are the id of the one that was used, and those of its makers. Format 1
+	// does not require them, and a program that does not know of them drops them.
+	Credentials []string `json:"credentials,omitempty"`
 }
 
 type progress struct {

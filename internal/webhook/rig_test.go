@@ -147,7 +147,7 @@ func (n node) sweep() {
 
 func (n node) add(host string) wire.Webhook {
 	n.t.Helper()
-	added, err := n.Add(n.t.Context(), n.push(), "http://"+host+"/hook", "admin")
+	added, err := n.Add(n.t.Context(), n.push(), "http://"+host+"/hook", Author{User: "admin"})
 	must(n.t, err)
 	synctest.Wait()
 	return added

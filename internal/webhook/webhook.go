@@ -76,9 +76,9 @@ func New(registry *publish.Registry, feed *events.Feed, allowed Networks, log *s
 }
 
 // Add makes a webhook that gets every event after from. Only its result has the secret.
-func (s *Service) Add(ctx context.Context, from *snapshot.Snapshot, address, user string) (none wire.Webhook, err error) {
+func (s *Service) Add(ctx context.Context, from *snapshot.Snapshot, address string, by Author) (none wire.Webhook, err error) {
 	h := hook{
-		Target:   target{Secret: make([]byte, secretSize), User: user, Created: time.Now().UTC().Truncate(time.Second)},
+		Target:   target{Secret: make([]byte, secretSize), Author: by, Created: time.Now().UTC().Truncate(time.Second)},
 		Progress: progress{After: events.After(from.Link)},
 	}
 	rand.Read(h.Target.Secret)

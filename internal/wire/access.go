@@ -33,6 +33,19 @@ type NewToken struct {
 	Token string `json:"token"`
 }
 
+// LeftBehind names the webhooks that a revoked credential added, or one that it made.
+// They go on delivering. WebhooksError says why there may be more.
+type LeftBehind struct {
+	Webhooks      []AddedWebhook `json:"webhooks"`
+	WebhooksError string         `json:"webhooks_error,omitempty"`
+}
+
+// RevokedToken is the answer to a token's revocation.
+type RevokedToken struct {
+	Credential
+	LeftBehind
+}
+
 // Tokens is a page of them. Next is the next page's "after".
 type Tokens struct {
 	Tokens []Credential `json:"tokens"`

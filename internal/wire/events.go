@@ -60,6 +60,16 @@ type Webhook struct {
 	NextAttemptAt time.Time `json:"next_attempt_at,omitzero"`
 }
 
+// AddedWebhook is a webhook and who added it. Credential is empty if that was not recorded.
+type AddedWebhook struct {
+	Repository string    `json:"repository"`
+	ID         string    `json:"id"`
+	URL        string    `json:"url"`
+	User       string    `json:"user"`
+	Credential string    `json:"credential,omitempty"`
+	CreatedAt  time.Time `json:"created_at"`
+}
+
 // Webhooks are all of one repository's, oldest first.
 type Webhooks struct {
 	Webhooks []Webhook `json:"webhooks"`

@@ -14,6 +14,12 @@ type Key struct {
 	Comment     string `json:"comment,omitempty"`
 }
 
+// RemovedKey is the answer to a key's removal.
+type RemovedKey struct {
+	Key
+	LeftBehind
+}
+
 // Keys is a page of them. Next is the next page's "after".
 type Keys struct {
 	Keys []Key  `json:"keys"`

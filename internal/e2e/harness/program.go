@@ -24,6 +24,11 @@ func Launch(t testing.TB, env []string, binary string, args ...string) *Program 
 	if err != nil {
 		t.Fatal(err)
 	}
+	return start(t, cmd, stdin, env)
+}
+
+func start(t testing.TB, cmd *exec.Cmd, stdin io.WriteCloser, env []string) *Program {
+	t.Helper()
 	p, err := launch(cmd, t.TempDir(), env)
 	if err != nil {
 		t.Fatal(err)

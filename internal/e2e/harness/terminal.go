@@ -2,6 +2,8 @@ package harness
 
 import (
 	"io"
+	"os"
+	"os/exec"
 	"testing"
 
 	"github.com/creack/pty"
@@ -10,14 +12,31 @@ import (
 // OnTerminal is Refkeeper with a terminal as standard input, on which a person has typed.
 func OnTerminal(t testing.TB, typed string, env []string, args ...string) Result {
 	t.Helper()
-	keyboard, terminal, err := pty.Open()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer keyboard.Close()
-	defer terminal.Close()
+	keyboard, terminal := openTerminal(t)
 	if _, err := io.WriteString(keyboard, typed); err != nil {
 		t.Fatal(err)
 	}
 	return refkeeper(t, terminal, env, args...)
+}
+
+// LaunchOnTerminal starts the program with a terminal as standard input. Stdin is its keyboard.
+func LaunchOnTerminal(t testing.TB, args ...string) *Program {
+	t.Helper()
+	keyboard, terminal := openTerminal(t)
+	cmd := exec.Command(Binary(t), args...)
+	cmd.Stdin = terminal
+	return start(t, cmd, keyboard, nil)
+}
+
+func openTerminal(t testing.TB) (keyboard, terminal *os.File) {
+	t.Helper()
+	keyboard, terminal, err := pty.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		keyboard.Close()
+		terminal.Close()
+	})
+	return keyboard, terminal
 }

@@ -142,6 +142,7 @@ func TestKnowingAnOIDGivesNothing(t *testing.T) {
 	}
 
 	p.api(http.MethodDelete, "", "")
+	p.Create()
 	p.upload(0)
 	p.lacks(http.StatusNotFound, secret)
 }

@@ -75,11 +75,12 @@ func TestDeleteAsksFirstAndCanBeUndone(t *testing.T) {
 	})
 }
 
-func TestAPushToADeletedNameStartsAfreshAndLosesNothing(t *testing.T) {
+func TestANewRepositoryUnderADeletedNameStartsAfreshAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, harness.Shared(t))
 	old := p.commit("old")
 	p.run("delete", "--yes")
+	p.run("create")
 	again := newProject(t, p.server).named(p.name)
 	fresh := again.commit("fresh")
 	mentions(t, again.git.Fails("fetch", p.remote.GitURL(), old), "not our ref")
@@ -100,6 +101,7 @@ func TestUndeleteReachesEachRepositoryThatANameHasHad(t *testing.T) {
 	for _, content := range []string{"first", "second"} {
 		commits = append(commits, p.commit(content))
 		p.run("delete", "--yes")
+		p.run("create")
 	}
 	live := p.commit("third")
 	for skip, commit := range []string{commits[1], commits[0]} {

@@ -3,7 +3,9 @@ package api
 import (
 	"net/http"
 
+	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/webhook"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
@@ -16,7 +18,7 @@ func (h *Handler) addWebhook(c *call, name repo.Name) error {
 	if err != nil {
 		return err
 	}
-	added, err := h.node.Webhooks.Add(c.request.Context(), s, request.URL, c.actor().User)
+	added, err := h.node.Webhooks.Add(c.request.Context(), s, request.URL, webhook.Author{User: c.actor().User, Credentials: c.caller().Lineage()})
 	if err != nil {
 		return err
 	}
@@ -46,4 +48,26 @@ func (h *Handler) removeWebhook(c *call, name repo.Name) error {
 		return err
 	}
 	return reply(c, http.StatusOK, removed)
+}
+
+// leftBehind does not fail, since the revocation has happened. It names only webhooks
+// that the caller could list.
+func (h *Handler) leftBehind(c *call, revoked *access.Credential) wire.LeftBehind {
+	left := wire.LeftBehind{Webhooks: []wire.AddedWebhook{}}
+	if !revoked.MayAdminister() {
+		return left
+	}
+	found, err := h.node.Webhooks.AddedBy(c.request.Context(), func(a webhook.Author) bool { return a.MayBe(revoked.User, string(revoked.ID)) })
+	for _, added := range found {
+		if name, err := repo.ParseName(added.Repository); err == nil && c.caller().Has(access.Administer, name) {
+			left.Webhooks = append(left.Webhooks, added.AddedWebhook)
+		}
+	}
+	switch {
+	case err != nil && c.caller().MayManageServer() == nil:
+		left.WebhooksError = err.Error()
+	case err != nil: // It may be about another's repository.
+		left.WebhooksError = "some of the server's webhooks could not be read"
+	}
+	return left
 }

@@ -49,6 +49,7 @@ func Classify(err error) Class {
 		{Class{http.StatusUnauthorized, "unauthenticated"}, []error{access.ErrUnauthenticated}},
 		{Class{http.StatusForbidden, "forbidden"}, []error{lfs.ErrNotOwner, access.ErrForbidden}},
 		{Class{http.StatusForbidden, "protected"}, []error{repo.ErrProtected}},
+		{Class{http.StatusForbidden, "locked"}, []error{repo.ErrLocked}},
 		{Class{http.StatusForbidden, "hook_declined"}, []error{stock.ErrDeclined}},
 		{Class{http.StatusTooManyRequests, "too_many_requests"}, []error{share.ErrOverShare}},
 		{Class{http.StatusServiceUnavailable, "busy"}, []error{share.ErrBusy}},
