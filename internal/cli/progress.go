@@ -2,8 +2,12 @@ package cli
 
 import (
 	"io"
+	"os"
 	"strings"
 	"sync"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
 )
 
 // screen shows progress as git does: a line that ends in a carriage return is
@@ -22,6 +26,13 @@ type screenWriter struct {
 }
 
 func (s *screen) over(w io.Writer) io.Writer { return screenWriter{s, w} }
+
+// progressOnTerminal reports whether a command's standard error is one.
+func progressOnTerminal(cmd *cobra.Command) bool {
+	stderr, _ := cmd.ErrOrStderr().(screenWriter)
+	file, ok := stderr.w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
 
 func (s screenWriter) Write(text []byte) (int, error) {
 	s.mu.Lock()

@@ -27,16 +27,28 @@ type git struct {
 	dir           string
 	settings, env []string
 	progress      io.Writer
+	// meters says that progress goes to a terminal, where a line can be rewritten.
+	meters bool
 }
 
-func newGit(progress io.Writer) git {
+func newGit(progress io.Writer, meters bool) git {
 	// These would point git at another repository, as they do inside a hook.
 	elsewhere := []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"}
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains(elsewhere, name)
 	})
-	return git{env: append(env, "GIT_LFS_FORCE_PROGRESS=1"), progress: progress}
+	// Replace refs are copied, not obeyed: they would hide history from git-lfs and from the test for a fast-forward.
+	env = append(env, "GIT_NO_REPLACE_OBJECTS=1", fmt.Sprint("GIT_LFS_FORCE_PROGRESS=", meters))
+	return git{env: env, progress: progress, meters: meters}
+}
+
+// progressFlag is for clone, fetch and push, whose output is a pipe in any case.
+func (g git) progressFlag() string {
+	if g.meters {
+		return "--progress"
+	}
+	return "--no-progress"
 }
 
 func (g git) with(settings ...string) git {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/client"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
@@ -16,14 +17,18 @@ import (
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
-// Options say what may be given up.
+// Options say what to bring, and what may be given up.
 type Options struct {
+	// Refs are patterns of refs to bring beside the usual ones.
+	Refs []string
 	// Force overwrites refs that have gone another way on the server, and its default branch.
 	Force bool
 	// Prune deletes refs that the source lacks.
 	Prune bool
 	// SkipMissingLFS goes on without the LFS objects that cannot be had.
 	SkipMissingLFS bool
+	// Terminal says that progress goes to one. Otherwise it is a few whole lines.
+	Terminal bool
 }
 
 // Result is what a run did. The counts are of refs.
@@ -37,12 +42,23 @@ type Result struct {
 	LFSObjects int `json:"lfs_objects"`
 }
 
+// Report is what a run did, and what it left.
+type Report struct {
+	Result
+	// LeftBehind names the source's refs that were not asked for, in order.
+	LeftBehind []string `json:"left_behind"`
+}
+
 // job is one run.
 type job struct {
 	Options
-	Result
+	Report
 	server *client.Client
 	name   repo.Name
+	// patterns are the Refs of Options, in full.
+	patterns []string
+	// created says that this run made the repository.
+	created bool
 	// mirror works in a bare copy of the source.
 	mirror git
 	// lfsAlternates lead git-lfs to the objects of local repositories.
@@ -51,22 +67,26 @@ type job struct {
 
 // Import reports progress to the client's writer. LFS objects go before the refs that
 // need them, so a run that is cut off leaves nothing broken, and the next one goes on.
-func Import(ctx context.Context, typed string, server *client.Client, name repo.Name, o Options) (Result, error) {
+func Import(ctx context.Context, typed string, server *client.Client, name repo.Name, o Options) (Report, error) {
 	if server.Token() == "" {
-		return Result{}, client.ErrNoToken
+		return Report{}, client.ErrNoToken
+	}
+	patterns, err := parsePatterns(o.Refs)
+	if err != nil {
+		return Report{}, err
 	}
 	from, err := parseSource(typed)
 	if err != nil {
-		return Result{}, err
+		return Report{}, err
 	}
 	dir, err := os.MkdirTemp("", "refkeeper-import-")
 	if err != nil {
-		return Result{}, err
+		return Report{}, err
 	}
 	defer os.RemoveAll(dir)
-	j := &job{Options: o, server: server, name: name, mirror: newGit(server.Progress)}
+	j := &job{Options: o, server: server, name: name, patterns: patterns, mirror: newGit(server.Progress, o.Terminal)}
 	err = j.run(ctx, from, dir)
-	return j.Result, err
+	return j.Report, err
 }
 
 func (j *job) run(ctx context.Context, from source, dir string) error {
@@ -87,18 +107,50 @@ func (j *job) run(ctx context.Context, from source, dir string) error {
 	if err := j.create(ctx, copied.format); err != nil || copied.empty {
 		return err
 	}
-	if err := j.pushLFS(ctx, objects); err != nil {
+	if err := j.send(ctx, copied, objects); err != nil {
+		return j.sayWhatRemains(ctx, err)
+	}
+	return nil
+}
+
+func (j *job) send(ctx context.Context, copied contents, lfsObjects []string) error {
+	if err := j.pushLFS(ctx, lfsObjects); err != nil {
 		return err
 	}
-	before, err := client.Get[wire.Refs](ctx, j.server, j.path()+"/refs?limit=1&prefix="+refname.Branches)
+	hadBranches, err := j.hasRefs(ctx, refname.Branches)
 	if err != nil {
 		return err
 	}
-	refused, err := j.pushRefs(ctx)
+	refused, err := j.pushRefs(ctx, copied.refspecs)
 	if err != nil {
 		return err
 	}
-	return errors.Join(refused, j.setDefaultBranch(ctx, copied.defaultBranch, j.Force || len(before.Refs) == 0))
+	if slices.Contains(refused.refs, refname.Branch(copied.defaultBranch)) {
+		return j.refusalError(refused)
+	}
+	return errors.Join(j.refusalError(refused), j.setDefaultBranch(ctx, copied.defaultBranch, j.Force || !hadBranches))
+}
+
+// sayWhatRemains adds to a failure what the run leaves on the server. It deletes nothing:
+// someone else may be pushing there, and the next run reuses the LFS objects.
+func (j *job) sayWhatRemains(ctx context.Context, failure error) error {
+	advice := fmt.Sprintf(`import again, or remove it with "refkeeper repo delete %s"`, j.name)
+	switch hasRefs, err := j.hasRefs(ctx, ""); {
+	case err == nil && !hasRefs:
+		return fmt.Errorf("%w. %s is left empty: %s", failure, j.name, advice)
+	case !j.created:
+		return failure
+	case err == nil:
+		return fmt.Errorf("%w. %s was created, and has the refs that were accepted", failure, j.name)
+	}
+	// This is a line of its own, because the error of an interrupted command is not shown.
+	j.step("%s was created, and may be empty or incomplete: %s", j.name, advice)
+	return failure
+}
+
+func (j *job) hasRefs(ctx context.Context, prefix string) (bool, error) {
+	page, err := client.Get[wire.Refs](ctx, j.server, j.path()+"/refs?limit=1&prefix="+prefix)
+	return len(page.Refs) > 0, err
 }
 
 func (j *job) step(format string, args ...any) {
@@ -116,6 +168,7 @@ func (j *job) look(ctx context.Context) (err error) {
 func (j *job) create(ctx context.Context, format string) (err error) {
 	if j.Repository.ID == "" {
 		j.Repository, err = client.Send[wire.Repository](ctx, j.server, http.MethodPost, "/repos", wire.Create{Name: j.name.String(), ObjectFormat: format})
+		j.created = err == nil
 	}
 	if hasCode(err, "exists") {
 		err = j.look(ctx)
@@ -138,7 +191,7 @@ func (j *job) setDefaultBranch(ctx context.Context, branch string, mayChange boo
 	}
 	j.Repository, err = client.Send[wire.Repository](ctx, j.server, http.MethodPut, j.path()+"/default-branch", wire.DefaultBranch{Branch: branch})
 	if err != nil {
-		return fmt.Errorf("the refs were sent, but %q could not be made the default branch: %w", branch, err)
+		return fmt.Errorf("%q was imported, but could not be made the default branch: %w", branch, err)
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ func (r localRepo) ask(ctx context.Context, args ...string) string {
 // isPartial reports whether a filter has left out objects that an import needs.
 func (r localRepo) isPartial(ctx context.Context) bool {
 	return r.ask(ctx, "config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`) != "" &&
-		r.ask(ctx, "rev-list", "--objects", "--quiet", "--missing=print", "--branches", "--tags", "--glob=refs/notes") != ""
+		r.ask(ctx, "rev-list", "--objects", "--quiet", "--missing=print", "--branches", "--tags", "--glob=refs/notes", "--glob=refs/replace") != ""
 }
 
 func (r localRepo) gitDir(ctx context.Context) string {

@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/refkeeper/refkeeper/internal/git/refname"
 )
 
 // source is where a repository comes from.
@@ -35,8 +33,11 @@ func (s source) String() string {
 func (s source) site() string { return s.web.Scheme + "://" + s.web.Host }
 
 func parseSource(typed string) (source, error) {
-	if _, err := os.Stat(typed); err == nil {
+	if info, err := os.Stat(typed); err == nil {
 		path, err := filepath.Abs(typed)
+		if !info.IsDir() {
+			return source{address: path}, err // A bundle.
+		}
 		return source{address: path, local: true, dir: path}, err
 	}
 	address := strings.TrimRight(strings.TrimSpace(typed), "/")
@@ -79,6 +80,8 @@ func (s source) password() (string, bool) {
 type contents struct {
 	format, defaultBranch string
 	empty                 bool
+	// refspecs send all its refs.
+	refspecs []string
 	// lfsFrom has the password, if any, for the LFS objects that are not at hand.
 	lfsFrom source
 }
@@ -89,8 +92,8 @@ func (j *job) copy(ctx context.Context, from source, dir string) (c contents, er
 	if from.dir != "" && outside.at(from.dir).isPartial(ctx) {
 		return c, fmt.Errorf("%s is a partial clone, and lacks some objects: run git fetch --refetch --no-filter there", from)
 	}
-	err = from.reader(j.mirror).with("clone.defaultRemoteName=origin").show(ctx, "clone", "--bare", "--shared", "--template=", "--quiet", "--progress",
-		"--config", "remote.origin.fetch=+refs/notes/*:refs/notes/*", "--", from.address, dir)
+	err = from.reader(j.mirror).with("clone.defaultRemoteName=origin").show(ctx, "clone", "--bare", "--shared", "--template=", "--quiet", j.mirror.progressFlag(),
+		"--config", "remote.origin.fetch=+refs/notes/*:refs/notes/*", "--config", "remote.origin.fetch=+refs/replace/*:refs/replace/*", "--", from.address, dir)
 	if err != nil {
 		return c, fmt.Errorf("%s could not be read: %w", from, err)
 	}
@@ -98,30 +101,36 @@ func (j *job) copy(ctx context.Context, from source, dir string) (c contents, er
 	if j.mirror.ask(ctx, "rev-parse", "--is-shallow-repository") == "true" {
 		return c, fmt.Errorf("%s is shallow, and lacks its older history: run git fetch --unshallow there", from)
 	}
-	c = contents{
-		format:  j.mirror.ask(ctx, "rev-parse", "--show-object-format"),
-		empty:   j.mirror.ask(ctx, "rev-parse", "--all") == "",
-		lfsFrom: from,
+	listed, err := j.listSource(ctx, from)
+	if err != nil {
+		return c, err
 	}
-	var upstream string
+	c = contents{format: j.mirror.ask(ctx, "rev-parse", "--show-object-format"), lfsFrom: from}
+	if c.refspecs, err = j.fetchAsked(ctx, from, listed); err != nil {
+		return c, err
+	}
+	c.defaultBranch = j.chooseDefaultBranch(ctx, from, outside.at(from.dir), listed)
+	mirrored, err := j.listMirror(ctx)
+	if err != nil {
+		return c, err
+	}
+	c.empty = len(mirrored) == 0
+	j.LeftBehind = leftBehind(listed.refs, mirrored)
 	if from.dir != "" {
 		err = j.borrowLFS(ctx, outside.at(from.dir))
 	}
 	if from.local && err == nil {
-		// A clone may have any branch checked out, and only the LFS objects that it has needed.
-		clone := outside.at(from.dir)
-		upstream = strings.Replace(clone.ask(ctx, "symbolic-ref", "refs/remotes/origin/HEAD"), "refs/remotes/origin/", refname.Branches, 1)
-		c.lfsFrom, err = j.adoptOrigin(ctx, clone)
+		// A clone has only the LFS objects that it has needed.
+		c.lfsFrom, err = j.adoptOrigin(ctx, outside.at(from.dir))
 	}
-	c.defaultBranch = cmp.Or(j.branch(ctx, upstream), j.branch(ctx, "HEAD"))
 	return c, cmp.Or(err, ctx.Err())
 }
 
-// branch returns the short name of the branch that ref is or points to, if that exists.
-func (j *job) branch(ctx context.Context, ref string) string {
-	name, isBranch := strings.CutPrefix(j.mirror.ask(ctx, "rev-parse", "--verify", "--symbolic-full-name", ref), refname.Branches)
-	if !isBranch {
-		return ""
+// fetch adds refs of the source to the mirror.
+func (j *job) fetch(ctx context.Context, from source, refspecs ...string) error {
+	args := []string{"fetch", "--quiet", j.mirror.progressFlag(), "--no-tags", "--no-prune", "--no-auto-gc", "--no-recurse-submodules", "origin"}
+	if err := from.reader(j.mirror).show(ctx, append(args, refspecs...)...); err != nil {
+		return fmt.Errorf("%s could not be read: %w", from, err)
 	}
-	return name
+	return nil
 }

@@ -168,7 +168,7 @@ func TestImportOfOddSources(t *testing.T) {
 	}
 }
 
-func TestInterruptedImportLeavesNothing(t *testing.T) {
+func TestInterruptedImportLeavesNoFiles(t *testing.T) {
 	t.Parallel()
 	s, g := harness.Shared(t), harness.NewGit(t, 2).Init(object.SHA1)
 	remote, scratch := s.NewRemote(object.SHA1), t.TempDir()
@@ -178,6 +178,7 @@ func TestInterruptedImportLeavesNothing(t *testing.T) {
 	p.AwaitLog(t, "pushing")
 	p.Signal(os.Interrupt)
 	equal(t, "the exit status", p.Wait().Code, 130)
+	mentions(t, p.Log(), remote.Name+" was created, and may be empty or incomplete")
 	left, err := os.ReadDir(scratch)
 	check(t, err)
 	equal(t, "files left", len(left), 0)
