@@ -127,14 +127,18 @@ func (a *Admin) Watch(ctx context.Context) {
 
 // Authenticate needs no trip to the store.
 func (a *Admin) Authenticate(token string) (Caller, error) {
+	caller, err := a.authenticateHash(hashOf(token))
+	if errors.Is(err, ErrUnauthenticated) && a.hash.Load() == nil && looksGenerated(token) {
+		return Caller{}, a.damage
+	}
+	return caller, err
+}
+
+func (a *Admin) authenticateHash(got manifest.Digest) (Caller, error) {
 	if err := a.withheld.Load(); err != nil {
 		return Caller{}, *err
 	}
-	got, want := hashOf(token), a.hash.Load()
-	if want == nil && looksGenerated(token) {
-		return Caller{}, a.damage
-	}
-	if want == nil || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+	if want := a.hash.Load(); want == nil || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 		return Caller{}, ErrUnauthenticated
 	}
 	return Caller{Admin: true, Actor: manifest.Actor{User: "admin", Credential: "admin"}}, nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/backoff"
 	"github.com/refkeeper/refkeeper/internal/lru"
+	"github.com/refkeeper/refkeeper/internal/record"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
@@ -31,6 +32,13 @@ type Credentials struct {
 	// keys are the SSH keys that were checked, in the form of tokens.
 	keys *lru.Cache[ID, *knownToken]
 
+	// These keep what is not a credential, or no longer one, from costing reads.
+	signer       signer
+	tokenLookups lookups[ID]
+	keyLookups   lookups[string]
+	refusals     *lru.Cache[ID, refusal]
+	deadKeys     *lru.Cache[string, *sharedRead[Key]]
+
 	ctx        context.Context
 	cancel     context.CancelFunc
 	background sync.WaitGroup
@@ -50,15 +58,29 @@ type knownToken struct {
 
 // NewCredentials makes no request of the store until it is used.
 func NewCredentials(s store.Store, log *slog.Logger) *Credentials {
-	one := func(*knownToken) int64 { return 1 }
 	c := &Credentials{
 		store: s, log: log, started: time.Now(),
 		revocations: &revocations{store: s, log: log, news: newNewsReader(s, log)},
-		tokens:      lru.New[ID](maxKnown, one),
-		keys:        lru.New[ID](maxKnown, one),
+		tokens:      newCache[ID, *knownToken](),
+		keys:        newCache[ID, *knownToken](),
+		refusals:    newCache[ID, refusal](),
+		deadKeys:    newCache[string, *sharedRead[Key]](),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.signer = newSigner(c.ctx, s)
+	c.tokenLookups = newLookups(c.ctx, tokenLookups, func(ctx context.Context) ([]ID, error) {
+		ids, _, err := c.tokenIDs(ctx)
+		return ids, err
+	})
+	c.keyLookups = newLookups(c.ctx, keyLookups, func(ctx context.Context) ([]string, error) {
+		return record.KeysWitnessed(ctx, s, keyPrefix)
+	})
 	return c
+}
+
+// newCache holds up to maxKnown values.
+func newCache[K comparable, V any]() *lru.Cache[K, V] {
+	return lru.New[K](maxKnown, func(V) int64 { return 1 })
 }
 
 // Start makes the node finish revocations and store the duplicates of tokens, where

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"log/slog"
 	"slices"
 	"strings"
@@ -21,7 +22,8 @@ import (
 // link is one node's way to the store. A read takes a moment of simulated time.
 type link struct {
 	store.Store
-	down atomic.Bool
+	down  atomic.Bool
+	reads atomic.Int64
 	// undrained makes Flush fail, as in the ledger tier while the bucket is down.
 	undrained atomic.Bool
 	// behind is how far the store's clock is behind the node's.
@@ -38,6 +40,7 @@ func (l *link) Flush(ctx context.Context) error {
 }
 
 func (l *link) trip() error {
+	l.reads.Add(1)
 	if time.Sleep(time.Millisecond); l.down.Load() {
 		return store.ErrUnavailable
 	}
@@ -57,6 +60,16 @@ func (l *link) Open(ctx context.Context, key string, part store.Range) (io.ReadC
 		return nil, err
 	}
 	return l.Store.Open(ctx, key, part)
+}
+
+func (l *link) List(ctx context.Context, prefix string) iter.Seq2[store.Entry, error] {
+	l.reads.Add(1)
+	return l.Store.List(ctx, prefix)
+}
+
+func (l *link) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
+	l.reads.Add(1)
+	return l.Store.Keys(ctx, prefix)
 }
 
 type node struct {

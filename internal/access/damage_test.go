@@ -20,7 +20,7 @@ import (
 )
 
 func isMutable(key string) bool {
-	return key == "access/admin" || key == access.NewsKey || strings.HasPrefix(key, "access/keys/")
+	return key == "access/admin" || key == access.NewsKey || strings.HasPrefix(key, "access/keys/") || access.IsDisposable(key)
 }
 
 func (n node) value(key string) []byte {

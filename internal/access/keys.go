@@ -53,7 +53,7 @@ func (c *Credentials) AddKey(ctx context.Context, maker Caller, public []byte, c
 }
 
 // AuthenticateKey reads the key and the news of revocations each time. Its caller
-// has seen proof that the client holds the private key.
+// has seen proof that the client holds the private key: see OfferKey.
 func (c *Credentials) AuthenticateKey(ctx context.Context, public []byte) (Caller, error) {
 	key, err := c.liveKey(ctx, public)
 	if err != nil {

@@ -65,7 +65,7 @@ func (n node) lists(c credential) bool {
 	n.t.Helper()
 	tokens, _, err := n.Tokens(n.t.Context(), admin, "", 1000)
 	must(n.t, err)
-	keys, err := n.Keys(n.t.Context(), admin)
+	keys, err := n.Credentials.Keys(n.t.Context(), admin)
 	must(n.t, err)
 	return slices.ContainsFunc(tokens, func(t *access.Credential) bool { return t.ID == c.id }) ||
 		slices.ContainsFunc(keys, func(k *access.Key) bool { return k.ID == c.id })

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// tidyEvery is how often, at most, a node that makes tokens deletes dead ones.
+	// tidyEvery is how often, at most, a node that makes tokens or sessions deletes dead ones.
 	tidyEvery = time.Hour
 	// clockSkew is how long after its end a credential is kept, for nodes whose clocks are behind.
 	clockSkew = time.Hour
@@ -26,7 +26,7 @@ func (c *Credentials) tidyIfDue() {
 	c.tidied = time.Now()
 	c.background.Go(func() {
 		if err := c.tidy(c.ctx); err != nil && c.ctx.Err() == nil {
-			c.log.Warn("expired tokens could not be deleted", "error", err)
+			c.log.Warn("expired tokens or sessions could not be deleted", "error", err)
 		}
 	})
 }
@@ -63,7 +63,7 @@ func (c *Credentials) tidy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.tidyMarks(ctx, clock, inUse)
+	return errors.Join(c.tidyMarks(ctx, clock, inUse), c.tidySessions(ctx, clock))
 }
 
 // tidyTokens returns the lineages of the expired tokens that it kept. No other

@@ -14,7 +14,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/blobs"
 )
 
-// tokenStart is followed by the id, "_" and 130 random bits.
+// tokenStart is followed by the id, "_", 130 random bits and a signature.
 const tokenStart = "rk_"
 
 var errExpired = fmt.Errorf("the credential has expired: %w", ErrUnauthenticated)
@@ -44,7 +44,10 @@ func (c *Credentials) Mint(ctx context.Context, maker Caller, r Request) (token 
 	if made, err = maker.derive(r); err != nil {
 		return "", nil, err
 	}
-	token = tokenStart + string(made.ID) + "_" + strings.ToLower(rand.Text())
+	token, err = c.signer.sign(ctx, tokenStart+string(made.ID)+"_"+strings.ToLower(rand.Text()))
+	if err != nil {
+		return "", nil, err
+	}
 	c.revocations.startNews(ctx)
 	if err := c.writeToken(ctx, storedToken{tokenVersion, *made, hashOf(token)}); err != nil {
 		return "", nil, fmt.Errorf("store the token: %w", err)
@@ -62,31 +65,54 @@ func (c *Credentials) Authenticate(ctx context.Context, token string) (Caller, e
 	case id.expiredAt(time.Now()):
 		return Caller{}, errExpired
 	}
+	if err := c.admitToken(ctx, id, token); err != nil {
+		return Caller{}, err
+	}
+	known, err := c.liveToken(ctx, id)
+	if err != nil {
+		return Caller{}, err
+	}
+	if hash := hashOf(token); subtle.ConstantTimeCompare(hash[:], known.SHA256[:]) != 1 {
+		return Caller{}, ErrUnauthenticated
+	}
+	return known.caller(), nil
+}
+
+// liveToken remembers a refusal that may have cost reads.
+func (c *Credentials) liveToken(ctx context.Context, id ID) (*knownToken, error) {
+	if err := c.refusalOf(id); err != nil {
+		return nil, err
+	}
+	known, err := c.unrevokedToken(ctx, id)
+	if errors.Is(err, ErrNoSuchCredential) {
+		err = ErrUnauthenticated
+	}
+	switch {
+	case errors.Is(err, ErrUnauthenticated):
+		c.refusals.Put(id, refusal{err, time.Now().Add(refusalTime)})
+		return nil, err
+	case err != nil:
+		return nil, err
+	case known.expired():
+		return nil, errExpired
+	}
+	return known, nil
+}
+
+func (c *Credentials) unrevokedToken(ctx context.Context, id ID) (*knownToken, error) {
 	c.watch()
 	latest, err := c.revocations.news.current(ctx)
 	if err != nil {
-		return Caller{}, err
+		return nil, err
 	}
 	known, err := c.tokens.Load(ctx, id, func() (*knownToken, error) { return c.meet(ctx, id, latest) })
-	switch hash := hashOf(token); {
-	case errors.Is(err, ErrNoSuchCredential), err == nil && subtle.ConstantTimeCompare(hash[:], known.SHA256[:]) != 1:
-		return Caller{}, ErrUnauthenticated
-	case err != nil:
-		return Caller{}, err
-	case known.expired():
-		return Caller{}, errExpired
+	if err != nil {
+		return nil, err
 	}
-	err = known.recheck(latest, func() error {
+	return known, known.recheck(latest, func() error {
 		_, err := c.meet(ctx, id, latest)
 		return err
 	})
-	if errors.Is(err, ErrNoSuchCredential) {
-		return Caller{}, ErrUnauthenticated
-	}
-	if err != nil {
-		return Caller{}, err
-	}
-	return known.caller(), nil
 }
 
 // meet reads a token and its marks from the store.

@@ -3,6 +3,7 @@ package backup
 import (
 	"strings"
 
+	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/copystate"
 	"github.com/refkeeper/refkeeper/internal/member"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
@@ -11,7 +12,7 @@ import (
 // staysBehind reports whether a key, of either space, describes one store and
 // not its content. Such a key is neither copied nor compared.
 func staysBehind(key string) bool {
-	return strings.HasPrefix(key, copystate.Prefix) || strings.HasPrefix(key, member.Prefix) || upkeep.IsBookkeeping(key)
+	return strings.HasPrefix(key, copystate.Prefix) || strings.HasPrefix(key, member.Prefix) || upkeep.IsBookkeeping(key) || access.IsDisposable(key)
 }
 
 // isSetting reports whether merely running a server can write a key. A

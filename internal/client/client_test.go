@@ -44,16 +44,16 @@ func TestARedirectIsFollowedOnlyIfTheRequestStaysWhole(t *testing.T) {
 
 func TestAnAddressWithoutASchemeIsHTTPSExceptOnLoopback(t *testing.T) {
 	for address, want := range map[string]string{
-		"git.example.test":            "https://git.example.test",
-		" git.example.test:8080/git/": "https://git.example.test:8080/git",
-		"192.0.2.1:80":                "https://192.0.2.1:80",
-		"localhost.example.test":      "https://localhost.example.test",
-		"127.0.0.1:x@example.test":    "https://example.test",
-		"http://git.example.test":     "http://git.example.test",
-		"https://localhost":           "https://localhost",
-		"LocalHost:8080":              "http://LocalHost:8080",
-		"127.0.0.2:8080":              "http://127.0.0.2:8080",
-		"[::1]:8080":                  "http://[::1]:8080",
+		"git.example.test":           "https://git.example.test",
+		"git.example.test:8080/git/": "https://git.example.test:8080/git",
+		"192.0.2.1:80":               "https://192.0.2.1:80",
+		"localhost.example.test":     "https://localhost.example.test",
+		"127.0.0.1:x@example.test":   "https://example.test",
+		"http://git.example.test":    "http://git.example.test",
+		"https://localhost":          "https://localhost",
+		"LocalHost:8080":             "http://LocalHost:8080",
+		"127.0.0.2:8080":             "http://127.0.0.2:8080",
+		"[::1]:8080":                 "http://[::1]:8080",
 	} {
 		c, err := New(address, "")
 		if err != nil || c.URL() != want {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/copystate"
 	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/manifest"
@@ -98,5 +99,5 @@ func (s *Source) judgeOtherKeys(ctx context.Context) error {
 // change, or that are not copied.
 func standsAlone(key string) bool {
 	others := []string{manifest.RepoPrefix, names.Prefix, record.WitnessPrefix, manifest.FormatKey, copystate.Key, member.Prefix}
-	return !upkeep.IsBookkeeping(key) && !slices.ContainsFunc(others, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	return !upkeep.IsBookkeeping(key) && !access.IsDisposable(key) && !slices.ContainsFunc(others, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }

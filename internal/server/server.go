@@ -65,7 +65,7 @@ func New(n *node.Node, admin *access.Admin, stall time.Duration, log *slog.Logge
 		lfs:      lfshttp.Handler{Node: n},
 	}
 	s.api, s.events = api.New(n, n.Receive.KeepAlive, s.authenticate), n.Events
-	s.web = web.New(n, s.identify)
+	s.web = web.New(n, s.identify, access.NewSessions(n.Credentials, admin))
 	return s
 }
 

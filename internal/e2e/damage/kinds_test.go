@@ -89,6 +89,8 @@ var kinds = []kind{
 	{pattern: "repos/ID/turns", of: app, cure: repairAll, spare: true},
 	{pattern: "repos/ID/unborn", cure: repairAll, spare: true},
 	{pattern: "upkeep/clock", cure: repairAll, spare: true},
+	{pattern: "access/signing-key", cure: repairAll, spare: true},
+	{pattern: "access/sessions/…", cure: repairAll, spare: true},
 	{pattern: "copy/state", cure: repairAll, spare: true},
 	{pattern: "copy/receipts/…", cure: repairAll, spare: true},
 }

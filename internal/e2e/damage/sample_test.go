@@ -63,6 +63,9 @@ func newSample(t *testing.T, s site) *sample {
 	to := s.options()
 	harness.Succeeds(t, harness.Refkeeper(t, to.Env, "store", "copy", m.backup, to.Store, "--cache", t.TempDir()))
 	server = serve(t, s)
+	// A copy leaves sessions and the signing key behind.
+	form := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
+	server.Do(harness.Request{Path: "/-/sign-in", Header: form, Body: []byte("token=" + m.token)})
 	git.Commit("later", "Pushed after the backup.")
 	git.Run("push", remote(server, app).GitURL(), "main")
 	server.Stop()

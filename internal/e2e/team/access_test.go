@@ -19,7 +19,9 @@ import (
 // caller holds a token and a key with the same grants.
 type caller struct {
 	name, token string
-	key         harness.Key
+	// cookie is of a session that the token began.
+	cookie string
+	key    harness.Key
 	// has is its access to team/*, and home the owner that its grants are for.
 	has  level
 	home string
@@ -35,6 +37,7 @@ func (s stage) callers() []caller {
 		check(s.t, err)
 		made := harness.Decode[wire.NewToken](s.t, s.must(s.API(http.MethodPost, "/tokens", string(body))))
 		c.token, c.key = made.Token, harness.NewKey(s.t)
+		c.cookie = s.signIn(c.token)
 		return c, made.Credential, s.AddKey(c.key, request).Credential
 	}
 	live := func(c caller, repo, access, ref string) caller {
@@ -48,7 +51,7 @@ func (s stage) callers() []caller {
 	expired, _, key := enrol(caller{name: "expired"}, all, "1ms")
 	time.Sleep(time.Until(key.ExpiresAt))
 	operator := live(caller{name: "operator", has: serverAdmin}, "team/*", "admin", "")
-	operator.token = s.Token
+	operator.token, operator.cookie = s.Token, s.adminCookie
 	return []caller{
 		{name: "nobody", key: harness.NewKey(s.t), home: "team"},
 		expired, revoked,
@@ -104,7 +107,8 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 	receiver := httptest.NewServer(http.NotFoundHandler())
 	defer receiver.Close()
 	options := harness.Options{Args: []string{"--no-webhooks", "--webhook-allow", "127.0.0.1"}}
-	s := stage{harness.Start(t, options.WithSSH()), t, receiver.URL}
+	s := stage{harness.Start(t, options.WithSSH()), t, receiver.URL, ""}
+	s.adminCookie = s.signIn(s.Token)
 	spec, callers, private, public := loadSpec(t, s.Client), s.callers(), s.scene(false), s.scene(true)
 
 	var refused, allowed []attempt

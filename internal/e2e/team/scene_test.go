@@ -2,7 +2,6 @@ package team
 
 import (
 	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -35,8 +34,9 @@ func oidOf(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byt
 // stage is a server that sends no webhooks, so it changes nothing by itself.
 type stage struct {
 	*harness.Server
-	t        *testing.T
-	receiver string
+	t           *testing.T
+	receiver    string
+	adminCookie string
 }
 
 // scene is a repository under team/, and what rows need to be there. It makes each
@@ -65,6 +65,14 @@ func (s stage) must(r harness.Response) []byte {
 	return r.Body
 }
 
+// signIn returns the value of a Cookie header, which is empty if the token is refused.
+func (s stage) signIn(token string) string {
+	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
+	answer := s.WithToken("").Do(harness.Request{Path: "/-/sign-in", Header: header, Body: []byte("token=" + token)})
+	cookie, _, _ := strings.Cut(answer.Header.Get("Set-Cookie"), ";")
+	return cookie
+}
+
 var (
 	firstID   = regexp.MustCompile(`"id":"(\w+)"`)
 	planField = regexp.MustCompile(`name="plan" value="(\w+)"`)
@@ -84,7 +92,7 @@ func (s scene) value(variable string, c caller) string {
 		}
 	}
 	if s.made[variable] == "" {
-		s.made[variable] = s.make(variable, caller{token: s.Token, home: "team"})
+		s.made[variable] = s.make(variable, caller{token: s.Token, cookie: s.adminCookie, home: "team"})
 	}
 	return s.made[variable]
 }
@@ -146,9 +154,10 @@ func (s scene) send(r row, c caller) (response harness.Response) {
 		response = s.runSSH(fmt.Sprintf("%s '%s' %s", method, s.name, path), r.body, c)
 	case "web":
 		request := s.request(r)
-		if c.token != "" {
-			request.Header.Set("Cookie", "refkeeper="+base64.RawURLEncoding.EncodeToString([]byte(c.token)))
+		if strings.HasPrefix(r.route, "web POST /-/sign-") { // These end the session that they come with.
+			c.cookie = s.signIn(c.token)
 		}
+		request.Header.Set("Cookie", c.cookie)
 		response = s.WithToken("").Do(request)
 	default:
 		response = s.WithToken(c.token).Do(s.request(r))

@@ -50,8 +50,21 @@ func TestInChromium(t *testing.T) {
 	b.loads(http.StatusOK, click("button.danger"))
 	equal(t, "main after it", p.Refs()["refs/heads/main"], second)
 
+	b.signsOut(home, "/raw/main/main.go", "/diff?to=main")
+}
+
+// signsOut goes back afterwards, to what it had seen at the paths.
+func (b *browser) signsOut(home string, paths ...string) {
+	for _, path := range paths {
+		b.loads(http.StatusOK, chromedp.Navigate(home+path))
+	}
+	b.loads(http.StatusOK, chromedp.Navigate(home))
 	b.loads(http.StatusOK, click(".site button"))
-	b.loads(http.StatusUnauthorized, chromedp.Navigate(home))
+	for range len(paths) + 1 {
+		b.loads(http.StatusUnauthorized, chromedp.NavigateBack())
+		b.expect(`document.querySelector("h1").innerText`, "Sign in")
+	}
+	b.expect("location", home+paths[0])
 }
 
 func (b *browser) signsIn(home, token string) {

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -37,12 +38,46 @@ func TestTheCookieCountsOnlyForPagesAndEndsWithItsToken(t *testing.T) {
 	equal(t, "the policy", strings.HasPrefix(home.Header.Get("Content-Security-Policy"), "default-src 'none'; style-src 'self'; img-src 'self';"), true)
 	for _, path := range []string{"/api/v1/repos/" + p.Name, "/" + p.Name + "/info/refs?service=git-upload-pack", "/" + p.Name + "/info/lfs/locks"} {
 		load(t, nobody, http.StatusUnauthorized, with(cookie, path))
+		load(t, p.WithToken(cookie.Value), http.StatusUnauthorized, harness.Request{Path: path})
 	}
 
 	p.admin("token", "revoke", token)
 	load(t, nobody, http.StatusUnauthorized, with(cookie, "/"+p.Name)).first("form").says("revoked")
 	load(t, nobody, http.StatusOK, with(cookie, "/"+open)).says(open, "Sign in")
 	load(t, nobody, http.StatusUnauthorized, form("/-/sign-in", url.Values{"token": {token}})).says("unknown").omits(token)
+}
+
+func TestNoAnswerToASessionIsStored(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, harness.Shared(t))
+	p.commit("Add", "a", "secret")
+	p.push("main")
+	cookie, _ := signIn(t, p.Client, p.Token, "")
+	for _, path := range []string{"", "/raw/main/a", "/media/main/a", "/archive/main.zip", "/diff?to=main", "/raw/main/missing"} {
+		request := with(cookie, "/"+p.Name+path)
+		answer := p.WithToken("").Do(request)
+		equal(t, path, answer.Header.Get("Cache-Control"), "no-store")
+		request.Header.Set("If-None-Match", answer.Header.Get("ETag"))
+		equal(t, path+" again", p.WithToken("").Do(request).Header.Get("Cache-Control"), "no-store")
+	}
+}
+
+func TestSigningInAgainEndsTheSessionThatItReplaces(t *testing.T) {
+	t.Parallel()
+	server := harness.Shared(t)
+	cookie, _ := signIn(t, server.Client, server.Token, "")
+	again := form("/-/sign-in", url.Values{"token": {server.Token}})
+	again.Header.Set("Cookie", cookie.Name+"="+cookie.Value)
+	load(t, server.WithToken(""), http.StatusSeeOther, again)
+	load(t, server.WithToken(""), http.StatusUnauthorized, with(cookie, "/-/status"))
+}
+
+func TestACookieThatHoldsATokenIsRefusedAndDeleted(t *testing.T) {
+	t.Parallel()
+	server := harness.Shared(t)
+	old := &http.Cookie{Name: "refkeeper", Value: base64.RawURLEncoding.EncodeToString([]byte(server.Token))}
+	answer := load(t, server.WithToken(""), http.StatusUnauthorized, with(old, "/-/status"))
+	equal(t, "deleted", strings.Contains(answer.Header.Get("Set-Cookie"), "Max-Age=0"), true)
 }
 
 func TestSigningInLeadsOnlyWithinTheSite(t *testing.T) {
@@ -67,8 +102,6 @@ func TestBehindAProxy(t *testing.T) {
 	p.commit("Add", "README.md", "[a](a) ![a](/a)", "a", "")
 	p.push("main")
 
-	elsewhere, _ := signIn(t, harness.Shared(t).Client, server.Token, "")
-	load(t, p.WithToken(""), http.StatusOK, with(elsewhere, "/"+p.Name))
 	cookie, location := signIn(t, p.Client, p.Token, "/"+p.Name)
 	equal(t, "the cookie and the redirect", fmt.Sprint(cookie.Secure, " ", cookie.Path, " ", location), "true /code/ /code/"+p.Name)
 	for from, status := range map[string]int{origin: http.StatusSeeOther, "https://other.invalid": http.StatusForbidden} {

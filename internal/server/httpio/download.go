@@ -82,7 +82,9 @@ func (d Download) describe(h http.Header, first []byte) {
 	h.Set("Content-Disposition", mime.FormatMediaType(disposition, map[string]string{"filename": d.Name}))
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Content-Security-Policy", policy)
-	h.Set("Cache-Control", "private, no-cache")
+	if h.Get("Cache-Control") == "" { // The caller may have set a stricter one.
+		h.Set("Cache-Control", "private, no-cache")
+	}
 	if d.Size > 0 {
 		h.Set("Content-Length", strconv.FormatInt(d.Size, 10))
 	}

@@ -41,12 +41,13 @@ func (s *Server) handshake(ctx context.Context, socket net.Conn) (*ssh.ServerCon
 		s.turnAway(socket.RemoteAddr(), "choose a host key", "", err) // At this step, SSH has no way to tell the client.
 		return nil, nil, nil, err
 	}
+	connected := time.Now()
 	config := &ssh.ServerConfig{
 		ServerVersion:           serverVersion,
 		MaxAuthTries:            maxKeysOffered,
 		PublicKeyAuthAlgorithms: ssh.SupportedAlgorithms().PublicKeyAuths,
 		PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-			return s.admit(ctx, socket.RemoteAddr(), key.Marshal())
+			return s.admit(ctx, socket.RemoteAddr(), key.Marshal(), connected)
 		},
 	}
 	for _, key := range hostKeys {
@@ -57,8 +58,8 @@ func (s *Server) handshake(ctx context.Context, socket net.Conn) (*ssh.ServerCon
 
 // admit is asked before the client has proved that it holds the key. The library
 // keeps only the permissions of the key that it does prove.
-func (s *Server) admit(ctx context.Context, client net.Addr, key []byte) (*ssh.Permissions, error) {
-	switch _, err := s.node.Credentials.AuthenticateKey(ctx, key); {
+func (s *Server) admit(ctx context.Context, client net.Addr, key []byte, connected time.Time) (*ssh.Permissions, error) {
+	switch err := s.node.Credentials.OfferKey(ctx, key, connected); {
 	case err == nil:
 		return &ssh.Permissions{Extensions: map[string]string{provenKey: string(key)}}, nil
 	case errors.Is(err, access.ErrUnauthenticated), ctx.Err() != nil:

@@ -48,6 +48,8 @@ type Route struct {
 	streams bool
 	// ignoresCaller is for what must work even while no token can be checked.
 	ignoresCaller bool
+	// servesInOutage accepts the admin's local session, and takes one that cannot be read for none.
+	servesInOutage bool
 }
 
 // Routes lists all that is served.
@@ -57,11 +59,11 @@ func (h *Handler) listRoutes() []Route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []Route{
 		{Method: get, Path: "/", Access: Anyone, serve: h.repositories},
-		{Method: get, Path: signInPath, Access: Anyone, serve: signInForm},
+		{Method: get, Path: signInPath, Access: Anyone, serve: signInForm, servesInOutage: true},
 		{Method: post, Path: signInPath, Access: Anyone, serve: h.signIn, ignoresCaller: true},
 		{Method: post, Path: signOutPath, Access: Anyone, serve: h.signOut, ignoresCaller: true},
 		{Method: get, Path: assetsPath + anyRest, Access: Anyone, serve: h.asset, ignoresCaller: true},
-		{Method: get, Path: statusPath, Access: ServerAdmin, serve: h.status, menu: "Status"},
+		{Method: get, Path: statusPath, Access: ServerAdmin, serve: h.status, menu: "Status", servesInOutage: true},
 
 		{Method: get, Path: inRepo + anyRest, Access: Anyone, serve: goImport, flag: "go-get", ignoresCaller: true},
 		h.page("", "Code", home),

@@ -2,7 +2,7 @@ package web
 
 import (
 	"cmp"
-	"encoding/base64"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,17 +10,17 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 )
 
 const (
-	// cookieName's value is the token itself, so every node knows it, and it ends when the token does.
 	cookieName = "refkeeper"
-	// maxToken is what fits, once encoded, in the 4,096 bytes that a browser keeps.
-	maxToken = 3000
-	maxForm  = 64 << 10
+	maxForm    = 64 << 10
+	// outageTime keeps a silent store from locking the admin out of the status page.
+	outageTime = 10 * time.Second
 )
 
 // session is what the cookie turned out to be.
@@ -35,19 +35,37 @@ const (
 // recognize takes one whose cookie is no longer good for a stranger. A token in the
 // headers must be good, as in the API.
 func (v *visit) recognize(given string) (err error) {
-	if cookie, missing := v.request.Cookie(cookieName); missing == nil {
-		token, _ := base64.RawURLEncoding.DecodeString(cookie.Value) // What is left of a damaged one is no token.
-		if v.caller, err = v.handler.identify(v.ctx, string(token)); !errors.Is(err, access.ErrUnauthenticated) {
+	if cookie := v.cookie(); cookie != "" {
+		v.Header().Set("Cache-Control", "no-store") // Or Back would show it after sign-out.
+		v.caller, err = v.resume(cookie)
+		switch {
+		case err == nil:
 			v.session = liveSession
+			return nil
+		case errors.Is(err, access.ErrUnauthenticated):
+			v.session = endedSession
+			v.setCookie("")
+		case !v.route.servesInOutage:
 			return err
 		}
-		v.session = endedSession
 	}
 	if given == "" {
 		return nil
 	}
 	v.caller, err = v.handler.identify(v.ctx, given)
 	return err
+}
+
+func (v *visit) resume(cookie string) (access.Caller, error) {
+	if !v.route.servesInOutage {
+		return v.handler.sessions.Resume(v.ctx, cookie)
+	}
+	if admin, ok := v.handler.sessions.ResumeLocal(cookie); ok {
+		return admin, nil
+	}
+	ctx, cancel := context.WithTimeout(v.ctx, outageTime)
+	defer cancel()
+	return v.handler.sessions.Resume(ctx, cookie)
 }
 
 type signInPage struct{ Action, Problem string }
@@ -57,7 +75,7 @@ func signInForm(v *visit) error { return v.askForToken(http.StatusOK, v.query("n
 // askForToken shows the form, which leads on to a path of this site.
 func (v *visit) askForToken(status int, next, problem string) error {
 	if v.session == endedSession {
-		problem = cmp.Or(problem, "Your token has expired or was revoked. Sign in again.")
+		problem = cmp.Or(problem, "Your session has ended, or its token has expired or was revoked. Sign in again.")
 	}
 	if status == http.StatusUnauthorized {
 		v.Header().Set("WWW-Authenticate", `Bearer realm="Refkeeper"`) // For Basic, a browser would hide the form behind its own.
@@ -75,26 +93,60 @@ func (h *Handler) signIn(v *visit) error {
 	// A terminal may have broken the line, but an operator's own token may have spaces.
 	pasted := form.Get("token")
 	for _, token := range []string{strings.TrimSpace(pasted), strings.Join(strings.Fields(pasted), "")} {
-		switch _, err := h.identify(v.ctx, token); {
+		switch caller, err := h.identify(v.ctx, token); {
 		case errors.Is(err, access.ErrUnauthenticated):
 		case err != nil:
 			return err
-		case len(token) > maxToken:
-			return fmt.Errorf("%w: a browser cannot keep a token of more than %d bytes", httpio.ErrBadRequest, maxToken)
 		default:
-			v.setCookie(base64.RawURLEncoding.EncodeToString([]byte(token)), 0)
-			return v.seeOther(h.link(localPath(v.query("next"))))
+			return h.beginSession(v, caller, token)
 		}
 	}
 	return v.askForToken(http.StatusUnauthorized, v.query("next"), "That token is unknown, has expired or was revoked.")
 }
 
+// beginSession leads the admin to the status page if the store cannot take a session.
+func (h *Handler) beginSession(v *visit, caller access.Caller, token string) error {
+	ctx, cancel := context.WithTimeout(v.ctx, outageTime)
+	defer cancel()
+	next := localPath(v.query("next"))
+	cookie, err := h.sessions.Begin(ctx, caller, token)
+	switch {
+	case err == nil:
+		// The browser is about to lose its old cookie, and could then no longer sign out of that session.
+		_ = h.sessions.End(ctx, v.cookie()) // It expires in any case.
+	case caller.Admin:
+		cookie, next = h.sessions.BeginLocal(token), statusPath
+	default:
+		return err
+	}
+	v.setCookie(cookie)
+	return v.seeOther(h.link(next))
+}
+
 func (h *Handler) signOut(v *visit) error {
-	v.setCookie("", -1)
+	v.setCookie("")
+	if err := h.sessions.End(v.ctx, v.cookie()); err != nil {
+		return fmt.Errorf("this browser is signed out, but a copy of its cookie may work until the session expires or its token is revoked: %w", err)
+	}
 	return v.seeOther(h.link("/"))
 }
 
-func (v *visit) setCookie(value string, maxAge int) {
+// cookie is empty if there is none.
+func (v *visit) cookie() string {
+	cookie, err := v.request.Cookie(cookieName)
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
+
+// setCookie deletes it if value is empty. Otherwise it lasts until the browser closes.
+func (v *visit) setCookie(value string) {
+	maxAge := 0
+	if value == "" {
+		maxAge = -1
+	}
+	v.Header().Set("Cache-Control", "no-store")
 	http.SetCookie(v, &http.Cookie{
 		Name: cookieName, Value: value, Path: v.handler.link("/"), MaxAge: maxAge,
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: httpio.Scheme(v.request) == "https" || v.site().Scheme == "https",

@@ -28,6 +28,7 @@ type Identify func(ctx context.Context, token string) (access.Caller, error)
 type Handler struct {
 	node      *node.Node
 	identify  Identify
+	sessions  *access.Sessions
 	routes    []Route
 	templates map[string]*template.Template
 	assets    map[string]asset
@@ -38,8 +39,8 @@ type Handler struct {
 }
 
 // New returns the pages of n.
-func New(n *node.Node, identify Identify) *Handler {
-	h := &Handler{node: n, identify: identify, templates: loadTemplates(), assets: loadAssets()}
+func New(n *node.Node, identify Identify, sessions *access.Sessions) *Handler {
+	h := &Handler{node: n, identify: identify, sessions: sessions, templates: loadTemplates(), assets: loadAssets()}
 	h.renderer, h.forms = render.New(renderTime), http.NewCrossOriginProtection()
 	h.routes = h.listRoutes()
 	if public, err := url.Parse(n.Config.PublicURL); err == nil && public.Host != "" {

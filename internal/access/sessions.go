@@ -1,0 +1,163 @@
+package access
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/refkeeper/refkeeper/internal/lru"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+const (
+	sessionLifetime = 24 * time.Hour
+	// localLifetime is short, because no other node can end a local session.
+	localLifetime = 15 * time.Minute
+	// adminHolder stands in a cookie where other tokens have their id.
+	adminHolder ID = "admin"
+)
+
+var errNoSession = fmt.Errorf("the session has ended: %w", ErrUnauthenticated)
+
+// Sessions are those of people who signed in with a token. A session's cookie is the
+// token's id, "_", 130 random bits and a signature. The store holds only its proof: the
+// token's hash, hashed with the cookie as the key. So neither the cookie nor the store gives
+// the token away, the store gives no cookie away, and a session ends when its token is replaced.
+type Sessions struct {
+	credentials *Credentials
+	admin       *Admin
+	// ended has the proofs that the store was found to lack. It never gets them back.
+	ended *lru.Cache[manifest.Digest, struct{}]
+	// local has the end of each local session, by its proof.
+	local *lru.Cache[manifest.Digest, time.Time]
+}
+
+// NewSessions makes no request of the store.
+func NewSessions(credentials *Credentials, admin *Admin) *Sessions {
+	return &Sessions{credentials, admin, newCache[manifest.Digest, struct{}](), newCache[manifest.Digest, time.Time]()}
+}
+
+func proofOf(cookie string, token manifest.Digest) manifest.Digest {
+	return keyedHash(cookie, token[:])
+}
+
+// Begin returns the cookie of a new session, for the caller whose token it is.
+func (s *Sessions) Begin(ctx context.Context, caller Caller, token string) (cookie string, err error) {
+	holder := adminHolder
+	made := storedSession{Expires: time.Now().UTC().Add(sessionLifetime)}
+	if held := caller.holds; held != nil {
+		holder = held.ID
+		made.Root = held.lineage()[len(held.Makers)]
+	}
+	cookie, err = s.credentials.signer.sign(ctx, string(holder)+"_"+strings.ToLower(rand.Text()))
+	if err != nil {
+		return "", err
+	}
+	made.Proof = proofOf(cookie, hashOf(token))
+	_, err = updateDisposable(ctx, s.credentials.store, sessionsKey(caller), func(r *sessionRecord) bool { return r.add(made) })
+	if err != nil {
+		return "", fmt.Errorf("store the session: %w", err)
+	}
+	s.credentials.tidyIfDue()
+	return cookie, nil
+}
+
+// Resume reads the store each time, so that a sign-out holds at once on every node.
+func (s *Sessions) Resume(ctx context.Context, cookie string) (Caller, error) {
+	caller, proof, err := s.holderOf(ctx, cookie)
+	if err != nil {
+		return Caller{}, err
+	}
+	stored, err := record.Load[sessionRecord](ctx, s.credentials.store, sessionsKey(caller))
+	if err != nil && !errors.Is(err, store.ErrCorrupt) {
+		return Caller{}, fmt.Errorf("read the session: %w", err)
+	}
+	if !stored.has(proof) {
+		s.ended.Put(proof, struct{}{})
+		return Caller{}, errNoSession
+	}
+	return caller, nil
+}
+
+// End succeeds too if there is no such session.
+func (s *Sessions) End(ctx context.Context, cookie string) error {
+	if _, proof, err := s.adminProof(cookie); err == nil {
+		s.local.Remove(proof)
+	}
+	caller, proof, err := s.holderOf(ctx, cookie)
+	if errors.Is(err, ErrUnauthenticated) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	_, err = updateDisposable(ctx, s.credentials.store, sessionsKey(caller), func(r *sessionRecord) bool { return r.remove(proof) })
+	if err != nil {
+		return err
+	}
+	s.ended.Put(proof, struct{}{})
+	return s.credentials.store.Flush(ctx) // So that abandoning the ledger tier's log cannot undo it.
+}
+
+// holderOf returns whose session a cookie is if the store has that proof.
+func (s *Sessions) holderOf(ctx context.Context, cookie string) (caller Caller, proof manifest.Digest, err error) {
+	text, _, _ := strings.Cut(cookie, "_")
+	holder := ID(text)
+	if holder != adminHolder && !holder.valid() {
+		return Caller{}, proof, errNoSession
+	}
+	switch signed, err := s.credentials.signer.verify(ctx, cookie); {
+	case err != nil:
+		return Caller{}, proof, err
+	case !signed:
+		return Caller{}, proof, errNoSession
+	}
+	if holder == adminHolder {
+		caller, proof, err = s.adminProof(cookie)
+	} else {
+		caller, proof, err = s.tokenProof(ctx, holder, cookie)
+	}
+	if _, ended := s.ended.Get(proof); ended {
+		return Caller{}, proof, errNoSession
+	}
+	return caller, proof, err
+}
+
+func (s *Sessions) tokenProof(ctx context.Context, id ID, cookie string) (Caller, manifest.Digest, error) {
+	known, err := s.credentials.liveToken(ctx, id)
+	if err != nil {
+		return Caller{}, manifest.Digest{}, err
+	}
+	return known.caller(), proofOf(cookie, known.SHA256), nil
+}
+
+func (s *Sessions) adminProof(cookie string) (Caller, manifest.Digest, error) {
+	hash := s.admin.hash.Load()
+	if hash == nil {
+		return Caller{}, manifest.Digest{}, errNoSession
+	}
+	caller, err := s.admin.authenticateHash(*hash)
+	return caller, proofOf(cookie, *hash), err
+}
+
+// BeginLocal gives the admin a session that only this node knows, for finding out why
+// the store takes none. Resume refuses its cookie.
+func (s *Sessions) BeginLocal(adminToken string) (cookie string) {
+	cookie = strings.ToLower(rand.Text())
+	s.local.Put(proofOf(cookie, hashOf(adminToken)), time.Now().Add(localLifetime))
+	return cookie
+}
+
+// ResumeLocal needs no trip to the store.
+func (s *Sessions) ResumeLocal(cookie string) (admin Caller, ok bool) {
+	admin, proof, err := s.adminProof(cookie)
+	if end, found := s.local.Get(proof); err != nil || !found || !time.Now().Before(end) {
+		return Caller{}, false
+	}
+	return admin, true
+}
