@@ -81,7 +81,7 @@ func (e *eventReader) next(ctx context.Context, r remote) (wire.Events, error) {
 // passes reports whether the same request may work later.
 func passes(err error) bool {
 	refusal, answered := errors.AsType[*wire.Error](err)
-	return !answered || slices.Contains([]string{"unavailable", "busy"}, refusal.Code)
+	return !answered || slices.Contains([]string{"unavailable", "busy", "too_many_requests"}, refusal.Code)
 }
 
 func showEvents(cmd *cobra.Command, events []wire.RepoEvent) error {

@@ -34,6 +34,7 @@ type serveOptions struct {
 	retain       string
 	stall, grace units.Duration
 	drainDelay   units.Duration
+	git          gitOptions
 	noWebhooks   bool
 	reset        resetOptions
 	port         portOptions
@@ -94,6 +95,7 @@ func serveCommand() *cobra.Command {
 	flags.Var(&o.grace, "shutdown-timeout", "how long running requests may take after SIGTERM and --drain-delay")
 	flags.Var(&o.WebhookAllow, "webhook-allow", `let webhooks reach this network, address, "loopback" or "private"; may be repeated`)
 	flags.BoolVar(&o.noWebhooks, "no-webhooks", false, "send no webhooks from this node, as when trying out a backup")
+	o.git.addFlags(flags)
 	o.tier.addFlags(flags)
 	o.ops.addFlags(flags)
 	o.log.addFlags(flags)
@@ -178,7 +180,7 @@ func (o *serveOptions) check(ctx context.Context) (git *stock.Git, err error) {
 			return nil, err
 		}
 	}
-	if git, err = stock.Find(ctx); err != nil || len(o.FsckAllow) == 0 {
+	if git, err = o.git.find(ctx); err != nil || len(o.FsckAllow) == 0 {
 		return git, err
 	}
 	o.FsckAllow = strings.Fields(strings.Join(o.FsckAllow, " "))

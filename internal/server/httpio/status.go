@@ -54,7 +54,7 @@ func Classify(err error) Class {
 		{Class{http.StatusTooManyRequests, "too_many_requests"}, []error{share.ErrOverShare}},
 		{Class{http.StatusServiceUnavailable, "busy"}, []error{share.ErrBusy}},
 		{Class{http.StatusRequestTimeout, "stalled"}, []error{ErrStalled}},
-		{Class{http.StatusRequestEntityTooLarge, "too_large"}, []error{protocol.ErrTooLarge, contents.ErrTooLarge, stock.ErrMemory, stock.ErrAnswerSize}},
+		{Class{http.StatusRequestEntityTooLarge, "too_large"}, []error{protocol.ErrTooLarge, contents.ErrTooLarge, stock.ErrMemory, stock.ErrNoProgress, stock.ErrAnswerSize}},
 		{Class{http.StatusBadRequest, "bad_request"}, []error{ErrBadRequest, contents.ErrInvalid, lfs.ErrInvalid, repo.ErrBadName, refname.ErrInvalid, access.ErrInvalid, protocol.ErrMalformed}},
 		{Class{http.StatusBadRequest, "bad_request"}, []error{events.ErrBadCursor, webhook.ErrBadURL}},
 		{Class{http.StatusGone, "purged"}, []error{lfs.ErrPurged}},
@@ -88,11 +88,16 @@ func Classify(err error) Class {
 // WriteHeader sends the status, with the headers that tell a client what to do next.
 func (c Class) WriteHeader(w http.ResponseWriter, contentType string) {
 	w.Header().Set("Content-Type", contentType)
-	switch c.Status {
-	case http.StatusUnauthorized:
+	if c.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Basic realm="Refkeeper"`)
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		w.Header().Set("Retry-After", "2")
 	}
+	c.SetRetryAfter(w.Header())
 	w.WriteHeader(c.Status)
+}
+
+// SetRetryAfter says when to try again, if that may help.
+func (c Class) SetRetryAfter(h http.Header) {
+	if c.Status == http.StatusTooManyRequests || c.Status == http.StatusServiceUnavailable {
+		h.Set("Retry-After", "2")
+	}
 }

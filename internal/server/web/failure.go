@@ -46,6 +46,7 @@ func (f *Failure) Show() {
 	case needsToken:
 		err = v.askForToken(http.StatusUnauthorized, v.request.URL.RequestURI(), "")
 	default:
+		httpio.Classify(f).SetRetryAfter(v.Header())
 		title := http.StatusText(status)
 		err = showWith(v, status, "failure", title, failurePage{status, title, trace.From(v.ctx).Advise(f).Error(), v.id})
 	}
