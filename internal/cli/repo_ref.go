@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -107,7 +106,7 @@ func withExpectedRef(cmd *cobra.Command, run func(*cobra.Command, remote, wire.R
 	return cmd
 }
 
-func refRoute(name string) string { return "/refs/" + url.PathEscape(strings.TrimSpace(name)) }
+func refRoute(name string) string { return "/refs/" + url.PathEscape(refname.Trim(name)) }
 
 func (r remote) ref(ctx context.Context, name string) (wire.Ref, error) {
 	return client.Get[wire.Ref](ctx, r.Client, r.path(refRoute(name)))

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/refkeeper/refkeeper/internal/client"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/units"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
@@ -28,7 +29,7 @@ func repoRestoreCommand() *cobra.Command {
 			if request.Seq, request.Time, err = parsePoint(to, time.Now()); err != nil {
 				return err
 			}
-			request.Ref = strings.TrimSpace(request.Ref)
+			request.Ref = refname.Trim(request.Ref)
 			done, err := client.Send[wire.Restored](cmd.Context(), r.Client, http.MethodPost, r.path("/restore"), request)
 			if err != nil {
 				return err

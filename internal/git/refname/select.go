@@ -22,7 +22,7 @@ func Select(text string) (Selection, error) {
 	if _, err := ParsePattern(text); err != nil {
 		return nil, err
 	}
-	text = strings.TrimSpace(text)
+	text = Trim(text)
 	if first, _, _ := strings.Cut(text, "/"); IsPattern(first) && text != "*" {
 		return Selection{Branches + text, Tags + text}, nil // Under refs/, "t*" would be every tag.
 	}
