@@ -1,7 +1,9 @@
 package httpio
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"mime"
 	"net/http"
@@ -17,7 +19,7 @@ const SVG = "image/svg+xml"
 
 const binary = "application/octet-stream"
 
-var errOnlyHead = errors.New("only the headers were asked for")
+var errAllSent = errors.New("all that was asked for has been sent")
 
 // Download is content that users wrote. A browser may show or save it, but never
 // runs it in this server's origin.
@@ -28,6 +30,9 @@ type Download struct {
 	// Size and ETag are optional.
 	Size int64
 	ETag string
+
+	// part is nil if the whole is sent.
+	part *byteRange
 }
 
 // Send answers with what produce writes. It sets no header before the first byte,
@@ -43,7 +48,7 @@ func (d Download) Send(w http.ResponseWriter, r *http.Request, produce func(io.W
 	if err == nil && !body.begun {
 		_, err = body.Write(nil)
 	}
-	if errors.Is(err, errOnlyHead) {
+	if errors.Is(err, errAllSent) {
 		return nil
 	}
 	return err
@@ -53,18 +58,33 @@ type downloadBody struct {
 	Download
 	w               http.ResponseWriter
 	onlyHead, begun bool
+	sent            int64
 }
 
 func (b *downloadBody) Write(p []byte) (int, error) {
 	if !b.begun {
 		b.begun = true
 		b.describe(b.w.Header(), p)
-		b.w.WriteHeader(http.StatusOK)
+		b.w.WriteHeader(b.status())
 	}
 	if b.onlyHead {
-		return 0, errOnlyHead
+		return 0, errAllSent
 	}
-	return b.w.Write(p)
+	if b.part != nil && b.part.start+b.sent+int64(len(p)) > b.part.end {
+		n, err := b.w.Write(p[:b.part.end-b.part.start-b.sent])
+		b.sent += int64(n)
+		return n, cmp.Or(err, errAllSent)
+	}
+	n, err := b.w.Write(p)
+	b.sent += int64(n)
+	return n, err
+}
+
+func (d Download) status() int {
+	if d.part != nil {
+		return http.StatusPartialContent
+	}
+	return http.StatusOK
 }
 
 func (d Download) describe(h http.Header, first []byte) {
@@ -85,7 +105,10 @@ func (d Download) describe(h http.Header, first []byte) {
 	if h.Get("Cache-Control") == "" { // The caller may have set a stricter one.
 		h.Set("Cache-Control", "private, no-cache")
 	}
-	if d.Size > 0 {
+	if d.part != nil {
+		h.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", d.part.start, d.part.end-1, d.Size))
+		h.Set("Content-Length", strconv.FormatInt(d.part.end-d.part.start, 10))
+	} else if d.Size > 0 {
 		h.Set("Content-Length", strconv.FormatInt(d.Size, 10))
 	}
 	if d.ETag != "" {

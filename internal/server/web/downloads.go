@@ -51,7 +51,9 @@ func media(v *visit) error {
 
 func (v *visit) sendFile(file contents.Entry, mediaType string) error {
 	download := httpio.Download{Name: file.Name, Type: mediaType, Size: file.Size, ETag: `"` + file.ID.String() + `"`}
-	return download.Send(v, v.request, func(w io.Writer) error { return v.repo.WriteFile(v.ctx, file, w) })
+	return download.SendRange(v, v.request, func(w io.Writer, offset int64) error {
+		return v.repo.WriteFile(v.ctx, file, httpio.Skip(w, offset))
+	})
 }
 
 func (v *visit) sendLFS(pointer lfs.Pointer, download httpio.Download) error {
@@ -63,7 +65,10 @@ func (v *visit) sendLFS(pointer lfs.Pointer, download httpio.Download) error {
 	content := objects.Open(v.ctx, o)
 	defer content.Close()
 	download.Size, download.ETag = o.Size, `"`+o.OID.String()+`"`
-	return download.Send(v, v.request, func(w io.Writer) error {
+	return download.SendRange(v, v.request, func(w io.Writer, offset int64) error {
+		if _, err := content.Seek(offset, io.SeekStart); err != nil {
+			return err
+		}
 		_, err := io.Copy(w, content)
 		return err
 	})
