@@ -88,19 +88,19 @@ func (c *Credentials) refusalOf(id ID) error {
 //
 // A key's text cannot show that it was added, and one that was refused may be added
 // at any moment. So no refusal is remembered.
-func (c *Credentials) OfferKey(ctx context.Context, public []byte, connected time.Time) error {
+func (c *Credentials) OfferKey(ctx context.Context, public []byte, connected time.Time) (user string, err error) {
 	name := keyOf(public)
 	dead, wasDead := c.deadKeys.Get(name)
 	switch {
 	case wasDead && !c.keyLookups.budget.Allow():
-		_, err := dead.since(ctx, connected)
+		key, err := dead.since(ctx, connected)
 		if err == nil {
 			c.deadKeys.Remove(name)
 		}
-		return err
+		return key.User, err
 	case !wasDead && !c.keyLookups.allows(name):
 		if err := c.keyLookups.await(ctx, name, connected); err != nil {
-			return err
+			return "", err
 		}
 	}
 	key, err := c.liveKey(ctx, public)
@@ -112,5 +112,5 @@ func (c *Credentials) OfferKey(ctx context.Context, public []byte, connected tim
 		// Its record stays in every listing, so its reads need a bound of their own.
 		c.deadKeys.Put(name, newSharedRead(c.ctx, func(ctx context.Context) (Key, error) { return c.liveKey(ctx, public) }))
 	}
-	return err
+	return key.User, err
 }

@@ -127,7 +127,8 @@ func TestUnknownAndRemovedKeysCostFewReadsAndANewKeyGetsIn(t *testing.T) {
 					return key
 				}
 				offer := func(public string, connected time.Time) error {
-					return b.OfferKey(t.Context(), []byte(public), connected)
+					_, err := b.OfferKey(t.Context(), []byte(public), connected)
+					return err
 				}
 				add("old")
 				removed := add("removed")

@@ -61,7 +61,11 @@ func (g *Gate) Check(ctx context.Context) error {
 // Enter waits for a slot, and returns the function that gives it back. If there is no
 // place to wait in, it fails at once with ErrOverShare or ErrBusy.
 func (g *Gate) Enter(ctx context.Context) (leave func(), err error) {
-	c := CallerOf(ctx)
+	return g.EnterAs(ctx, CallerOf(ctx))
+}
+
+// EnterAs is Enter for a caller that has made no request yet.
+func (g *Gate) EnterAs(ctx context.Context, c Caller) (leave func(), err error) {
 	turn, err := g.queue(c)
 	if err != nil {
 		return nil, err

@@ -24,13 +24,16 @@ var (
 // since only the server's admin can make one for another name. The zero Caller is
 // all strangers together.
 type Caller struct {
-	user string
+	user, address string
 	// node marks the node's own work, which may take every place.
 	node bool
 }
 
 // User returns the caller of that name.
 func User(name string) Caller { return Caller{user: name} }
+
+// Address returns a caller for a client that has had no chance yet to say who it is.
+func Address(host string) Caller { return Caller{address: host} }
 
 // CallerOf returns whose request ctx serves. Without a request it is the node itself.
 func CallerOf(ctx context.Context) Caller {
@@ -61,6 +64,8 @@ func (p *places) check(c Caller, what string) error {
 		return nil
 	case p.taken == p.size:
 		return fmt.Errorf("%w: it has no room for more %s: try again shortly", ErrBusy, what)
+	case c.address != "":
+		return fmt.Errorf("%w: the address %s has used up its share of %s: try again shortly", ErrOverShare, c.address, what)
 	case c.user == "":
 		return fmt.Errorf("%w: callers without a token have used up their share of %s: send a token, or try again shortly", ErrOverShare, what)
 	}

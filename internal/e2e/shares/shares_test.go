@@ -77,7 +77,7 @@ func TestAGitThatMakesNoProgressIsStopped(t *testing.T) {
 
 func TestAGitThatRunsOutOfMemoryDoesNotBlameTheRepository(t *testing.T) {
 	t.Parallel()
-	greedy := harness.FakeGit(t, `exec "$git" -c 'uploadpack.packObjectsHook=echo "fatal: Out of memory, malloc failed" >&2; exit 128;' "$@"`)
+	greedy := harness.FakeGit(t, `exec "$git" -c 'uploadpack.packObjectsHook=cat >/dev/null; echo "fatal: Out of memory, malloc failed" >&2; exit 128;' "$@"`)
 	s := start(t)
 	s.Stop()
 	s.Server = harness.Start(t, harness.Options{Store: s.Options.Store, Env: []string{greedy}})

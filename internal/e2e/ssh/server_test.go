@@ -16,6 +16,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/store/s3/s3test"
+	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
 func TestNodesShareOneHostKey(t *testing.T) {
@@ -110,6 +111,38 @@ func TestStalls(t *testing.T) {
 	s.AwaitLog(t, "take its answer")
 }
 
+func TestNoUserAndNoAddressHoldsEveryConnection(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--ssh-max-connections", "8", "--stall-timeout", "1h")
+	ana, bobsKey := newUser(t, s), harness.NewKey(t)
+	s.AddKey(bobsKey, wire.NewCredential{User: "bob", Grants: []wire.Grant{{Repo: "team/*", Access: "read"}}})
+	var running []*ssh.Client
+	for range 4 {
+		client := ana.dial()
+		begin(t, client, "git-receive-pack team/app", nil)
+		running = append(running, client)
+	}
+	if _, err := running[0].NewSession(); err == nil {
+		t.Fatal("a fifth command was let in")
+	} else {
+		mentions(t, err.Error(), "the user ana has used up their share of SSH commands")
+	}
+	late := ana.dial()
+	elsewhere := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}}
+	for range 8 {
+		silent, err := elsewhere.Dial("tcp", s.SSHAddress())
+		check(t, err)
+		defer silent.Close()
+	}
+	mentions(t, harness.NewSSH(t, s, bobsKey).Try(nil, "").Stderr, "Hello, bob")
+
+	for _, client := range running {
+		client.Close()
+	}
+	begin(t, late, "git-receive-pack team/app", nil) // It has waited, and was not refused.
+	late.Close()
+}
+
 func TestBounds(t *testing.T) {
 	t.Parallel()
 	s := start(t, "--ssh-max-connections", "1", "--max-request-size", "1KiB")
@@ -119,7 +152,7 @@ func TestBounds(t *testing.T) {
 	if _, err := client.NewSession(); err == nil {
 		t.Fatal("a second command was let in")
 	} else {
-		mentions(t, err.Error(), "too many commands")
+		mentions(t, err.Error(), "no room for more SSH commands")
 	}
 	fails(t, u.Try(nil, "", "-o", "ConnectTimeout=1"), "timed out")
 	client.Close()

@@ -2,16 +2,14 @@ package sshd
 
 import (
 	"context"
-	"errors"
 	"net"
 	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/backoff"
-	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/share"
 )
 
 const (
@@ -26,6 +24,7 @@ const (
 type connection struct {
 	*Server
 	conn *ssh.ServerConn
+	user share.Caller
 	// hangUp ends it, and all its commands.
 	hangUp context.CancelFunc
 }
@@ -38,13 +37,22 @@ func (s *Server) serve(ctx, accepting context.Context, socket net.Conn) {
 	defer hangUp()
 	context.AfterFunc(ctx, func() { _ = socket.Close() })
 
-	conn, channels, requests, err := s.handshake(accepting, socket)
+	conn, channels, requests, err := s.handshakeInTurn(accepting, socket)
 	if err != nil {
 		return // Health checks and scanners would fill the log.
 	}
-	c := &connection{s, conn, hangUp}
-	running.Go(func() { ssh.DiscardRequests(requests) }) // That refuses remote forwarding.
+	c := &connection{s, conn, share.User(conn.Permissions.Extensions[provenUser]), hangUp}
+	running.Go(func() {
+		ssh.DiscardRequests(requests) // That refuses remote forwarding, until the client has gone.
+		hangUp()
+	})
 	running.Go(func() { c.ping(ctx) })
+	leave, err := c.awaitTurn(ctx, accepting)
+	if err != nil {
+		c.refuse(channels, err)
+		return
+	}
+	defer leave()
 	c.serveChannels(ctx, accepting, channels)
 }
 
@@ -74,13 +82,14 @@ func (c *connection) serveChannels(ctx, accepting context.Context, channels <-ch
 				c.hangUp()
 				continue
 			}
-			if !c.makeRoom(asked, open, stopping == nil) {
+			release := c.makeRoom(asked, open, stopping == nil)
+			if release == nil {
 				continue
 			}
 			open++
 			go func() {
 				c.serveSession(ctx, asked)
-				<-c.sessions
+				release()
 				ended <- struct{}{}
 			}()
 		}
@@ -89,31 +98,3 @@ func (c *connection) serveChannels(ctx, accepting context.Context, channels <-ch
 		}
 	}
 }
-
-// makeRoom takes one of the server's sessions, or refuses the channel.
-func (c *connection) makeRoom(asked ssh.NewChannel, open int, stopping bool) bool {
-	reason, message, class := ssh.ResourceShortage, "too many commands are running: try again shortly", store.ErrUnavailable
-	switch {
-	case asked.ChannelType() != "session":
-		reason, message, class = ssh.Prohibited, "Refkeeper serves Git, and forwards nothing", access.ErrForbidden
-	case stopping:
-		message = "the server is shutting down"
-	case open < maxSessionsEach:
-		select {
-		case c.sessions <- struct{}{}:
-			return true
-		default:
-		}
-	}
-	message = c.turnAway(c.conn.RemoteAddr(), "open "+asked.ChannelType(), message, classed{errors.New(message), class})
-	_ = asked.Reject(reason, message) // The client may have gone.
-	return false
-}
-
-// classed puts an error in a class without changing its words.
-type classed struct {
-	error
-	class error
-}
-
-func (c classed) Unwrap() error { return c.class }

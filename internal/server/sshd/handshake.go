@@ -16,8 +16,9 @@ import (
 const (
 	// maxKeysOffered leaves room for an agent that holds many.
 	maxKeysOffered = 20
-	// provenKey names, among a connection's permissions, the key that signed.
-	provenKey = "key"
+	// These name, among a connection's permissions, the key that signed and its user.
+	provenKey  = "key"
+	provenUser = "user"
 )
 
 var errNoHostKey = errors.New("the server's host key is missing or damaged: tell its operator")
@@ -25,8 +26,7 @@ var errNoHostKey = errors.New("the server's host key is missing or damaged: tell
 // handshake takes any user name: the key alone says who is calling.
 func (s *Server) handshake(ctx context.Context, socket net.Conn) (*ssh.ServerConn, <-chan ssh.NewChannel, <-chan *ssh.Request, error) {
 	if s.hostKeys.first.Load() == nil {
-		// RFC 4253, section 4.2, allows lines before the version. "ssh -v" shows them.
-		_, _ = io.WriteString(watchedSocket{socket, s.config.Stall}, "refkeeper: "+errNoHostKey.Error()+"\r\n") // The client may have gone.
+		s.sayBeforeVersion(socket, errNoHostKey)
 		return nil, nil, nil, errNoHostKey
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.config.Stall)
@@ -56,12 +56,17 @@ func (s *Server) handshake(ctx context.Context, socket net.Conn) (*ssh.ServerCon
 	return ssh.NewServerConn(greeted, config)
 }
 
+// sayBeforeVersion uses the lines that RFC 4253, section 4.2, allows there. "ssh -v" shows them.
+func (s *Server) sayBeforeVersion(socket net.Conn, refusal error) {
+	_, _ = io.WriteString(watchedSocket{socket, s.config.Stall}, "refkeeper: "+refusal.Error()+"\r\n") // The client may have gone.
+}
+
 // admit is asked before the client has proved that it holds the key. The library
 // keeps only the permissions of the key that it does prove.
 func (s *Server) admit(ctx context.Context, client net.Addr, key []byte, connected time.Time) (*ssh.Permissions, error) {
-	switch err := s.node.Credentials.OfferKey(ctx, key, connected); {
+	switch user, err := s.node.Credentials.OfferKey(ctx, key, connected); {
 	case err == nil:
-		return &ssh.Permissions{Extensions: map[string]string{provenKey: string(key)}}, nil
+		return &ssh.Permissions{Extensions: map[string]string{provenKey: string(key), provenUser: user}}, nil
 	case errors.Is(err, access.ErrUnauthenticated), ctx.Err() != nil:
 		return nil, err
 	case errors.Is(err, store.ErrCorrupt):

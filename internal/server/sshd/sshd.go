@@ -10,12 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/refkeeper/refkeeper/internal/backoff"
 	"github.com/refkeeper/refkeeper/internal/metrics"
 	"github.com/refkeeper/refkeeper/internal/node"
 	"github.com/refkeeper/refkeeper/internal/server/reqlog"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/trace"
 )
 
@@ -37,21 +36,22 @@ type Config struct {
 
 // Server serves one listener.
 type Server struct {
-	node     *node.Node
-	config   Config
-	log      *slog.Logger
-	requests reqlog.Log
-	hostKeys *HostKeys
-	// sessions holds a token for each that is open.
-	sessions chan struct{}
+	node        *node.Node
+	config      Config
+	log         *slog.Logger
+	requests    reqlog.Log
+	hostKeys    *HostKeys
+	connections *share.Gate
+	sessions    *share.Pool
 }
 
 // New returns a server that refuses connections for as long as hostKeys lacks the first key.
 func New(n *node.Node, hostKeys *HostKeys, config Config, log *slog.Logger) *Server {
 	return &Server{
 		node: n, config: config, log: log, hostKeys: hostKeys,
-		requests: reqlog.Log{Logger: log, Metrics: n.Metrics},
-		sessions: make(chan struct{}, config.MaxConnections),
+		requests:    reqlog.Log{Logger: log, Metrics: n.Metrics},
+		connections: share.NewGate("SSH connections", config.MaxConnections, maxWaiting),
+		sessions:    share.NewPool("SSH commands", config.MaxConnections),
 	}
 }
 
@@ -63,7 +63,6 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) {
 	work, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
 
-	listener = netutil.LimitListener(listener, s.config.MaxConnections)
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
 	for ctx.Err() == nil {
 		switch socket, err := listener.Accept(); {
