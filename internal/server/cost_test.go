@@ -46,6 +46,35 @@ func TestAWarmPushIsThreeSerialTripsAndAReadIsOne(t *testing.T) {
 	})
 }
 
+func TestAPushWaitsForLocksOnlyWhileThereAreSome(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := join(t, newDistant())
+		client := pushers(1, m)[0]
+		run(t, 0, client.Push)
+		takes := func(want time.Duration) {
+			t.Helper()
+			run(t, 0, client.Push) // It finds what has changed.
+			if got := run(t, 0, client.Push).Elapsed; got != want {
+				t.Errorf("the serial trips took %v, want %v", got, want)
+			}
+		}
+		name, _ := repo.ParseName("team/app")
+		s, err := m.Host.Open(t.Context(), name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		lock, err := m.Host.LFS().Lock(t.Context(), s.Repo, "logo.psd", "ana")
+		if err != nil {
+			t.Fatal(err)
+		}
+		takes(lonePush + 2*readTrip) // The records, and the witnesses of those that are absent.
+		if _, err := m.Host.LFS().Unlock(t.Context(), s.Repo, lock.ID, "ana", false); err != nil {
+			t.Fatal(err)
+		}
+		takes(lonePush)
+	})
+}
+
 func TestClientsOfOneNodeShareTrips(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newDistant()
