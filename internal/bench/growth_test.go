@@ -167,7 +167,7 @@ func BenchmarkStampede(b *testing.B) {
 		for i := range all {
 			all[i] = func(ctx context.Context) error {
 				_, err := r.Fetch(ctx, branch, fmt.Sprint("deepen ", depth(i)))
-				if err != nil && strings.Contains(err.Error(), http.StatusText(http.StatusServiceUnavailable)) {
+				if err != nil && strings.Contains(err.Error(), http.StatusText(http.StatusTooManyRequests)) {
 					busy.Add(1)
 					return nil
 				}
