@@ -39,30 +39,22 @@ func (c Caller) Has(level Level, name repo.Name) bool {
 
 func lower(name repo.Name) string { return strings.ToLower(name.String()) }
 
-// View returns the name that c is to read a repository by. Without a grant, that
-// finds only a public one.
-func (c Caller) View(name repo.Name) repo.Name {
-	if c.Has(Read, name) {
-		return name
-	}
-	return name.IfPublic()
-}
-
-// Authorize returns the name to do the work with. Only a refusal costs a trip to
-// the store, and it is the same for a hidden repository as for a missing one.
-func (c Caller) Authorize(ctx context.Context, host *repo.Host, name repo.Name, level Level) (repo.Name, error) {
+// Authorize decides whether c may change or administer a repository. Reads go through Open.
+// Only a refusal costs a trip to the store, and it is the same for a hidden repository as
+// for a missing one.
+func (c Caller) Authorize(ctx context.Context, host *repo.Host, name repo.Name, level Level) error {
 	trace.From(ctx).About(name.String())
 	switch {
-	case level == Read || c.Has(level, name):
-		return c.View(name), nil
+	case c.Has(level, name):
+		return nil
 	case c.Anonymous():
-		return repo.Name{}, ErrUnauthenticated
+		return ErrUnauthenticated
 	case !c.Has(Read, name):
-		if _, err := host.Open(ctx, name.IfPublic()); err != nil {
-			return repo.Name{}, err
+		if _, err := c.Open(ctx, host, name); err != nil {
+			return err
 		}
 	}
-	return repo.Name{}, fmt.Errorf("%w: %s has no %s access to %s", ErrForbidden, c.User, level, name)
+	return fmt.Errorf("%w: %s has no %s access to %s", ErrForbidden, c.User, level, name)
 }
 
 // MayChange decides for one ref, or with AllRefs for all.

@@ -36,6 +36,8 @@ func repoLogCommand() *cobra.Command {
 			switch {
 			case log.Next != 0:
 				fmt.Fprintf(cmd.ErrOrStderr(), "There is more: add --before %d.\n", log.Next)
+			case log.PublicSince != 0:
+				fmt.Fprintf(cmd.ErrOrStderr(), "The log ends at change %d, when the repository became public: earlier changes need a grant.\n", log.PublicSince)
 			case log.Horizon > 1:
 				fmt.Fprintf(cmd.ErrOrStderr(), "The log ends at the horizon, change %d: earlier changes were swept.\n", log.Horizon)
 			default:
@@ -67,7 +69,8 @@ func (q logQuery) run(ctx context.Context, r remote) (wire.Log, error) {
 			parameters.Set("before", fmt.Sprint(log.Next))
 		}
 		page, err := client.Get[wire.Log](ctx, r.Client, r.path("/log?"+parameters.Encode()))
-		log = wire.Log{Entries: append(log.Entries, page.Entries...), Next: page.Next, Horizon: page.Horizon}
+		page.Entries = append(log.Entries, page.Entries...)
+		log = page
 		if err != nil || log.Next == 0 || q.limit > 0 && uint(len(log.Entries)) >= q.limit {
 			return log, err
 		}

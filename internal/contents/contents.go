@@ -13,6 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/cache"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
@@ -20,7 +21,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/receive"
 	"github.com/refkeeper/refkeeper/internal/reftable"
 	"github.com/refkeeper/refkeeper/internal/repo"
-	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/visible"
 )
 
 const (
@@ -46,8 +47,7 @@ func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
 }
 
-// Service is safe for concurrent use. Its callers have authorized the request for
-// the repository.
+// Service is safe for concurrent use.
 type Service struct {
 	Host      *repo.Host
 	Receive   *receive.Service
@@ -55,24 +55,22 @@ type Service struct {
 	Responses *cache.Responses
 }
 
-// Reader reads one state of a repository. It serves one goroutine, which closes it.
+// Reader reads one state of a repository for one caller. Its methods take ids that came
+// from Resolve, from a ref or from one another. It serves one goroutine, which closes it.
 type Reader struct {
-	*snapshot.Snapshot
+	*access.View
 	service *Service
 	refs    reftable.Stack
-	objects *snapshot.Objects
+	objects *visible.Objects
 }
 
-// Open returns a reader that sees every change acknowledged before the call.
-func (s *Service) Open(ctx context.Context, name repo.Name) (r *Reader, err error) {
-	r = &Reader{service: s}
-	if r.Snapshot, err = s.Host.Open(ctx, name); err != nil {
+// Open returns a reader of a view.
+func (s *Service) Open(ctx context.Context, view *access.View) (r *Reader, err error) {
+	r = &Reader{View: view, service: s}
+	if r.refs, err = view.Refs(ctx); err != nil {
 		return nil, err
 	}
-	if r.refs, err = r.Refs(ctx); err != nil {
-		return nil, err
-	}
-	if r.objects, err = r.Objects(ctx); err != nil {
+	if r.objects, err = view.Objects(ctx); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -94,10 +92,10 @@ func (r *Reader) readUpTo(ctx context.Context, id object.ID, want object.Type, l
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if t, ok := r.objects.Type(id); !ok || t != want {
+	if t, ok := r.objects.Unchecked.Type(id); !ok || t != want {
 		return nil, fmt.Errorf("%w: there is no %s %s", ErrNoRevision, want, id)
 	}
-	o, _, err := r.objects.Read(ctx, id, limit)
+	o, _, err := r.objects.Unchecked.Read(ctx, id, limit)
 	return o.Data, err
 }
 

@@ -39,7 +39,7 @@ func (r *Reader) DiffBetween(ctx context.Context, from, to string) (d Diff, err 
 
 func (r *Reader) side(ctx context.Context, revision string) (object.ID, error) {
 	id, err := r.Resolve(ctx, revision)
-	if t, _ := r.objects.Type(id); err != nil || t == object.Tree {
+	if t, _ := r.objects.Unchecked.Type(id); err != nil || t == object.Tree {
 		return id, err
 	}
 	return r.peel(ctx, id, object.Commit)

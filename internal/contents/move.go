@@ -28,11 +28,9 @@ const (
 	RefUnknown Move = "unknown"
 )
 
-// MoveOf judges an update from any time. It cannot if the new commit has been dropped
-// since, if the walk is long, or once ctx is past its deadline.
+// MoveOf judges an update from any time. It cannot if the new commit has been dropped or
+// hidden since, if the walk is long, or once ctx is past its deadline.
 func (r *Reader) MoveOf(ctx context.Context, u manifest.Update) (Move, error) {
-	oldType, hasOld := r.objects.Type(u.Old)
-	newType, hasNew := r.objects.Type(u.New)
 	switch {
 	case u.New == object.None:
 		return RefDeleted, nil
@@ -42,14 +40,27 @@ func (r *Reader) MoveOf(ctx context.Context, u manifest.Update) (Move, error) {
 		return RefForward, nil
 	case strings.HasPrefix(u.Ref, refname.Tags):
 		return RefForced, nil
-	case !hasNew:
+	}
+	move, err := r.judge(ctx, u)
+	if errors.Is(err, pack.ErrDeclined) || errors.Is(err, context.DeadlineExceeded) {
 		return RefUnknown, nil
-	case !hasOld, oldType != object.Commit, newType != object.Commit: // A snapshot has every ancestor of its commits.
-		return RefForced, nil
+	}
+	return move, err
+}
+
+func (r *Reader) judge(ctx context.Context, u manifest.Update) (Move, error) {
+	newType, hasNew, err := r.objects.Type(ctx, u.New)
+	if err != nil || !hasNew {
+		return RefUnknown, err
+	}
+	oldType, hasOld, err := r.objects.Type(ctx, u.Old)
+	if err != nil {
+		return RefUnknown, err
+	}
+	if !hasOld || oldType != object.Commit || newType != object.Commit {
+		return RefForced, nil // Every ancestor of a visible commit is visible.
 	}
 	switch forward, err := r.reaches(ctx, u.New, u.Old); {
-	case errors.Is(err, pack.ErrDeclined), errors.Is(err, context.DeadlineExceeded):
-		return RefUnknown, nil
 	case err != nil:
 		return RefUnknown, err
 	case forward:

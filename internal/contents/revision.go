@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,10 +17,14 @@ const (
 	maxSteps = 10_000
 )
 
-var suffixPattern = regexp.MustCompile(`^(?:\^\{(|commit|tree)\}|([~^])([0-9]{0,9}))`)
+var (
+	suffixPattern = regexp.MustCompile(`^(?:\^\{(|commit|tree)\}|([~^])([0-9]{0,9}))`)
+	// describedPattern matches what git describe prints, such as v1.2-3-gabc1234.
+	describedPattern = regexp.MustCompile(`.-[0-9]+-g([0-9a-f]+)$`)
+)
 
-// Resolve finds the object that a revision names. That is a ref as for Ref, or an
-// id that may be abbreviated, and then any of ~N, ^N, ^{}, ^{commit} and ^{tree}.
+// Resolve finds the object that a revision names. That is a ref as for Ref, an id that
+// may be abbreviated or the output of git describe, and then any of ~N, ^N, ^{}, ^{commit} and ^{tree}.
 // An empty revision is HEAD.
 func (r *Reader) Resolve(ctx context.Context, revision string) (object.ID, error) {
 	revision = cmp.Or(strings.TrimSpace(revision), "HEAD")
@@ -29,7 +32,7 @@ func (r *Reader) Resolve(ctx context.Context, revision string) (object.ID, error
 	if i := strings.IndexAny(revision, "~^"); i >= 0 {
 		name, rest = revision[:i], revision[i:]
 	}
-	id, err := r.named(name)
+	id, err := r.named(ctx, name)
 	for steps := 0; err == nil && rest != ""; {
 		suffix := suffixPattern.FindStringSubmatch(rest)
 		if suffix == nil {
@@ -72,25 +75,57 @@ func (r *Reader) ResolveCommit(ctx context.Context, revision string) (object.ID,
 	return r.peel(ctx, id, object.Commit)
 }
 
-// named prefers a whole id to a ref, and a ref to an abbreviation, as git does.
-func (r *Reader) named(name string) (object.ID, error) {
-	if id, err := r.Format.ParseID(name); err == nil {
-		if _, ok := r.objects.Type(id); ok {
-			return id, nil
-		}
-		return object.None, fmt.Errorf("%w: there is no object %s", ErrNoRevision, name)
+// ResolveObject is Resolve for a client of git's protocol, which may also send REVISION:PATH
+// for the file or directory at a path.
+func (r *Reader) ResolveObject(ctx context.Context, text string) (object.ID, error) {
+	revision, typedPath, hasPath := strings.Cut(text, ":")
+	if hasPath && revision == "" {
+		return object.None, invalid("%.200q is not a revision: it needs a ref or an id before the colon", text)
 	}
-	ref, err := r.Ref(name)
-	if err == nil || !isAbbreviation(name) {
-		return ref.ID, err
+	id, err := r.Resolve(ctx, revision)
+	if err != nil || !hasPath {
+		return id, err
 	}
-	switch ids := slices.Compact(slices.Sorted(r.objects.WithPrefix(strings.ToLower(name)))); len(ids) {
-	case 0:
+	path, err := ParsePath(typedPath)
+	if err != nil {
 		return object.None, err
-	case 1:
-		return ids[0], nil
 	}
-	return object.None, invalid("more than one object's id begins with %s: give more digits", name)
+	entry, err := r.Stat(ctx, id, path)
+	if err == nil && entry.Mode == object.ModeSubmodule {
+		// Its id is anyone's to choose, and may be that of a hidden commit.
+		return object.None, invalid("%q is a submodule", path)
+	}
+	return entry.ID, err
+}
+
+// named prefers a whole id to a ref, and a ref to an abbreviation, as git does. It is the
+// one place where a reader takes an id from a caller, so it finds only what is visible.
+func (r *Reader) named(ctx context.Context, name string) (object.ID, error) {
+	if id, err := r.Format.ParseID(name); err == nil {
+		found, err := r.objects.Has(ctx, id)
+		if err == nil && !found {
+			err = fmt.Errorf("%w: there is no object %s", ErrNoRevision, name)
+		}
+		return id, err
+	}
+	ref, noRef := r.Ref(name)
+	digits := name
+	if described := describedPattern.FindStringSubmatch(name); described != nil {
+		digits = described[1]
+	}
+	if noRef == nil || !isAbbreviation(digits) {
+		return ref.ID, noRef
+	}
+	ids, err := r.objects.WithPrefix(ctx, strings.ToLower(digits), 2)
+	switch {
+	case err != nil:
+		return object.None, err
+	case len(ids) == 0:
+		return object.None, noRef
+	case len(ids) > 1:
+		return object.None, invalid("more than one object's id begins with %s: give more digits", digits)
+	}
+	return ids[0], nil
 }
 
 func isAbbreviation(text string) bool {
@@ -112,7 +147,7 @@ func (r *Reader) parent(ctx context.Context, id object.ID, n int) (object.ID, er
 // Without a type, it stops at the first that is no tag.
 func (r *Reader) peel(ctx context.Context, id object.ID, want object.Type) (object.ID, error) {
 	for {
-		t, _ := r.objects.Type(id)
+		t, _ := r.objects.Unchecked.Type(id)
 		switch {
 		case t == want, !want.Valid() && t != object.Tag:
 			return id, nil

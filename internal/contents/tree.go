@@ -103,7 +103,7 @@ func (r *Reader) List(ctx context.Context, dir Entry, page Page) (entries []Entr
 
 func (r *Reader) measure(ctx context.Context, e *Entry) (err error) {
 	if e.Type() == object.Blob {
-		e.Size, err = r.objects.Size(ctx, e.ID)
+		e.Size, err = r.objects.Unchecked.Size(ctx, e.ID)
 	}
 	return err
 }

@@ -28,7 +28,11 @@ type Writer struct {
 
 // OpenFor is Open for one who may change the repository. Unlike a push, it creates none.
 func (s *Service) OpenFor(ctx context.Context, name repo.Name, caller access.Caller) (*Writer, error) {
-	r, err := s.Open(ctx, name)
+	view, err := caller.Open(ctx, s.Host, name)
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.Open(ctx, view)
 	if err != nil {
 		return nil, err
 	}

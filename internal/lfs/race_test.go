@@ -39,7 +39,7 @@ func TestAForkThatHoldsTooLateIsNotMade(t *testing.T) {
 	s := newSite(t)
 	s.upload("root", "a")
 	late := s.interrupt("create", "/lfs-holds/", func() error { s.destroy("root"); return nil })
-	if _, err := late.Host.Fork(s.ctx, s.name("root"), s.name("child"), nobody); !errors.Is(err, repo.ErrNotFound) {
+	if err := late.tryFork("root", "child"); !errors.Is(err, repo.ErrNotFound) {
 		t.Fatalf("a fork of what is gone: %v", err)
 	}
 }

@@ -83,9 +83,15 @@ func (s site) tryUpload(name, content string) error {
 
 func (s site) upload(name, content string) { must(s.t, s.tryUpload(name, content)) }
 
-func (s site) fork(name, as string) {
-	must(s.t, failure(s.Host.Fork(s.ctx, s.name(name), s.name(as), nobody)))
+func (s site) tryFork(name, as string) error {
+	source, err := s.Host.Open(s.ctx, s.name(name))
+	if err != nil {
+		return err
+	}
+	return failure(s.Host.Fork(s.ctx, source, s.name(as), nobody))
 }
+
+func (s site) fork(name, as string) { must(s.t, s.tryFork(name, as)) }
 
 func (s site) delete(name string) { must(s.t, failure(s.Host.Delete(s.ctx, s.name(name), nobody))) }
 

@@ -30,6 +30,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/units"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
 	"github.com/refkeeper/refkeeper/internal/upload"
+	"github.com/refkeeper/refkeeper/internal/visible"
 	"github.com/refkeeper/refkeeper/internal/webhook"
 )
 
@@ -116,7 +117,7 @@ func Start(ctx context.Context, bare store.Store, git *stock.Git, config Config,
 	n.Registry.Moved = n.moved
 	n.Upkeep = upkeep.New(n.Registry, git, log)
 	n.Repair = &repair.Service{Registry: n.Registry, Upkeep: n.Upkeep, Inspectors: n.inspectors(bare)}
-	n.Host = repo.NewHost(n.Registry, n.Upkeep, n.Repair)
+	n.Host = repo.NewHost(n.Registry, n.Upkeep, n.Repair, visible.NewFinder(git))
 	n.Host.CreateOnPush = config.CreateOnPush
 	if git != nil {
 		n.Registry.Blobs.IndexPack = indexWith(git, disk)
@@ -128,11 +129,9 @@ func Start(ctx context.Context, bare store.Store, git *stock.Git, config Config,
 		PreReceive:  receive.PreReceive{Program: config.PreReceive, Timeout: time.Duration(config.PreReceiveTimeout)},
 		MaxCommands: config.MaxCommands, MaxRequestSize: int64(config.MaxRequestSize), Shed: n.shed,
 	}
-	n.Upload = &upload.Service{
-		Host: n.Host, KeepAlive: time.Duration(config.KeepAlive),
-		Git: git, Responses: cache.NewResponses(disk, forResponses),
-	}
-	n.Contents = &contents.Service{Host: n.Host, Receive: n.Receive, Git: git, Responses: n.Upload.Responses}
+	responses := cache.NewResponses(disk, forResponses)
+	n.Contents = &contents.Service{Host: n.Host, Receive: n.Receive, Git: git, Responses: responses}
+	n.Upload = &upload.Service{Contents: n.Contents, Git: git, Responses: responses, KeepAlive: time.Duration(config.KeepAlive)}
 	n.watch(git)
 	return n, nil
 }

@@ -117,7 +117,11 @@ func (s *server) fork(source, name string) error {
 	return s.change(request{
 		text: "fork " + source + " as " + name,
 		do: func(ctx context.Context, by manifest.Actor) error {
-			return errorOf(s.Host.Fork(ctx, named(source), named(name), by))
+			from, err := s.Host.Open(ctx, named(source))
+			if err != nil {
+				return err
+			}
+			return errorOf(s.Host.Fork(ctx, from, named(name), by))
 		},
 		published: func(p *invariant.Publication) steps {
 			return steps{source: refdb.When(p.Source.Equal), name: appears(p.Source)}

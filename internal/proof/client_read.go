@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/git/gittest"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
@@ -14,6 +15,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/proof/refdb"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/upload"
 )
 
 // read records what look saw. That there is no repository is an answer, not an error.
@@ -30,11 +32,15 @@ func (s *server) read(name string, look func(context.Context) (refdb.State, erro
 	return seen, nil
 }
 
+func (s *server) opener(ctx context.Context, name string) upload.Opener {
+	return func() (*access.View, error) { return access.Caller{Admin: true}.Open(ctx, s.Host, named(name)) }
+}
+
 // listRefs reads as git does.
 func (s *server) listRefs(name string) (refdb.State, error) {
 	return s.read(name, func(ctx context.Context) (refdb.State, error) {
 		var answer response
-		if err := s.Upload.Answer(ctx, named(name), protocol.V2, gittest.Command("ls-refs", "symrefs", "unborn"), &answer); err != nil {
+		if err := s.Upload.Answer(ctx, s.opener(ctx, name), protocol.V2, gittest.Command("ls-refs", "symrefs", "unborn"), &answer); err != nil {
 			return refdb.State{}, err
 		}
 		return decodeRefs(&answer)
@@ -86,7 +92,7 @@ func (s *server) clone(name string, refs refdb.Refs) error {
 func (s *server) fetch(name string, arguments []string) (*pack.Index, error) {
 	var answer response
 	err := s.serve(func(ctx context.Context) error {
-		return s.Upload.Answer(ctx, named(name), protocol.V2, gittest.Command("fetch", arguments...), &answer)
+		return s.Upload.Answer(ctx, s.opener(ctx, name), protocol.V2, gittest.Command("fetch", arguments...), &answer)
 	})
 	if err != nil {
 		return nil, err

@@ -101,7 +101,7 @@ func (h *Host) lastDeleted(ctx context.Context, name Name, skip uint) (*snapshot
 func (h *Host) bearers(ctx context.Context, name Name) ([]manifest.RepoID, error) {
 	bound, err := h.binding(ctx, name)
 	if err == nil && !bound.Exists() {
-		return nil, notFound(name)
+		return nil, NotFound(name)
 	}
 	return bound.IDs(), err
 }

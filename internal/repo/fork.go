@@ -16,19 +16,25 @@ import (
 
 var errPinTooLate = fmt.Errorf("%w: the source keeps being swept: try again", ErrRefused)
 
-// Fork makes a repository that starts with source's refs and lists its packs. It
+// Fork makes a repository that starts with the refs of a source and lists its packs. It
 // copies nothing and publishes nothing in the source.
-func (h *Host) Fork(ctx context.Context, source, name Name, actor manifest.Actor) (s *snapshot.Snapshot, err error) {
+func (h *Host) Fork(ctx context.Context, source *snapshot.Snapshot, name Name, actor manifest.Actor) (*snapshot.Snapshot, error) {
 	for range maxTries {
-		var from *snapshot.Snapshot
-		if from, err = h.Open(ctx, source); err != nil {
+		s, err := h.fork(ctx, source, name, manifest.Transaction{Action: manifest.Fork, Actor: actor})
+		if !errors.Is(err, errPinTooLate) {
+			return s, err
+		}
+		later, err := h.registry.Repo(source.Repo).Latest(ctx)
+		if err != nil {
 			return nil, err
 		}
-		if s, err = h.fork(ctx, from, name, manifest.Transaction{Action: manifest.Fork, Actor: actor}); !errors.Is(err, errPinTooLate) {
-			break
+		// The caller may have been let in only because the source was public.
+		if !later.Live() || source.Public && !later.Public {
+			return nil, NotFound(Name{source.Name})
 		}
+		source = later
 	}
-	return s, err
+	return nil, errPinTooLate
 }
 
 func (h *Host) fork(ctx context.Context, from *snapshot.Snapshot, name Name, t manifest.Transaction) (*snapshot.Snapshot, error) {

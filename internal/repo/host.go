@@ -15,6 +15,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
+	"github.com/refkeeper/refkeeper/internal/visible"
 )
 
 const maxCachedNames = 1 << 16
@@ -38,15 +39,21 @@ type Host struct {
 	registry *publish.Registry
 	upkeep   *upkeep.Upkeep
 	repair   *repair.Service
+	visible  *visible.Finder
 	names    *lru.Cache[string, *cachedName]
 }
 
 // NewHost returns a host that tells u when a repository has grown.
-func NewHost(registry *publish.Registry, u *upkeep.Upkeep, r *repair.Service) *Host {
-	return &Host{registry: registry, upkeep: u, repair: r, names: lru.New[string](maxCachedNames, func(*cachedName) int64 { return 1 })}
+func NewHost(registry *publish.Registry, u *upkeep.Upkeep, r *repair.Service, finder *visible.Finder) *Host {
+	names := lru.New[string](maxCachedNames, func(*cachedName) int64 { return 1 })
+	return &Host{registry: registry, upkeep: u, repair: r, visible: finder, names: names}
 }
 
-// Open returns a snapshot that holds every change acknowledged before the call.
+// Visible finds what a reader may see.
+func (h *Host) Visible() *visible.Finder { return h.visible }
+
+// Open returns a snapshot that holds every change acknowledged before the call. It hides
+// nothing, so a read for a caller goes through package access.
 func (h *Host) Open(ctx context.Context, name Name) (*snapshot.Snapshot, error) {
 	_, s, err := h.open(ctx, name)
 	return s, err
@@ -54,24 +61,25 @@ func (h *Host) Open(ctx context.Context, name Name) (*snapshot.Snapshot, error) 
 
 func (h *Host) open(ctx context.Context, name Name) (*publish.Repo, *snapshot.Snapshot, error) {
 	r, s, err := h.find(ctx, name, (*publish.Repo).Latest)
-	if err == nil && (r == nil || !s.Live() || name.onlyPublic && !s.Public) || name.onlyPublic && unreadable(err) {
-		return nil, nil, notFound(name)
+	if err == nil && (r == nil || !s.Live()) {
+		return nil, nil, NotFound(name)
 	}
 	return r, s, err
 }
 
-// unreadable reports whether err is about one repository, and so shows that it exists.
-func unreadable(err error) bool {
+// Unreadable reports whether err is about one repository, and so shows that it exists.
+func Unreadable(err error) bool {
 	return errors.Is(err, store.ErrCorrupt) || errors.Is(err, manifest.ErrNewer)
 }
 
-func notFound(name Name) error { return fmt.Errorf("%w: %s", ErrNotFound, name) }
+// NotFound is the error for a repository that is missing, or hidden from a caller.
+func NotFound(name Name) error { return fmt.Errorf("%w: %s", ErrNotFound, name) }
 
 // whileLive is a change that is refused unless the repository still exists when its turn comes.
 func whileLive(name Name, apply func(context.Context, *publish.Draft) error) publish.Change {
 	return publish.Change{Alone: true, Apply: func(ctx context.Context, d *publish.Draft) error {
 		if !d.Base.Live() {
-			return notFound(name)
+			return NotFound(name)
 		}
 		return apply(ctx, d)
 	}}

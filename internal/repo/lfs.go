@@ -21,7 +21,7 @@ func (h *Host) LFS() *lfs.Store { return h.upkeep.LFS }
 // create the repository. So that push is left to choose the object format.
 func (h *Host) OpenOrCreate(ctx context.Context, name Name, actor manifest.Actor) (*snapshot.Snapshot, error) {
 	s, err := h.Open(ctx, name)
-	if !errors.Is(err, ErrNotFound) || name.onlyPublic {
+	if !errors.Is(err, ErrNotFound) {
 		return s, err
 	}
 	s, err = h.bear(ctx, name, h.implicitly, func(*publish.Repo) (func(*publish.Draft), error) {

@@ -20,28 +20,31 @@ type Listed struct {
 	Err      error
 }
 
+// MayRead says whether a caller may know of a repository. s is nil if that cannot be read.
+type MayRead func(name Name, s *snapshot.Snapshot) bool
+
 // List returns, in order of name, up to limit repositories whose names come after
-// the given one, and whether there are more. view returns the name to open each by.
-// One that it hides does not count as more, or that would tell of it.
-func (h *Host) List(ctx context.Context, after string, limit int, view func(Name) Name) (page []Listed, more bool, err error) {
+// the given one, and whether there are more. One that the caller may not read does
+// not count as more, or that would tell of it.
+func (h *Host) List(ctx context.Context, after string, limit int, mayRead MayRead) (page []Listed, more bool, err error) {
 	names, err := h.Names(ctx, after)
 	if err != nil {
 		return nil, false, err
 	}
-	return h.ListOf(ctx, names, limit, view)
+	return h.ListOf(ctx, names, limit, mayRead)
 }
 
 // ListOf is List among some of what Names returned.
-func (h *Host) ListOf(ctx context.Context, names []Name, limit int, view func(Name) Name) (page []Listed, more bool, err error) {
+func (h *Host) ListOf(ctx context.Context, names []Name, limit int, mayRead MayRead) (page []Listed, more bool, err error) {
 	for err == nil && len(names) > 0 && len(page) <= limit {
 		next := make([]*Listed, min(len(names), limit+1-len(page)))
 		for i := range next {
-			next[i] = &Listed{Name: view(names[i])}
+			next[i] = &Listed{Name: names[i]}
 		}
 		names = names[len(next):]
 		err = blobs.Each(ctx, next, h.describe)
 		for _, listed := range next {
-			if !errors.Is(listed.Err, ErrNotFound) {
+			if !errors.Is(listed.Err, ErrNotFound) && mayRead(listed.Name, listed.Snapshot) {
 				page = append(page, *listed)
 			}
 		}
@@ -51,7 +54,7 @@ func (h *Host) ListOf(ctx context.Context, names []Name, limit int, view func(Na
 
 func (h *Host) describe(ctx context.Context, listed *Listed) error {
 	listed.Snapshot, listed.Err = h.Open(ctx, listed.Name)
-	if err := listed.Err; !errors.Is(err, ErrNotFound) && !unreadable(err) {
+	if err := listed.Err; !errors.Is(err, ErrNotFound) && !Unreadable(err) {
 		return err
 	}
 	return nil

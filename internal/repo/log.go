@@ -45,12 +45,8 @@ type LogEntry struct {
 	Omitted int
 }
 
-// Log returns what people did to a repository, and leaves out its own upkeep.
-func (h *Host) Log(ctx context.Context, name Name, query LogQuery) (LogPage, error) {
-	first, err := h.Open(ctx, name)
-	if err != nil {
-		return LogPage{}, err
-	}
+// ReadLog returns what people did to a repository up to first, and leaves out its own upkeep.
+func ReadLog(ctx context.Context, first *snapshot.Snapshot, query LogQuery) (_ LogPage, err error) {
 	page := LogPage{Horizon: first.Horizon}
 	if query.Before != 0 && query.Before <= first.Seq {
 		if query.Before <= page.Horizon {

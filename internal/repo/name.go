@@ -17,10 +17,7 @@ var ErrBadName = errors.New("invalid repository name")
 
 // Name is OWNER/NAME in the letter case that it was given in. Case does not tell
 // repositories apart.
-type Name struct {
-	text       string
-	onlyPublic bool
-}
+type Name struct{ text string }
 
 // ParseName accepts OWNER/NAME, with or without ".git" and surrounding slashes.
 func ParseName(text string) (Name, error) {
@@ -65,10 +62,6 @@ func trimGit(name string) string {
 }
 
 func (n Name) String() string { return n.text }
-
-// IfPublic returns a name that finds the repository only if it is public. The very
-// snapshot that is read decides, so no change of visibility can slip between.
-func (n Name) IfPublic() Name { return Name{n.text, true} }
 
 // key is where the name's record is stored.
 func (n Name) key() string { return names.Key(n.text) }

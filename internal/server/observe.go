@@ -67,7 +67,7 @@ func kindOf(r *http.Request) metrics.Kind {
 		return metrics.LFS
 	case strings.HasSuffix(path, "/info/refs"):
 		return metrics.Advertise
-	case strings.HasSuffix(path, "/git-upload-pack"):
+	case strings.HasSuffix(path, "/git-upload-pack"), strings.HasSuffix(path, "/git-upload-archive"):
 		return metrics.Fetch
 	case strings.HasSuffix(path, "/git-receive-pack"):
 		return metrics.Push

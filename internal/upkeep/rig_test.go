@@ -173,7 +173,9 @@ func (s server) delete(name string) *snapshot.Snapshot {
 
 func (s server) fork() *snapshot.Snapshot {
 	s.t.Helper()
-	forked, err := s.Host.Fork(s.ctx, s.name(app), s.name(fork), nobody)
+	source, err := s.Host.Open(s.ctx, s.name(app))
+	s.must(err)
+	forked, err := s.Host.Fork(s.ctx, source, s.name(fork), nobody)
 	s.must(err)
 	return forked
 }

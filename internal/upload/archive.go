@@ -15,29 +15,37 @@ import (
 
 // Archive serves git archive --remote.
 func (s *Service) Archive(ctx context.Context, c Conversation) error {
-	request, err := protocol.ReadArchive(c.limited())
+	archive, err := protocol.ReadArchive(c.limited())
 	if err != nil {
 		return tellFault(ctx, c.Out, err)
 	}
-	snap, err := s.open(ctx, c)
+	view, err := c.Open()
 	if err != nil {
 		return err
 	}
-	refs, err := snap.Refs(ctx)
+	if archive.Revision != "" {
+		id, err := s.resolve(ctx, view, archive.Revision)
+		if err != nil {
+			return tellFault(ctx, c.Out, err)
+		}
+		archive.Revision = id.String()
+	}
+	request := archive.Request()
+	refs, err := view.Refs(ctx)
 	if err != nil {
 		return err
 	}
 	// Through the cache, so that a slow client does not hold up a git process.
-	key := cache.Key{Repo: snap.Repo, Digest: sha256.Sum256(fmt.Appendf(request, "archive %d", snap.Seq)), Derived: true}
+	key := cache.Key{Repo: view.Repo, Digest: sha256.Sum256(fmt.Appendf(request, "archive %d", view.Seq)), Derived: true}
 	err = s.Responses.Serve(ctx, key, c.Out, func(ctx context.Context, w cache.Output) error {
 		return w.InTurn(ctx, s.Git.Queries, func() error {
-			return s.relayGit(ctx, snap, refs.Scan(""), w, func(view *stock.View, out io.Writer) error {
-				return s.Git.UploadArchive(ctx, view, stock.RemoteArchive{Request: request, Head: snap.Head, MaxSize: stock.MaxAnswer(snap.Size())}, out)
+			return s.relayGit(ctx, view, refs.Scan(""), w, func(dir *stock.View, out io.Writer) error {
+				return s.Git.UploadArchive(ctx, dir, stock.RemoteArchive{Request: request, Head: view.Head, MaxSize: stock.MaxAnswer(view.Size())}, out)
 			})
 		})
 	})
 	if f, ok := errors.AsType[*failure](err); ok && errors.As(f.error, new(*stock.Failure)) {
-		trace.From(ctx).Refuse(f.error) // Only git checks the revision and the paths.
+		trace.From(ctx).Refuse(f.error) // Only git checks the paths and the options.
 	}
 	return tellFailure(ctx, c.Out, err)
 }

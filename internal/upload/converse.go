@@ -8,19 +8,17 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/keepalive"
-	"github.com/refkeeper/refkeeper/internal/repo"
-	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
 // Conversation is a client on a connection that lasts for all its requests.
 type Conversation struct {
-	// Authorize returns the name to use. It is asked for each request, since the
-	// client decides how long the connection lasts.
-	Authorize      func() (repo.Name, error)
+	// Open is called for each request, since the client decides how long the connection lasts.
+	Open           Opener
 	Version        protocol.Version
 	MaxRequestSize int64
 
@@ -30,9 +28,9 @@ type Conversation struct {
 
 // Converse serves a fetch from its advertisement on, until the client has all that it wants.
 func (s *Service) Converse(ctx context.Context, c Conversation) error {
-	snap, err := s.open(ctx, c)
+	view, err := c.Open()
 	if err == nil {
-		err = advertise(ctx, snap, c.Version, c.Out)
+		err = advertise(ctx, view, c.Version, c.Out)
 	}
 	if err == nil {
 		err = c.await()
@@ -41,20 +39,12 @@ func (s *Service) Converse(ctx context.Context, c Conversation) error {
 	case err == nil && c.Version == protocol.V2:
 		err = s.answerEach(ctx, c)
 	case err == nil:
-		err = s.negotiate(ctx, snap, c)
+		err = s.negotiate(ctx, view, c)
 	}
 	if errors.Is(err, io.EOF) {
 		return nil // A client may leave between any two packets.
 	}
 	return tellFault(ctx, c.Out, err)
-}
-
-func (s *Service) open(ctx context.Context, c Conversation) (*snapshot.Snapshot, error) {
-	name, err := c.Authorize()
-	if err != nil {
-		return nil, err
-	}
-	return s.Host.Open(ctx, name)
 }
 
 // await sends what was written, and returns when the client speaks.
@@ -72,10 +62,7 @@ func (s *Service) answerEach(ctx context.Context, c Conversation) error {
 		if err != nil || string(request) == pktline.Flush {
 			return err
 		}
-		name, err := c.Authorize()
-		if err == nil {
-			err = s.Answer(ctx, name, protocol.V2, request, c.Out)
-		}
+		err = s.Answer(ctx, c.Open, protocol.V2, request, c.Out)
 		if err == nil {
 			err = c.await()
 		}
@@ -95,28 +82,33 @@ func readRequest(r io.Reader) ([]byte, error) {
 	}
 }
 
-// negotiate keeps to the snapshot that was advertised. Haves are answered in
-// process, and the pack is the answer to a stateless request, and shared like one.
-func (s *Service) negotiate(ctx context.Context, snap *snapshot.Snapshot, c Conversation) error {
-	n, err := protocol.ReadWants(c.limited(), snap.Format)
+// negotiate keeps to the snapshot that was advertised, unless the client is a stranger, who
+// may see less by now. Haves are answered in process,
+// and the pack is the answer to a stateless request, and shared like one.
+func (s *Service) negotiate(ctx context.Context, view *access.View, c Conversation) error {
+	n, err := protocol.ReadWants(c.limited(), view.Format)
 	if n == nil {
 		return err
 	}
 	answer := func(w io.Writer) error {
 		fetch, err := n.Fetch()
-		if err == nil {
-			_, err = c.Authorize()
-		}
 		if err != nil {
 			return err
 		}
-		return s.fetch(ctx, snap, fetch, filtered{w, c.Out})
+		now, err := c.Open()
+		if err != nil {
+			return err
+		}
+		if now.Stranger() {
+			view = now
+		}
+		return s.fetch(ctx, view, fetch, filtered{w, c.Out})
 	}
 	if n.Deepens {
 		err = answer(c.Out)
 	}
 	for err == nil {
-		acknowledgment, done, roundErr := round(ctx, snap, n, c)
+		acknowledgment, done, roundErr := round(ctx, view, n, c)
 		switch {
 		case roundErr != nil:
 			return roundErr
@@ -129,22 +121,25 @@ func (s *Service) negotiate(ctx context.Context, snap *snapshot.Snapshot, c Conv
 }
 
 // round reads one list of haves, and returns the answer to it.
-func round(ctx context.Context, snap *snapshot.Snapshot, n *protocol.Negotiation, c Conversation) (answer []byte, done bool, err error) {
+func round(ctx context.Context, view *access.View, n *protocol.Negotiation, c Conversation) (answer []byte, done bool, err error) {
 	if err = c.Out.Flush(); err == nil {
 		done, err = n.ReadHaves()
 	}
 	if err != nil {
 		return nil, false, err
 	}
-	objects, err := snap.Objects(ctx)
+	objects, err := view.ObjectsToFetch(ctx)
 	if err != nil {
 		return nil, false, err
 	}
 	defer objects.Close()
-	return n.Acknowledge(func(id object.ID) bool {
-		_, known := objects.Type(id)
-		return known
-	}), done, nil
+	answer = n.Acknowledge(func(id object.ID) (found bool) {
+		if err == nil {
+			found, err = objects.Has(ctx, id)
+		}
+		return found
+	})
+	return answer, done, err
 }
 
 // filtered is a writer in front of a Flusher.

@@ -3,13 +3,12 @@ package upload
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"slices"
 
+	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/cache"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
@@ -19,84 +18,100 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/keepalive"
 	"github.com/refkeeper/refkeeper/internal/reftable"
-	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
 var errNotOurs = errors.New("upload-pack: not our ref")
 
-func (s *Service) fetch(ctx context.Context, snap *snapshot.Snapshot, fetch *protocol.Fetch, w keepalive.Flusher) error {
-	key, err := responseKey(ctx, snap, fetch)
-	if err != nil {
-		return err
-	}
+func (s *Service) fetch(ctx context.Context, view *access.View, fetch *protocol.Fetch, w keepalive.Flusher) error {
 	// Until git speaks, as while a cold node downloads, only this keeps the client waiting.
 	out := &watched{Flusher: w, pulse: &keepalive.Pulse{}}
 	if fetch.SidebandAll {
 		out.pulse = keepalive.Start(w, s.KeepAlive, pktline.Progress.Append(nil, nil))
 	}
-	err = s.Responses.Serve(ctx, key, out, func(ctx context.Context, w cache.Output) error {
-		if err := catchUp(ctx, snap, fetch, w); !errors.Is(err, pack.ErrDeclined) {
-			return err
-		}
-		return w.InTurn(ctx, s.Git.Fetches, func() error { return s.build(ctx, snap, fetch, w) })
-	})
+	err := s.narrow(ctx, view, fetch)
+	if err == nil {
+		err = s.Responses.Serve(ctx, responseKey(view, fetch), out, func(ctx context.Context, w cache.Output) error {
+			if err := catchUp(ctx, view, fetch, w); !errors.Is(err, pack.ErrDeclined) {
+				return err
+			}
+			return w.InTurn(ctx, s.Git.Fetches, func() error { return s.build(ctx, view, fetch, w) })
+		})
+	}
 	out.pulse.Stop()
 	return tellFailure(ctx, w, err)
 }
 
-// responseKey checks the wants, and names everything else that the answer depends
-// on. An unrelated push changes none of it: while the prune count stands, an
-// object that is here stays, with all that it reaches.
-func responseKey(ctx context.Context, snap *snapshot.Snapshot, fetch *protocol.Fetch) (cache.Key, error) {
-	objects, err := snap.Objects(ctx)
-	if err != nil {
-		return cache.Key{}, err
-	}
-	defer objects.Close()
-	for _, want := range fetch.Wants {
-		if _, ok := objects.Type(want); !ok {
-			return cache.Key{}, fmt.Errorf("%w %s", errNotOurs, snap.Format.AppendID(nil, want))
-		}
-	}
-	var refs uint64
-	switch {
-	case fetch.NeedsRefs:
-		refs = snap.Seq
-	case fetch.NeedsTags:
-		refs = snap.TagsSeq
-	}
-	state := fmt.Appendf(nil, "%d %d %d ", fetch.Version, snap.Prunes, refs)
-	for i, offer := range slices.Concat(fetch.Haves, fetch.Shallows) {
-		if _, ok := objects.Type(offer); ok {
-			state = binary.AppendUvarint(state, uint64(i))
-		}
-	}
-	request := sha256.Sum256(fetch.Request)
-	return cache.Key{Repo: snap.Repo, Digest: sha256.Sum256(append(request[:], state...)), Derived: true}, nil
-}
-
-func (s *Service) build(ctx context.Context, snap *snapshot.Snapshot, fetch *protocol.Fetch, w io.Writer) error {
-	refs, err := refsFor(ctx, snap, fetch)
+// narrow checks the wants, and rewrites a fetch so that it names only what the client may
+// see. Git would acknowledge a hidden have, and deepen from a hidden shallow commit.
+func (s *Service) narrow(ctx context.Context, view *access.View, fetch *protocol.Fetch) error {
+	objects, err := view.ObjectsToFetch(ctx)
 	if err != nil {
 		return err
 	}
-	return s.relayGit(ctx, snap, refs, w, func(view *stock.View, out io.Writer) error {
+	defer objects.Close()
+	for _, want := range fetch.Wants {
+		found, err := objects.Has(ctx, want)
+		if err != nil {
+			return err
+		}
+		if !found {
+			return fmt.Errorf("%w %s", errNotOurs, view.Format.AppendID(nil, want))
+		}
+	}
+	return fetch.Narrow(protocol.Lookup{
+		Has:     func(id object.ID) (bool, error) { return objects.Has(ctx, id) },
+		Resolve: func(revision string) (object.ID, error) { return s.resolve(ctx, view, revision) },
+	})
+}
+
+// resolve keeps revisions from stock git, which would find hidden objects too.
+func (s *Service) resolve(ctx context.Context, view *access.View, revision string) (object.ID, error) {
+	reader, err := s.Contents.Open(ctx, view)
+	if err != nil {
+		return object.None, err
+	}
+	defer reader.Close()
+	return reader.ResolveObject(ctx, revision)
+}
+
+// responseKey names all that the answer to a narrowed fetch depends on, which is the same
+// for every caller. An unrelated push changes none of it: while the prune count stands, an
+// object that is here stays, with all that it reaches.
+func responseKey(view *access.View, fetch *protocol.Fetch) cache.Key {
+	var refs uint64
+	switch {
+	case fetch.NeedsRefs:
+		refs = view.Seq
+	case fetch.NeedsTags:
+		refs = view.TagsSeq
+	}
+	request := sha256.Sum256(fetch.Request)
+	state := fmt.Appendf(request[:], "%d %d %d", fetch.Version, view.Prunes, refs)
+	return cache.Key{Repo: view.Repo, Digest: sha256.Sum256(state), Derived: true}
+}
+
+func (s *Service) build(ctx context.Context, view *access.View, fetch *protocol.Fetch, w io.Writer) error {
+	refs, err := refsFor(ctx, view, fetch)
+	if err != nil {
+		return err
+	}
+	return s.relayGit(ctx, view, refs, w, func(dir *stock.View, out io.Writer) error {
 		if fetch.NeedsRefs {
-			if err := view.SetHead(snap.Head); err != nil {
+			if err := dir.SetHead(view.Head); err != nil {
 				return err
 			}
 		}
-		return s.Git.UploadPack(ctx, view, fetch, s.KeepAlive, out)
+		return s.Git.UploadPack(ctx, dir, fetch, s.KeepAlive, out)
 	})
 }
 
 // relayGit passes on the packets that run writes.
-func (s *Service) relayGit(ctx context.Context, snap *snapshot.Snapshot, refs iter.Seq[reftable.Ref], w io.Writer, run func(*stock.View, io.Writer) error) error {
+func (s *Service) relayGit(ctx context.Context, view *access.View, refs iter.Seq[reftable.Ref], w io.Writer, run func(*stock.View, io.Writer) error) error {
 	out, ran := &relay{w: w}, false
-	err := snap.WithViewWhile(ctx, refs, func() bool { return !out.released }, func(view *stock.View) error {
+	err := view.WithViewWhile(ctx, refs, func() bool { return !out.released }, func(dir *stock.View) error {
 		out.restart()
 		ran = true
-		return run(view, out)
+		return run(dir, out)
 	})
 	if err != nil && (ctx.Err() != nil || !ran) {
 		return err
@@ -106,11 +121,11 @@ func (s *Service) relayGit(ctx context.Context, snap *snapshot.Snapshot, refs it
 
 // refsFor shows git no more refs than the answer depends on, so that a fetch does
 // not pay for a million others.
-func refsFor(ctx context.Context, snap *snapshot.Snapshot, fetch *protocol.Fetch) (iter.Seq[reftable.Ref], error) {
+func refsFor(ctx context.Context, view *access.View, fetch *protocol.Fetch) (iter.Seq[reftable.Ref], error) {
 	if !fetch.NeedsRefs && !fetch.NeedsTags {
 		return nil, nil
 	}
-	refs, err := snap.Refs(ctx)
+	refs, err := view.Refs(ctx)
 	if fetch.NeedsRefs {
 		return refs.Scan(""), err
 	}

@@ -8,67 +8,66 @@ import (
 	"io"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/cache"
+	"github.com/refkeeper/refkeeper/internal/contents"
 	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/keepalive"
-	"github.com/refkeeper/refkeeper/internal/repo"
-	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/trace"
 )
 
-// Service is safe for concurrent use. Its callers have authorized the request.
+// Service is safe for concurrent use.
 type Service struct {
-	Host      *repo.Host
+	Contents  *contents.Service
 	Git       *stock.Git
 	Responses *cache.Responses
 	KeepAlive time.Duration
 }
 
+// Opener returns the client's view of the repository as it is now.
+type Opener func() (*access.View, error)
+
 // Advertise writes what a fetch begins with.
-func (s *Service) Advertise(ctx context.Context, name repo.Name, version protocol.Version, w io.Writer) error {
-	snap, err := s.Host.Open(ctx, name)
-	if err != nil {
-		return err
-	}
+func (s *Service) Advertise(ctx context.Context, view *access.View, version protocol.Version, w io.Writer) error {
 	// Over HTTP this is the only request whose refusal git shows the words of.
 	if err := s.Git.Fetches.Check(ctx); err != nil {
 		return err
 	}
-	return advertise(ctx, snap, version, w)
+	return advertise(ctx, view, version, w)
 }
 
-func advertise(ctx context.Context, snap *snapshot.Snapshot, version protocol.Version, w io.Writer) error {
+func advertise(ctx context.Context, view *access.View, version protocol.Version, w io.Writer) error {
 	if version == protocol.V2 {
-		return protocol.AdvertiseCommands(w, snap.Format)
+		return protocol.AdvertiseCommands(w, view.Format)
 	}
-	listing, err := list(ctx, snap)
+	listing, err := list(ctx, view)
 	if err != nil {
 		return err
 	}
 	return listing.AdvertiseFetch(w)
 }
 
-func list(ctx context.Context, snap *snapshot.Snapshot) (protocol.Listing, error) {
-	refs, err := snap.Refs(ctx)
-	return protocol.Listing{Format: snap.Format, Head: snap.Head, Refs: refs}, err
+func list(ctx context.Context, view *access.View) (protocol.Listing, error) {
+	refs, err := view.Refs(ctx)
+	return protocol.Listing{Format: view.Format, Head: view.Head, Refs: refs}, err
 }
 
 // Answer serves one request. A fault in the request, or damage, is part of the answer.
 // Any other error is for the transport to report.
-func (s *Service) Answer(ctx context.Context, name repo.Name, version protocol.Version, request []byte, w keepalive.Flusher) error {
-	snap, err := s.Host.Open(ctx, name)
+func (s *Service) Answer(ctx context.Context, open Opener, version protocol.Version, request []byte, w keepalive.Flusher) error {
+	view, err := open()
 	if err != nil {
 		return tellFault(ctx, w, err)
 	}
 	if version == protocol.V2 {
-		err = s.command(ctx, snap, request, w)
+		err = s.command(ctx, view, request, w)
 	} else {
 		var fetch *protocol.Fetch
-		if fetch, err = protocol.ParseFetchV0(request, snap.Format); err == nil {
-			err = s.fetch(ctx, snap, fetch, w)
+		if fetch, err = protocol.ParseFetchV0(request, view.Format); err == nil {
+			err = s.fetch(ctx, view, fetch, w)
 		}
 	}
 	return tellFault(ctx, w, err)
@@ -79,7 +78,7 @@ func (s *Service) Answer(ctx context.Context, name repo.Name, version protocol.V
 func tellFault(ctx context.Context, w io.Writer, err error) error {
 	request := trace.From(ctx)
 	switch {
-	case errors.Is(err, protocol.ErrMalformed), errors.Is(err, pktline.ErrMalformed), errors.Is(err, errNotOurs):
+	case errors.Is(err, protocol.ErrMalformed), errors.Is(err, pktline.ErrMalformed), errors.Is(err, errNotOurs), isBadRevision(err):
 		request.Refuse(err)
 	case damage.Is(err):
 		request.Fail(err)
@@ -90,23 +89,27 @@ func tellFault(ctx context.Context, w io.Writer, err error) error {
 	return err
 }
 
-func (s *Service) command(ctx context.Context, snap *snapshot.Snapshot, body []byte, w keepalive.Flusher) error {
-	request, err := protocol.ParseRequest(body, snap.Format)
+func isBadRevision(err error) bool {
+	return errors.Is(err, contents.ErrNoRevision) || errors.Is(err, contents.ErrNoPath) || errors.Is(err, contents.ErrInvalid)
+}
+
+func (s *Service) command(ctx context.Context, view *access.View, body []byte, w keepalive.Flusher) error {
+	request, err := protocol.ParseRequest(body, view.Format)
 	switch {
 	case err != nil || request.Command == "":
 		return err
 	case request.Command == protocol.CommandFetch:
-		fetch, err := protocol.ParseFetch(request.Arguments, snap.Format)
+		fetch, err := protocol.ParseFetch(request.Arguments, view.Format)
 		if err != nil {
 			return err
 		}
-		return s.fetch(ctx, snap, fetch, w)
+		return s.fetch(ctx, view, fetch, w)
 	}
 	lsRefs, err := protocol.ParseLsRefs(request.Arguments)
 	if err != nil {
 		return err
 	}
-	listing, err := list(ctx, snap)
+	listing, err := list(ctx, view)
 	if err != nil {
 		return err
 	}

@@ -112,7 +112,7 @@ func (o *Objects) search(ctx context.Context, w *walk, s state, id object.ID) (b
 		more, err = w.step(ctx, s, t)
 	}
 	if goesOn() && w.mayReach(t) {
-		err = o.finder.git.Fetches.Do(ctx, func() error {
+		err = o.finder.git.Queries.Do(ctx, func() error {
 			s.objects.KeepBases()
 			for goesOn() {
 				more, err = w.step(ctx, s, t)

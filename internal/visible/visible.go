@@ -44,7 +44,7 @@ type Finder struct {
 	publicSpans *lru.Cache[manifest.RepoID, span]
 }
 
-// NewFinder returns a finder whose long walks take one of git's slots for fetches.
+// NewFinder returns a finder whose long walks take one of git's slots for queries.
 func NewFinder(git *stock.Git) *Finder {
 	return &Finder{
 		git:         git,

@@ -88,6 +88,8 @@ type Log struct {
 	Entries []LogEntry `json:"entries"`
 	Next    uint64     `json:"next,omitempty"`
 	Horizon uint64     `json:"horizon"`
+	// PublicSince is set on a stranger's last page if earlier changes are private.
+	PublicSince uint64 `json:"public_since,omitempty"`
 }
 
 // LogEntry is one transaction. Those published together share a Seq.

@@ -4,33 +4,93 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 )
 
-// maxArchiveArguments is git's own limit.
-const maxArchiveArguments = 63
+const (
+	// maxArchiveArguments is git's own limit, less the "--" that Request adds.
+	maxArchiveArguments = 62
+	// maxArchiveOption keeps an option within one packet once its value is joined to it.
+	maxArchiveOption = 8 << 10
+)
 
 // archiveOption matches the options of git archive that are served. The others
 // name files or programs, which would be the server's.
-var archiveOption = regexp.MustCompile(`^(-[0-9]+|-[lv]|--(list|verbose|worktree-attributes)?|--(format|prefix|mtime)(=.*)?)$`)
+var archiveOption = regexp.MustCompile(`^(-[0-9]+|-[lv]|--(list|verbose|worktree-attributes)|--(format|prefix|mtime)=.*)$`)
 
-// ReadArchive reads the request of git archive --remote, and returns it for stock git to answer.
-func ReadArchive(r io.Reader) (request []byte, err error) {
-	count := 0
-	err = readToFlush(pktline.NewReader(r), func(line string) error {
+// Archive is the request of git archive --remote.
+type Archive struct {
+	// Revision is empty if the client named none, as with --list.
+	Revision string
+
+	options, paths []string
+}
+
+// ReadArchive reads a request up to its flush.
+func ReadArchive(r io.Reader) (*Archive, error) {
+	var arguments []string
+	err := readToFlush(pktline.NewReader(r), func(line string) error {
 		argument, ok := strings.CutPrefix(line, "argument ")
-		switch count++; {
+		switch {
 		case !ok:
 			return malformed("expected an argument, got", line)
-		case count > maxArchiveArguments:
+		case len(arguments) == maxArchiveArguments:
 			return fmt.Errorf("%w: git archive takes at most %d arguments", ErrMalformed, maxArchiveArguments)
-		case strings.HasPrefix(argument, "-") && !archiveOption.MatchString(argument):
-			return malformed("git archive --remote takes --format, --prefix, --mtime, --list, --verbose and a level such as -9, not", argument)
 		}
-		request = pktline.AppendLine(request, line)
+		arguments = append(arguments, argument)
 		return nil
 	})
-	return append(request, pktline.Flush...), err
+	if err != nil {
+		return nil, err
+	}
+	return parseArchive(arguments)
+}
+
+func parseArchive(arguments []string) (*Archive, error) {
+	var options, operands []string
+	for len(arguments) > 0 {
+		argument := arguments[0]
+		arguments = arguments[1:]
+		switch {
+		case argument == "--":
+			operands = append(operands, arguments...)
+			arguments = nil
+		case !strings.HasPrefix(argument, "-"):
+			operands = append(operands, argument)
+		case archiveOption.MatchString(argument):
+			options = append(options, argument)
+		case archiveOption.MatchString(argument+"=") && !strings.Contains(argument, "=") && len(arguments) > 0:
+			options = append(options, argument+"="+arguments[0])
+			arguments = arguments[1:]
+		default:
+			return nil, malformed("git archive --remote takes --format, --prefix, --mtime, --list, --verbose and a level such as -9, not", argument)
+		}
+	}
+	for _, option := range options {
+		if len(option) > maxArchiveOption {
+			return nil, malformed("this option is too long:", option)
+		}
+	}
+	if len(operands) == 0 {
+		return &Archive{options: options}, nil
+	}
+	if operands[0] == "" {
+		return nil, fmt.Errorf("%w: the revision is empty", ErrMalformed)
+	}
+	return &Archive{Revision: operands[0], options: options, paths: operands[1:]}, nil
+}
+
+// Request is what stock git is to answer. It is spelt so that git can take nothing else for the revision.
+func (a *Archive) Request() (request []byte) {
+	arguments := a.options
+	if a.Revision != "" {
+		arguments = slices.Concat(a.options, []string{"--", a.Revision}, a.paths)
+	}
+	for _, argument := range arguments {
+		request = pktline.AppendLine(request, "argument ", argument)
+	}
+	return append(request, pktline.Flush...)
 }

@@ -14,7 +14,7 @@ import (
 type Fetch struct {
 	Version Version
 	Wants   []object.ID
-	// Haves and Shallows are the client's, and we may not have them.
+	// Haves and Shallows are the client's. Until Narrow is called, we may not have them.
 	Haves, Shallows []object.ID
 	// Done says that the client will not negotiate further.
 	Done bool
@@ -91,12 +91,11 @@ func (f *Fetch) addWant(line string) error {
 }
 
 func (f *Fetch) add(line string) error {
-	switch word, rest, _ := strings.Cut(line, " "); word {
+	switch word, _, _ := strings.Cut(line, " "); word {
 	case "want", "have", "shallow":
-		text, _, _ := strings.Cut(rest, " ")
-		id, err := f.format.ParseID(text)
+		id, err := f.idIn(line)
 		if err != nil {
-			return malformed("expected a "+string(f.format)+" id in", line)
+			return err
 		}
 		switch word {
 		case "want":
@@ -108,10 +107,8 @@ func (f *Fetch) add(line string) error {
 		}
 	case "deepen-not":
 		f.Special, f.NeedsRefs = true, true
-	case "deepen", "deepen-since":
+	case "deepen", "deepen-since", "filter":
 		f.Special = true
-	case "filter": // One may name a file of a branch, perhaps in percent-encoding.
-		f.Special, f.NeedsRefs = true, f.NeedsRefs || strings.Contains(rest, "sparse") || strings.Contains(rest, "%")
 	default:
 		if !f.option(line) {
 			return malformed("unknown argument of fetch", line)
@@ -119,6 +116,17 @@ func (f *Fetch) add(line string) error {
 	}
 	f.Request = pktline.AppendLine(f.Request, line)
 	return nil
+}
+
+// idIn returns the id that is a line's second word.
+func (f *Fetch) idIn(line string) (object.ID, error) {
+	_, rest, _ := strings.Cut(line, " ")
+	text, _, _ := strings.Cut(rest, " ")
+	id, err := f.format.ParseID(text)
+	if err != nil {
+		return object.None, malformed("expected a "+string(f.format)+" id in", line)
+	}
+	return id, nil
 }
 
 // option notes a word that stands alone, and reports whether it is known.

@@ -1,20 +1,19 @@
 package protocol
 
 import (
-	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 )
 
-// Answer is the whole last answer to a version 2 fetch that is not Special. common
-// are the haves that the server knows.
-func (f *Fetch) Answer(common []object.ID, pack []byte) (answer []byte) {
+// Answer is the whole last answer to a version 2 fetch that is not Special, and
+// that was narrowed.
+func (f *Fetch) Answer(pack []byte) (answer []byte) {
 	band := ""
 	if f.SidebandAll {
 		band = string(rune(pktline.Data))
 	}
 	if !f.Done {
 		answer = pktline.AppendLine(answer, band, "acknowledgments")
-		for _, id := range common {
+		for _, id := range f.Haves {
 			answer = pktline.AppendLine(answer, band, "ACK ", id.String())
 		}
 		answer = append(pktline.AppendLine(answer, band, "ready"), pktline.Delimiter...)

@@ -66,16 +66,16 @@ func (h *Handler) checkStore(ctx context.Context, progress io.Writer) ([]wire.Ch
 
 // checkListed checks the repositories that a caller can list.
 func (h *Handler) checkListed(ctx context.Context, caller access.Caller, progress io.Writer) ([]wire.Checked, error) {
-	listed, _, err := h.node.Host.List(ctx, "", math.MaxInt32, caller.View)
+	listed, _, err := h.node.Host.List(ctx, "", math.MaxInt32, caller.MayRead)
 	if err != nil {
 		return nil, err
 	}
 	results := []wire.Checked{}
 	for _, l := range listed {
 		var checked wire.Checked
-		name, err := caller.Authorize(ctx, h.node.Host, l.Name, access.Administer)
+		err := caller.Authorize(ctx, h.node.Host, l.Name, access.Administer)
 		if err == nil {
-			checked, err = h.checkByName(ctx, name, namedRequest(caller, progress))
+			checked, err = h.checkByName(ctx, l.Name, namedRequest(caller, progress))
 		}
 		switch {
 		case ctx.Err() != nil:

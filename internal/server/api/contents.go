@@ -12,7 +12,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/contents"
 	"github.com/refkeeper/refkeeper/internal/git/object"
-	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 )
 
@@ -43,9 +42,9 @@ type reading struct {
 }
 
 func (h *Handler) reading(path string, serve func(context.Context, reading) error, parameters ...string) Route {
-	return h.onRepo(access.Read, http.MethodGet, path, func(c *call, name repo.Name) (err error) {
+	return h.onView(http.MethodGet, path, func(c *call, view *access.View) (err error) {
 		r := reading{call: c}
-		if r.reader, err = h.node.Contents.Open(c.request.Context(), name); err != nil {
+		if r.reader, err = h.node.Contents.Open(c.request.Context(), view); err != nil {
 			return err
 		}
 		defer r.reader.Close()

@@ -10,7 +10,6 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/events"
-	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/units"
@@ -27,7 +26,7 @@ const (
 
 func (h *Handler) eventRoutes() []Route {
 	return []Route{
-		h.onRepo(access.Read, http.MethodGet, "/events", h.events),
+		h.onView(http.MethodGet, "/events", h.events),
 		h.onRepo(access.Administer, http.MethodGet, "/webhooks", h.listWebhooks),
 		h.onRepo(access.Administer, http.MethodPost, "/webhooks", h.addWebhook),
 		h.onRepo(access.Administer, http.MethodDelete, "/webhooks/{id}", h.removeWebhook),
@@ -36,17 +35,15 @@ func (h *Handler) eventRoutes() []Route {
 
 // poll is a request for events, and how far it has come.
 type poll struct {
-	name     repo.Name
-	stranger bool
 	limit    int
 	deadline time.Time
 
-	latest *snapshot.Snapshot
+	latest *access.View
 	page   events.Page
 }
 
-func (h *Handler) events(c *call, name repo.Name) error {
-	p, err := h.beginPoll(c, name)
+func (h *Handler) events(c *call, view *access.View) error {
+	p, err := beginPoll(c, view)
 	if err != nil {
 		return err
 	}
@@ -60,34 +57,33 @@ func (h *Handler) events(c *call, name repo.Name) error {
 	}
 	answer := wire.Events{Events: make([]wire.RepoEvent, len(p.page.Events)), Next: p.page.Next.String(), More: p.page.More}
 	for i, e := range p.page.Events {
-		answer.Events[i] = e.Describe(p.stranger)
+		answer.Events[i] = e.Describe(view.Stranger())
 		c.hideSource(answer.Events[i].Data)
 	}
 	c.Header().Set("Cache-Control", "no-store")
 	return reply(c, http.StatusOK, answer)
 }
 
-func (h *Handler) beginPoll(c *call, name repo.Name) (*poll, error) {
+func beginPoll(c *call, view *access.View) (*poll, error) {
 	wait, err := c.wait()
 	if err != nil {
 		return nil, err
 	}
-	p := &poll{name: name, stranger: !c.caller().Has(access.Read, name), deadline: time.Now().Add(wait)}
+	p := &poll{latest: view, deadline: time.Now().Add(wait)}
 	if p.limit, err = c.pageSize(); err != nil {
 		return nil, err
 	}
-	if p.latest, err = h.node.Host.Open(c.request.Context(), name); err != nil {
-		return nil, err
-	}
-	switch after := strings.TrimSpace(c.query("after")); after {
-	case "":
-		p.page.Next = events.Oldest(p.latest)
-	case "now":
-		p.page.Next = events.After(p.latest.Link)
+	switch after := strings.TrimSpace(c.query("after")); {
+	case after == "", after == "0" && view.Horizon == 1:
+		first, err := view.FirstChange(c.request.Context(), view.Horizon)
+		p.page.Next = events.Cursor{Seq: first - 1}
+		return p, err
+	case after == "now":
+		p.page.Next = events.After(view.Link)
+		return p, nil
 	default:
-		err = p.page.Next.UnmarshalText([]byte(after))
+		return p, p.page.Next.UnmarshalText([]byte(after))
 	}
-	return p, err
 }
 
 // wait reads a duration, or a number of seconds.
@@ -108,31 +104,43 @@ func (p *poll) waits() bool {
 	return len(p.page.Events) == 0 && !p.page.More && time.Now().Before(p.deadline)
 }
 
-func (h *Handler) readEvents(c *call, p *poll) (err error) {
-	p.page, err = h.node.Events.Read(c.request.Context(), p.latest, p.page.Next, p.limit)
+func (h *Handler) readEvents(c *call, p *poll) error {
+	next := p.page.Next.Seq + 1
+	first, err := p.latest.FirstChange(c.request.Context(), next)
+	if err != nil {
+		return err
+	}
+	if first > next {
+		return fmt.Errorf("change %d is %w, which without a grant begins where the repository became public, at change %d", next, snapshot.ErrNotRetained, first)
+	}
+	p.page, err = h.node.Events.Read(c.request.Context(), p.latest.Snapshot, p.page.Next, p.limit)
 	return err
 }
 
 // awaitEvents shows nothing on the strength of the access that the request came with.
 func (h *Handler) awaitEvents(c *call, p *poll) error {
-	waiter, err := h.node.Events.Watch(p.latest, p.stranger)
+	waiter, err := h.node.Events.Watch(p.latest.Snapshot, p.latest.Stranger())
 	if err != nil {
 		return err
 	}
 	defer waiter.Close()
-	for err == nil && p.waits() {
-		p.latest, err = waiter.Wait(c.request.Context(), p.latest, min(recheckEvery, time.Until(p.deadline)))
-		switch {
-		case errors.Is(err, events.ErrClosed):
+	for p.waits() {
+		later, err := waiter.Wait(c.request.Context(), p.latest.Snapshot, min(recheckEvery, time.Until(p.deadline)))
+		if errors.Is(err, events.ErrClosed) {
 			return nil // An empty page sends the client on to another node.
-		case err != nil:
-			return err
-		case p.stranger && (!p.latest.Public || !p.latest.Live()):
-			return fmt.Errorf("%w: %s", repo.ErrNotFound, p.name)
 		}
-		if _, err = h.authenticate(c.request); err == nil {
-			err = h.readEvents(c, p)
+		if err != nil {
+			return err
+		}
+		if p.latest, err = p.latest.Advance(later); err != nil {
+			return err
+		}
+		if _, err := h.authenticate(c.request); err != nil {
+			return err
+		}
+		if err := h.readEvents(c, p); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
-func (h *Handler) log(c *call, name repo.Name) (err error) {
+func getLog(c *call, view *access.View) (err error) {
 	query := repo.LogQuery{Ref: c.query("ref")}
 	if query.Limit, err = c.pageSize(); err != nil {
 		return err
@@ -19,13 +19,13 @@ func (h *Handler) log(c *call, name repo.Name) (err error) {
 	if query.Before, err = c.number("before", 0); err != nil {
 		return err
 	}
-	page, err := h.node.Host.Log(c.request.Context(), name, query)
+	page, err := view.Log(c.request.Context(), query)
 	if err != nil {
 		return err
 	}
-	log := wire.Log{Entries: make([]wire.LogEntry, len(page.Entries)), Next: page.Next, Horizon: page.Horizon}
+	log := wire.Log{Entries: make([]wire.LogEntry, len(page.Entries)), Next: page.Next, Horizon: page.Horizon, PublicSince: page.PublicSince}
 	for i, e := range page.Entries {
-		log.Entries[i] = events.DescribeEntry(e, !c.caller().Has(access.Read, name))
+		log.Entries[i] = events.DescribeEntry(e, view.Stranger())
 		c.hideSource(&log.Entries[i])
 	}
 	return reply(c, http.StatusOK, log)

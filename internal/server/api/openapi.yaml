@@ -627,6 +627,7 @@ components:
         entries: {type: array, items: {$ref: '#/components/schemas/LogEntry'}}
         next: {type: integer, description: 'The "before" of the next page'}
         horizon: {type: integer, description: 'The oldest change that is retained'}
+        public_since: {type: integer, description: 'On the last page for a caller without a grant, if earlier changes are private: the change that made the repository public'}
     LogEntry:
       type: object
       description: One transaction. For a caller without a grant, credential, address and request_id are empty and push_options is left out.

@@ -21,7 +21,7 @@ import (
 func (h *Handler) policyRoutes() []Route {
 	return []Route{
 		h.onRepo(access.Administer, http.MethodPut, "/visibility", h.setVisibility),
-		h.onRepo(access.Read, http.MethodGet, "/rules", h.listRules),
+		h.onView(http.MethodGet, "/rules", listRules),
 		h.onRepo(access.Administer, http.MethodPost, "/rules", h.protect),
 		h.onRepo(access.Administer, http.MethodDelete, "/rules", h.unprotect),
 	}
@@ -54,9 +54,7 @@ func (c *call) replyWithRules(s *snapshot.Snapshot, err error) error {
 	return reply(c, http.StatusOK, wire.Rules{Rules: describeEach(s.Rules, describeRule)})
 }
 
-func (h *Handler) listRules(c *call, name repo.Name) error {
-	return c.replyWithRules(h.node.Host.Open(c.request.Context(), name))
-}
+func listRules(c *call, view *access.View) error { return c.replyWithRules(view.Snapshot, nil) }
 
 func (h *Handler) protect(c *call, name repo.Name) error {
 	request, err := read[wire.Rule](c)

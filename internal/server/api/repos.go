@@ -45,7 +45,7 @@ func (h *Handler) list(c *call) error {
 	if err != nil {
 		return err
 	}
-	listed, more, err := h.node.Host.List(c.request.Context(), c.query("after"), limit, c.caller().View)
+	listed, more, err := h.node.Host.List(c.request.Context(), c.query("after"), limit, c.caller().MayRead)
 	if err != nil {
 		return err
 	}
@@ -87,8 +87,8 @@ func (h *Handler) create(c *call) error {
 	return c.replyWith(http.StatusCreated)(created, err)
 }
 
-func (h *Handler) get(c *call, name repo.Name) error {
-	return c.replyWith(http.StatusOK)(h.node.Host.Open(c.request.Context(), name))
+func getRepository(c *call, view *access.View) error {
+	return reply(c, http.StatusOK, describe(view.Snapshot))
 }
 
 func (h *Handler) setDefaultBranch(c *call, name repo.Name) error {
@@ -115,7 +115,7 @@ func (h *Handler) undelete(c *call, name repo.Name) error {
 	return c.replyWith(http.StatusOK)(h.node.Host.Undelete(c.request.Context(), name, as, request.Skip, c.actor()))
 }
 
-func (h *Handler) fork(c *call, source repo.Name) error {
+func (h *Handler) fork(c *call, source *access.View) error {
 	request, err := read[wire.NewName](c)
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ func (h *Handler) fork(c *call, source repo.Name) error {
 	if err != nil {
 		return err
 	}
-	return c.replyWith(http.StatusCreated)(h.node.Host.Fork(c.request.Context(), source, name, c.actor()))
+	return c.replyWith(http.StatusCreated)(h.node.Host.Fork(c.request.Context(), source.Snapshot, name, c.actor()))
 }
 
 // mayCreate asks for write access to all refs, since a new repository may come with any.

@@ -41,12 +41,12 @@ func (h *Handler) repositoryRoutes() []Route {
 	return []Route{
 		forUsers(http.MethodGet, "/repos", h.list),
 		forUsers(http.MethodPost, "/repos", h.create),
-		h.onRepo(access.Read, http.MethodGet, "", h.get),
+		h.onView(http.MethodGet, "", getRepository),
 		h.onRepo(access.Administer, http.MethodDelete, "", h.delete),
 		h.onRepo(access.Administer, http.MethodPut, "/default-branch", h.setDefaultBranch),
 		h.onRepo(access.Administer, http.MethodPost, "/undelete", h.undelete),
-		h.onRepo(access.Read, http.MethodPost, "/fork", h.fork),
-		h.onRepo(access.Read, http.MethodGet, "/log", h.log),
+		h.onView(http.MethodPost, "/fork", h.fork),
+		h.onView(http.MethodGet, "/log", getLog),
 		h.onRepo(access.Administer, http.MethodPost, "/restore", h.restore),
 		h.onRepo(access.Administer, http.MethodPost, "/compact", h.compact),
 		h.onRepo(access.Administer, http.MethodPost, "/gc", h.gc),
@@ -84,17 +84,37 @@ func forServerAdmin(method, path string, serve func(*call) error) Route {
 	}}
 }
 
-// onRepo is a route under one repository. A reader may be a stranger, so serve must
-// open the repository by the name that it is given before it shows anything.
-func (h *Handler) onRepo(level access.Level, method, path string, serve func(*call, repo.Name) error) Route {
-	return Route{method, "/repos/{owner}/{name}" + path, string(level), func(c *call) error {
-		name, err := repo.ParseName(c.request.PathValue("owner") + "/" + c.request.PathValue("name"))
-		if err == nil {
-			name, err = c.caller().Authorize(c.request.Context(), h.node.Host, name, level)
-		}
+// onView is a route that reads one repository, perhaps for a stranger.
+func (h *Handler) onView(method, path string, serve func(*call, *access.View) error) Route {
+	return Route{method, repoPath + path, string(access.Read), func(c *call) error {
+		name, err := c.repoName()
 		if err != nil {
+			return err
+		}
+		view, err := c.caller().Open(c.request.Context(), h.node.Host, name)
+		if err != nil {
+			return err
+		}
+		return serve(c, view)
+	}}
+}
+
+// onRepo is a route for those who have a grant of some level for one repository.
+func (h *Handler) onRepo(level access.Level, method, path string, serve func(*call, repo.Name) error) Route {
+	return Route{method, repoPath + path, string(level), func(c *call) error {
+		name, err := c.repoName()
+		if err != nil {
+			return err
+		}
+		if err := c.caller().Authorize(c.request.Context(), h.node.Host, name, level); err != nil {
 			return err
 		}
 		return serve(c, name)
 	}}
+}
+
+const repoPath = "/repos/{owner}/{name}"
+
+func (c *call) repoName() (repo.Name, error) {
+	return repo.ParseName(c.request.PathValue("owner") + "/" + c.request.PathValue("name"))
 }

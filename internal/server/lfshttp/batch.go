@@ -126,7 +126,10 @@ func (c *call) plan(uploads bool, transfers []*transfer) (err error) {
 	var s *snapshot.Snapshot
 	switch {
 	case !uploads:
-		s, err = c.node.Host.Open(c.ctx, c.name)
+		var view *access.View
+		if view, err = c.open(); err == nil {
+			s = view.Snapshot
+		}
 	case len(transfers) > 0:
 		s, err = c.node.Host.OpenOrCreate(c.ctx, c.name, c.caller.Actor)
 	}

@@ -83,7 +83,7 @@ func Handles(r *http.Request) bool {
 // Handler serves requests that have been authenticated.
 type Handler struct{ Node *node.Node }
 
-// call is one request that has been authorized for its route.
+// call is one request.
 type call struct {
 	*httpio.Exchange
 	node     *node.Node
@@ -112,18 +112,22 @@ func (h Handler) Serve(e *httpio.Exchange, r *http.Request) error {
 			continue
 		}
 		c := &call{e, h.Node, r, r.Context(), access.From(r.Context()), name, argument}
-		if err := c.authorize(route.Access); err != nil {
-			return err
+		trace.From(c.ctx).About(name.String())
+		if route.Access != access.Read { // Those that read are authorized by open.
+			if err := c.authorize(route.Access); err != nil {
+				return err
+			}
 		}
 		return route.serve(c)
 	}
 	return err
 }
 
-func (c *call) authorize(level access.Level) (err error) {
-	c.name, err = c.caller.Authorize(c.ctx, c.node.Host, c.name, level)
-	return err
+func (c *call) authorize(level access.Level) error {
+	return c.caller.Authorize(c.ctx, c.node.Host, c.name, level)
 }
+
+func (c *call) open() (*access.View, error) { return c.caller.Open(c.ctx, c.node.Host, c.name) }
 
 // failure is the body of an answer with a status of 400 or more.
 type failure struct {

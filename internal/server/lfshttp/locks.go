@@ -74,7 +74,7 @@ func (c *call) lock() error {
 	if err != nil {
 		return err
 	}
-	s, err := c.node.Host.Open(c.ctx, c.name)
+	s, err := c.open()
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (c *call) unlock() error {
 	if err != nil {
 		return err
 	}
-	s, err := c.node.Host.Open(c.ctx, c.name)
+	s, err := c.open()
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (c *call) unlock() error {
 }
 
 func (c *call) locks() ([]lfs.Lock, error) {
-	s, err := c.node.Host.Open(c.ctx, c.name)
+	s, err := c.open()
 	if err != nil {
 		return nil, err
 	}

@@ -72,7 +72,7 @@ func (c *call) checkSize(size int64) error {
 }
 
 func (c *call) find(text string) (lfs.Object, error) {
-	s, err := c.node.Host.Open(c.ctx, c.name)
+	s, err := c.open()
 	if err != nil {
 		return lfs.Object{}, err
 	}
@@ -80,7 +80,7 @@ func (c *call) find(text string) (lfs.Object, error) {
 	if err != nil {
 		return lfs.Object{}, err
 	}
-	return c.node.Host.LFS().Find(c.ctx, s, oid)
+	return c.node.Host.LFS().Find(c.ctx, s.Snapshot, oid)
 }
 
 func (c *call) verify() error {

@@ -2,7 +2,9 @@
 package smarthttp
 
 import (
+	"bufio"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"io"
 	"mime"
@@ -17,17 +19,20 @@ import (
 	"github.com/refkeeper/refkeeper/internal/node"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/trace"
+	"github.com/refkeeper/refkeeper/internal/upload"
 )
 
 // The ends of the paths that are served.
 const (
-	infoRefs    = "info/refs"
-	uploadPack  = "git-upload-pack"
-	receivePack = "git-receive-pack"
+	infoRefs      = "info/refs"
+	uploadPack    = "git-upload-pack"
+	uploadArchive = "git-upload-archive"
+	receivePack   = "git-receive-pack"
 )
 
 // Endpoints lists all that is served under /OWNER/NAME.
-func Endpoints() []string { return []string{infoRefs, uploadPack, receivePack} }
+func Endpoints() []string { return []string{infoRefs, uploadPack, uploadArchive, receivePack} }
 
 // Handler serves requests that have been authenticated.
 type Handler struct {
@@ -63,12 +68,12 @@ func (h Handler) Serve(e *httpio.Exchange, r *http.Request) error {
 	return httpio.ErrNoRoute
 }
 
-func (h Handler) authorize(r *http.Request, name repo.Name, service string) (repo.Name, error) {
-	level := access.Read
-	if service == receivePack {
-		level = access.Write
-	}
-	return access.From(r.Context()).Authorize(r.Context(), h.node.Host, name, level)
+func (h Handler) authorizePush(ctx context.Context, name repo.Name) error {
+	return access.From(ctx).Authorize(ctx, h.node.Host, name, access.Write)
+}
+
+func (h Handler) opener(ctx context.Context, name repo.Name) upload.Opener {
+	return func() (*access.View, error) { return access.From(ctx).Open(ctx, h.node.Host, name) }
 }
 
 func (h Handler) advertise(e *httpio.Exchange, r *http.Request, name repo.Name) error {
@@ -76,35 +81,47 @@ func (h Handler) advertise(e *httpio.Exchange, r *http.Request, name repo.Name) 
 	if service != uploadPack && service != receivePack {
 		return fmt.Errorf("%w: only the smart protocol is served: ask for service=%s or %s", access.ErrForbidden, uploadPack, receivePack)
 	}
-	name, err := h.authorize(r, name, service)
-	if err != nil {
-		return err
-	}
 	setHeaders(e, "application/x-"+service+"-advertisement")
 	w := &prefixed{w: e}
 	if version == protocol.V0 || service == receivePack {
 		w.prefix = append(pktline.AppendLine(nil, "# service=", service), pktline.Flush...)
 	}
 	if service == receivePack {
+		if err := h.authorizePush(r.Context(), name); err != nil {
+			return err
+		}
 		return h.node.Receive.Advertise(r.Context(), name, r.UserAgent(), w)
 	}
-	return h.node.Upload.Advertise(r.Context(), name, version, w)
+	view, err := h.opener(r.Context(), name)()
+	if err != nil {
+		return err
+	}
+	return h.node.Upload.Advertise(r.Context(), view, version, w)
 }
 
 func (h Handler) call(e *httpio.Exchange, r *http.Request, name repo.Name, service string) error {
-	name, err := h.authorize(r, name, service)
-	if err != nil {
-		return err
+	ctx := r.Context()
+	trace.From(ctx).About(name.String())
+	if service == receivePack {
+		if err := h.authorizePush(ctx, name); err != nil {
+			return err
+		}
 	}
 	body, err := decode(e, r, "application/x-"+service+"-request")
 	if err != nil {
 		return err
 	}
 	setHeaders(e, "application/x-"+service+"-result")
-	if service == receivePack {
-		return h.node.Receive.Receive(r.Context(), name, access.From(r.Context()), body, e)
+	switch service {
+	case receivePack:
+		return h.node.Receive.Receive(ctx, name, access.From(ctx), body, e)
+	case uploadArchive:
+		return h.node.Upload.Archive(ctx, upload.Conversation{
+			Open: h.opener(ctx, name), MaxRequestSize: part, In: bufio.NewReader(body), Out: e,
+		})
+	default:
+		return h.fetch(ctx, h.opener(ctx, name), protocol.ParseVersion(r.Header.Get("Git-Protocol")), body, e)
 	}
-	return h.fetch(r.Context(), name, protocol.ParseVersion(r.Header.Get("Git-Protocol")), body, e)
 }
 
 // decode insists on Git's media type, which a form on another site cannot send.

@@ -40,7 +40,7 @@ func Commands() []Command {
 type call struct {
 	*session
 	Command
-	asked repo.Name
+	name repo.Name
 }
 
 func (s *session) run(ctx context.Context, line string) error {
@@ -59,18 +59,26 @@ func (s *session) run(ctx context.Context, line string) error {
 	return command.serve(&call{s, command, name}, ctx)
 }
 
-// authorize returns the name to do the work with.
-func (c *call) authorize(ctx context.Context) (repo.Name, error) {
+// authorize is for a command that changes the repository.
+func (c *call) authorize(ctx context.Context) error {
 	if err := c.authenticate(ctx); err != nil {
-		return repo.Name{}, err
+		return err
 	}
-	return c.caller.Authorize(ctx, c.node.Host, c.asked, c.Level)
+	return c.caller.Authorize(ctx, c.node.Host, c.name, c.Level)
+}
+
+// open is for a command that reads it.
+func (c *call) open(ctx context.Context) (*access.View, error) {
+	if err := c.authenticate(ctx); err != nil {
+		return nil, err
+	}
+	return c.caller.Open(ctx, c.node.Host, c.name)
 }
 
 func (c *call) conversation(ctx context.Context) upload.Conversation {
 	return upload.Conversation{
-		Authorize: func() (repo.Name, error) { return c.authorize(ctx) },
-		Version:   c.version, MaxRequestSize: int64(c.node.Config.MaxRequestSize),
+		Open:    func() (*access.View, error) { return c.open(ctx) },
+		Version: c.version, MaxRequestSize: int64(c.node.Config.MaxRequestSize),
 		In: c.in, Out: c.out,
 	}
 }
@@ -84,9 +92,9 @@ func (c *call) uploadArchive(ctx context.Context) error {
 }
 
 func (c *call) receivePack(ctx context.Context) error {
-	name, err := c.authorize(ctx)
+	err := c.authorize(ctx)
 	if err == nil {
-		err = c.node.Receive.Advertise(ctx, name, string(c.conn.ClientVersion()), c.out)
+		err = c.node.Receive.Advertise(ctx, c.name, string(c.conn.ClientVersion()), c.out)
 	}
 	if err == nil {
 		err = c.out.Flush()
@@ -97,8 +105,8 @@ func (c *call) receivePack(ctx context.Context) error {
 	if _, err := c.in.Peek(1); errors.Is(err, io.EOF) {
 		return nil // As when the client's pre-push hook says no.
 	}
-	if name, err = c.authorize(ctx); err != nil {
+	if err := c.authorize(ctx); err != nil {
 		return err
 	}
-	return c.node.Receive.ReceiveOpen(ctx, name, c.caller, c.in, c.out)
+	return c.node.Receive.ReceiveOpen(ctx, c.name, c.caller, c.in, c.out)
 }

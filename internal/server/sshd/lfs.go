@@ -25,10 +25,11 @@ type lfsTicket struct {
 	ExpiresIn int               `json:"expires_in,omitempty"`
 }
 
-func (c *call) authenticateLFS(ctx context.Context) error {
-	name, err := c.authorize(ctx)
-	if err == nil && c.Level == access.Read { // An upload may create the repository.
-		_, err = c.node.Host.Open(ctx, name)
+func (c *call) authenticateLFS(ctx context.Context) (err error) {
+	if c.Level == access.Read {
+		_, err = c.open(ctx)
+	} else {
+		err = c.authorize(ctx) // An upload may create the repository.
 	}
 	if err != nil {
 		return err
@@ -37,9 +38,9 @@ func (c *call) authenticateLFS(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ticket := lfsTicket{Href: fmt.Sprintf("%s/%s.git/info/lfs", web, name)}
+	ticket := lfsTicket{Href: fmt.Sprintf("%s/%s.git/info/lfs", web, c.name)}
 	// Without a grant the repository is public, and needs no token.
-	if grants := c.caller.Narrow(name, c.Level); len(grants) > 0 {
+	if grants := c.caller.Narrow(c.name, c.Level); len(grants) > 0 {
 		c.trace.Changes(true)
 		token, made, err := c.node.Credentials.Mint(ctx, c.caller, access.Request{Grants: grants, Lifetime: lfsLifetime})
 		if err != nil {

@@ -26,6 +26,8 @@ type activityPage struct {
 	Pager       pager
 	// Horizon is set where the history ends, unless that is its start.
 	Horizon uint64
+	// PublicSince is set in its place where a stranger's history ends.
+	PublicSince uint64
 }
 
 // change is an entry of the log.
@@ -39,7 +41,7 @@ type change struct {
 	Alone, Restore string
 }
 
-func (h *Handler) activity(v *visit) error {
+func activity(v *visit) error {
 	before, err := v.number("before")
 	if err != nil {
 		return err
@@ -49,7 +51,7 @@ func (h *Handler) activity(v *visit) error {
 	if v.query("alone") != "" {
 		query.Limit, perChange = 1, updatesPerPage
 	}
-	log, err := h.node.Host.Log(v.ctx, v.name, query)
+	log, err := v.repo.Log(v.ctx, query)
 	if err != nil {
 		return err
 	}
@@ -65,6 +67,8 @@ func (h *Handler) activity(v *visit) error {
 	}
 	if log.Next != 0 {
 		page.Pager.Next = withQuery(page.Action, "ref", page.Ref, "before", fmt.Sprint(log.Next))
+	} else if log.PublicSince != 0 {
+		page.PublicSince = log.PublicSince
 	} else if log.Horizon > 1 {
 		page.Horizon = log.Horizon
 	}
@@ -75,7 +79,7 @@ func (v *visit) describeLogEntry(judging context.Context, e repo.LogEntry, limit
 	all := slices.SortedStableFunc(slices.Values(e.Updates), func(a, b manifest.Update) int { return harm(b) - harm(a) })
 	shown, hidden := all[:min(len(all), limit)], all[min(len(all), limit):]
 	c.Hidden, c.HidesMoves, e.Updates = e.Omitted+len(hidden), e.Omitted > 0 || len(hidden) > 0 && harm(hidden[0]) > 0, nil
-	c.LogEntry = events.DescribeEntry(e, !v.caller.Has(access.Read, v.name))
+	c.LogEntry = events.DescribeEntry(e, v.repo.Stranger())
 	if c.Did = v.deed(e); v.query("alone") == "" {
 		c.Alone = withQuery(v.repo.URL("activity"), "before", fmt.Sprint(e.Seq+1), "alone", "1")
 	}

@@ -39,7 +39,7 @@ func (h *Handler) repositories(v *visit) error {
 		return err
 	}
 	names, next := search(names, page.Query, v.caller)
-	listed, more, err := h.node.Host.ListOf(v.ctx, names, reposPerPage, v.caller.View)
+	listed, more, err := h.node.Host.ListOf(v.ctx, names, reposPerPage, v.caller.MayRead)
 	if err != nil {
 		return err
 	}

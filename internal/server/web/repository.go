@@ -20,7 +20,11 @@ type repository struct {
 // reading opens the repository for serve, and heads the page with it.
 func (h *Handler) reading(tab string, serve func(*visit) error) func(*visit) error {
 	return func(v *visit) error {
-		reader, err := h.node.Contents.Open(v.ctx, v.name)
+		view, err := v.caller.Open(v.ctx, h.node.Host, v.name)
+		if err != nil {
+			return err
+		}
+		reader, err := h.node.Contents.Open(v.ctx, view)
 		if err != nil {
 			return err
 		}

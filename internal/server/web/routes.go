@@ -74,7 +74,7 @@ func (h *Handler) listRoutes() []Route {
 		h.page("/tags", "Tags", listRefs("Tags", "tags", refKinds()[1])),
 		h.page("/search", "", listRefs("Branches and tags", "search", refKinds()...)),
 		h.page("/compare", "Compare", compare),
-		h.page("/activity", "Activity", h.activity),
+		h.page("/activity", "Activity", activity),
 		{Method: get, Path: inRepo + "/restore", Access: RepoAdmin, serve: h.reading("Activity", h.previewRestore)},
 		{Method: post, Path: inRepo + "/restore", Access: RepoAdmin, serve: h.reading("Activity", h.restore)},
 
@@ -142,19 +142,19 @@ func noPage(*visit) error {
 	return fmt.Errorf("%w: there is no page at this address", httpio.ErrNoRoute)
 }
 
-// authorize lets a stranger through as a Reader, so a page must open the repository
-// by v.name before it shows anything.
-func (v *visit) authorize() error {
+// authorize leaves a Reader to be judged when the page opens the repository.
+func (v *visit) authorize() (err error) {
 	switch v.route.Access {
 	case Anyone:
 		return nil
-	case Reader, RepoAdmin:
-		name, err := v.parseName()
-		if err != nil {
+	case Reader:
+		v.name, err = v.parseName()
+		return err
+	case RepoAdmin:
+		if v.name, err = v.parseName(); err != nil {
 			return err
 		}
-		v.name, err = v.caller.Authorize(v.ctx, v.handler.node.Host, name, access.Level(v.route.Access))
-		return err
+		return v.caller.Authorize(v.ctx, v.handler.node.Host, v.name, access.Administer)
 	}
 	return v.caller.MayManageServer()
 }
