@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
 )
 
 const (
@@ -27,7 +28,7 @@ var (
 // may be abbreviated or the output of git describe, and then any of ~N, ^N, ^{}, ^{commit} and ^{tree}.
 // An empty revision is HEAD.
 func (r *Reader) Resolve(ctx context.Context, revision string) (object.ID, error) {
-	revision = cmp.Or(strings.TrimSpace(revision), "HEAD")
+	revision = cmp.Or(refname.Trim(revision), "HEAD")
 	name, rest := revision, ""
 	if i := strings.IndexAny(revision, "~^"); i >= 0 {
 		name, rest = revision[:i], revision[i:]

@@ -96,7 +96,7 @@ func (h *Handler) setDefaultBranch(c *call, name repo.Name) error {
 	if err != nil {
 		return err
 	}
-	return c.replyWith(http.StatusOK)(h.node.Host.SetDefaultBranch(c.request.Context(), name, strings.TrimSpace(request.Branch), c.actor()))
+	return c.replyWith(http.StatusOK)(h.node.Host.SetDefaultBranch(c.request.Context(), name, refname.Trim(request.Branch), c.actor()))
 }
 
 func (h *Handler) delete(c *call, name repo.Name) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/events"
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/wire"
@@ -46,7 +47,7 @@ func activity(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page := activityPage{Action: v.repo.URL("activity"), Ref: strings.TrimSpace(v.query("ref"))}
+	page := activityPage{Action: v.repo.URL("activity"), Ref: refname.Trim(v.query("ref"))}
 	query, perChange := repo.LogQuery{Ref: page.Ref, Before: uint64(before), Limit: changesPerPage}, updatesPerChange
 	if v.query("alone") != "" {
 		query.Limit, perChange = 1, updatesPerPage
