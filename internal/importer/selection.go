@@ -21,7 +21,8 @@ func usualPatterns() []string {
 // parsePatterns reads the values of --ref, and drops repeats.
 func parsePatterns(typed []string) (patterns []string, err error) {
 	for _, text := range typed {
-		pattern, err := refname.ParsePattern(text)
+		// Elsewhere a short pattern is of branches, but those all come anyway.
+		pattern, err := refname.ParsePattern("refs/" + strings.TrimPrefix(refname.Trim(text), "refs/"))
 		if err != nil {
 			return nil, fmt.Errorf("--ref: %w", err)
 		}

@@ -120,6 +120,16 @@ func TestImportOfSeveralHostKeys(t *testing.T) {
 		"--ssh-host-key", harness.NewKey(t).File, "--ssh-host-key", harness.NewKey(t).File), "one key of each type")
 }
 
+func TestACopyIsNotRefusedForTheFallbackKeysOfItsDestination(t *testing.T) {
+	t.Parallel()
+	source, standby := start(t), start(t)
+	own := shownKey(t, standby, ssh.KeyAlgoECDSA256)
+	source.Stop()
+	standby.Stop()
+	harness.Succeeds(t, harness.Refkeeper(t, nil, "store", "copy", source.Options.Store, standby.Options.Store))
+	sameKey(t, "the destination's key", shownKey(t, harness.Start(t, standby.Options), ssh.KeyAlgoECDSA256), own)
+}
+
 func TestAClientThatWaitsForTheServersAlgorithmsGetsThem(t *testing.T) {
 	t.Parallel()
 	socket, err := net.Dial("tcp", start(t).SSHAddress())

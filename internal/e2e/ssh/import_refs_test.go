@@ -71,7 +71,7 @@ func TestImportOfMoreRefs(t *testing.T) {
 	}
 	source, remote := "file://"+up.Dir, s.NewRemote(object.SHA1)
 	result := s.Command("repo", "import", source, remote.Name, "--ref", "refs/pull/*/head", "--ref", "refs/meta/config",
-		"--ref", "refs/meta/config", "--ref", "refs/pull/1/head", "--ref", "main", "--ref", "refs/meta/gone")
+		"--ref", "refs/meta/config", "--ref", "refs/pull/1/head", "--ref", "heads/main", "--ref", "refs/meta/gone")
 	mentions(t, harness.Succeeds(t, result), "Left behind: 1 ref. --ref GLOB brings more refs, under the same names.\n  refs/pull/1/merge\n")
 	mentions(t, result.Stderr, "No ref that can be imported matches refs/meta/gone")
 	const branches = "refs/heads/main refs/heads/topic refs/heads/trunk "
@@ -79,7 +79,7 @@ func TestImportOfMoreRefs(t *testing.T) {
 
 	up.Run("update-ref", "-d", "refs/pull/1/head")
 	equal(t, "pruning the usual refs", imported(t, s, source, remote.Name, "--prune").Deleted, 0)
-	imported(t, s, source, remote.Name, "--prune", "--ref", "refs/pull/*/head")
+	imported(t, s, source, remote.Name, "--prune", "--ref", "pull/*/head")
 	equal(t, "refs after pruning", refNames(remote), branches+"refs/meta/config")
 
 	for pattern, because := range map[string]string{"refs/*/*": `more than one "*"`, "a:b": "no pattern of refs", "": "is empty"} {
