@@ -39,7 +39,7 @@ type Change struct {
 // there are more.
 func (r *Reader) Changes(ctx context.Context, d Diff, page Page) ([]Change, bool, error) {
 	list := &changeList{page: page}
-	if err := r.parse(ctx, stock.Changes(d.From, d.To, d.Path.String()), list.read); err != nil {
+	if err := r.parse(ctx, d.Path.apply(stock.Changes(d.From, d.To, d.Path.String())), list.read); err != nil {
 		return nil, false, err
 	}
 	return list.changes, page.Skip+len(list.changes) < list.files, nil

@@ -70,5 +70,5 @@ func (r *Reader) DiffSinceFork(ctx context.Context, from, to string) (d Diff, er
 
 // WritePatch writes a unified diff, in which renames are found.
 func (r *Reader) WritePatch(ctx context.Context, d Diff, w io.Writer) error {
-	return r.ask(ctx, question{Query: stock.Patch(d.From, d.To, d.Path.String())}, w)
+	return r.ask(ctx, question{Query: d.Path.apply(stock.Patch(d.From, d.To, d.Path.String()))}, w)
 }

@@ -59,7 +59,7 @@ func (r *Reader) historyIDs(ctx context.Context, tip object.ID, path Path, page 
 			return ids[min(page.Skip, len(ids)):], err
 		}
 	}
-	return r.askIDs(ctx, stock.History(tip, path.String(), page.Skip, page.Limit))
+	return r.askIDs(ctx, path.apply(stock.History(tip, path.String(), page.Skip, page.Limit)))
 }
 
 func (r *Reader) askIDs(ctx context.Context, q stock.Query) (ids []object.ID, err error) {

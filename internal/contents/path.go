@@ -9,7 +9,11 @@ const maxPathSize = 4096
 
 // Path is a place in a tree. The zero Path is the root. Its names are bytes, and
 // none is empty or "." or "..".
-type Path struct{ text string }
+type Path struct {
+	text string
+	// pattern is set only by PathOrPattern.
+	pattern bool
+}
 
 // ParsePath drops needless slashes and dots, as in "./docs/".
 func ParsePath(text string) (Path, error) {
@@ -20,7 +24,7 @@ func ParsePath(text string) (Path, error) {
 	case slices.Contains(names, ".."), strings.Contains(text, "\x00"):
 		return Path{}, invalid(`the path %.200q has ".." as a part, or a NUL`, text)
 	}
-	return Path{strings.Join(names, "/")}, nil
+	return Path{text: strings.Join(names, "/")}, nil
 }
 
 func (p Path) String() string { return p.text }
@@ -32,7 +36,7 @@ func (p Path) IsRoot() bool { return p.text == "" }
 func (p Path) Base() string { return p.text[strings.LastIndexByte(p.text, '/')+1:] }
 
 // Dir is all but the last name.
-func (p Path) Dir() Path { return Path{p.text[:max(0, strings.LastIndexByte(p.text, '/'))]} }
+func (p Path) Dir() Path { return Path{text: p.text[:max(0, strings.LastIndexByte(p.text, '/'))]} }
 
 func (p Path) names() []string {
 	if p.IsRoot() {

@@ -18,7 +18,7 @@ const (
 
 // LogQuery selects a page of a repository's history.
 type LogQuery struct {
-	// Ref limits it to one ref, and may be a branch's or tag's short name.
+	// Ref limits it to one ref or to those of a pattern, as refname.Select reads it.
 	Ref string
 	// Before, unless zero, limits it to earlier manifests.
 	Before uint64
@@ -47,6 +47,12 @@ type LogEntry struct {
 
 // ReadLog returns what people did to a repository up to first, and leaves out its own upkeep.
 func ReadLog(ctx context.Context, first *snapshot.Snapshot, query LogQuery) (_ LogPage, err error) {
+	var refs refname.Selection
+	if query.Ref != "" {
+		if refs, err = refname.Select(query.Ref); err != nil {
+			return LogPage{}, err
+		}
+	}
 	page := LogPage{Horizon: first.Horizon}
 	if query.Before != 0 && query.Before <= first.Seq {
 		if query.Before <= page.Horizon {
@@ -58,7 +64,7 @@ func ReadLog(ctx context.Context, first *snapshot.Snapshot, query LogQuery) (_ L
 	}
 	for s, err := range first.History(ctx, page.Horizon) {
 		if err == nil {
-			err = page.add(ctx, s, query.Ref)
+			err = page.add(ctx, s, refs)
 		}
 		if err != nil {
 			return LogPage{}, err
@@ -71,14 +77,14 @@ func ReadLog(ctx context.Context, first *snapshot.Snapshot, query LogQuery) (_ L
 	return page, nil
 }
 
-func (p *LogPage) add(ctx context.Context, s *snapshot.Snapshot, ref string) error {
+// add takes nil for no limit on refs.
+func (p *LogPage) add(ctx context.Context, s *snapshot.Snapshot, refs refname.Selection) error {
 	transactions, err := s.Log(ctx)
 	for _, t := range slices.Backward(transactions) {
-		if ref != "" {
-			names := refname.Candidates(ref)
-			t.Updates = slices.DeleteFunc(slices.Clone(t.Updates), func(u manifest.Update) bool { return !slices.Contains(names, u.Ref) })
+		if refs != nil {
+			t.Updates = slices.DeleteFunc(slices.Clone(t.Updates), func(u manifest.Update) bool { return !refs.Has(u.Ref) })
 		}
-		if len(t.Updates) > 0 || ref == "" && t.Actor != (manifest.Actor{}) {
+		if len(t.Updates) > 0 || refs == nil && t.Actor != (manifest.Actor{}) {
 			all := len(t.Updates)
 			t.Updates = slices.Clone(t.Updates[:min(all, maxUpdates)]) // Lets go of the rest.
 			p.Entries = append(p.Entries, LogEntry{s.Seq, s.Time, t, all - len(t.Updates)})

@@ -123,7 +123,7 @@ func TestOpenAPIHasTheFieldsOfTheWireTypes(t *testing.T) {
 		wire.Repair{}, wire.RepairAll{}, wire.Repaired{}, wire.Undelete{},
 		wire.Refs{}, wire.SetRef{}, wire.Commits{}, wire.Tree{}, wire.Changes{}, wire.NewCommit{}, wire.Committed{},
 		wire.Events{}, wire.AddWebhook{}, wire.Webhooks{}, wire.PurgeLFS{}, wire.PurgedLFS{},
-		wire.NewCredential{}, wire.NewToken{}, wire.Tokens{}, wire.NewKey{}, wire.Keys{}, remote.Listed{}, remote.Record{},
+		wire.NewCredential{}, wire.NewToken{}, wire.Tokens{}, wire.NewKey{}, wire.Keys{}, wire.RevokedToken{}, wire.RemovedKey{}, remote.Listed{}, remote.Record{},
 	} {
 		collectFields(fields, reflect.TypeOf(value))
 	}

@@ -7,15 +7,18 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
 )
 
 // Query is a git command that only reads. Its revisions are ids, and its path
-// follows "--" and is literal, so nothing that a user typed can steer git.
+// follows "--" and is literal but for AsPattern, so nothing that a user typed can steer git.
 type Query struct {
-	args []string
-	work work
+	pattern bool
+	args    []string
+	work    work
 }
 
 func query(w work, path string, args ...string) Query {
@@ -25,11 +28,27 @@ func query(w work, path string, args ...string) Query {
 		}
 		args = append(args, path)
 	}
-	return Query{args, w}
+	return Query{args: args, work: w}
+}
+
+// pathspecEscaper leaves only "*" special, and keeps a leading ":" from being magic.
+var pathspecEscaper = strings.NewReplacer(`\`, `\\`, "?", `\?`, "[", `\[`, ":", `\:`)
+
+// AsPattern makes "*" in the path of a query, which must have one, stand for any text.
+func (q Query) AsPattern() Query {
+	last := len(q.args) - 1
+	q.args = append(q.args[:last:last], pathspecEscaper.Replace(q.args[last]))
+	q.pattern = true
+	return q
 }
 
 // String differs for any two queries.
-func (q Query) String() string { return fmt.Sprintf("git %q", q.args) }
+func (q Query) String() string {
+	if q.pattern {
+		return fmt.Sprintf("git %q with a pattern", q.args)
+	}
+	return fmt.Sprintf("git %q", q.args)
+}
 
 // Blob asks for a blob's content.
 func Blob(id object.ID) Query { return query(reading, "", "cat-file", "blob", id.String()) }
@@ -74,7 +93,8 @@ func Archive(commit object.ID, path, format, prefix string) Query {
 
 // Ask writes git's answer to w.
 func (g *Git) Ask(ctx context.Context, v *View, q Query, w *Bounded) error {
-	return g.runConfined(ctx, command{view: v, args: q.args, work: q.work, env: []string{"GIT_LITERAL_PATHSPECS=1"}}, w)
+	literal := "GIT_LITERAL_PATHSPECS=" + strconv.FormatBool(!q.pattern)
+	return g.runConfined(ctx, command{view: v, args: q.args, work: q.work, env: []string{literal}}, w)
 }
 
 // runConfined is run for a command whose work a repository's content decides.

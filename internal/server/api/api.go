@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -49,7 +48,12 @@ func New(n *node.Node, keepAlive time.Duration, authenticate func(*http.Request)
 	h := &Handler{node: n, keepAlive: keepAlive, mux: http.NewServeMux(), authenticate: authenticate}
 	allowed := map[string][]string{}
 	for _, r := range h.routes() {
-		h.handle(r.Method+" "+wire.Prefix+r.Path, r.serve)
+		h.handle(r.Method+" "+wire.Prefix+r.Path, func(c *call) error {
+			if err := r.checkQuery(c.request.URL.RawQuery); err != nil {
+				return err
+			}
+			return r.serve(c)
+		})
 		allowed[r.Path] = append(allowed[r.Path], r.Method)
 	}
 	for path, methods := range allowed {
@@ -121,24 +125,4 @@ func reply[T any](c *call, status int, value T) error {
 	c.Header().Set("Content-Type", "application/json")
 	c.WriteHeader(status)
 	return json.NewEncoder(c).Encode(value)
-}
-
-func (c *call) query(name string) string { return c.request.URL.Query().Get(name) }
-
-// number reads a query parameter, which is otherwise if it is missing.
-func (c *call) number(name string, otherwise uint64) (uint64, error) {
-	text := c.query(name)
-	if text == "" {
-		return otherwise, nil
-	}
-	n, err := strconv.ParseUint(text, 10, 64)
-	if err != nil || n == 0 {
-		return 0, fmt.Errorf("%w: %s must be a positive number, not %.40q", httpio.ErrBadRequest, name, text)
-	}
-	return n, nil
-}
-
-func (c *call) pageSize() (int, error) {
-	n, err := c.number("limit", defaultPageSize)
-	return int(min(n, maxPageSize)), err
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -27,7 +25,7 @@ func (h *Handler) contentRoutes() []Route {
 		h.reading("/changes", listChanges, "rev", "from", "merge_base", "path", "after", "limit"),
 		h.reading("/archive", getArchive, "rev", "path", "format", "prefix"),
 		h.onRepo(access.Write, http.MethodPut, "/refs/{ref...}", h.setRef),
-		h.onRepo(access.Write, http.MethodDelete, "/refs/{ref...}", h.deleteRef),
+		h.onRepo(access.Write, http.MethodDelete, "/refs/{ref...}", h.deleteRef).taking("old"),
 		h.onRepo(access.Write, http.MethodPost, "/commits", h.createCommit),
 	}
 }
@@ -36,7 +34,6 @@ func (h *Handler) contentRoutes() []Route {
 type reading struct {
 	*call
 	reader *contents.Reader
-	query  url.Values
 	// path is the query's, or the root.
 	path contents.Path
 }
@@ -48,29 +45,11 @@ func (h *Handler) reading(path string, serve func(context.Context, reading) erro
 			return err
 		}
 		defer r.reader.Close()
-		if r.query, err = c.onlyParameters(parameters...); err != nil {
-			return err
-		}
-		if r.path, err = contents.ParsePath(r.query.Get("path")); err != nil {
+		if r.path, err = contents.ParsePath(r.query("path")); err != nil {
 			return err
 		}
 		return serve(c.request.Context(), r)
-	})
-}
-
-// onlyParameters refuses what would otherwise be ignored, because an answer for the
-// default branch or the root would pass for the one that was meant.
-func (c *call) onlyParameters(known ...string) (url.Values, error) {
-	query, err := url.ParseQuery(c.request.URL.RawQuery)
-	if err != nil {
-		return nil, fmt.Errorf("%w: the query is not percent-encoded: %w", httpio.ErrBadRequest, err)
-	}
-	for name, values := range query {
-		if !slices.Contains(known, name) || len(values) > 1 {
-			return nil, fmt.Errorf("%w: the parameter %.40q is unknown or repeated: this route takes %q", httpio.ErrBadRequest, name, known)
-		}
-	}
-	return query, nil
+	}).taking(parameters...)
 }
 
 // page reads "limit" and "after". The latter holds the ids that the first page's
@@ -80,7 +59,7 @@ func (r reading) page(resolve func() error, ids ...*object.ID) (page contents.Pa
 	if page.Limit, err = r.pageSize(); err != nil {
 		return page, err
 	}
-	after := r.query.Get("after")
+	after := r.query("after")
 	if after == "" {
 		return page, resolve()
 	}

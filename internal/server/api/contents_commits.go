@@ -34,13 +34,17 @@ func getCommit(ctx context.Context, r reading) error {
 func listCommits(ctx context.Context, r reading) error {
 	var tip object.ID
 	page, err := r.page(func() (err error) {
-		tip, err = r.reader.ResolveCommit(ctx, r.query.Get("rev"))
+		tip, err = r.reader.ResolveCommit(ctx, r.query("rev"))
 		return err
 	}, &tip)
 	if err != nil {
 		return err
 	}
-	commits, more, err := r.reader.History(ctx, tip, r.path, page)
+	path, err := r.reader.PathOrPattern(ctx, r.path, tip)
+	if err != nil {
+		return err
+	}
+	commits, more, err := r.reader.History(ctx, tip, path, page)
 	if err != nil {
 		return err
 	}

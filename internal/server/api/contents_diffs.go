@@ -14,8 +14,8 @@ import (
 )
 
 func (r reading) diff(ctx context.Context) (d contents.Diff, err error) {
-	from, to := r.query.Get("from"), r.query.Get("rev")
-	switch sinceFork, malformed := strconv.ParseBool(cmp.Or(r.query.Get("merge_base"), "false")); {
+	from, to := r.query("from"), r.query("rev")
+	switch sinceFork, malformed := strconv.ParseBool(cmp.Or(r.query("merge_base"), "false")); {
 	case malformed != nil:
 		err = fmt.Errorf("%w: merge_base must be true or false", httpio.ErrBadRequest)
 	case sinceFork:
@@ -25,12 +25,14 @@ func (r reading) diff(ctx context.Context) (d contents.Diff, err error) {
 	default:
 		d, err = r.reader.DiffOf(ctx, to)
 	}
-	d.Path = r.path
 	return d, err
 }
 
 func getPatch(ctx context.Context, r reading) error {
 	d, err := r.diff(ctx)
+	if err == nil {
+		d.Path, err = r.reader.PathOrPattern(ctx, r.path, d.From, d.To)
+	}
 	if err != nil {
 		return err
 	}
@@ -39,11 +41,14 @@ func getPatch(ctx context.Context, r reading) error {
 }
 
 func listChanges(ctx context.Context, r reading) error {
-	d := contents.Diff{Path: r.path}
+	var d contents.Diff
 	page, err := r.page(func() (err error) {
 		d, err = r.diff(ctx)
 		return err
 	}, &d.From, &d.To)
+	if err == nil {
+		d.Path, err = r.reader.PathOrPattern(ctx, r.path, d.From, d.To)
+	}
 	if err != nil {
 		return err
 	}

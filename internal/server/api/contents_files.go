@@ -30,7 +30,7 @@ func describeEntry(e contents.Entry) wire.TreeEntry {
 func listTree(ctx context.Context, r reading) error {
 	var revision object.ID
 	page, err := r.page(func() (err error) {
-		revision, err = r.reader.Resolve(ctx, r.query.Get("rev"))
+		revision, err = r.reader.Resolve(ctx, r.query("rev"))
 		return err
 	}, &revision)
 	if err != nil {
@@ -54,7 +54,7 @@ func getRaw(ctx context.Context, r reading) error {
 	if err != nil {
 		return err
 	}
-	revision, err := r.reader.Resolve(ctx, r.query.Get("rev"))
+	revision, err := r.reader.Resolve(ctx, r.query("rev"))
 	if err != nil {
 		return err
 	}
@@ -67,11 +67,11 @@ func getRaw(ctx context.Context, r reading) error {
 }
 
 func getArchive(ctx context.Context, r reading) (err error) {
-	archive, revision := contents.Archive{Path: r.path}, r.query.Get("rev")
-	if archive.Format, err = contents.ParseArchiveFormat(r.query.Get("format")); err != nil {
+	archive, revision := contents.Archive{Path: r.path}, r.query("rev")
+	if archive.Format, err = contents.ParseArchiveFormat(r.query("format")); err != nil {
 		return err
 	}
-	if archive.Prefix, err = contents.ParsePath(r.query.Get("prefix")); err != nil {
+	if archive.Prefix, err = contents.ParsePath(r.query("prefix")); err != nil {
 		return err
 	}
 	if archive.Commit, err = r.reader.ResolveCommit(ctx, revision); err != nil {

@@ -31,13 +31,13 @@ func listRefs(_ context.Context, r reading) error {
 	if err != nil {
 		return err
 	}
-	after, err := base64.RawURLEncoding.DecodeString(r.query.Get("after"))
+	after, err := base64.RawURLEncoding.DecodeString(r.query("after"))
 	if err != nil || len(after) > 0 && !strings.HasPrefix(string(after), "refs/") {
 		return errBadCursor
 	}
 	var refs []reftable.Ref
 	var more bool
-	if prefix := r.query.Get("prefix"); refname.IsPattern(prefix) {
+	if prefix := r.query("prefix"); refname.IsPattern(prefix) {
 		refs, more, err = r.reader.MatchRefs(prefix, string(after), limit)
 	} else {
 		refs, more = r.reader.ListRefs(underRefs(prefix), string(after), limit)
@@ -86,16 +86,12 @@ func (h *Handler) setRef(c *call, name repo.Name) error {
 }
 
 func (h *Handler) deleteRef(c *call, name repo.Name) error {
-	query, err := c.onlyParameters("old")
-	if err != nil {
-		return err
-	}
 	w, err := h.node.Contents.OpenFor(c.request.Context(), name, c.caller())
 	if err != nil {
 		return err
 	}
 	defer w.Close()
-	done, err := w.DeleteRef(c.request.Context(), underRefs(c.request.PathValue("ref")), query.Get("old"))
+	done, err := w.DeleteRef(c.request.Context(), underRefs(c.request.PathValue("ref")), c.query("old"))
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ const (
 
 func (h *Handler) eventRoutes() []Route {
 	return []Route{
-		h.onView(http.MethodGet, "/events", h.events),
+		h.onView(http.MethodGet, "/events", h.events).taking("after", "wait", "limit"),
 		h.onRepo(access.Administer, http.MethodGet, "/webhooks", h.listWebhooks),
 		h.onRepo(access.Administer, http.MethodPost, "/webhooks", h.addWebhook),
 		h.onRepo(access.Administer, http.MethodDelete, "/webhooks/{id}", h.removeWebhook),

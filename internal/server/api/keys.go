@@ -14,7 +14,7 @@ import (
 func (h *Handler) keyRoutes() []Route {
 	return []Route{
 		forUsers(http.MethodPost, "/keys", h.addKey),
-		forUsers(http.MethodGet, "/keys", h.listKeys),
+		forUsers(http.MethodGet, "/keys", h.listKeys).taking("after", "limit"),
 		forUsers(http.MethodDelete, "/keys/{id}", h.removeKey),
 	}
 }
@@ -49,11 +49,15 @@ func (h *Handler) listKeys(c *call) error {
 	if err != nil {
 		return err
 	}
+	after, err := c.afterCredential()
+	if err != nil {
+		return err
+	}
 	keys, err := h.node.Credentials.Keys(c.request.Context(), c.caller())
 	if err != nil {
 		return err
 	}
-	after, page := access.ID(c.query("after")), wire.Keys{Keys: []wire.Key{}}
+	page := wire.Keys{Keys: []wire.Key{}}
 	if keys = slices.DeleteFunc(keys, func(k *access.Key) bool { return k.ID <= after }); len(keys) > limit {
 		keys, page.Next = keys[:limit], string(keys[limit-1].ID)
 	}
@@ -72,5 +76,5 @@ func (h *Handler) removeKey(c *call) error {
 	if err != nil {
 		return err
 	}
-	return reply(c, http.StatusOK, describeKey(removed))
+	return reply(c, http.StatusOK, wire.RemovedKey{Key: describeKey(removed), LeftBehind: h.leftBehind(c, &removed.Credential)})
 }

@@ -129,7 +129,7 @@ paths:
       summary: List what people did to a repository, newest first
       x-access: read
       parameters:
-        - {name: ref, in: query, description: 'Only the changes of this ref', schema: {type: string}}
+        - {name: ref, in: query, description: 'Only the changes of this ref, or of those of a pattern with *', schema: {type: string}}
         - {name: before, in: query, description: 'The "next" of the last page', schema: {type: integer}}
         - {$ref: '#/components/parameters/Limit'}
       responses:
@@ -230,7 +230,7 @@ paths:
       summary: List refs by name
       x-access: read
       parameters:
-        - {name: prefix, in: query, description: 'What the names begin with', schema: {type: string}}
+        - {name: prefix, in: query, description: 'What the names begin with, or a pattern with * of whole names', schema: {type: string}}
         - {$ref: '#/components/parameters/After'}
         - {$ref: '#/components/parameters/Limit'}
       responses:
@@ -450,7 +450,7 @@ paths:
       parameters:
         - {name: id, in: path, required: true, description: 'Its id, not the token itself', schema: {type: string}}
       responses:
-        '200': {description: What it stood for, content: {application/json: {schema: {$ref: '#/components/schemas/Credential'}}}}
+        '200': {description: What it stood for, content: {application/json: {schema: {$ref: '#/components/schemas/RevokedToken'}}}}
         default: {$ref: '#/components/responses/Error'}
   /keys:
     post:
@@ -476,7 +476,7 @@ paths:
       x-access: user
       parameters: [{name: id, in: path, required: true, description: The key's id or its escaped fingerprint, schema: {type: string}}]
       responses:
-        '200': {description: The key, content: {application/json: {schema: {$ref: '#/components/schemas/Key'}}}}
+        '200': {description: The key, content: {application/json: {schema: {$ref: '#/components/schemas/RemovedKey'}}}}
         default: {$ref: '#/components/responses/Error'}
   /store/values:
     get:
@@ -538,7 +538,7 @@ components:
     After: {name: after, in: query, description: 'The "next" of the last page', schema: {type: string}}
     Limit: {name: limit, in: query, description: 'More than 1,000 counts as 1,000', schema: {type: integer, minimum: 1, default: 100}}
     Rev: {name: rev, in: query, description: A revision, schema: {type: string, default: HEAD}}
-    Path: {name: path, in: query, description: 'A file or a directory, taken literally', schema: {type: string}}
+    Path: {name: path, in: query, description: 'A file or a directory. For commits and diffs * stands for any text, unless a file has that very name.', schema: {type: string}}
     From: {name: from, in: query, description: 'The revision to start at; by default the first parent of rev', schema: {type: string}}
     MergeBase: {name: merge_base, in: query, description: Start where from and rev parted, schema: {type: boolean}}
   responses:
@@ -892,6 +892,16 @@ components:
       required: [url]
       properties:
         url: {type: string}
+    AddedWebhook:
+      type: object
+      required: [repository, id, url, user, created_at]
+      properties:
+        repository: {type: string}
+        id: {type: string}
+        url: {type: string}
+        user: {type: string}
+        credential: {type: string, description: 'The id of the one that added it. Where that was not recorded, any of the user''s may have.'}
+        created_at: {type: string, format: date-time}
     Webhook:
       type: object
       required: [id, url, user, created_at, state, seq, behind, lag_seconds]
@@ -964,6 +974,18 @@ components:
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
         token: {type: string}
+    RevokedToken:
+      type: object
+      required: [id, user, grants, created_at, webhooks]
+      properties:
+        id: {type: string}
+        user: {type: string}
+        grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        made_by: {type: string, description: 'The id of the credential that made it, unless the server''s admin did'}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+        webhooks: {type: array, description: 'Those that it added, or a credential that it made. They go on delivering.', items: {$ref: '#/components/schemas/AddedWebhook'}}
+        webhooks_error: {type: string, description: Why there may be more}
     Tokens:
       type: object
       required: [tokens]
@@ -991,6 +1013,21 @@ components:
         fingerprint: {type: string, description: As ssh-keygen -l shows it}
         public_key: {type: string, description: A line of authorized_keys without its comment}
         comment: {type: string}
+    RemovedKey:
+      type: object
+      required: [id, user, grants, created_at, fingerprint, public_key, webhooks]
+      properties:
+        id: {type: string}
+        user: {type: string}
+        grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        made_by: {type: string}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+        fingerprint: {type: string, description: As ssh-keygen -l shows it}
+        public_key: {type: string, description: A line of authorized_keys without its comment}
+        comment: {type: string}
+        webhooks: {type: array, description: 'Those that it added, or a credential that it made. They go on delivering.', items: {$ref: '#/components/schemas/AddedWebhook'}}
+        webhooks_error: {type: string, description: Why there may be more}
     Keys:
       type: object
       required: [keys]

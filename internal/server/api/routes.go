@@ -15,6 +15,8 @@ type Route struct {
 	Method, Path string
 	// Access is a level of access to the repository, "anyone", "user" or "server-admin".
 	Access string
+	// Query are the parameters that it takes. Any other is refused.
+	Query []string
 
 	serve func(*call) error
 }
@@ -39,14 +41,14 @@ func (h *Handler) routes() []Route {
 
 func (h *Handler) repositoryRoutes() []Route {
 	return []Route{
-		forUsers(http.MethodGet, "/repos", h.list),
+		forUsers(http.MethodGet, "/repos", h.list).taking("after", "limit"),
 		forUsers(http.MethodPost, "/repos", h.create),
 		h.onView(http.MethodGet, "", getRepository),
 		h.onRepo(access.Administer, http.MethodDelete, "", h.delete),
 		h.onRepo(access.Administer, http.MethodPut, "/default-branch", h.setDefaultBranch),
 		h.onRepo(access.Administer, http.MethodPost, "/undelete", h.undelete),
 		h.onView(http.MethodPost, "/fork", h.fork),
-		h.onView(http.MethodGet, "/log", getLog),
+		h.onView(http.MethodGet, "/log", getLog).taking("ref", "before", "limit"),
 		h.onRepo(access.Administer, http.MethodPost, "/restore", h.restore),
 		h.onRepo(access.Administer, http.MethodPost, "/compact", h.compact),
 		h.onRepo(access.Administer, http.MethodPost, "/gc", h.gc),
@@ -55,19 +57,19 @@ func (h *Handler) repositoryRoutes() []Route {
 
 func (h *Handler) storeRoutes() []Route {
 	return []Route{
-		forServerAdmin(http.MethodGet, remote.ValuesRoute, h.storeValues),
-		forServerAdmin(http.MethodGet, remote.ValueRoute, h.storeValue),
-		forServerAdmin(http.MethodGet, remote.RecordsRoute, h.storeRecords),
-		forServerAdmin(http.MethodGet, remote.RecordRoute, h.storeRecord),
+		forServerAdmin(http.MethodGet, remote.ValuesRoute, h.storeValues).taking("prefix"),
+		forServerAdmin(http.MethodGet, remote.ValueRoute, h.storeValue).taking("key", "offset", "length"),
+		forServerAdmin(http.MethodGet, remote.RecordsRoute, h.storeRecords).taking("prefix"),
+		forServerAdmin(http.MethodGet, remote.RecordRoute, h.storeRecord).taking("key"),
 	}
 }
 
 func forAnyone(method, path string, serve func(*call) error) Route {
-	return Route{method, path, "anyone", serve}
+	return Route{Method: method, Path: path, Access: "anyone", serve: serve}
 }
 
 func forUsers(method, path string, serve func(*call) error) Route {
-	return Route{method, path, "user", func(c *call) error {
+	return Route{Method: method, Path: path, Access: "user", serve: func(c *call) error {
 		if c.caller().Anonymous() {
 			return access.ErrUnauthenticated
 		}
@@ -76,7 +78,7 @@ func forUsers(method, path string, serve func(*call) error) Route {
 }
 
 func forServerAdmin(method, path string, serve func(*call) error) Route {
-	return Route{method, path, "server-admin", func(c *call) error {
+	return Route{Method: method, Path: path, Access: "server-admin", serve: func(c *call) error {
 		if err := c.caller().MayManageServer(); err != nil {
 			return err
 		}
@@ -86,7 +88,7 @@ func forServerAdmin(method, path string, serve func(*call) error) Route {
 
 // onView is a route that reads one repository, perhaps for a stranger.
 func (h *Handler) onView(method, path string, serve func(*call, *access.View) error) Route {
-	return Route{method, repoPath + path, string(access.Read), func(c *call) error {
+	return Route{Method: method, Path: repoPath + path, Access: string(access.Read), serve: func(c *call) error {
 		name, err := c.repoName()
 		if err != nil {
 			return err
@@ -101,7 +103,7 @@ func (h *Handler) onView(method, path string, serve func(*call, *access.View) er
 
 // onRepo is a route for those who have a grant of some level for one repository.
 func (h *Handler) onRepo(level access.Level, method, path string, serve func(*call, repo.Name) error) Route {
-	return Route{method, repoPath + path, string(level), func(c *call) error {
+	return Route{Method: method, Path: repoPath + path, Access: string(level), serve: func(c *call) error {
 		name, err := c.repoName()
 		if err != nil {
 			return err

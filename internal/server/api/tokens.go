@@ -14,7 +14,7 @@ import (
 func (h *Handler) tokenRoutes() []Route {
 	return []Route{
 		forUsers(http.MethodPost, "/tokens", h.createToken),
-		forUsers(http.MethodGet, "/tokens", h.listTokens),
+		forUsers(http.MethodGet, "/tokens", h.listTokens).taking("after", "limit"),
 		forUsers(http.MethodDelete, "/tokens/{id}", h.revokeToken),
 	}
 }
@@ -74,7 +74,11 @@ func (h *Handler) listTokens(c *call) error {
 	if err != nil {
 		return err
 	}
-	tokens, next, err := h.node.Credentials.Tokens(c.request.Context(), c.caller(), access.ID(c.query("after")), limit)
+	after, err := c.afterCredential()
+	if err != nil {
+		return err
+	}
+	tokens, next, err := h.node.Credentials.Tokens(c.request.Context(), c.caller(), after, limit)
 	if err != nil {
 		return err
 	}
@@ -86,5 +90,5 @@ func (h *Handler) revokeToken(c *call) error {
 	if err != nil {
 		return err
 	}
-	return reply(c, http.StatusOK, describeCredential(revoked))
+	return reply(c, http.StatusOK, wire.RevokedToken{Credential: describeCredential(revoked), LeftBehind: h.leftBehind(c, revoked)})
 }

@@ -1,0 +1,68 @@
+package api
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
+)
+
+// taking returns the route with the parameters that its query may have.
+func (r Route) taking(parameters ...string) Route {
+	r.Query = parameters
+	return r
+}
+
+// checkQuery comes before every route. It refuses what would otherwise be ignored,
+// because the answer without a filter would pass for the one that was meant.
+func (r Route) checkQuery(raw string) error {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return fmt.Errorf("%w: the query is not percent-encoded: %w", httpio.ErrBadRequest, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		switch {
+		case len(r.Query) == 0:
+			return fmt.Errorf("%w: the parameter %.40q is unknown: this route takes none", httpio.ErrBadRequest, name)
+		case !slices.Contains(r.Query, name):
+			return fmt.Errorf("%w: the parameter %.40q is unknown: this route takes %s", httpio.ErrBadRequest, name, strings.Join(r.Query, ", "))
+		case len(query[name]) > 1:
+			return fmt.Errorf("%w: the parameter %q is repeated", httpio.ErrBadRequest, name)
+		}
+	}
+	return nil
+}
+
+func (c *call) query(name string) string { return c.request.URL.Query().Get(name) }
+
+// number reads a query parameter, which is otherwise if it is missing.
+func (c *call) number(name string, otherwise uint64) (uint64, error) {
+	text := c.query(name)
+	if text == "" {
+		return otherwise, nil
+	}
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil || n == 0 {
+		return 0, fmt.Errorf("%w: %s must be a positive number, not %.40q", httpio.ErrBadRequest, name, text)
+	}
+	return n, nil
+}
+
+func (c *call) pageSize() (int, error) {
+	n, err := c.number("limit", defaultPageSize)
+	return int(min(n, maxPageSize)), err
+}
+
+// afterCredential reads the cursor of a list of tokens or keys.
+func (c *call) afterCredential() (access.ID, error) {
+	text := c.query("after")
+	if id, valid := access.IDIn(text); text != "" && (!valid || string(id) != text) {
+		return "", errBadCursor
+	}
+	return access.ID(text), nil
+}
