@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/git/ancestry"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pathdiff"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/quarantine"
 )
 
@@ -94,8 +96,8 @@ func (l *lockCheck) run(ctx context.Context) error {
 			l.refusals[i] = fmt.Errorf("%w: the ref is not at %s: fetch first", ErrStale, c.Old)
 			continue
 		}
-		changed, err := l.changedBy(c)
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		changed, err := l.changedBy(ctx, c)
+		if err != nil {
 			return err
 		}
 		if len(changed) > 0 {
@@ -105,34 +107,46 @@ func (l *lockCheck) run(ctx context.Context) error {
 	return nil
 }
 
-// changedBy returns the locked files that a command changes. On the default branch that
-// is any difference. Another ref may also take over a version that was pushed before,
-// or nobody could merge the default branch into their own while a lock is held.
-func (l *lockCheck) changedBy(c protocol.Command) (changed []string, err error) {
-	changed = l.paths
-	moves := isCommit(l.objects, c.Old)
-	if moves {
-		changed, err = l.differing(c.Old, c.New, changed)
-		if err != nil || len(changed) == 0 || c.Ref == l.base.Head {
-			return changed, err
-		}
+// changedBy returns the locked files that a command changes. A ref may take over a
+// version that was pushed before, or nobody could merge while a lock is held. The default
+// branch takes one only if the lock's holder has pushed it.
+func (l *lockCheck) changedBy(ctx context.Context, c protocol.Command) ([]string, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
-	sources, err := l.storedAncestors(c.New)
+	if !isCommit(l.objects, c.Old) {
+		return l.notInherited(object.None, c.New, l.paths)
+	}
+	differing, err := l.differing(c.Old, c.New, l.paths)
+	if err != nil || len(differing) == 0 {
+		return nil, err
+	}
+	changed, err := l.notInherited(c.Old, c.New, differing)
+	if err != nil || len(changed) > 0 || c.Ref != l.base.Head {
+		return changed, err
+	}
+	return l.notPushedByHolder(ctx, c.New, differing)
+}
+
+// notInherited returns those of the changed paths whose version at tip is not that of a stored commit
+// which tip builds on. old is where the ref was, or object.None.
+func (l *lockCheck) notInherited(old, tip object.ID, changed []string) ([]string, error) {
+	sources, err := l.storedAncestors(tip)
 	if err != nil {
 		return nil, err
 	}
-	if !moves && len(sources) == 0 {
-		return l.differing(object.None, c.New, changed)
+	if old == object.None && len(sources) == 0 {
+		return l.differing(object.None, tip, changed)
 	}
 	for _, source := range sources {
-		remaining, err := l.differing(source, c.New, changed)
+		remaining, err := l.differing(source, tip, changed)
 		if err != nil {
 			return nil, err
 		}
 		// Going back to a version that the ref has left behind undoes a change.
 		undoes := false
-		if moves && len(remaining) < len(changed) {
-			if undoes, err = ancestry.Reaches(l.Format, l.read, c.Old, source); err != nil {
+		if old != object.None && len(remaining) < len(changed) {
+			if undoes, err = ancestry.Reaches(l.Format, l.read, old, source); err != nil {
 				return nil, err
 			}
 		}
@@ -141,6 +155,45 @@ func (l *lockCheck) changedBy(c protocol.Command) (changed []string, err error) 
 		}
 	}
 	return changed, nil
+}
+
+// notPushedByHolder returns those of paths whose version at tip is in no commit that
+// the lock's holder has recently pushed.
+func (l *lockCheck) notPushedByHolder(ctx context.Context, tip object.ID, paths []string) ([]string, error) {
+	oldest := max(l.base.Horizon, l.base.Seq-min(l.base.Seq, maxScanned))
+	for s, err := range l.base.History(ctx, oldest) {
+		if err != nil {
+			return nil, err
+		}
+		transactions, err := s.Log(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range transactions {
+			if paths, err = l.notPushedIn(t, tip, paths); err != nil || len(paths) == 0 {
+				return nil, err
+			}
+		}
+	}
+	return paths, nil
+}
+
+func (l *lockCheck) notPushedIn(t manifest.Transaction, tip object.ID, paths []string) ([]string, error) {
+	held := func(path string) bool { return l.holders[path] == t.Actor.User }
+	for _, update := range t.Updates {
+		if !slices.ContainsFunc(paths, held) || !isCommit(l.objects, update.New) {
+			continue
+		}
+		differing, err := l.differing(update.New, tip, paths)
+		if err != nil {
+			return nil, err
+		}
+		paths = slices.DeleteFunc(paths, func(path string) bool {
+			_, differs := slices.BinarySearch(differing, path)
+			return held(path) && !differs
+		})
+	}
+	return paths, nil
 }
 
 // storedAncestors returns the commits at which the history of tip joins what the

@@ -42,6 +42,12 @@ func (s studio) refuses(refspecs ...string) {
 	equal(s.t, "the refs are as before", maps.Equal(s.Refs(), before), true)
 }
 
+func (s studio) breakLock() {
+	s.t.Helper()
+	lock := harness.Decode[struct{ Locks []struct{ ID string } }](s.t, s.send(http.StatusOK, http.MethodGet, "/locks", "")).Locks[0]
+	s.send(http.StatusOK, http.MethodPost, "/locks/"+lock.ID+"/unlock", `{"force":true}`)
+}
+
 func TestALockHoldsAtOnceOnAnotherNode(t *testing.T) {
 	t.Parallel()
 	bucket := s3test.MinIO(t).Bucket(t)
@@ -50,8 +56,7 @@ func TestALockHoldsAtOnceOnAnotherNode(t *testing.T) {
 	s.bo.Commit(lockedFile, "bo's")
 	s.refuses("main")
 
-	lock := harness.Decode[struct{ Locks []struct{ ID string } }](t, s.send(http.StatusOK, http.MethodGet, "/locks", "")).Locks[0]
-	s.send(http.StatusOK, http.MethodPost, "/locks/"+lock.ID+"/unlock", `{"force":true}`)
+	s.breakLock()
 	s.bo.Run("push", "origin", "main")
 }
 
@@ -96,12 +101,24 @@ func TestALockLeavesOtherWorkAlone(t *testing.T) {
 	s.bo.Run("merge", "--no-edit", "origin/main")
 	s.bo.Run("push", "origin", "work", "work:main", "main:refs/heads/old", ":rebased")
 
-	// Going back undoes her change, and the default branch takes hers only from her.
+	// Going back undoes her change.
 	s.refuses("+main:main")
 	s.refuses("+main:work")
 	s.ana.Commit(lockedFile, "third")
 	s.ana.Run("push", "origin", "main:draft")
 	s.bo.Run("pull", "--no-rebase", "--no-edit", "origin", "draft")
-	s.refuses("work:main")
 	s.bo.Run("push", "origin", "work")
+	s.bo.Run("push", "origin", "work:main")
+}
+
+func TestTheDefaultBranchTakesOnlyAVersionThatTheHolderPushed(t *testing.T) {
+	t.Parallel()
+	s := newStudio(t, harness.Shared(t), harness.Shared(t))
+	s.breakLock()
+	s.bo.Commit(lockedFile, "from before the lock")
+	s.bo.Run("push", "origin", "main:work")
+	s.as("ana", "write").send(http.StatusCreated, http.MethodPost, "/locks", `{"path":"`+lockedFile+`"}`)
+	s.bo.Commit("other", "on top")
+	s.bo.Run("push", "origin", "main:work")
+	s.refuses("main")
 }
