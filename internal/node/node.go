@@ -24,6 +24,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/receive"
 	"github.com/refkeeper/refkeeper/internal/repair"
 	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/tiered"
@@ -123,15 +124,18 @@ func Start(ctx context.Context, bare store.Store, git *stock.Git, config Config,
 		n.Registry.Blobs.IndexPack = indexWith(git, disk)
 	}
 	limits := pack.Limits{PackSize: int64(config.MaxPushSize), ObjectSize: int64(config.MaxObjectSize)}
+	requests := share.NewMemory(int64(config.MaxRequestSize))
 	n.Receive = &receive.Service{
 		Host: n.Host, KeepAlive: time.Duration(config.KeepAlive),
 		Quarantine:  quarantine.New(git, disk, limits, config.FsckAllow),
 		PreReceive:  receive.PreReceive{Program: config.PreReceive, Timeout: time.Duration(config.PreReceiveTimeout)},
-		MaxCommands: config.MaxCommands, MaxRequestSize: int64(config.MaxRequestSize), Shed: n.shed,
+		MaxCommands: config.MaxCommands, MaxRequestSize: int64(config.MaxRequestSize), Memory: requests, Shed: n.shed,
 	}
 	responses := cache.NewResponses(disk, forResponses)
 	n.Contents = &contents.Service{Host: n.Host, Receive: n.Receive, Git: git, Responses: responses}
-	n.Upload = &upload.Service{Contents: n.Contents, Git: git, Responses: responses, KeepAlive: time.Duration(config.KeepAlive)}
+	n.Upload = &upload.Service{
+		Contents: n.Contents, Git: git, Responses: responses, Memory: requests, KeepAlive: time.Duration(config.KeepAlive),
+	}
 	n.watch(git)
 	return n, nil
 }

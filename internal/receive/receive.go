@@ -19,6 +19,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/quarantine"
 	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/trace"
 )
 
@@ -35,7 +36,9 @@ type Service struct {
 	// MaxCommands and MaxRequestSize bound what comes before the pack.
 	MaxCommands    int
 	MaxRequestSize int64
-	KeepAlive      time.Duration
+	// Memory is the room for that.
+	Memory    share.Memory
+	KeepAlive time.Duration
 	// Shed empties the caches on disk, which may be what fills the store's.
 	Shed func()
 	// Ended is told of each push, and of why its first ref was refused, if any was.
@@ -80,7 +83,14 @@ func (s *Service) ReceiveOpen(ctx context.Context, name repo.Name, caller access
 func (s *Service) receive(ctx context.Context, name repo.Name, caller access.Caller, body io.Reader, w keepalive.Flusher, open bool) error {
 	input := s.buffer(body)
 	defer s.recycle(input)
-	request, err := s.readCommands(input)
+	commands := &commandReader{Reader: s.Memory.Reader(share.CallerOf(ctx), input)}
+	commands.transport, _ = w.(Impatient)
+	defer commands.Close()
+	request, err := s.readCommands(commands)
+	if err == nil && request.HasPack() {
+		commands.awaitPack(input)
+	}
+	commands.endSilence()
 	answer := &answer{request: request, w: w, trace: trace.From(ctx), open: open}
 	if err != nil {
 		answer.trace.Refuse(err)

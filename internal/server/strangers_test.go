@@ -23,7 +23,7 @@ func (m member) send(token, method, path string, body io.Reader) *httptest.Respo
 	return response
 }
 
-func TestLargeRequestsWithAndWithoutATokenEachShareOneBound(t *testing.T) {
+func TestACallersLargeRequestsShareOneBound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const path, prefix = "/team/app/git-upload-pack", "0020ref-prefix refs/heads/main1\n"
 		config := node.Defaults()
@@ -41,7 +41,7 @@ func TestLargeRequestsWithAndWithoutATokenEachShareOneBound(t *testing.T) {
 			unfinished, sender := io.Pipe()
 			go m.send(token, http.MethodPost, path, io.MultiReader(strings.NewReader(lsRefs(2<<20)), unfinished))
 			synctest.Wait()
-			expect(http.StatusServiceUnavailable, token, 2<<20)
+			expect(http.StatusTooManyRequests, token, 2<<20)
 			expect(http.StatusOK, other, 2<<20)
 			expect(http.StatusOK, token, 1<<10)
 			sender.Close()

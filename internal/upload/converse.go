@@ -13,6 +13,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/keepalive"
+	"github.com/refkeeper/refkeeper/internal/share"
 )
 
 // Conversation is a client on a connection that lasts for all its requests.
@@ -58,18 +59,27 @@ func (c Conversation) await() error {
 
 func (s *Service) answerEach(ctx context.Context, c Conversation) error {
 	for {
-		request, err := readRequest(c.limited())
-		if err != nil || string(request) == pktline.Flush {
+		if err := s.answerNext(ctx, c); err != nil {
 			return err
 		}
-		err = s.Answer(ctx, c.Open, protocol.V2, request, c.Out)
-		if err == nil {
-			err = c.await()
-		}
-		if err != nil {
+		if err := c.await(); err != nil {
 			return err
 		}
 	}
+}
+
+// answerNext returns io.EOF if the client says that it has no more requests.
+func (s *Service) answerNext(ctx context.Context, c Conversation) error {
+	held := s.Memory.Reader(share.CallerOf(ctx), c.limited())
+	defer held.Close()
+	request, err := readRequest(held)
+	if err != nil {
+		return err
+	}
+	if string(request) == pktline.Flush {
+		return io.EOF
+	}
+	return s.Answer(ctx, c.Open, protocol.V2, request, c.Out)
 }
 
 // readRequest returns all up to and including a flush.
@@ -86,7 +96,9 @@ func readRequest(r io.Reader) ([]byte, error) {
 // may see less by now. Haves are answered in process,
 // and the pack is the answer to a stateless request, and shared like one.
 func (s *Service) negotiate(ctx context.Context, view *access.View, c Conversation) error {
-	n, err := protocol.ReadWants(c.limited(), view.Format)
+	held := s.Memory.Reader(share.CallerOf(ctx), c.limited())
+	defer held.Close()
+	n, err := protocol.ReadWants(held, view.Format)
 	if n == nil {
 		return err
 	}

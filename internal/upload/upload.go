@@ -16,6 +16,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/keepalive"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/trace"
 )
 
@@ -25,6 +26,8 @@ type Service struct {
 	Git       *stock.Git
 	Responses *cache.Responses
 	KeepAlive time.Duration
+	// Memory is the room for large requests.
+	Memory share.Memory
 }
 
 // Opener returns the client's view of the repository as it is now.

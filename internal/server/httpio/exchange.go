@@ -15,6 +15,9 @@ import (
 // on a client that is still sending could destroy the answer on its way.
 const linger = 2 * time.Second
 
+// expectedSilence is how many times as long a client may be silent when that is expected.
+const expectedSilence = 60
+
 // Exchange is one request's body and response. Each single read or write has a
 // deadline, so a transfer of any length lasts as long as it moves.
 type Exchange struct {
@@ -22,6 +25,8 @@ type Exchange struct {
 	control *http.ResponseController
 	body    io.Reader
 	stall   time.Duration
+	// silence is the stall of a read.
+	silence time.Duration
 
 	// readErr is io.EOF once the whole body is read.
 	readErr error
@@ -32,12 +37,20 @@ type Exchange struct {
 
 // NewExchange takes over r's body and w. The caller must call Finish.
 func NewExchange(w http.ResponseWriter, r *http.Request, stall time.Duration) *Exchange {
-	e := &Exchange{ResponseWriter: w, control: http.NewResponseController(w), body: r.Body, stall: stall, Status: http.StatusOK}
+	e := &Exchange{ResponseWriter: w, control: http.NewResponseController(w), body: r.Body, stall: stall, silence: stall, Status: http.StatusOK}
 	if r.ContentLength == 0 {
 		e.readErr = io.EOF
 	}
 	_ = e.control.EnableFullDuplex() // Where it is unsupported it is not needed.
 	return e
+}
+
+// ExpectSilence implements receive.Impatient. A client that has died is still noticed, by TCP's keep-alives.
+func (e *Exchange) ExpectSilence(expected bool) {
+	e.silence = e.stall
+	if expected {
+		e.silence *= expectedSilence
+	}
 }
 
 // The errors of setting deadlines are dropped here: they say only that the
@@ -46,7 +59,7 @@ func (e *Exchange) Read(p []byte) (int, error) {
 	if e.readErr != nil {
 		return 0, e.readErr
 	}
-	_ = e.control.SetReadDeadline(time.Now().Add(e.stall))
+	_ = e.control.SetReadDeadline(time.Now().Add(e.silence))
 	n, err := e.body.Read(p)
 	switch {
 	case errors.Is(err, io.EOF):

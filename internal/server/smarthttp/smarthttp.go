@@ -11,14 +11,13 @@ import (
 	"net/http"
 	"strings"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/node"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/trace"
 	"github.com/refkeeper/refkeeper/internal/upload"
 )
@@ -37,14 +36,11 @@ func Endpoints() []string { return []string{infoRefs, uploadPack, uploadArchive,
 // Handler serves requests that have been authenticated.
 type Handler struct {
 	node *node.Node
-	// The memory that large fetch requests share. Strangers cannot use up that of the others.
-	forKnown, forAnonymous *semaphore.Weighted
 }
 
 // New returns the handler of n.
 func New(n *node.Node) Handler {
-	size := int64(n.Config.MaxRequestSize)
-	return Handler{n, semaphore.NewWeighted(size), semaphore.NewWeighted(size)}
+	return Handler{n}
 }
 
 // Serve returns an error for its caller to report.
@@ -117,7 +113,7 @@ func (h Handler) call(e *httpio.Exchange, r *http.Request, name repo.Name, servi
 		return h.node.Receive.Receive(ctx, name, access.From(ctx), body, e)
 	case uploadArchive:
 		return h.node.Upload.Archive(ctx, upload.Conversation{
-			Open: h.opener(ctx, name), MaxRequestSize: part, In: bufio.NewReader(body), Out: e,
+			Open: h.opener(ctx, name), MaxRequestSize: share.Part, In: bufio.NewReader(body), Out: e,
 		})
 	default:
 		return h.fetch(ctx, h.opener(ctx, name), protocol.ParseVersion(r.Header.Get("Git-Protocol")), body, e)
