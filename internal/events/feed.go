@@ -9,6 +9,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/lru"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/publish"
+	"github.com/refkeeper/refkeeper/internal/share"
 )
 
 const pageMemory = 16 << 20
@@ -20,7 +21,7 @@ type Feed struct {
 
 	mu      sync.Mutex
 	watches map[manifest.RepoID]*watch
-	waiters int
+	places  *share.Pool
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -30,6 +31,7 @@ type Feed struct {
 // NewFeed returns a feed, whose Notice is to hear from the registry.
 func NewFeed(registry *publish.Registry) *Feed {
 	f := &Feed{registry: registry, pages: lru.New[pageKey](pageMemory, Page.size), watches: map[manifest.RepoID]*watch{}}
+	f.places = share.NewPool("requests that wait for events", maxWaiters)
 	f.ctx, f.stop = context.WithCancel(context.Background())
 	return f
 }

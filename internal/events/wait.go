@@ -2,29 +2,25 @@ package events
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/backoff"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 const (
-	// maxWaiters is for a node. Strangers are let in only while half of it is free.
+	// maxWaiters is for a node.
 	maxWaiters = 10_000
 	// pollEvery is how soon a node notices what another has published.
 	pollEvery = time.Second
 )
 
-var (
-	// ErrBusy means that the node has as many waiters as it takes.
-	ErrBusy = errors.New("too many requests are waiting for events: try again shortly")
-	// ErrClosed means that the node is shutting down.
-	ErrClosed = fmt.Errorf("%w: shutting down", store.ErrUnavailable)
-)
+// ErrClosed means that the node is shutting down.
+var ErrClosed = fmt.Errorf("%w: shutting down", store.ErrUnavailable)
 
 // watch is what the waiters on one repository share. Feed.mu guards it.
 type watch struct {
@@ -37,20 +33,22 @@ type watch struct {
 
 // Waiter waits for changes to one repository. It must be closed.
 type Waiter struct {
-	feed  *Feed
-	id    manifest.RepoID
-	watch *watch
+	feed    *Feed
+	id      manifest.RepoID
+	watch   *watch
+	release func()
 }
 
-// Watch returns a waiter on the repository of s.
-func (f *Feed) Watch(s *snapshot.Snapshot, stranger bool) (*Waiter, error) {
+// Watch returns a waiter on the repository of s, within the share of caller.
+func (f *Feed) Watch(s *snapshot.Snapshot, caller share.Caller) (*Waiter, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	switch {
-	case f.ctx.Err() != nil:
+	if f.ctx.Err() != nil {
 		return nil, ErrClosed
-	case f.waiters >= maxWaiters || stranger && f.waiters >= maxWaiters/2:
-		return nil, ErrBusy
+	}
+	release, err := f.places.Take(caller)
+	if err != nil {
+		return nil, err
 	}
 	w := f.watches[s.Repo]
 	if w == nil {
@@ -59,9 +57,8 @@ func (f *Feed) Watch(s *snapshot.Snapshot, stranger bool) (*Waiter, error) {
 		f.watches[s.Repo] = w
 		f.polling.Go(func() { f.poll(ctx, s.Repo) })
 	}
-	f.waiters++
 	w.waiters++
-	return &Waiter{f, s.Repo, w}, nil
+	return &Waiter{f, s.Repo, w, release}, nil
 }
 
 // poll drops errors. If they go on, the next request will say why.
@@ -112,7 +109,7 @@ func (w *Waiter) Wait(ctx context.Context, seen *snapshot.Snapshot, patience tim
 func (w *Waiter) Close() {
 	w.feed.mu.Lock()
 	defer w.feed.mu.Unlock()
-	w.feed.waiters--
+	w.release()
 	if w.watch.waiters--; w.watch.waiters == 0 {
 		w.watch.stop()
 		delete(w.feed.watches, w.id)

@@ -15,6 +15,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/events"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
@@ -154,7 +155,7 @@ func TestAWaitIsBounded(t *testing.T) {
 	})
 }
 
-func TestWaitersAreBoundedAndStrangersLeaveRoom(t *testing.T) {
+func TestWaitersAreBoundedAndEachCallerLeavesRoom(t *testing.T) {
 	withRepository(t, func(t *testing.T, _ *distant, m member) {
 		m.administer(t, http.MethodPut, "/repos/team/app/visibility", `{"visibility":"public"}`)
 		name, _ := repo.ParseName("team/app")
@@ -163,9 +164,9 @@ func TestWaitersAreBoundedAndStrangersLeaveRoom(t *testing.T) {
 			t.Fatal(err)
 		}
 		var last *events.Waiter
-		fill := func(stranger bool) (n int) {
+		fill := func(caller share.Caller) (n int) {
 			for ; n <= 10_000; n++ {
-				waiter, err := m.Events.Watch(s, stranger)
+				waiter, err := m.Events.Watch(s, caller)
 				if err != nil {
 					break
 				}
@@ -173,11 +174,14 @@ func TestWaitersAreBoundedAndStrangersLeaveRoom(t *testing.T) {
 			}
 			return n
 		}
-		strangers := fill(true)
-		expectAnswer(t, m.events("", "after=now"), "503 busy", readTrip)
+		strangers := fill(share.Caller{})
+		expectAnswer(t, m.events("", "after=now"), "429 too_many_requests", readTrip)
 		expectAnswer(t, m.events("token", "after=now&wait=1"), "", time.Second)
-		if users := fill(false); strangers != 5000 || users != 5000 {
-			t.Errorf("%d strangers and %d users were let in", strangers, users)
+		if ann := fill(share.User("ann")); strangers != 5000 || ann != 2500 {
+			t.Errorf("strangers got %d places, and the next caller %d", strangers, ann)
+		}
+		for user := range 20 {
+			fill(share.User(fmt.Sprint(user)))
 		}
 		expectAnswer(t, m.events("token", "after=now"), "503 busy", readTrip)
 		expectAnswer(t, m.events("token", "after=1"), "2:make-public", readTrip)

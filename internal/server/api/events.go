@@ -11,6 +11,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/events"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/units"
 	"github.com/refkeeper/refkeeper/internal/wire"
@@ -119,7 +120,7 @@ func (h *Handler) readEvents(c *call, p *poll) error {
 
 // awaitEvents shows nothing on the strength of the access that the request came with.
 func (h *Handler) awaitEvents(c *call, p *poll) error {
-	waiter, err := h.node.Events.Watch(p.latest.Snapshot, p.latest.Stranger())
+	waiter, err := h.node.Events.Watch(p.latest.Snapshot, share.CallerOf(c.request.Context()))
 	if err != nil {
 		return err
 	}

@@ -542,7 +542,11 @@ components:
     From: {name: from, in: query, description: 'The revision to start at; by default the first parent of rev', schema: {type: string}}
     MergeBase: {name: merge_base, in: query, description: Start where from and rev parted, schema: {type: boolean}}
   responses:
-    Error: {description: Any status of 400 or more, content: {application/json: {schema: {$ref: '#/components/schemas/Failure'}}}}
+    Error:
+      description: Any status of 400 or more. 429 too_many_requests means that the caller is over its share of the node, and 503 busy that the node is full.
+      headers:
+        Retry-After: {description: 'With 429 and 503, the seconds to wait before trying again', schema: {type: integer}}
+      content: {application/json: {schema: {$ref: '#/components/schemas/Failure'}}}
   schemas:
     Failure:
       type: object

@@ -52,7 +52,6 @@ func Classify(err error) Class {
 		{Class{http.StatusForbidden, "locked"}, []error{repo.ErrLocked}},
 		{Class{http.StatusForbidden, "hook_declined"}, []error{stock.ErrDeclined}},
 		{Class{http.StatusTooManyRequests, "too_many_requests"}, []error{share.ErrOverShare}},
-		{Class{http.StatusServiceUnavailable, "busy"}, []error{share.ErrBusy}},
 		{Class{http.StatusRequestTimeout, "stalled"}, []error{ErrStalled}},
 		{Class{http.StatusRequestEntityTooLarge, "too_large"}, []error{protocol.ErrTooLarge, contents.ErrTooLarge, stock.ErrMemory, stock.ErrNoProgress, stock.ErrAnswerSize}},
 		{Class{http.StatusBadRequest, "bad_request"}, []error{ErrBadRequest, contents.ErrInvalid, lfs.ErrInvalid, repo.ErrBadName, refname.ErrInvalid, access.ErrInvalid, protocol.ErrMalformed}},
@@ -73,7 +72,7 @@ func Classify(err error) Class {
 		{Class{http.StatusGone, "other_history"}, []error{events.ErrOtherHistory}},
 		{Class{http.StatusInsufficientStorage, "disk_full"}, []error{syscall.ENOSPC}},
 		{Class{http.StatusInternalServerError, "damaged"}, []error{store.ErrCorrupt, store.ErrNotFound}},
-		{Class{http.StatusServiceUnavailable, "busy"}, []error{publish.ErrBusy, events.ErrBusy}},
+		{Class{http.StatusServiceUnavailable, "busy"}, []error{share.ErrBusy, publish.ErrBusy}},
 		{Class{http.StatusServiceUnavailable, "unavailable"}, []error{store.ErrUnavailable, store.ErrUnknown, context.Canceled}},
 	} {
 		for _, target := range c.errs {
