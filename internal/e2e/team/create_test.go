@@ -84,6 +84,7 @@ func TestAServerThatCreatesNothingOnAPush(t *testing.T) {
 	p := project{Remote: s.NewRemote(object.SHA1), t: t, server: s, git: harness.NewGit(t, 2).Init(object.SHA1)}
 	p.git.Commit("file", "first")
 	p.says(s.Stdout(), "refkeeper repo create")
+	p.says(string(s.Get("/").Body), "refkeeper repo create")
 	p.cannotCreate("creates none on a push", "repo create "+p.Name)
 	p.admin("repo", "create", p.Name)
 	p.push("main")

@@ -20,7 +20,8 @@ type repositoriesPage struct {
 	Repositories  []listedRepository
 	Pager         pager
 	// Example is where a first push could go.
-	Example string
+	Example      string
+	CreateOnPush bool
 }
 
 type listedRepository struct {
@@ -34,6 +35,7 @@ func (h *Handler) repositories(v *visit) error {
 		return v.askForToken(http.StatusOK, "", "")
 	}
 	page := repositoriesPage{Action: h.link("/"), Query: strings.TrimSpace(v.query("q")), Example: v.site().String() + "/OWNER/NAME.git"}
+	page.CreateOnPush = h.node.Config.CreateOnPush
 	names, err := h.node.Host.Names(v.ctx, v.query("after"))
 	if err != nil {
 		return err
