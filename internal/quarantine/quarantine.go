@@ -1,7 +1,8 @@
 // Package quarantine receives a pushed pack and checks it against one snapshot.
 //
 // A pack that passes is not thin, every object in it is well formed, and every
-// link leads to an object of the right type in the pack or the snapshot. So a
+// link leads to an object of the right type in the pack or the snapshot, where an
+// object that a fork hides counts as missing. So a
 // closed set of packs stays closed when it is added, and a push costs in
 // proportion to its pack, not to the repository. Its trees are also within what
 // clients can check out. For that, a node reads once the stored trees that they name.
@@ -22,6 +23,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/treesize"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/visible"
 )
 
 // A pack within these bounds is checked in process, as sent and once expanded.
@@ -86,12 +88,12 @@ func (in *Incoming) Small() bool {
 
 // Check returns the pack as it is to be stored, which is valid until the next
 // Check or Close. objects must be base's.
-func (in *Incoming) Check(ctx context.Context, base *snapshot.Snapshot, objects *snapshot.Objects) (pack.Pack, error) {
+func (in *Incoming) Check(ctx context.Context, base *snapshot.Snapshot, objects *visible.Objects) (pack.Pack, error) {
 	in.discard()
 	if data, inMemory := in.spool.Bytes(); inMemory && in.Small() {
 		checked, err := checkInProcess(ctx, data, in.format, objects)
 		if err == nil {
-			err = in.checkTrees(ctx, checked, objects)
+			err = in.checkTrees(ctx, checked, objects.Unchecked)
 		}
 		if !errors.Is(err, pack.ErrDeclined) {
 			return checked, blame(err)
@@ -99,9 +101,12 @@ func (in *Incoming) Check(ctx context.Context, base *snapshot.Snapshot, objects 
 	}
 	err := in.Git.Pushes.Do(ctx, func() error {
 		if err := in.checkWithGit(ctx, base); err != nil {
+			return in.withoutHidden(ctx, err, objects)
+		}
+		if err := in.checkNothingHidden(ctx, in.indexed.Pack, objects); err != nil {
 			return err
 		}
-		return in.checkTrees(ctx, in.indexed.Pack, objects)
+		return in.checkTrees(ctx, in.indexed.Pack, objects.Unchecked)
 	})
 	if err != nil {
 		return pack.Pack{}, blame(err)
@@ -126,11 +131,12 @@ func (in *Incoming) checkWithGit(ctx context.Context, base *snapshot.Snapshot) e
 	})
 }
 
-// checkTrees takes the completed pack, whose added bases begin where the sent one had its checksum.
 func (in *Incoming) checkTrees(ctx context.Context, completed pack.Pack, objects *snapshot.Objects) error {
-	sentEnd := in.stats.Size - int64(in.format.Size())
-	return in.trees.CheckPack(ctx, in.format, completed, sentEnd, objects)
+	return in.trees.CheckPack(ctx, in.format, completed, in.sentEnd(), objects)
 }
+
+// sentEnd is where the sent pack had its checksum. In the completed pack, the added bases begin there.
+func (in *Incoming) sentEnd() int64 { return in.stats.Size - int64(in.format.Size()) }
 
 // CheckStoredTree checks a tree of the repository that a ref is to point at. A tree
 // that clients could not check out is a BadPack.

@@ -10,21 +10,25 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/visible"
 )
 
 // maxSpecialFile bounds a file such as .gitmodules, whose content fsck looks at.
 const maxSpecialFile = 1 << 20
 
 // checkInProcess fails with pack.ErrDeclined when stock git must give the verdict.
-func checkInProcess(ctx context.Context, data []byte, f object.Format, base *snapshot.Objects) (pack.Pack, error) {
+func checkInProcess(ctx context.Context, data []byte, f object.Format, base *visible.Objects) (pack.Pack, error) {
 	completed, err := pack.Complete(data, f, 2*smallExpanded, func(id object.ID) (object.Object, bool, error) {
-		return base.Read(ctx, id, smallExpanded)
+		if found, err := base.Has(ctx, id); err != nil || !found {
+			return object.Object{}, false, err
+		}
+		return base.Unchecked.Read(ctx, id, smallExpanded)
 	})
 	if err != nil {
 		return pack.Pack{}, err
 	}
 	p := pack.Pack{Data: bytes.NewReader(completed.Data), Size: int64(len(completed.Data)), Index: completed.Index}
-	all := Union{p, base}
+	all := Union{p, base.Unchecked}
 	readBlob := func(id object.ID) ([]byte, bool, error) {
 		blob, ok, err := all.Read(ctx, id, maxSpecialFile)
 		return blob.Data, ok && blob.Type == object.Blob, err
@@ -35,7 +39,7 @@ func checkInProcess(ctx context.Context, data []byte, f object.Format, base *sna
 			err = pack.ErrDeclined
 		}
 		if err == nil {
-			err = all.checkLinks(f, o)
+			err = checkLinks(ctx, f, o, p, base)
 		}
 		if err != nil {
 			return pack.Pack{}, err
@@ -71,12 +75,24 @@ func (u Union) Read(ctx context.Context, id object.ID, limit int64) (object.Obje
 	return u.Base.Read(ctx, id, limit)
 }
 
-func (u Union) checkLinks(f object.Format, o object.Object) error {
+// TypeIfVisible is Union.Type, without the stored objects that are hidden.
+func TypeIfVisible(ctx context.Context, pushed pack.Pack, stored *visible.Objects, id object.ID) (object.Type, bool, error) {
+	if pushed.Index != nil {
+		if t, ok := pushed.Index.Type(id); ok {
+			return t, true, nil
+		}
+	}
+	return stored.Type(ctx, id)
+}
+
+func checkLinks(ctx context.Context, f object.Format, o object.Object, pushed pack.Pack, stored *visible.Objects) error {
 	for link, err := range f.Links(o) {
 		if err != nil {
 			return fmt.Errorf("%w: object %s: %w", pack.ErrInvalid, o.ID, err)
 		}
-		switch t, ok := u.Type(link.ID); {
+		switch t, ok, err := TypeIfVisible(ctx, pushed, stored, link.ID); {
+		case err != nil:
+			return err
 		case !ok:
 			return fmt.Errorf("%w: %s %s needs %s %s, which is neither in the pack nor in the repository",
 				stock.ErrBrokenLink, o.Type, o.ID, link.Type, link.ID)

@@ -15,6 +15,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/quarantine"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/visible"
 )
 
 var errRepeated = errors.New("the push has more than one command for this ref")
@@ -45,7 +46,7 @@ func (t *Target) check(ctx context.Context, p *Push, base *snapshot.Snapshot) (*
 	if p.Pack == nil {
 		return checked, checked.obeys(base.Rules)
 	}
-	objects, err := base.Objects(ctx)
+	objects, err := t.host.visible.Objects(ctx, base, visible.Grantee)
 	if err != nil {
 		return nil, err
 	}
@@ -57,8 +58,8 @@ func (t *Target) check(ctx context.Context, p *Push, base *snapshot.Snapshot) (*
 	if complete.Index.Len() > 0 {
 		checked.pack = complete
 	}
-	all := quarantine.Union{Pack: checked.pack, Base: objects}
-	if err := errors.Join(checked.checkTips(ctx, all), checked.examineMoves(ctx, base.Rules, all)); err != nil {
+	all := quarantine.Union{Pack: checked.pack, Base: objects.Unchecked}
+	if err := errors.Join(checked.checkTips(ctx, objects), checked.examineMoves(ctx, base.Rules, all)); err != nil {
 		return nil, err
 	}
 	return checked, checked.obeys(base.Rules)
@@ -91,22 +92,25 @@ func checkNames(commands []protocol.Command) []error {
 }
 
 // checkTips needs to look no further than each tip, because the objects are closed.
-func (p *plan) checkTips(ctx context.Context, objects quarantine.Union) (err error) {
+func (p *plan) checkTips(ctx context.Context, stored *visible.Objects) error {
 	for i, c := range p.Commands {
 		if c.New == object.None || p.refusals[i] != nil {
 			continue
 		}
-		switch t, ok := objects.Type(c.New); {
+		switch t, ok, err := quarantine.TypeIfVisible(ctx, p.pack, stored, c.New); {
+		case err != nil:
+			return err
 		case !ok:
 			p.refusals[i] = stock.ErrBrokenLink
 		case t != object.Commit && refname.IsBranch(c.Ref):
 			p.refusals[i] = fmt.Errorf("a branch must point at a commit, and %s is a %s", c.New, t)
 		case t == object.Tag:
-			if p.peeled[i], err = peel(ctx, p.Format, objects, c.New); err != nil {
+			all := quarantine.Union{Pack: p.pack, Base: stored.Unchecked}
+			if p.peeled[i], err = peel(ctx, p.Format, all, c.New); err != nil {
 				return err
 			}
 		}
-		if err := p.checkStoredTree(ctx, i, objects.Base); err != nil {
+		if err := p.checkStoredTree(ctx, i, stored.Unchecked); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,18 @@ type Stats struct {
 // knows neither a delta's type nor whether its base exists. After an error, w
 // may hold part of the pack.
 func Copy(w io.Writer, r *bufio.Reader, f object.Format, lim Limits) (Stats, error) {
-	c := copier{in: newTap(w, r, f, lim), z: newInflater(), format: f, limits: lim}
+	return copyAndVisit(w, r, f, lim, func(object.ID) error { return nil })
+}
+
+// EachNamedBase reads a pack as Copy does, and calls visit for each delta that names its
+// base by id, until that returns an error.
+func EachNamedBase(r *bufio.Reader, f object.Format, lim Limits, visit func(base object.ID) error) error {
+	_, err := copyAndVisit(io.Discard, r, f, lim, visit)
+	return err
+}
+
+func copyAndVisit(w io.Writer, r *bufio.Reader, f object.Format, lim Limits, visitBase func(object.ID) error) (Stats, error) {
+	c := copier{in: newTap(w, r, f, lim), z: newInflater(), format: f, limits: lim, visitBase: visitBase}
 	defer c.in.release()
 	defer c.z.release()
 
@@ -48,12 +59,13 @@ func Copy(w io.Writer, r *bufio.Reader, f object.Format, lim Limits) (Stats, err
 }
 
 type copier struct {
-	in     *tap
-	z      *inflater
-	format object.Format
-	limits Limits
-	stats  Stats
-	head   [maxDeltaHeader]byte
+	in        *tap
+	z         *inflater
+	format    object.Format
+	limits    Limits
+	visitBase func(object.ID) error
+	stats     Stats
+	head      [maxDeltaHeader]byte
 }
 
 func (c *copier) entry() error {
@@ -72,6 +84,9 @@ func (c *copier) entry() error {
 	c.stats.Expanded += size
 	if h.kind == refDelta {
 		c.stats.RefDeltas++
+		if err := c.visitBase(h.baseID); err != nil {
+			return err
+		}
 	}
 	return c.limits.checkExpansion(c.stats.Expanded, c.in.offset())
 }

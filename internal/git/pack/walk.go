@@ -2,6 +2,7 @@ package pack
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
@@ -41,4 +42,15 @@ func (x *Index) RowsBefore(offset int64, t object.Type) []int {
 	}
 	slices.SortFunc(rows, func(a, b int) int { return cmp.Compare(x.offsetAt(a), x.offsetAt(b)) })
 	return rows
+}
+
+// From yields the objects that begin at an offset or after it.
+func (x *Index) From(offset int64) iter.Seq[object.ID] {
+	return func(yield func(object.ID) bool) {
+		for row := range x.Len() {
+			if x.offsetAt(row) >= offset && !yield(object.ID(x.idAt(row))) {
+				return
+			}
+		}
+	}
 }

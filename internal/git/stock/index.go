@@ -22,10 +22,13 @@ const LongNameCheck = "largePathname"
 var (
 	// ErrBrokenLink means that an object refers to one that is missing.
 	ErrBrokenLink = errors.New("missing necessary objects")
+	// ErrMissingBase is IndexPack's error for a delta that cannot be applied.
+	ErrMissingBase = fmt.Errorf("%w: the base of a delta is neither in the pack nor in the repository", pack.ErrInvalid)
 
-	fsckID      = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
-	fsckMessage = regexp.MustCompile(`^object [0-9a-f]+: ([a-z][A-Za-z0-9]+): `)
-	brokenLink  = regexp.MustCompile(`^(?:did not receive expected object|unable to read) ([0-9a-f]{40,64})`)
+	fsckID           = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
+	fsckMessage      = regexp.MustCompile(`^object [0-9a-f]+: ([a-z][A-Za-z0-9]+): `)
+	unresolvedDeltas = regexp.MustCompile(`^pack has [0-9]+ unresolved delta`)
+	brokenLink       = regexp.MustCompile(`^(?:did not receive expected object|unable to read) ([0-9a-f]{40,64})`)
 )
 
 // FsckError is an object that fails one of git's checks.
@@ -102,6 +105,13 @@ func strictFlag(tolerate []string) string {
 	return "--strict=" + strings.Join(tolerate, "=ignore,") + "=ignore"
 }
 
+// BrokenLink is IndexPack's error for a link to an object that is not there.
+func BrokenLink(id object.ID) error { return brokenLinkTo(id.String()) }
+
+func brokenLinkTo(id string) error {
+	return fmt.Errorf("%w: %s is neither in the pack nor in the repository", ErrBrokenLink, id)
+}
+
 func classify(err error) error {
 	var failure *Failure
 	if !errors.As(err, &failure) {
@@ -112,7 +122,10 @@ func classify(err error) error {
 			return &FsckError{ID: match[1], Message: message}
 		}
 		if match := brokenLink.FindStringSubmatch(message); match != nil {
-			return fmt.Errorf("%w: %s is neither in the pack nor in the repository", ErrBrokenLink, match[1])
+			return brokenLinkTo(match[1])
+		}
+		if unresolvedDeltas.MatchString(message) {
+			return ErrMissingBase
 		}
 	}
 	return failure
