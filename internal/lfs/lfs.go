@@ -42,6 +42,7 @@ type Store struct {
 	store        store.Store
 	blobs        *blobs.Store
 	inheritances *lru.Cache[manifest.Blob, manifest.Inheritance]
+	oddPointers  *lru.Cache[manifest.Blob, oddPointers]
 	lockNotes    *lru.Cache[manifest.RepoID, *lockNotes]
 	// turns has a token for each record of locks that is being changed, by hash.
 	turns [256]chan struct{}
@@ -51,6 +52,7 @@ type Store struct {
 func New(s store.Store, b *blobs.Store) *Store {
 	cost := func(in manifest.Inheritance) int64 { return int64(len(in.Objects) + len(in.Lineage) + 16) }
 	objects := &Store{store: s, blobs: b, inheritances: lru.New[manifest.Blob](maxInherited, cost)}
+	objects.oddPointers = lru.New[manifest.Blob](maxOddPointers, oddPointers.cost)
 	objects.lockNotes = lru.New[manifest.RepoID](maxLockNotes, func(*lockNotes) int64 { return 1 })
 	for i := range objects.turns {
 		objects.turns[i] = make(chan struct{}, 1)
@@ -100,5 +102,8 @@ func (s *Store) follow(ctx context.Context, in manifest.Inheritance, listed mani
 	}
 	return o, nil
 }
+
+// NotFound is the error for an object that a repository lacks, or hides from a caller.
+func NotFound(oid manifest.Digest) error { return about(oid, ErrNotFound) }
 
 func about(oid manifest.Digest, err error) error { return fmt.Errorf("%w: %s", err, oid) }

@@ -55,34 +55,47 @@ func pointersIn(ctx context.Context, s *snapshot.Snapshot, objects *snapshot.Obj
 		isKnown[oid] = true
 	}
 	pointers := map[object.ID]manifest.Digest{}
-	for i := range s.Packs {
-		p, err := objects.Pack(ctx, i)
+	for position := range s.Packs {
+		err := eachPointer(ctx, objects, position, func(file object.Object, p Pointer) {
+			// git-lfs stores nothing for an empty file.
+			if p.Size > 0 && !isKnown[p.OID] {
+				pointers[file.ID] = p.OID
+			}
+		})
 		if err != nil {
 			return nil, err
-		}
-		for id, t := range p.Index.All() {
-			if t != object.Blob {
-				continue
-			}
-			size, _, err := p.SizeOf(id)
-			if err := errors.Join(err, ctx.Err()); err != nil {
-				return nil, err
-			}
-			if size < minPointer || size > MaxPointer {
-				continue
-			}
-			blob, _, err := p.Read(id, math.MaxInt32)
-			if err != nil {
-				return nil, err
-			}
-			// git-lfs stores nothing for an empty file.
-			if pointer, ok := ParsePointer(string(blob.Data)); ok && pointer.Size > 0 && !isKnown[pointer.OID] {
-				pointers[id] = pointer.OID
-			}
 		}
 		objects.Close() // One pack on disk at a time.
 	}
 	return pointers, nil
+}
+
+// eachPointer reads every small blob of one pack, and calls visit for those that are pointers.
+func eachPointer(ctx context.Context, objects *snapshot.Objects, position int, visit func(object.Object, Pointer)) error {
+	p, err := objects.Pack(ctx, position)
+	if err != nil {
+		return err
+	}
+	for id, t := range p.Index.All() {
+		if t != object.Blob {
+			continue
+		}
+		size, _, err := p.SizeOf(id)
+		if err := errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+		if size < minPointer || size > MaxPointer {
+			continue
+		}
+		blob, _, err := p.Read(id, math.MaxInt32)
+		if err != nil {
+			return err
+		}
+		if pointer, ok := ParsePointer(string(blob.Data)); ok {
+			visit(blob, pointer)
+		}
+	}
+	return nil
 }
 
 // walk calls visit for each file in each tree that the refs reach.

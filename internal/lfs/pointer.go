@@ -1,6 +1,7 @@
 package lfs
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 
@@ -16,6 +17,11 @@ var pointerPattern = regexp.MustCompile(`\Aversion https://git-lfs\.github\.com/
 type Pointer struct {
 	OID  manifest.Digest
 	Size int64
+}
+
+// String is the file that git-lfs writes for p by default.
+func (p Pointer) String() string {
+	return fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n", p.OID, p.Size)
 }
 
 // ParsePointer reports whether a file's content is a pointer.

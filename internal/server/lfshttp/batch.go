@@ -122,20 +122,45 @@ func (c *call) admit(request batchRequest, p pointer) *transfer {
 	return t
 }
 
-func (c *call) plan(uploads bool, transfers []*transfer) (err error) {
-	var s *snapshot.Snapshot
-	switch {
-	case !uploads:
-		var view *access.View
-		if view, err = c.open(); err == nil {
-			s = view.Snapshot
-		}
-	case len(transfers) > 0:
-		s, err = c.node.Host.OpenOrCreate(c.ctx, c.name, c.caller.Actor)
+func (c *call) plan(uploads bool, transfers []*transfer) error {
+	if !uploads {
+		return c.planDownloads(transfers)
 	}
+	if len(transfers) == 0 {
+		return nil
+	}
+	s, err := c.node.Host.OpenOrCreate(c.ctx, c.name, c.caller.Actor)
 	if err != nil {
 		return err
 	}
+	return c.planEach(s, uploads, transfers)
+}
+
+func (c *call) planDownloads(transfers []*transfer) error {
+	view, err := c.open()
+	if err != nil {
+		return err
+	}
+	pointers := make([]lfs.Pointer, len(transfers))
+	for i, t := range transfers {
+		pointers[i] = lfs.Pointer{OID: t.oid, Size: t.Size}
+	}
+	hidden, err := c.hidden(view, pointers...)
+	if err != nil {
+		return err
+	}
+	var shown []*transfer
+	for i, t := range transfers {
+		if hidden[pointers[i]] {
+			t.Error = c.refuse(http.StatusNotFound, lfs.NotFound(t.oid))
+		} else {
+			shown = append(shown, t)
+		}
+	}
+	return c.planEach(view.Snapshot, false, shown)
+}
+
+func (c *call) planEach(s *snapshot.Snapshot, uploads bool, transfers []*transfer) error {
 	return blobs.Each(c.ctx, transfers, func(ctx context.Context, t *transfer) error {
 		o, err := c.node.Host.LFS().Find(ctx, s, t.oid)
 		switch missing := errors.Is(err, lfs.ErrNotFound); {
