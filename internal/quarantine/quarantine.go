@@ -100,7 +100,7 @@ func (in *Incoming) Check(ctx context.Context, base *snapshot.Snapshot, objects 
 		}
 	}
 	err := in.Git.Pushes.Do(ctx, func() error {
-		if err := in.checkWithGit(ctx, base); err != nil {
+		if err := in.checkWithGit(ctx, base, objects); err != nil {
 			return in.withoutHidden(ctx, err, objects)
 		}
 		if err := in.checkNothingHidden(ctx, in.indexed.Pack, objects); err != nil {
@@ -114,7 +114,11 @@ func (in *Incoming) Check(ctx context.Context, base *snapshot.Snapshot, objects 
 	return in.indexed.Pack, nil
 }
 
-func (in *Incoming) checkWithGit(ctx context.Context, base *snapshot.Snapshot) error {
+func (in *Incoming) checkWithGit(ctx context.Context, base *snapshot.Snapshot, objects *visible.Objects) error {
+	progress := in.progress
+	if !objects.ShowsAll() {
+		progress = nil // Git's messages come with it, and could tell of a hidden object.
+	}
 	file, err := in.spool.File()
 	if err != nil {
 		return err
@@ -125,7 +129,7 @@ func (in *Incoming) checkWithGit(ctx context.Context, base *snapshot.Snapshot) e
 			File:      file,
 			MayBeThin: in.stats.RefDeltas > 0,
 			Tolerate:  in.tolerate,
-			Progress:  in.progress,
+			Progress:  progress,
 		})
 		return err
 	})

@@ -10,7 +10,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
-	"github.com/refkeeper/refkeeper/internal/upkeep"
 )
 
 // maxRulesSize bounds the text of a repository's rules, which every manifest repeats.
@@ -19,13 +18,9 @@ const maxRulesSize = 16 << 10
 // ErrNoSuchRule means that no rule has a pattern.
 var ErrNoSuchRule = errors.New("no such rule")
 
-// SetPublic repacks a repository before it goes public. Any object can be fetched
-// by id, and it may hold some that no ref reaches, such as a private source's.
-func (h *Host) SetPublic(ctx context.Context, name Name, public bool, request upkeep.Request) (*snapshot.Snapshot, error) {
+// SetPublic lets anyone read what a repository's refs reach, or ends that.
+func (h *Host) SetPublic(ctx context.Context, name Name, public bool, actor manifest.Actor) (*snapshot.Snapshot, error) {
 	r, now, err := h.open(ctx, name)
-	if err == nil && public && !now.Public && len(now.Packs) > 0 {
-		err = h.upkeep.Repack(ctx, r, request)
-	}
 	if err != nil || now.Public == public {
 		return now, err
 	}
@@ -36,7 +31,7 @@ func (h *Host) SetPublic(ctx context.Context, name Name, public bool, request up
 	return r.Publish(ctx, whileLive(name, func(_ context.Context, d *publish.Draft) error {
 		if d.Public != public {
 			d.Public = public
-			d.Commit(manifest.Transaction{Action: action, Actor: request.Actor})
+			d.Commit(manifest.Transaction{Action: action, Actor: actor})
 		}
 		return nil
 	}))

@@ -107,28 +107,11 @@ func (r *restoring) changes() bool { return len(r.transaction.Updates) > 0 || r.
 
 func (r *restoring) plan(ctx context.Context, now *snapshot.Snapshot) error {
 	r.packs = nil
-	switch err := r.compare(ctx, now); {
-	case err != nil || r.old.Prunes == now.Prunes: // Then all its objects are still here.
-		return err
-	case now.Public && !r.old.Public:
-		return r.needsNoPack(ctx, now)
-	}
-	r.packs = r.old.Packs
-	return nil
-}
-
-// needsNoPack keeps out of a public repository the packs of its private days, which
-// may hold what was dropped so that it could go public.
-func (r *restoring) needsNoPack(ctx context.Context, now *snapshot.Snapshot) error {
-	objects, err := now.Objects(ctx)
-	if err != nil {
+	if err := r.compare(ctx, now); err != nil {
 		return err
 	}
-	defer objects.Close()
-	for _, update := range r.transaction.Updates {
-		if _, here := objects.Type(update.New); !here && update.New != object.None {
-			return fmt.Errorf("%w: %s needs packs from when the repository was private: make it private, restore, and make it public again", ErrRefused, update.Ref)
-		}
+	if r.old.Prunes != now.Prunes { // Otherwise all its objects are still here.
+		r.packs = r.old.Packs
 	}
 	return nil
 }

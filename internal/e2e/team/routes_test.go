@@ -131,6 +131,7 @@ var table = []row{
 	{route: "git GET /info/refs", needs: read, query: "service=git-upload-pack"},
 	{route: "git GET /info/refs", needs: write, query: "service=git-receive-pack"},
 	{route: "git POST /git-upload-pack", needs: read, body: "$fetch"},
+	{route: "git POST /git-upload-archive", needs: read, body: "0012argument main\n0000"},
 	{route: "git POST /git-receive-pack", needs: write, body: "$push"},
 	{route: "git POST /git-receive-pack", needs: write, body: "$pushMain", onMain: true},
 

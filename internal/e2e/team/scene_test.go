@@ -23,10 +23,12 @@ import (
 // Every scene has tip on main and on agent/old.
 var (
 	blob = gittest.Blob(object.SHA1, "text")
-	tree = gittest.Tree(object.SHA1, gittest.File("file", blob))
-	root = gittest.Commit(object.SHA1, "First", gittest.Tree(object.SHA1))
-	tip  = gittest.Commit(object.SHA1, "Second", tree, root)
-	next = gittest.Commit(object.SHA1, "Third", tree, tip)
+	// pointer is for the LFS object $oid.
+	pointer = gittest.Blob(object.SHA1, "version https://git-lfs.github.com/spec/v1\noid sha256:"+oidOf("large")+"\nsize 5\n")
+	tree    = gittest.Tree(object.SHA1, gittest.File("file", blob), gittest.File("large", pointer))
+	root    = gittest.Commit(object.SHA1, "First", gittest.Tree(object.SHA1))
+	tip     = gittest.Commit(object.SHA1, "Second", tree, root)
+	next    = gittest.Commit(object.SHA1, "Third", tree, tip)
 )
 
 func oidOf(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }
@@ -52,7 +54,7 @@ func (s stage) scene(public bool) scene {
 	s.must(s.API(http.MethodPost, "/repos", fmt.Sprintf(`{"name": %q, "public": %t}`, r.Name, public)))
 	r.MustPush(harness.Push{
 		Commands: []harness.Command{{Ref: "refs/heads/main", New: tip.ID}, {Ref: "refs/heads/agent/old", New: tip.ID}},
-		Pack:     gittest.Pack(object.SHA1, tip, root, tree, gittest.Tree(object.SHA1), blob),
+		Pack:     gittest.Pack(object.SHA1, tip, root, tree, gittest.Tree(object.SHA1), blob, pointer),
 	})
 	return scene{s, r.Name, map[string]string{}}
 }
@@ -189,6 +191,9 @@ func (s scene) request(r row) harness.Request {
 		}
 	case "git":
 		header.Set("Content-Type", "application/x-"+path[1:]+"-request")
+		if strings.Contains(r.body, "command=fetch") {
+			header.Set("Git-Protocol", "version=2")
+		}
 		path = "/" + s.name + ".git" + path
 	case "lfs":
 		header.Set("Content-Type", lfshttp.MediaType)

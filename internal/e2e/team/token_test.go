@@ -68,7 +68,10 @@ func TestTokensAndRevocationsSurviveACopy(t *testing.T) {
 
 func TestAPublicRepositoryShowsStrangersOnlyWhatItsRefsReach(t *testing.T) {
 	t.Parallel()
-	source, p, secret := publicFork(t)
+	source := newProject(t, harness.Shared(t))
+	secret := source.forceAway(".env")
+	p := source.fork()
+	p.admin("repo", "visibility", p.Name, "public")
 	url, stranger := p.URL+"/"+p.Name, harness.NewGit(t, 2).Init(object.SHA1)
 	stranger.Fails("fetch", p.URL+"/"+source.Name)
 	stranger.Run("fetch", url, "main")

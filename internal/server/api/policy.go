@@ -14,7 +14,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
-	"github.com/refkeeper/refkeeper/internal/upkeep"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
@@ -36,8 +35,8 @@ func (h *Handler) setVisibility(c *call, name repo.Name) error {
 	if word != wire.Public && word != wire.Private {
 		return fmt.Errorf("%w: visibility is public or private, not %.40q", httpio.ErrBadRequest, request.Visibility)
 	}
-	return long(c, h.keepAlive, func(ctx context.Context, progress io.Writer) (wire.Repository, error) {
-		s, err := h.node.Host.SetPublic(ctx, name, word == wire.Public, upkeep.Request{Actor: c.actor(), Progress: progress})
+	return long(c, h.keepAlive, func(ctx context.Context, _ io.Writer) (wire.Repository, error) {
+		s, err := h.node.Host.SetPublic(ctx, name, word == wire.Public, c.actor())
 		if err != nil {
 			return wire.Repository{}, err
 		}

@@ -14,7 +14,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/trace"
-	"github.com/refkeeper/refkeeper/internal/upkeep"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
@@ -82,7 +81,7 @@ func (h *Handler) create(c *call) error {
 	}
 	created, err := h.node.Host.Create(c.request.Context(), name, format, c.actor())
 	if err == nil && request.Public {
-		created, err = h.node.Host.SetPublic(c.request.Context(), name, true, upkeep.Request{Actor: c.actor()})
+		created, err = h.node.Host.SetPublic(c.request.Context(), name, true, c.actor())
 	}
 	return c.replyWith(http.StatusCreated)(created, err)
 }
