@@ -110,6 +110,9 @@ func (p *plan) checkTips(ctx context.Context, stored *visible.Objects) error {
 				return err
 			}
 		}
+		if p.refusals[i] != nil {
+			continue
+		}
 		if err := p.checkStoredTree(ctx, i, stored.Unchecked); err != nil {
 			return err
 		}
@@ -121,9 +124,7 @@ func (p *plan) checkTips(ctx context.Context, stored *visible.Objects) error {
 // repository has already. The check of the pack has seen all other trees.
 func (p *plan) checkStoredTree(ctx context.Context, command int, stored *snapshot.Objects) error {
 	target := cmp.Or(p.peeled[command], p.Commands[command].New)
-	t, isStored := stored.Type(target)
-	refused := p.refusals[command] != nil
-	if refused || !isStored || t != object.Tree {
+	if t, ok := stored.Type(target); !ok || t != object.Tree {
 		return nil
 	}
 	err := p.Pack.CheckStoredTree(ctx, target, stored)
