@@ -134,7 +134,9 @@ func TestImportPicksTheDefaultBranch(t *testing.T) {
 
 func TestReplaceRefsAreImportedButNeverObeyed(t *testing.T) {
 	t.Parallel()
-	s, g := harness.Shared(t), harness.NewGit(t, 2).Init(object.SHA1)
+	hook := write(t, "#!/bin/sh\ngit show main:file || true\n")
+	check(t, os.Chmod(hook, 0o700))
+	s, g := start(t, "--pre-receive", hook), harness.NewGit(t, 2).Init(object.SHA1)
 	remote := s.NewRemote(object.SHA1)
 	trackLFS(t, g)
 	g.Commit("model.bin", noise(1000))
@@ -144,6 +146,7 @@ func TestReplaceRefsAreImportedButNeverObeyed(t *testing.T) {
 	g.Run("replace", g.Run("rev-parse", "HEAD:file"), g.Pipe([]byte("another text"), "hash-object", "-w", "--stdin"))
 	equal(t, "the import", imported(t, s, g.Dir, remote.Name), importer.Result{Created: 3, LFSObjects: 2})
 	equal(t, "refs", fmt.Sprint(remote.Refs()), fmt.Sprint(g.Refs()))
+	mentions(t, g.Try("push", "--no-verify", remote.GitURL(), "main:topic").Stderr, "remote: the real text")
 
 	for _, command := range [][]string{{"compact", "--full"}, {"gc", "--retain", "0s"}, {"check"}} {
 		harness.Succeeds(t, s.Command(slices.Concat([]string{"repo"}, command, []string{remote.Name})...))
