@@ -106,7 +106,7 @@ func TestVersion0FetchesMatchStockGit(t *testing.T) {
 		for what, lines := range map[string][]string{
 			"a clone":           {tip, want(s.side.ID), flush, "done"},
 			"nothing in common": {tip, flush, have(s.absent.ID), flush},
-			"ready":             {tip, flush, have(s.absent.ID), have(s.main[2].ID), flush},
+			"ready":             {tip, flush, have(s.main[2].ID), flush},
 			"no done":           {tip + " no-done", flush, have(s.main[2].ID), flush},
 			"done":              {tip, flush, have(s.main[1].ID), "done"},
 			"tags follow":       {tip + " include-tag", flush, "done"},
@@ -118,6 +118,8 @@ func TestVersion0FetchesMatchStockGit(t *testing.T) {
 		} {
 			packs.compare(what, ours.Upload(0, lines...), stock.Upload(0, lines...))
 		}
+		packs.compare("an unknown have is left out", ours.Upload(0, tip, flush, have(s.absent.ID), have(s.main[2].ID), flush),
+			stock.Upload(0, tip, flush, have(s.main[2].ID), flush))
 		bare := ours.Do(ours.Request(harness.UploadPack, 0, harness.Packets(want(s.main[0].ID), flush, "done")))
 		pack, _ := bytes.CutPrefix(bare.Body, harness.Packets("NAK"))
 		equal(t, "objects sent without a sideband", len(packs.ids(pack)), len(objectsOf(s.main[0])))

@@ -151,6 +151,9 @@ func TestReadersOnlyRead(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, harness.Shared(t))
 	content := p.upload(0)
+	git := harness.NewGit(t, 2).Init(object.SHA1)
+	git.Commit("large", fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n", oidOf(content), len(content)))
+	git.Run("push", p.GitURL(), "main")
 	p.admin("repo", "visibility", p.Name, "public")
 	for status, reader := range map[int]project{http.StatusUnauthorized: p.with(""), http.StatusForbidden: p.as("rea", "read")} {
 		reader.reads(content)

@@ -152,7 +152,7 @@ func TestASubmoduleDoesNotLeadToAHiddenCommit(t *testing.T) {
 	fork.says(fork.Fetch("want "+fork.git.Run("rev-parse", "main"), "filter sparse:oid=main:module/.env", "done").Err, "no such path")
 }
 
-func TestAStrangerDownloadsOnlyTheLFSObjectsThatVisibleFilesPointAt(t *testing.T) {
+func TestStrangersAndForksGetOnlyTheLFSObjectsThatVisibleFilesPointAt(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, harness.Shared(t))
 	objects := "/" + p.Name + ".git/info/lfs/objects/"
@@ -168,14 +168,15 @@ func TestAStrangerDownloadsOnlyTheLFSObjectsThatVisibleFilesPointAt(t *testing.T
 	add("hidden-odd", "\r\n")
 	p.push("--force", "main~2:main")
 	p.admin("repo", "visibility", p.Name, "public")
+	fork := p.fork()
 	for content, shown := range map[string]bool{"usual": true, "odd": true, "hidden": false, "hidden-odd": false} {
 		batch := fmt.Sprintf(`{"operation": "download", "objects": [{"oid": %q, "size": %d}]}`, oidOf(content), len(content))
-		for token, want := range map[string]bool{"": shown, p.Token: true} {
-			client := p.WithToken(token)
+		for who, client := range map[string]project{"a stranger": p.with(""), "the fork": fork.as("ana", "read"), "the admin": p} {
+			objects, want := "/"+client.Name+".git/info/lfs/objects/", shown || who == "the admin"
 			plan := client.Do(harness.Request{Path: objects + "batch", Header: http.Header{"Content-Type": {"application/json"}}, Body: []byte(batch)})
 			download := client.Get(objects + oidOf(content))
 			if strings.Contains(string(plan.Body), "href") != want || (string(download.Body) == content) != want {
-				t.Errorf("%s should be served to %q: %t. The batch gives %v, and the download %v", content, token, want, plan, download)
+				t.Errorf("%s should be served to %s: %t. The batch gives %v, and the download %v", content, who, want, plan, download)
 			}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
+	"github.com/refkeeper/refkeeper/internal/trace"
 	"github.com/refkeeper/refkeeper/internal/units"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
@@ -70,7 +71,7 @@ func beginPoll(c *call, view *access.View) (*poll, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &poll{latest: view, deadline: time.Now().Add(wait)}
+	p := &poll{latest: view, deadline: trace.From(c.request.Context()).Began.Add(wait)}
 	if p.limit, err = c.pageSize(); err != nil {
 		return nil, err
 	}

@@ -90,7 +90,7 @@ paths:
     parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
     put:
       operationId: setVisibility
-      summary: Make a repository private, or repack it and make it public
+      summary: Make a repository private or public
       x-access: admin
       requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Visibility'}}}}
       responses:

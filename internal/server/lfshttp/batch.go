@@ -50,6 +50,8 @@ type transfer struct {
 	Error         *refusal          `json:"error,omitempty"`
 
 	oid manifest.Digest
+	// found is the stored object, if there is one.
+	found *lfs.Object
 }
 
 type action struct {
@@ -141,28 +143,30 @@ func (c *call) planDownloads(transfers []*transfer) error {
 	if err != nil {
 		return err
 	}
-	pointers := make([]lfs.Pointer, len(transfers))
-	for i, t := range transfers {
-		pointers[i] = lfs.Pointer{OID: t.oid, Size: t.Size}
-	}
-	hidden, err := c.hidden(view, pointers...)
-	if err != nil {
+	if err := c.planEach(view.Snapshot, false, transfers); err != nil {
 		return err
 	}
-	var shown []*transfer
-	for i, t := range transfers {
-		if hidden[pointers[i]] {
-			t.Error = c.refuse(http.StatusNotFound, lfs.NotFound(t.oid))
-		} else {
-			shown = append(shown, t)
+	var found []lfs.Object
+	for _, t := range transfers {
+		if t.found != nil {
+			found = append(found, *t.found)
 		}
 	}
-	return c.planEach(view.Snapshot, false, shown)
+	hidden, err := c.hidden(view, found)
+	for _, t := range transfers {
+		if hidden[t.oid] {
+			*t = transfer{pointer: t.pointer, Error: c.refuse(http.StatusNotFound, lfs.NotFound(t.oid))}
+		}
+	}
+	return err
 }
 
 func (c *call) planEach(s *snapshot.Snapshot, uploads bool, transfers []*transfer) error {
 	return blobs.Each(c.ctx, transfers, func(ctx context.Context, t *transfer) error {
 		o, err := c.node.Host.LFS().Find(ctx, s, t.oid)
+		if err == nil {
+			t.found = &o
+		}
 		switch missing := errors.Is(err, lfs.ErrNotFound); {
 		case missing && uploads:
 			t.Actions = map[string]action{"upload": c.action(fmt.Sprintf("%s?size=%d", t.oid, t.Size)), "verify": c.action("verify")}

@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/keepalive"
 	"github.com/refkeeper/refkeeper/internal/lfs"
@@ -85,35 +84,11 @@ func (c *call) find(text string) (lfs.Object, error) {
 	if err != nil {
 		return lfs.Object{}, err
 	}
-	hidden, err := c.hidden(view, lfs.Pointer{OID: oid, Size: o.Size})
-	if len(hidden) > 0 {
+	hidden, err := c.hidden(view, []lfs.Object{o})
+	if hidden[oid] {
 		return lfs.Object{}, lfs.NotFound(oid)
 	}
 	return o, err
-}
-
-// hidden returns the objects that a stranger may not download, because no file that the
-// stranger could fetch points at them.
-func (c *call) hidden(view *access.View, pointers ...lfs.Pointer) (map[lfs.Pointer]bool, error) {
-	if !view.Stranger() {
-		return nil, nil
-	}
-	objects, err := view.ObjectsToFetch(c.ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer objects.Close()
-	hidden := map[lfs.Pointer]bool{}
-	for _, p := range pointers {
-		shown, err := c.node.Host.LFS().HasVisiblePointer(c.ctx, view.Snapshot, objects, p)
-		if err != nil {
-			return nil, err
-		}
-		if !shown {
-			hidden[p] = true
-		}
-	}
-	return hidden, nil
 }
 
 func (c *call) verify() error {

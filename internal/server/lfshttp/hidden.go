@@ -1,0 +1,34 @@
+package lfshttp
+
+import (
+	"slices"
+
+	"github.com/refkeeper/refkeeper/internal/access"
+	"github.com/refkeeper/refkeeper/internal/lfs"
+	"github.com/refkeeper/refkeeper/internal/manifest"
+)
+
+// hidden returns the oids of those objects that the caller may not download. A grant covers
+// the repository's own uploads. An object that a fork inherited, and for a stranger any
+// object, needs a file that points at it and that the caller could fetch. The server's
+// admin, who could read it from the fork's source, needs none.
+func (c *call) hidden(view *access.View, found []lfs.Object) (map[manifest.Digest]bool, error) {
+	doubtful := slices.DeleteFunc(found, func(o lfs.Object) bool { return c.caller.Admin || !view.Stranger() && o.Repo == view.Repo })
+	if len(doubtful) == 0 {
+		return nil, nil
+	}
+	objects, err := view.ObjectsToFetch(c.ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer objects.Close()
+	hidden := map[manifest.Digest]bool{}
+	for _, o := range doubtful {
+		shown, err := c.node.Host.LFS().HasVisiblePointer(c.ctx, view.Snapshot, objects, lfs.Pointer{OID: o.OID, Size: o.Size})
+		if err != nil {
+			return nil, err
+		}
+		hidden[o.OID] = !shown
+	}
+	return hidden, nil
+}
