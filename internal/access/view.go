@@ -16,9 +16,10 @@ import (
 type View struct {
 	*snapshot.Snapshot
 
-	asked   repo.Name
-	finder  *visible.Finder
-	granted bool
+	asked    repo.Name
+	finder   *visible.Finder
+	granted  bool
+	signedIn bool
 }
 
 // Open returns a view that holds every change acknowledged before the call. The very snapshot
@@ -36,7 +37,7 @@ func (c Caller) Open(ctx context.Context, host *repo.Host, name repo.Name) (*Vie
 	if err != nil {
 		return nil, err
 	}
-	return &View{Snapshot: s, asked: name, finder: host.Visible(), granted: c.Has(Read, name)}, nil
+	return &View{Snapshot: s, asked: name, finder: host.Visible(), granted: c.Has(Read, name), signedIn: !c.Anonymous()}, nil
 }
 
 // MayRead reports whether c may know of a repository. s is nil if that cannot be read.
@@ -46,6 +47,9 @@ func (c Caller) MayRead(name repo.Name, s *snapshot.Snapshot) bool {
 
 // Stranger reports whether the caller may read the repository only because it is public.
 func (v *View) Stranger() bool { return !v.granted }
+
+// Anonymous reports whether the caller came without a credential.
+func (v *View) Anonymous() bool { return !v.signedIn }
 
 // Advance returns the same caller's view of a later state of the repository.
 func (v *View) Advance(later *snapshot.Snapshot) (*View, error) {

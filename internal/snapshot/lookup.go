@@ -22,37 +22,6 @@ func (o *Objects) WithPrefix(digits string) iter.Seq[object.ID] {
 	}
 }
 
-// Count is how many objects the packs hold, with each copy counted.
-func (o *Objects) Count() (count int) {
-	for _, index := range o.indexes {
-		count += index.Len()
-	}
-	return count
-}
-
-// Number returns an object's number, which is below Count and the same for any Objects of
-// the same packs. It returns false if no pack holds the object.
-func (o *Objects) Number(id object.ID) (int, bool) {
-	before := 0
-	for _, index := range o.indexes {
-		if row, ok := index.Row(id); ok {
-			return before + row, true
-		}
-		before += index.Len()
-	}
-	return 0, false
-}
-
-// Numbered returns the id and the type of the object that has a number.
-func (o *Objects) Numbered(number int) (object.ID, object.Type) {
-	position := 0
-	for number >= o.indexes[position].Len() {
-		number -= o.indexes[position].Len()
-		position++
-	}
-	return o.indexes[position].At(number)
-}
-
 // Holding yields the packs that hold an object.
 func (o *Objects) Holding(id object.ID) iter.Seq[manifest.Pack] {
 	return func(yield func(manifest.Pack) bool) {

@@ -19,8 +19,6 @@ type Objects struct {
 	packs   []manifest.Pack
 	indexes []*pack.Index
 	open    []*blobs.OpenPack
-	// bases is nil until KeepBases is called, and then has a cache for each pack.
-	bases []*pack.BaseCache
 }
 
 // Objects returns the snapshot's objects.
@@ -76,23 +74,11 @@ func (o *Objects) readFrom(ctx context.Context, i int, id object.ID, limit int64
 	if err != nil {
 		return object.Object{}, err
 	}
-	var bases *pack.BaseCache
-	if o.bases != nil {
-		bases = o.bases[i]
-	}
-	found, _, err := p.ReadWith(bases, id, limit)
+	found, _, err := p.Read(id, limit)
 	if err != nil && !errors.Is(err, pack.ErrDeclined) {
 		err = o.damaged(i, id, err)
 	}
 	return found, err
-}
-
-// KeepBases spends memory on speed for a long walk: until the packs are closed, the
-// bases of the deltas that were read last are kept.
-func (o *Objects) KeepBases() {
-	for len(o.bases) < len(o.packs) {
-		o.bases = append(o.bases, pack.NewBaseCache())
-	}
 }
 
 // damaged keeps err out of the chain, where it would pass for a fault in a push.
@@ -149,5 +135,4 @@ func (o *Objects) Close() {
 		}
 	}
 	clear(o.open)
-	o.bases = nil
 }

@@ -26,7 +26,7 @@ func (s *Service) Archive(ctx context.Context, c Conversation) error {
 	if archive.Revision != "" {
 		id, err := s.resolve(ctx, view, archive.Revision)
 		if err != nil {
-			return tellFault(ctx, c.Out, err)
+			return tellFault(ctx, c.Out, orAskForToken(view, err))
 		}
 		archive.Revision = id.String()
 	}

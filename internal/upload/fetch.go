@@ -28,7 +28,7 @@ func (s *Service) fetch(ctx context.Context, view *access.View, fetch *protocol.
 	if fetch.SidebandAll {
 		out.pulse = keepalive.Start(w, s.KeepAlive, pktline.Progress.Append(nil, nil))
 	}
-	err := s.narrow(ctx, view, fetch)
+	err := orAskForToken(view, s.narrow(ctx, view, fetch))
 	if err == nil {
 		err = s.Responses.Serve(ctx, responseKey(view, fetch), out, func(ctx context.Context, w cache.Output) error {
 			if err := catchUp(ctx, view, fetch, w); !errors.Is(err, pack.ErrDeclined) {

@@ -5,6 +5,7 @@ package upload
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -89,6 +90,15 @@ func tellFault(ctx context.Context, w io.Writer, err error) error {
 		return err
 	}
 	_, err = w.Write(protocol.ErrorLine(request.Cite(request.Advise(err).Error())))
+	return err
+}
+
+// orAskForToken turns the error for an object that was not found into a request for a token, if
+// the client sent none. A grant might show the object, and git sends its token only when asked.
+func orAskForToken(view *access.View, err error) error {
+	if view.Anonymous() && (errors.Is(err, errNotOurs) || errors.Is(err, contents.ErrNoRevision)) {
+		return fmt.Errorf("%w: %s", access.ErrUnauthenticated, err.Error())
+	}
 	return err
 }
 

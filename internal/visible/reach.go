@@ -104,18 +104,21 @@ func (o *Objects) search(ctx context.Context, w *walk, s state, id object.ID) (b
 		return false, nil
 	}
 	t, _ := s.objects.Type(id)
+	if o.readers[w] == nil {
+		o.readers[w] = s.objects.NewWalker()
+	}
+	reader := o.readers[w]
 	var err error
 	more := true
 	goesOn := func() bool { return err == nil && more && !w.reached.has(number) }
 	for goesOn() && o.steps < stepsWithoutSlot {
 		o.steps++
-		more, err = w.step(ctx, s, t)
+		more, err = w.step(ctx, s.objects, reader, t)
 	}
 	if goesOn() && w.mayReach(t) {
 		err = o.finder.git.Queries.Do(ctx, func() error {
-			s.objects.KeepBases()
 			for goesOn() {
-				more, err = w.step(ctx, s, t)
+				more, err = w.step(ctx, s.objects, reader, t)
 			}
 			return err
 		})

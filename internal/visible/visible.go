@@ -63,6 +63,8 @@ type Objects struct {
 	finder   *Finder
 	snapshot *snapshot.Snapshot
 	audience Audience
+	// readers has one for each walk, because a reader leaves out the links that it has read before.
+	readers map[*walk]*snapshot.Walker
 	// steps counts the objects that were read for walks.
 	steps int
 	// oldest is set once a fork's oldest retained state has been opened.
@@ -77,11 +79,14 @@ func (f *Finder) Objects(ctx context.Context, s *snapshot.Snapshot, audience Aud
 	if err != nil {
 		return nil, err
 	}
-	return &Objects{Unchecked: all, finder: f, snapshot: s, audience: audience}, nil
+	return &Objects{Unchecked: all, finder: f, snapshot: s, audience: audience, readers: map[*walk]*snapshot.Walker{}}, nil
 }
 
 // Close lets the cache evict the packs that were read.
 func (o *Objects) Close() {
+	for _, reader := range o.readers {
+		reader.Close()
+	}
 	o.Unchecked.Close()
 	if o.oldest != nil {
 		o.oldest.objects.Close()

@@ -2,7 +2,6 @@ package visible
 
 import (
 	"context"
-	"math"
 	"sync/atomic"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
@@ -18,8 +17,10 @@ type walk struct {
 
 	// lock guards the queues, which hold the objects that were reached and not yet read.
 	// It is a channel so that a request can stop waiting for it.
-	lock                         chan struct{}
-	commitsAndTags, roots, trees []uint32
+	lock           chan struct{}
+	commitsAndTags []uint32
+	// roots are the trees that commits, tags and refs name, and trees those within other trees.
+	roots, trees []uint32
 	// historyDone says that no commit or tag is left to read, and allDone that nothing is.
 	historyDone, allDone atomic.Bool
 }
@@ -67,7 +68,7 @@ func (w *walk) follow(objects *snapshot.Objects, link object.Link, trees *[]uint
 
 // step reads one object on the way to one of the wanted type. It returns false if there is
 // none left. After an error the walk is as it was, or further.
-func (w *walk) step(ctx context.Context, s state, wanted object.Type) (more bool, err error) {
+func (w *walk) step(ctx context.Context, objects *snapshot.Objects, reader *snapshot.Walker, wanted object.Type) (more bool, err error) {
 	if err := ctx.Err(); err != nil || !w.mayReach(wanted) {
 		return false, err
 	}
@@ -83,7 +84,12 @@ func (w *walk) step(ctx context.Context, s state, wanted object.Type) (more bool
 		w.allDone.Store(len(w.roots)+len(w.trees) == 0)
 		return false, nil
 	}
-	if err := w.read(ctx, s, int((*queue)[0])); err != nil {
+	trees := &w.trees
+	if queue == &w.commitsAndTags {
+		trees = &w.roots
+	}
+	err = reader.Links(ctx, int((*queue)[0]), func(link object.Link) { w.follow(objects, link, trees) })
+	if err != nil {
 		return false, err
 	}
 	*queue = (*queue)[1:]
@@ -102,25 +108,6 @@ func (w *walk) queueFor(wanted object.Type) *[]uint32 {
 		return &w.roots
 	}
 	return &w.commitsAndTags
-}
-
-func (w *walk) read(ctx context.Context, s state, number int) error {
-	id, t := s.objects.Numbered(number)
-	o, _, err := s.objects.Read(ctx, id, math.MaxInt32)
-	if err != nil {
-		return err
-	}
-	trees := &w.roots
-	if t == object.Tree {
-		trees = &w.trees
-	}
-	for link, err := range s.Format.Links(o) {
-		if err != nil {
-			return err
-		}
-		w.follow(s.objects, link, trees)
-	}
-	return nil
 }
 
 // bitset is a set of numbers. It is safe for concurrent use.

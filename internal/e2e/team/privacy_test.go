@@ -24,7 +24,10 @@ func (p project) finds(revision string) bool {
 	return p.API(http.MethodGet, "/repos/"+p.Name+"/commits/"+revision, "").Status == http.StatusOK
 }
 
-func (p project) fetches(id string) bool { return p.Fetch("want "+id, "done").Err == "" }
+func (p project) fetches(id string) bool {
+	answer := p.Do(p.Request(harness.UploadPack, 2, harness.Packets(p.CommandLines("fetch", "want "+id, "done")...)))
+	return strings.Contains(string(answer.Body), "PACK")
+}
 
 func (p project) fork() project {
 	fork := p
@@ -65,6 +68,9 @@ func TestWhatIsForcedAwayIsHiddenAtOnceAndOnlyARacingFetchGetsIt(t *testing.T) {
 	}
 	if reader := p.as("ana", "read"); !reader.finds(whilePrivate) || !reader.fetches(whilePublic) {
 		t.Error("a reader with a grant is not shown all that the repository holds")
+	}
+	for _, version := range []int{0, 2} { // Git has the token, and sends it only when it is asked to.
+		harness.NewGit(t, version).Init(object.SHA1).Run("fetch", p.GitURL(), whilePrivate)
 	}
 	p.push(whilePrivate + ":refs/heads/back")
 	if !stranger.finds(whilePrivate[:7]) {

@@ -75,7 +75,7 @@ func TestAPublicRepositoryShowsStrangersOnlyWhatItsRefsReach(t *testing.T) {
 	url, stranger := p.URL+"/"+p.Name, harness.NewGit(t, 2).Init(object.SHA1)
 	stranger.Fails("fetch", p.URL+"/"+source.Name)
 	stranger.Run("fetch", url, "main")
-	p.says(stranger.Fails("fetch", url, secret), "not our ref")
+	p.says(stranger.Fails("fetch", url, secret), "could not read Username")
 	stranger.Fails("push", url, "FETCH_HEAD:refs/heads/other")
 	p.with(source.as("bob", "admin").Token).isRefused("bob has no write access", "main")
 	if log := p.WithToken("").API(http.MethodGet, "/repos/"+p.Name+"/log", ""); log.Status != http.StatusOK || strings.Contains(string(log.Body), "127.0.0.1") {

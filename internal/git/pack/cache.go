@@ -8,9 +8,9 @@ const (
 	cachedOverhead = 160
 )
 
-// BaseCache keeps the objects last built, by offset, for the deltas on them.
+// baseCache keeps the objects last built, by offset, for the deltas on them.
 // It holds at most baseCacheSize bytes, or one object. A nil cache keeps nothing.
-type BaseCache struct {
+type baseCache struct {
 	byOffset map[int64]*list.Element
 	recent   list.List // of cachedBase, the last used first
 	size     int
@@ -21,12 +21,11 @@ type cachedBase struct {
 	data   []byte
 }
 
-// NewBaseCache returns an empty cache, which serves one goroutine.
-func NewBaseCache() *BaseCache {
-	return &BaseCache{byOffset: map[int64]*list.Element{}}
+func newBaseCache() *baseCache {
+	return &baseCache{byOffset: map[int64]*list.Element{}}
 }
 
-func (c *BaseCache) get(offset int64) ([]byte, bool) {
+func (c *baseCache) get(offset int64) ([]byte, bool) {
 	if c == nil {
 		return nil, false
 	}
@@ -39,7 +38,7 @@ func (c *BaseCache) get(offset int64) ([]byte, bool) {
 }
 
 // add keeps an object that get did not find.
-func (c *BaseCache) add(offset int64, data []byte) {
+func (c *baseCache) add(offset int64, data []byte) {
 	if c == nil {
 		return
 	}

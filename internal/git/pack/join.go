@@ -80,7 +80,7 @@ func planJoin(f object.Format, packs []Pack) (*joiner, error) {
 func (j *joiner) add(p Pack, places []uint32) error {
 	r := newReader(p)
 	defer r.release()
-	r.bases = NewBaseCache()
+	r.bases = newBaseCache()
 	entries, err := r.survey(func(row int) bool { return j.rows[places[row]].offset == 0 })
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ func (p Pack) DistinctLinks(yield func(from object.ID, link object.Link) error) 
 func (p Pack) eachParsed(visit func(object.Object) error) error {
 	r := newReader(p)
 	defer r.release()
-	r.bases = NewBaseCache()
+	r.bases = newBaseCache()
 	entries, err := r.survey(func(row int) bool { return p.Index.typeAt(row) != object.Blob })
 	if err != nil {
 		return err

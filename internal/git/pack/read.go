@@ -19,18 +19,12 @@ type Pack struct {
 // it. It fails with ErrDeclined if the object, or one that it is built from, has
 // more than limit bytes.
 func (p Pack) Read(id object.ID, limit int64) (object.Object, bool, error) {
-	return p.ReadWith(nil, id, limit)
-}
-
-// ReadWith is Read for one who reads many objects. bases serves this pack only, and may be nil.
-func (p Pack) ReadWith(bases *BaseCache, id object.ID, limit int64) (object.Object, bool, error) {
 	row, ok := p.Index.find(id)
 	if !ok {
 		return object.Object{}, false, nil
 	}
 	r := newReader(p)
 	defer r.release()
-	r.bases = bases
 	o, err := r.object(row, func(size int64) error {
 		if size > limit {
 			return fmt.Errorf("%w: reading object %s takes more than %s", ErrDeclined, id, inUnits(limit))
@@ -45,7 +39,7 @@ type reader struct {
 	Pack
 	in    *cursor
 	z     *inflater
-	bases *BaseCache // nil keeps nothing
+	bases *baseCache // nil keeps nothing
 }
 
 func newReader(p Pack) *reader {

@@ -124,7 +124,7 @@ func TestHugeTreeSentAsDelta(t *testing.T) {
 
 func TestBaseCacheDropsTheLeastRecentlyUsed(t *testing.T) {
 	third := make([]byte, baseCacheSize/3-cachedOverhead)
-	c := NewBaseCache()
+	c := newBaseCache()
 	held := func() string {
 		var letters strings.Builder
 		for offset := 'a'; offset <= 'e'; offset++ {

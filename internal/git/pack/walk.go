@@ -8,16 +8,20 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 )
 
-// Walker reads many commits, trees and tags of a pack that was just indexed, in any order.
-// Unlike Pack.ReadWith, it does not hash them again, which would take most of the time.
+// Walker reads many commits, trees and tags of a pack that was just indexed or verified, in any
+// order. Unlike Pack.Read, it does not hash them again, which would take most of the time.
 // It serves one goroutine, which closes it.
-type Walker struct{ reader *reader }
+type Walker struct {
+	reader *reader
+	// linker is nil until a tree's links are read.
+	linker *linker
+}
 
 // NewWalker returns a Walker for the pack.
 func (p Pack) NewWalker() *Walker {
 	r := newReader(p)
-	r.bases = NewBaseCache()
-	return &Walker{r}
+	r.bases = newBaseCache()
+	return &Walker{reader: r}
 }
 
 // Read returns the object in a row of the index.
@@ -26,6 +30,27 @@ func (w *Walker) Read(row int) (object.Object, error) {
 	t := index.typeAt(row)
 	data, err := w.reader.content(index.offsetAt(row), func(size int64) error { return checkFixedSize(kind(t), size) })
 	return object.Object{ID: object.ID(index.idAt(row)), Type: t, Data: data}, err
+}
+
+// DistinctLinks calls visit for the links of the object in a row. It leaves out most of those
+// that it has visited for another tree.
+func (w *Walker) DistinctLinks(row int, visit func(object.Link)) error {
+	o, err := w.Read(row)
+	if err != nil {
+		return err
+	}
+	yield := func(_ object.ID, link object.Link) error {
+		visit(link)
+		return nil
+	}
+	if o.Type != object.Tree {
+		return (&linker{format: w.reader.Index.format, yield: yield}).visit(o)
+	}
+	if w.linker == nil {
+		w.linker = newLinker(w.reader.Index, yield, true)
+	}
+	w.linker.yield = yield
+	return w.linker.visit(o)
 }
 
 // Close frees the Walker's buffers.
