@@ -129,7 +129,7 @@ func TestWithoutADiskOnlyTwoProducersOfACallerWaitLongForTheirReaders(t *testing
 	synctest.Test(t, func(t *testing.T) {
 		responses := cache.NewResponses(withoutScratch(t, t.TempDir()), 4<<20)
 		defer responses.Close()
-		for range 2 { // The second round shows that the first gave its places back.
+		for range 2 { // The second round shows that the first gave its slots back.
 			var running, tooSlow atomic.Int32
 			var clients sync.WaitGroup
 			ready := make(chan struct{})

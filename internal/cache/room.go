@@ -9,7 +9,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/share"
 )
 
-// inFlight is the size of the files that the bound of kept responses does not cover.
+// inFlight counts the disk bytes of responses in progress, which the cache size limit does not
+// cover.
 type inFlight struct {
 	mu       sync.Mutex
 	total    int64
@@ -26,8 +27,9 @@ func (f *inFlight) add(c share.Caller, size int64) {
 	}
 }
 
-// admits leaves half of the space to the store. c's own files count twice, so that it
-// leaves room for those of others.
+// admits reports whether c may write more. All responses together may use half of the
+// available space, which leaves the rest to the store. c's bytes count twice, so one caller
+// may use a third.
 func (f *inFlight) admits(c share.Caller, free int64) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -18,54 +18,57 @@ const (
 	readSize = 256 << 10
 	// checkEvery is how often a file is compared with the free space.
 	checkEvery = 4 << 20
-	// A producer that relays holds on to its process. Only so many wait for their
-	// readers without end, and the others for this long in all.
-	maxPatient = 4
-	patience   = 10 * time.Second
+	// A stream that cannot be buffered on disk keeps its git process busy while it waits for its
+	// readers. At most maxSlowStreams may wait indefinitely. Any other fails after waiting for
+	// maxReaderWait in total.
+	maxSlowStreams = 4
+	maxReaderWait  = 10 * time.Second
 )
 
 // ErrTooSlow ends a response that could be neither stored nor sent.
 var ErrTooSlow = errors.New("the server has no disk space to hold this answer for a slow reader: try again later")
 
-// commons is what all streams share.
-type commons struct {
-	disk     *Disk
-	inFlight inFlight
-	patient  *share.Pool
+// streamResources is what all streams share.
+type streamResources struct {
+	disk            *Disk
+	inFlight        inFlight
+	slowReaderSlots *share.Pool
 }
 
-func newCommons(disk *Disk) *commons {
-	return &commons{disk: disk, inFlight: inFlight{byCaller: map[share.Caller]int64{}}, patient: share.NewPool("slow readers", maxPatient)}
+func newStreamResources(disk *Disk) *streamResources {
+	return &streamResources{disk: disk, inFlight: inFlight{byCaller: map[share.Caller]int64{}}, slowReaderSlots: share.NewPool("slow readers", maxSlowStreams)}
 }
 
 // stream is bytes that one producer appends and any number of readers follow.
 // They lie in head, then in file, and then, only if the disk is short, pass through
 // relay one write at a time.
 type stream struct {
-	*commons
+	*streamResources
 	stop context.CancelFunc
-	// payer is whose shares the stream counts against. It is settled before the first write.
+	// payer is the caller whose shares the stream counts against. It is set before the first
+	// write.
 	payer share.Caller
-	// These are the producer's alone. endPatience is nil unless it is among the patient.
-	endPatience func()
-	waited      time.Duration
+	// Only the producer uses these. releaseSlowSlot is nil unless the stream holds one of
+	// slowReaderSlots.
+	releaseSlowSlot func()
+	waited          time.Duration
 
-	mu      sync.Mutex
-	changed sync.Cond
-	readers map[*reader]struct{}
-	turn    *turn // Nil unless the producer waits for a slot.
-	head    []byte
-	file    *os.File
-	spilled int64
-	relay   []byte
-	size    int64
+	mu          sync.Mutex
+	changed     sync.Cond
+	readers     map[*reader]struct{}
+	slotRequest *slotRequest // Nil unless the producer waits for a slot.
+	head        []byte
+	file        *os.File
+	spilled     int64
+	relay       []byte
+	size        int64
 	// retired streams take no new readers, and close their file after the last.
 	retired, done bool
 	err           error
 }
 
-func newStream(c *commons, payer share.Caller, stop context.CancelFunc) *stream {
-	s := &stream{commons: c, payer: payer, stop: stop, readers: map[*reader]struct{}{}}
+func newStream(c *streamResources, payer share.Caller, stop context.CancelFunc) *stream {
+	s := &stream{streamResources: c, payer: payer, stop: stop, readers: map[*reader]struct{}{}}
 	s.changed.L = &s.mu
 	return s
 }
@@ -112,13 +115,13 @@ func (s *stream) spill(p []byte) (ok bool) {
 }
 
 func (s *stream) awaitReaders() {
-	if s.endPatience == nil {
-		s.endPatience, _ = s.patient.Take(s.payer) // It stays nil if there is no place.
+	if s.releaseSlowSlot == nil {
+		s.releaseSlowSlot, _ = s.slowReaderSlots.Take(s.payer) // It stays nil if no slot is available.
 	}
-	if s.endPatience == nil {
+	if s.releaseSlowSlot == nil {
 		began := time.Now()
 		defer func() { s.waited += time.Since(began) }()
-		defer time.AfterFunc(patience-s.waited, s.giveUp).Stop()
+		defer time.AfterFunc(maxReaderWait-s.waited, s.giveUp).Stop()
 	}
 	for s.err == nil && s.hasReaderBehind() {
 		s.changed.Wait()
@@ -148,8 +151,8 @@ func (s *stream) hasReaderBehind() bool {
 func (s *stream) finish(err error) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.endPatience != nil {
-		s.endPatience()
+	if s.releaseSlowSlot != nil {
+		s.releaseSlowSlot()
 	}
 	s.done, s.err, s.retired = true, cmp.Or(s.err, err), s.retired || err != nil
 	s.settle()

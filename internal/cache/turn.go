@@ -11,13 +11,14 @@ type Output struct{ stream *stream }
 
 func (o Output) Write(p []byte) (int, error) { return o.stream.Write(p) }
 
-// turn is a producer's wish for a slot of a gate.
-type turn struct {
+// slotRequest is a producer's pending request for a slot of a gate.
+type slotRequest struct {
 	gate *share.Gate
 	// wanted ends when the producer has a slot, or has been stopped.
 	wanted context.Context
 	slots  chan slot
-	// asking has the callers that wait in the gate for it. The stream's mutex guards it.
+	// asking has the callers that are queued in the gate for this request. The stream's mutex
+	// guards it.
 	asking map[share.Caller]bool
 }
 
@@ -26,72 +27,73 @@ type slot struct {
 	leave  func()
 }
 
-// InTurn calls work with a slot of gate, and must come before the first Write. Each
-// caller among the readers waits in the gate for itself, and the first whose turn comes
-// lends its slot. So a refusal goes only to the reader that it is about, and nobody
-// waits in another's line.
-func (o Output) InTurn(ctx context.Context, gate *share.Gate, work func() error) error {
-	lent, err := o.stream.awaitSlot(ctx, gate)
+// WithSlot calls work with a slot of gate, and must come before the first Write. Callers that
+// want the same response each wait in their own queue, and work runs on the slot of whichever
+// is admitted first. So a caller that is over its share neither fails nor delays the other
+// callers.
+func (o Output) WithSlot(ctx context.Context, gate *share.Gate, work func() error) error {
+	granted, err := o.stream.awaitSlot(ctx, gate)
 	if err != nil {
 		return err
 	}
-	defer lent.leave()
+	defer granted.leave()
 	return work()
 }
 
-func (s *stream) awaitSlot(ctx context.Context, gate *share.Gate) (lent slot, err error) {
+func (s *stream) awaitSlot(ctx context.Context, gate *share.Gate) (granted slot, err error) {
 	wanted, stopWanting := context.WithCancel(ctx)
-	t := &turn{gate: gate, wanted: wanted, slots: make(chan slot), asking: map[share.Caller]bool{}}
+	request := &slotRequest{gate: gate, wanted: wanted, slots: make(chan slot), asking: map[share.Caller]bool{}}
 	s.mu.Lock()
-	s.turn = t
+	s.slotRequest = request
 	s.changed.Broadcast()
 	s.mu.Unlock()
 
 	select {
-	case lent = <-t.slots:
+	case granted = <-request.slots:
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.turn, s.payer = nil, lent.caller
+	s.slotRequest, s.payer = nil, granted.caller
 	stopWanting()
-	return lent, err
+	return granted, err
 }
 
 // await returns when something may have changed. If the producer wants a slot, the
 // reader spends that time in the gate, unless another reader of its caller does.
 func (r *reader) await(ctx context.Context) error {
-	t := r.turn
-	if t == nil || t.asking[r.caller] {
+	request := r.slotRequest
+	if request == nil || request.asking[r.caller] {
 		r.changed.Wait()
 		return nil
 	}
-	t.asking[r.caller] = true
+	request.asking[r.caller] = true
 	r.mu.Unlock()
-	err := t.ask(ctx, r.caller)
+	err := request.ask(ctx, r.caller)
 	r.mu.Lock()
 	if err != nil {
-		delete(t.asking, r.caller)
+		delete(request.asking, r.caller)
 		r.changed.Broadcast()
 	}
 	return err
 }
 
-// ask returns nil once the producer needs no more asking.
-func (t *turn) ask(ctx context.Context, caller share.Caller) error {
+// ask queues caller for a slot, and hands the slot to the producer. It returns nil once the
+// producer has a slot or has stopped.
+func (request *slotRequest) ask(ctx context.Context, caller share.Caller) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(t.wanted, cancel)()
-	leave, err := t.gate.Enter(ctx)
-	if err != nil && t.wanted.Err() == nil {
+	defer context.AfterFunc(request.wanted, cancel)()
+	leave, err := request.gate.Enter(ctx)
+	if err != nil && request.wanted.Err() == nil {
 		return err
 	}
 	if err == nil {
 		select {
-		case t.slots <- slot{caller, leave}:
-		case <-t.wanted.Done():
+		case request.slots <- slot{caller, leave}:
+		case <-request.wanted.Done():
 			leave()
 		}
 	}

@@ -44,7 +44,7 @@ func (g gated) ask(user string) (outcome <-chan error, hangUp func()) {
 	go func() {
 		c := &client{}
 		err := g.responses.Serve(ctx, cache.Key{}, c, func(ctx context.Context, w cache.Output) error {
-			return w.InTurn(ctx, g.gate, func() error {
+			return w.WithSlot(ctx, g.gate, func() error {
 				_, err := io.WriteString(w, "answer")
 				return err
 			})

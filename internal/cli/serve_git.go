@@ -18,10 +18,10 @@ type gitOptions struct {
 }
 
 func (o *gitOptions) addFlags(flags *pflag.FlagSet) {
-	defaults := stock.DefaultBounds()
+	defaults := stock.DefaultLimits()
 	o.memory, o.stall = units.Size(defaults.Memory), units.Duration(defaults.Stall)
-	flags.Var(&o.memory, "git-memory", "what a git process may allocate for a small repository's packs; a diff gets a quarter")
-	flags.Var(&o.stall, "git-stall-timeout", "stop a git process that is silent for this long over a small repository's diff; packing gets ten times that")
+	flags.Var(&o.memory, "git-memory", "base memory limit per git process; packing gets more for each core and object, and a diff gets a quarter")
+	flags.Var(&o.stall, "git-stall-timeout", "base time that git may run without output; grows with repository size, and is ten times as long for packing")
 }
 
 // find checks upper bounds too, since the limits of a process are multiples of these.
@@ -36,6 +36,6 @@ func (o *gitOptions) find(ctx context.Context) (*stock.Git, error) {
 	if err != nil {
 		return nil, err
 	}
-	git.Bounds = stock.Bounds{Memory: int64(o.memory), Stall: time.Duration(o.stall)}
+	git.Limits = stock.Limits{Memory: int64(o.memory), Stall: time.Duration(o.stall)}
 	return git, nil
 }

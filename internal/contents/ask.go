@@ -34,7 +34,7 @@ func (r *Reader) ask(ctx context.Context, q question, w io.Writer) error {
 	return r.service.Responses.Serve(ctx, key, unflushed{w}, func(ctx context.Context, w cache.Output) error {
 		held := &lagging{w: w}
 		out := &stock.Bounded{W: held, Limit: max(q.size, stock.MaxAnswer(r.Size()))}
-		if err := w.InTurn(ctx, r.service.Git.Queries, func() error { return r.run(ctx, q.Query, tags, out) }); err != nil {
+		if err := w.WithSlot(ctx, r.service.Git.Queries, func() error { return r.run(ctx, q.Query, tags, out) }); err != nil {
 			return err
 		}
 		return held.catchUp()

@@ -9,9 +9,9 @@ import (
 // longCommands is far below git's http.postBuffer, which commands must fill to be sent early.
 const longCommands = 64 << 10
 
-// Impatient is an answer's writer whose transport soon drops a silent client, unless it
-// is told to expect the silence.
-type Impatient interface {
+// IdleTimeoutExtender is a response writer whose transport drops idle clients.
+// ExpectSilence(true) extends the idle timeout, and ExpectSilence(false) restores it.
+type IdleTimeoutExtender interface {
 	ExpectSilence(expected bool)
 }
 
@@ -22,7 +22,7 @@ type Impatient interface {
 // While it waits, a push holds only its commands, which count against its caller's share.
 type commandReader struct {
 	*share.Reader
-	transport Impatient // Nil if it is patient anyway.
+	transport IdleTimeoutExtender // Nil if the transport has no idle timeout to extend.
 	read      int
 }
 

@@ -84,7 +84,7 @@ func (s *Service) receive(ctx context.Context, name repo.Name, caller access.Cal
 	input := s.buffer(body)
 	defer s.recycle(input)
 	commands := &commandReader{Reader: s.Memory.Reader(share.CallerOf(ctx), input)}
-	commands.transport, _ = w.(Impatient)
+	commands.transport, _ = w.(IdleTimeoutExtender)
 	defer commands.Close()
 	request, err := s.readCommands(commands)
 	if err == nil && request.HasPack() {

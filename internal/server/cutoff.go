@@ -9,10 +9,10 @@ import (
 	"time"
 )
 
-// unframed makes sure that an answer in HTTP/1.0 cannot look whole when it is not.
-// That is how nginx asks by default. There are no chunks in it, so a connection that
-// closes is how an answer ends, and only one that breaks shows an error.
-type unframed struct {
+// truncationGuard lets clients detect a truncated HTTP/1.0 response. nginx uses HTTP/1.0 by
+// default. Without a length, such a response ends when the connection closes, so truncation
+// must be signalled by a TCP reset.
+type truncationGuard struct {
 	sockets sync.Map // Its keys are the sockets of the answers that are under way.
 }
 
@@ -37,26 +37,27 @@ func withSocket(ctx context.Context, conn net.Conn) context.Context {
 	return ctx
 }
 
-// resetOnClose holds even if this process is killed.
+// resetOnClose makes closing send a TCP reset, even if this process is killed.
 func (s socket) resetOnClose() { _ = s.SetLinger(0) }
 
-func (s socket) closeInOrder() { _ = s.SetLinger(-1) }
+func (s socket) closeGracefully() { _ = s.SetLinger(-1) }
 
 // badRecord is 32 bytes of TLS application data that cannot be decrypted.
 const badRecord = "\x17\x03\x03\x00\x20" + "this answer is cut off, not done"
 
-// breakOff needs more than a reset under TLS, where nginx takes that for an orderly end too.
-func (s socket) breakOff() {
+// abort closes the connection so that the client sees an error. Under TLS nginx treats a reset
+// as EOF, so abort sends an invalid TLS record instead.
+func (s socket) abort() {
 	if s.encrypted {
 		_ = s.SetWriteDeadline(time.Now().Add(time.Second))
 		if _, err := s.Write([]byte(badRecord)); err == nil {
-			s.closeInOrder() // A reset could overtake the record.
+			s.closeGracefully() // A reset could overtake the record.
 		}
 	}
 	_ = s.Close()
 }
 
-func (u *unframed) guard(next http.Handler) http.Handler {
+func (g *truncationGuard) wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s, ok := r.Context().Value(socketKey{}).(socket)
 		if !ok || r.ProtoAtLeast(1, 1) {
@@ -64,14 +65,14 @@ func (u *unframed) guard(next http.Handler) http.Handler {
 			return
 		}
 		s.resetOnClose()
-		u.sockets.Store(s, nil)
-		defer u.sockets.Delete(s)
+		g.sockets.Store(s, nil)
+		defer g.sockets.Delete(s)
 		whole := false
 		defer func() { // A handler cuts its answer off with a panic.
 			if whole {
-				s.closeInOrder()
+				s.closeGracefully()
 			} else {
-				s.breakOff()
+				s.abort()
 			}
 		}()
 		next.ServeHTTP(w, r)
@@ -79,11 +80,11 @@ func (u *unframed) guard(next http.Handler) http.Handler {
 	})
 }
 
-// breakOff ends the answers that are under way.
-func (u *unframed) breakOff() {
+// abort aborts the responses in progress.
+func (g *truncationGuard) abort() {
 	var all sync.WaitGroup
-	for s := range u.sockets.Range {
-		all.Go(s.(socket).breakOff)
+	for s := range g.sockets.Range {
+		all.Go(s.(socket).abort)
 	}
 	all.Wait()
 }

@@ -28,9 +28,9 @@ type RunOptions struct {
 
 // Run serves until ctx ends. Then /readyz fails, while all else goes on for the delay.
 func (s *Server) Run(ctx context.Context, listener net.Listener, o RunOptions) error {
-	var answers unframed
+	var guard truncationGuard
 	server := &http.Server{
-		Handler:           answers.guard(o.Proxies.forward(s)),
+		Handler:           guard.wrap(o.Proxies.forward(s)),
 		ConnContext:       withSocket,
 		ReadHeaderTimeout: s.stall,
 		IdleTimeout:       idleTimeout,
@@ -38,7 +38,7 @@ func (s *Server) Run(ctx context.Context, listener net.Listener, o RunOptions) e
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
 	cutOff := func() {
-		answers.breakOff()
+		guard.abort()
 		_ = server.Close() // Only the listener can fail to close.
 	}
 	defer s.running.Wait()

@@ -6,28 +6,29 @@ import (
 	"sync"
 )
 
-// Gate bounds how much work runs, and how much waits to. Both kinds of place are
-// shared out. A slot that comes free goes to the waiting caller that runs the least,
-// and among equals to each in turn. It is safe for concurrent use.
+// Gate limits how many jobs run and how many are queued. Each caller gets a fair share of both
+// the slots and the queue. A freed slot goes to the waiting caller with the fewest running
+// jobs, round-robin among equals. It is safe for concurrent use.
 type Gate struct {
 	what string
 
 	mu               sync.Mutex
-	running, waiting places
-	// lines has one for each caller that waits. The one that was served last is at the end.
-	lines []*line
+	running, waiting quota
+	// queues has an entry for each waiting caller. The caller served last is at the end.
+	queues []*callerQueue
 }
 
-// line is one caller's waiting work, oldest first. A turn is closed when it has a slot.
-type line struct {
-	caller Caller
-	turns  []chan struct{}
+// callerQueue is one caller's waiting jobs, oldest first. A job's channel is closed when the
+// job gets a slot.
+type callerQueue struct {
+	caller  Caller
+	waiters []chan struct{}
 }
 
-// NewGate returns a gate with that many places of each kind. what names, for a
-// refusal, the work that it lets in.
+// NewGate returns a gate that runs and queues at most the given numbers of jobs. what names
+// the jobs in error messages.
 func NewGate(what string, running, waiting int) *Gate {
-	return &Gate{what: what, running: newPlaces(running), waiting: newPlaces(waiting)}
+	return &Gate{what: what, running: newQuota(running), waiting: newQuota(waiting)}
 }
 
 // Load counts the work that is in the gate.
@@ -37,7 +38,7 @@ func (g *Gate) Load() (running, waiting int) {
 	return g.running.taken, g.waiting.taken
 }
 
-// Do calls work when the turn of ctx's caller comes.
+// Do calls work once ctx's caller has a slot.
 func (g *Gate) Do(ctx context.Context, work func() error) error {
 	leave, err := g.Enter(ctx)
 	if err != nil {
@@ -58,73 +59,73 @@ func (g *Gate) Check(ctx context.Context) error {
 	return g.waiting.check(c, g.what)
 }
 
-// Enter waits for a slot, and returns the function that gives it back. If there is no
-// place to wait in, it fails at once with ErrOverShare or ErrBusy.
+// Enter waits for a slot, and returns the function that releases it. If the caller may queue
+// no more jobs, it fails at once with ErrOverShare or ErrBusy.
 func (g *Gate) Enter(ctx context.Context) (leave func(), err error) {
 	return g.EnterAs(ctx, CallerOf(ctx))
 }
 
 // EnterAs is Enter for a caller that has made no request yet.
 func (g *Gate) EnterAs(ctx context.Context, c Caller) (leave func(), err error) {
-	turn, err := g.queue(c)
+	admitted, err := g.enqueue(c)
 	if err != nil {
 		return nil, err
 	}
 	leave = func() { g.leave(c) }
 	select {
-	case <-turn:
+	case <-admitted:
 		return leave, nil
 	case <-ctx.Done():
-		if !g.withdraw(c, turn) {
+		if !g.withdraw(c, admitted) {
 			leave()
 		}
 		return nil, ctx.Err()
 	}
 }
 
-func (g *Gate) queue(c Caller) (turn chan struct{}, err error) {
+func (g *Gate) enqueue(c Caller) (admitted chan struct{}, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	turn = make(chan struct{})
-	if g.running.admits(c) { // Then c has no line, or leave would have served it.
+	admitted = make(chan struct{})
+	if g.running.admits(c) { // Then c has no queue, or leave would have served it.
 		g.running.take(c)
-		close(turn)
-		return turn, nil
+		close(admitted)
+		return admitted, nil
 	}
 	if err := g.waiting.check(c, g.what); err != nil {
 		return nil, err
 	}
 	g.waiting.take(c)
-	l := g.lineOf(c)
-	if l == nil {
-		l = &line{caller: c}
-		g.lines = append(g.lines, l)
+	q := g.queueOf(c)
+	if q == nil {
+		q = &callerQueue{caller: c}
+		g.queues = append(g.queues, q)
 	}
-	l.turns = append(l.turns, turn)
-	return turn, nil
+	q.waiters = append(q.waiters, admitted)
+	return admitted, nil
 }
 
-func (g *Gate) lineOf(c Caller) *line {
-	for _, l := range g.lines {
-		if l.caller == c {
-			return l
+func (g *Gate) queueOf(c Caller) *callerQueue {
+	for _, q := range g.queues {
+		if q.caller == c {
+			return q
 		}
 	}
 	return nil
 }
 
-// withdraw reports false if the turn has come already.
-func (g *Gate) withdraw(c Caller, turn chan struct{}) bool {
+// withdraw removes a job from the queue. It reports false if the job already has a slot.
+func (g *Gate) withdraw(c Caller, admitted chan struct{}) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	l := g.lineOf(c)
-	if l == nil || !slices.Contains(l.turns, turn) {
+	q := g.queueOf(c)
+	if q == nil || !slices.Contains(q.waiters, admitted) {
 		return false
 	}
 	g.waiting.release(c)
-	l.turns = without(l.turns, turn)
-	if len(l.turns) == 0 {
-		g.lines = without(g.lines, l)
+	q.waiters = without(q.waiters, admitted)
+	if len(q.waiters) == 0 {
+		g.queues = without(g.queues, q)
 	}
 	return true
 }
@@ -133,23 +134,23 @@ func (g *Gate) leave(c Caller) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.running.release(c)
-	for l := g.next(); l != nil; l = g.next() {
-		g.waiting.release(l.caller)
-		g.running.take(l.caller)
-		close(l.turns[0])
-		l.turns = l.turns[1:]
-		g.lines = without(g.lines, l)
-		if len(l.turns) > 0 {
-			g.lines = append(g.lines, l)
+	for q := g.next(); q != nil; q = g.next() {
+		g.waiting.release(q.caller)
+		g.running.take(q.caller)
+		close(q.waiters[0])
+		q.waiters = q.waiters[1:]
+		g.queues = without(g.queues, q)
+		if len(q.waiters) > 0 {
+			g.queues = append(g.queues, q)
 		}
 	}
 }
 
-// next returns the line to serve, or nil if no caller that waits may have a slot.
-func (g *Gate) next() (best *line) {
-	for _, l := range g.lines {
-		if g.running.admits(l.caller) && (best == nil || g.running.held[l.caller] < g.running.held[best.caller]) {
-			best = l
+// next returns the queue to serve, or nil if no caller that waits may have a slot.
+func (g *Gate) next() (best *callerQueue) {
+	for _, q := range g.queues {
+		if g.running.admits(q.caller) && (best == nil || g.running.held[q.caller] < g.running.held[best.caller]) {
+			best = q
 		}
 	}
 	return best

@@ -2,59 +2,61 @@ package share
 
 import "io"
 
-// Part is the unit in which Memory is taken. The first of each request is free.
-const Part = 1 << 20
+// ChunkSize is the unit in which Memory is charged. The first chunk of each request is free.
+const ChunkSize = 1 << 20
 
-// Memory is the room for requests that are held whole, where a little gzip can take a lot.
-type Memory struct{ parts *Pool }
+// Memory is the budget for requests that are buffered in full. A small gzipped body can expand
+// greatly.
+type Memory struct{ chunks *Pool }
 
-// NewMemory returns room in which a caller that is alone can hold size bytes.
+// NewMemory returns a budget of which a lone caller can hold size bytes.
 func NewMemory(size int64) Memory {
-	return Memory{NewPool("large requests", 2*int(max(1, size/Part)))}
+	return Memory{NewPool("large requests", 2*int(max(1, size/ChunkSize)))}
 }
 
-// Reader takes room for all that is read through it, until it is closed.
+// Reader charges the budget for all that is read through it, until it is closed.
 type Reader struct {
 	r        io.Reader
-	parts    *Pool
+	chunks   *Pool
 	caller   Caller
 	read     int64
 	releases []func()
 }
 
-// Reader returns a reader of r that fails with ErrOverShare or ErrBusy when c gets no more room.
+// Reader returns a reader of r that fails with ErrOverShare or ErrBusy when c may hold no more.
 func (m Memory) Reader(c Caller, r io.Reader) *Reader {
-	return &Reader{r: r, parts: m.parts, caller: c}
+	return &Reader{r: r, chunks: m.chunks, caller: c}
 }
 
 func (r *Reader) Read(p []byte) (int, error) {
-	n, err := r.r.Read(p[:min(len(p), Part)])
+	n, err := r.r.Read(p[:min(len(p), ChunkSize)])
 	r.read += int64(n)
-	if r.read > int64(1+len(r.releases))*Part {
-		if err := r.takePart(); err != nil {
+	if r.read > int64(1+len(r.releases))*ChunkSize {
+		if err := r.takeChunk(); err != nil {
 			return 0, err
 		}
 	}
 	return n, err
 }
 
-// Keep takes room for the first part too, as a request must that stays for long.
+// Keep charges a chunk even if the request is small enough to be free. Long-lived requests
+// must call it.
 func (r *Reader) Keep() error {
 	if len(r.releases) > 0 {
 		return nil
 	}
-	return r.takePart()
+	return r.takeChunk()
 }
 
-func (r *Reader) takePart() error {
-	release, err := r.parts.Take(r.caller)
+func (r *Reader) takeChunk() error {
+	release, err := r.chunks.Take(r.caller)
 	if err == nil {
 		r.releases = append(r.releases, release)
 	}
 	return err
 }
 
-// Close gives the room back.
+// Close releases all that was charged.
 func (r *Reader) Close() {
 	for _, release := range r.releases {
 		release()

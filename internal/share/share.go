@@ -1,8 +1,9 @@
-// Package share divides what a node has little of among its callers.
+// Package share divides a node's limited resources among its callers.
 //
-// There is one rule: a caller gets another place only while it holds fewer than are
-// free. So a caller that is alone gets half, k callers that all want more settle at
-// 1/(k+1) each, and the last place goes only to a caller that has none.
+// There is one rule: a caller gets another unit of a resource, such as a slot or a position in
+// a queue, only while it holds fewer than remain free. So a lone caller gets half, k callers
+// that all want more settle at 1/(k+1) each, and the last unit goes only to a caller that has
+// none.
 package share
 
 import (
@@ -22,10 +23,10 @@ var (
 
 // Caller has one share. It is a user, however many tokens and keys that user makes,
 // since only the server's admin can make one for another name. The zero Caller is
-// all strangers together.
+// all anonymous callers together.
 type Caller struct {
 	user, address string
-	// node marks the node's own work, which may take every place.
+	// node marks the node's own work, which may take every unit.
 	node bool
 }
 
@@ -44,25 +45,26 @@ func CallerOf(ctx context.Context) Caller {
 	return User(request.Notes().User)
 }
 
-// places counts who holds what. Its owner guards it.
-type places struct {
+// quota counts the units of one resource that each caller holds. Its owner must lock it.
+type quota struct {
 	size, taken int
 	held        map[Caller]int
 }
 
-func newPlaces(size int) places { return places{size: size, held: map[Caller]int{}} }
+func newQuota(size int) quota { return quota{size: size, held: map[Caller]int{}} }
 
-func (p *places) admits(c Caller) bool {
-	free := p.size - p.taken
-	return free > 0 && (c.node || p.held[c] < free)
+func (q *quota) admits(c Caller) bool {
+	free := q.size - q.taken
+	return free > 0 && (c.node || q.held[c] < free)
 }
 
-// check says why c gets no place, if it gets none. what names the things that take places.
-func (p *places) check(c Caller, what string) error {
+// check returns an error if c may not take another unit. what names the resource in that
+// error.
+func (q *quota) check(c Caller, what string) error {
 	switch {
-	case p.admits(c):
+	case q.admits(c):
 		return nil
-	case p.taken == p.size:
+	case q.taken == q.size:
 		return fmt.Errorf("%w: it has no room for more %s: try again shortly", ErrBusy, what)
 	case c.address != "":
 		return fmt.Errorf("%w: the address %s has used up its share of %s: try again shortly", ErrOverShare, c.address, what)
@@ -72,15 +74,15 @@ func (p *places) check(c Caller, what string) error {
 	return fmt.Errorf("%w: the user %s has used up their share of %s: try again shortly", ErrOverShare, c.user, what)
 }
 
-func (p *places) take(c Caller) {
-	p.taken++
-	p.held[c]++
+func (q *quota) take(c Caller) {
+	q.taken++
+	q.held[c]++
 }
 
-func (p *places) release(c Caller) {
-	p.taken--
-	p.held[c]--
-	if p.held[c] == 0 {
-		delete(p.held, c)
+func (q *quota) release(c Caller) {
+	q.taken--
+	q.held[c]--
+	if q.held[c] == 0 {
+		delete(q.held, c)
 	}
 }

@@ -25,7 +25,7 @@ func TestEachCallerGetsHalfOfWhatIsLeft(t *testing.T) {
 				continue
 			}
 			if got != want || !errors.Is(err, wantErr) {
-				t.Errorf("%v got %d places and then %q, want %d and %q", c, got, err, want, wantErr)
+				t.Errorf("%v got %d slots and then %q, want %d and %q", c, got, err, want, wantErr)
 			}
 			return
 		}
@@ -153,7 +153,7 @@ func TestWaitingPlacesAreSharedAndGivenBack(t *testing.T) {
 }
 
 func TestMemoryIsTakenAsARequestIsRead(t *testing.T) {
-	memory := share.NewMemory(4 * share.Part)
+	memory := share.NewMemory(4 * share.ChunkSize)
 	read := func(user string, size int, want error) *share.Reader {
 		t.Helper()
 		r := memory.Reader(share.User(user), strings.NewReader(strings.Repeat("x", size)))
@@ -162,10 +162,10 @@ func TestMemoryIsTakenAsARequestIsRead(t *testing.T) {
 		}
 		return r
 	}
-	first := read("ann", 4*share.Part, nil)
-	read("ann", 4*share.Part, share.ErrOverShare).Close()
-	read("ann", share.Part, nil)
-	read("bob", 4*share.Part, nil).Close()
+	first := read("ann", 4*share.ChunkSize, nil)
+	read("ann", 4*share.ChunkSize, share.ErrOverShare).Close()
+	read("ann", share.ChunkSize, nil)
+	read("bob", 4*share.ChunkSize, nil).Close()
 	first.Close()
-	read("ann", 4*share.Part, nil)
+	read("ann", 4*share.ChunkSize, nil)
 }

@@ -38,7 +38,7 @@ func (s *Service) Archive(ctx context.Context, c Conversation) error {
 	// Through the cache, so that a slow client does not hold up a git process.
 	key := cache.Key{Repo: view.Repo, Digest: sha256.Sum256(fmt.Appendf(request, "archive %d", view.Seq)), Derived: true}
 	err = s.Responses.Serve(ctx, key, c.Out, func(ctx context.Context, w cache.Output) error {
-		return w.InTurn(ctx, s.Git.Queries, func() error {
+		return w.WithSlot(ctx, s.Git.Queries, func() error {
 			return s.relayGit(ctx, view, refs.Scan(""), w, func(dir *stock.View, out io.Writer) error {
 				return s.Git.UploadArchive(ctx, dir, stock.RemoteArchive{Request: request, Head: view.Head, MaxSize: stock.MaxAnswer(view.Size())}, out)
 			})

@@ -34,7 +34,7 @@ func (s *Service) fetch(ctx context.Context, view *access.View, fetch *protocol.
 			if err := catchUp(ctx, view, fetch, w); !errors.Is(err, pack.ErrDeclined) {
 				return err
 			}
-			return w.InTurn(ctx, s.Git.Fetches, func() error { return s.build(ctx, view, fetch, w) })
+			return w.WithSlot(ctx, s.Git.Fetches, func() error { return s.build(ctx, view, fetch, w) })
 		})
 	}
 	out.pulse.Stop()

@@ -18,23 +18,24 @@ var (
 	ErrNoProgress = errors.New("git made no progress")
 )
 
-// Bounds are what the limits of each git process are derived from.
-type Bounds struct {
+// Limits are a memory limit and a stall timeout. A Git has the base values, which forCommand
+// scales for each process.
+type Limits struct {
 	// Memory counts what git allocates, and not the packs that it maps.
 	Memory int64
 	// Stall is a time without output. Waiting for a slow reader does not count.
 	Stall time.Duration
 }
 
-// DefaultBounds returns those of a Git that is new.
-func DefaultBounds() Bounds { return Bounds{Memory: 4 << 30, Stall: time.Minute} }
+// DefaultLimits returns the base limits of a new Git.
+func DefaultLimits() Limits { return Limits{Memory: 4 << 30, Stall: time.Minute} }
 
-// work is the kind of a command, which decides its limits.
-type work int
+// commandKind decides how a command's limits are scaled.
+type commandKind int
 
 const (
 	// packing builds or indexes a pack for a client.
-	packing work = iota
+	packing commandKind = iota
 	// repacking does so at the lowest priority, and may wait long for a processor.
 	repacking
 	// walking reads commits and trees.
@@ -51,20 +52,20 @@ const (
 	indexEntry = 28
 )
 
-// limits returns the bounds of one process.
-func (b Bounds) limits(w work, in input) Bounds {
+// forCommand scales the base limits for one process.
+func (l Limits) forCommand(kind commandKind, in input) Limits {
 	// Git packs with a thread for each processor, and each has its own window of deltas.
-	forPacking := b.Memory + int64(runtime.NumCPU())*(b.Memory/16) + in.objects*objectMemory
-	forSize := time.Duration(in.bytes>>30+in.objects/1_000_000) * b.Stall
-	switch w {
+	forPacking := l.Memory + int64(runtime.NumCPU())*(l.Memory/16) + in.objects*objectMemory
+	forSize := time.Duration(in.bytes>>30+in.objects/1_000_000) * l.Stall
+	switch kind {
 	case walking:
-		return Bounds{b.Memory / 4, b.Stall + forSize}
+		return Limits{l.Memory / 4, l.Stall + forSize}
 	case reading:
-		return Bounds{b.Memory / 4 * 3, b.Stall + forSize}
+		return Limits{l.Memory / 4 * 3, l.Stall + forSize}
 	case repacking:
-		return Bounds{forPacking, 60*b.Stall + forSize}
+		return Limits{forPacking, 60*l.Stall + forSize}
 	default:
-		return Bounds{forPacking, 10*b.Stall + forSize}
+		return Limits{forPacking, 10*l.Stall + forSize}
 	}
 }
 
@@ -103,8 +104,8 @@ func (v *View) input() (in input) {
 	return in
 }
 
-// saysOutOfMemory knows the words of git, of zlib and of the C library. A thread's
-// stack counts as memory too.
+// saysOutOfMemory recognizes the messages of git, zlib and the C library. A thread's stack
+// counts as memory too.
 func saysOutOfMemory(message string) bool {
 	message = strings.ToLower(message)
 	return slices.ContainsFunc([]string{"out of memory", "cannot allocate memory", "unable to create thread"}, func(words string) bool {

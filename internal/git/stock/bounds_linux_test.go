@@ -67,7 +67,7 @@ func TestWorkOnPacksIsStoppedAtItsMemoryLimit(t *testing.T) {
 	delete(commands, "diff") // Git cannot even start with a quarter of so little. Queries have their own test.
 	for name, run := range commands {
 		for memory, want := range map[int64]error{4 << 20: ErrMemory, 1 << 30: nil} {
-			git.Bounds.Memory = memory
+			git.Limits.Memory = memory
 			if err := run(git); !errors.Is(err, want) {
 				t.Errorf("%s with %d bytes: got %v, want %v", name, memory, err, want)
 			}
@@ -77,7 +77,7 @@ func TestWorkOnPacksIsStoppedAtItsMemoryLimit(t *testing.T) {
 
 func TestEveryCommandIsStoppedWhenItMakesNoProgress(t *testing.T) {
 	git := New(writeScript(t, "git", "sleep 600"))
-	git.Bounds.Stall = time.Millisecond
+	git.Limits.Stall = time.Millisecond
 	for name, run := range commandsOn(t, "text") {
 		if err := run(git); !errors.Is(err, ErrNoProgress) {
 			t.Errorf("%s: got %v, want %v", name, err, ErrNoProgress)
@@ -101,7 +101,7 @@ func TestLimitsGrowWithTheRepository(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	small := DefaultBounds().limits(packing, v.input())
+	small := DefaultLimits().forCommand(packing, v.input())
 	files := PackFiles{Data: filepath.Join(t.TempDir(), "data"), Index: filepath.Join(t.TempDir(), "index")}
 	for path, size := range map[string]int64{files.Data: 5 << 30, files.Index: 10_000_000 * indexEntry} {
 		if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, size)); err != nil {
@@ -111,8 +111,8 @@ func TestLimitsGrowWithTheRepository(t *testing.T) {
 	if err := v.AddPack(files); err != nil {
 		t.Fatal(err)
 	}
-	want := Bounds{small.Memory + 10_000_000<<10, small.Stall + 15*time.Minute}
-	if got := DefaultBounds().limits(packing, v.input()); got != want {
+	want := Limits{small.Memory + 10_000_000<<10, small.Stall + 15*time.Minute}
+	if got := DefaultLimits().forCommand(packing, v.input()); got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -26,13 +26,13 @@ const maxWaiting = 512
 // Git is an installed git, and the bounds on its processes.
 type Git struct {
 	Version string
-	// Bounds may be changed before the first use.
-	Bounds Bounds
+	// Limits may be changed before the first use.
+	Limits Limits
 
 	path string
 	// No kind of work can starve another, since each has its own gate. That matters even
 	// within one share: git sends no token for a public repository, so whoever clones
-	// one is a stranger, like those who ask for its diffs and archives.
+	// one is anonymous, like those who ask for its diffs and archives.
 	Fetches, Queries, Pushes *share.Gate
 }
 
@@ -40,7 +40,7 @@ type Git struct {
 func New(path string) *Git {
 	slots := max(8, 2*runtime.GOMAXPROCS(0)) // So a caller that is alone can use every core.
 	return &Git{
-		Bounds:  DefaultBounds(),
+		Limits:  DefaultLimits(),
 		path:    path,
 		Fetches: share.NewGate("fetches", slots, maxWaiting),
 		Queries: share.NewGate("reads that need git", slots, maxWaiting),

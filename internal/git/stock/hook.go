@@ -72,7 +72,7 @@ func (g *Git) RunHook(ctx context.Context, v *View, h Hook) error {
 	cmd := inOwnGroup(exec.CommandContext(ctx, h.Program))
 	cmd.Dir, cmd.Env, cmd.WaitDelay = v.dir, h.environment(v), time.Second
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(commands.String()), h.Output, h.Output
-	if err := startWithin(cmd, g.Bounds.limits(packing, v.input()).Memory); err != nil {
+	if err := startWithin(cmd, g.Limits.forCommand(packing, v.input()).Memory); err != nil {
 		return fmt.Errorf("start the pre-receive hook: %w", err)
 	}
 	_ = cmd.Wait()   // Only its exit status counts.

@@ -18,17 +18,17 @@ import (
 type Query struct {
 	pattern bool
 	args    []string
-	work    work
+	kind    commandKind
 }
 
-func query(w work, path string, args ...string) Query {
+func query(kind commandKind, path string, args ...string) Query {
 	if path != "" {
 		if !slices.Contains(args, "--") {
 			args = append(args, "--")
 		}
 		args = append(args, path)
 	}
-	return Query{args: args, work: w}
+	return Query{args: args, kind: kind}
 }
 
 // pathspecEscaper leaves only "*" special, and keeps a leading ":" from being magic.
@@ -94,7 +94,7 @@ func Archive(commit object.ID, path, format, prefix string) Query {
 // Ask writes git's answer to w.
 func (g *Git) Ask(ctx context.Context, v *View, q Query, w *Bounded) error {
 	literal := "GIT_LITERAL_PATHSPECS=" + strconv.FormatBool(!q.pattern)
-	return g.runConfined(ctx, command{view: v, args: q.args, work: q.work, env: []string{literal}}, w)
+	return g.runConfined(ctx, command{view: v, args: q.args, kind: q.kind, env: []string{literal}}, w)
 }
 
 // runConfined is run for a command whose work a repository's content decides.

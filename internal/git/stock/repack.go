@@ -82,6 +82,6 @@ func (g *Git) PackBeyond(ctx context.Context, v *View, tips, known iter.Seq[obje
 func (g *Git) packObjects(ctx context.Context, v *View, base string, stdin io.Reader, progress io.Writer, options ...string) (string, error) {
 	args := append([]string{"pack-objects", "--delta-base-offset", "--progress"}, options...) // The watchdog needs to see progress.
 	var sum strings.Builder
-	err := g.run(ctx, command{view: v, args: append(args, base), stdin: stdin, stdout: &sum, progress: progress, work: repacking})
+	err := g.run(ctx, command{view: v, args: append(args, base), stdin: stdin, stdout: &sum, progress: progress, kind: repacking})
 	return base + "-" + strings.TrimSpace(sum.String()), err
 }

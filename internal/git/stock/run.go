@@ -29,9 +29,10 @@ type command struct {
 	stdout io.Writer
 	// progress, if set, gets a copy of the standard error.
 	progress io.Writer
-	work     work
-	// relayed, if set, has the end of the errors of git's children, which git does not repeat.
-	relayed *tail
+	kind     commandKind
+	// childStderr, if set, holds the tail of the output that carries the stderr of git's children.
+	// Git does not repeat their errors on its own stderr.
+	childStderr *tail
 }
 
 // Failure is git's refusal of its input, in its own words.
@@ -57,7 +58,7 @@ func (g *Git) run(ctx context.Context, c command) error {
 	if c.view != nil {
 		cmd.Dir, cmd.Env = c.view.dir, append(cmd.Env, "GIT_DIR=.")
 	}
-	limits := g.Bounds.limits(c.work, c.input())
+	limits := g.Limits.forCommand(c.kind, c.input())
 	watchdog := newWatchdog(limits.Stall, func() {
 		stop(fmt.Errorf("%w for %s (see the server's --git-stall-timeout)", ErrNoProgress, limits.Stall))
 	})
@@ -67,7 +68,7 @@ func (g *Git) run(ctx context.Context, c command) error {
 	if err := startWithin(cmd, limits.Memory); err != nil {
 		return fmt.Errorf("start git %s: %w", c.args[0], err)
 	}
-	if c.work == repacking {
+	if c.kind == repacking {
 		_ = syscall.Setpriority(syscall.PRIO_PGRP, cmd.Process.Pid, lowest) // It may have ended already.
 	}
 	err := cmd.Wait()
@@ -86,7 +87,7 @@ func (c command) ranOutOfMemory(err error) bool {
 	if !ok {
 		return false
 	}
-	return slices.ContainsFunc(failure.Messages, saysOutOfMemory) || c.relayed != nil && saysOutOfMemory(string(c.relayed.data))
+	return slices.ContainsFunc(failure.Messages, saysOutOfMemory) || c.childStderr != nil && saysOutOfMemory(string(c.childStderr.data))
 }
 
 // startWithin starts cmd with a limit on its memory. That can be set only once it

@@ -12,7 +12,7 @@ import (
 
 // UploadPack writes git's answer to one round of a fetch.
 func (g *Git) UploadPack(ctx context.Context, v *View, fetch *protocol.Fetch, keepAlive time.Duration, w io.Writer) error {
-	relayed := &tail{}
+	childStderr := &tail{}
 	return g.run(ctx, command{
 		view: v,
 		args: []string{"upload-pack", "--stateless-rpc", "--strict", "."},
@@ -20,8 +20,8 @@ func (g *Git) UploadPack(ctx context.Context, v *View, fetch *protocol.Fetch, ke
 			fmt.Sprint("GIT_PROTOCOL=version=", int(fetch.Version)),
 			"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=uploadpack.keepAlive", "GIT_CONFIG_VALUE_0=" + seconds(keepAlive),
 		},
-		stdin:   bytes.NewReader(fetch.Request),
-		stdout:  io.MultiWriter(w, relayed),
-		relayed: relayed,
+		stdin:       bytes.NewReader(fetch.Request),
+		stdout:      io.MultiWriter(w, childStderr),
+		childStderr: childStderr,
 	})
 }

@@ -31,7 +31,7 @@ func (g *Git) UploadArchive(ctx context.Context, v *View, a RemoteArchive, w io.
 	}
 	bands := &lockedWriter{w: w}
 	err := g.runConfined(ctx, command{
-		view: v, args: []string{"upload-archive--writer", "."}, work: reading,
+		view: v, args: []string{"upload-archive--writer", "."}, kind: reading,
 		stdin: bytes.NewReader(a.Request), progress: pktline.Progress.Writer(bands),
 	}, &Bounded{W: pktline.Data.Writer(bands), Limit: a.MaxSize})
 	if err == nil {

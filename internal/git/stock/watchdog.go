@@ -12,21 +12,21 @@ const keepAlive = "0005\x01"
 // watchdog goes off when a process has written nothing for a time. The processor
 // time that it uses proves nothing: git can walk a few repeated trees for days.
 type watchdog struct {
-	patience time.Duration
+	timeout time.Duration
 
 	mu      sync.Mutex
 	timer   *time.Timer
 	writing int
 }
 
-func newWatchdog(patience time.Duration, alarm func()) *watchdog {
-	return &watchdog{patience: patience, timer: time.AfterFunc(patience, alarm)}
+func newWatchdog(timeout time.Duration, alarm func()) *watchdog {
+	return &watchdog{timeout: timeout, timer: time.AfterFunc(timeout, alarm)}
 }
 
 // stop must follow the last write.
 func (d *watchdog) stop() { d.timer.Stop() }
 
-// watch returns a writer to w that counts as progress, for as long as w takes.
+// watch wraps w so that the timer pauses during each write and restarts after it.
 func (d *watchdog) watch(w io.Writer) io.Writer {
 	if w == nil {
 		return nil
@@ -46,7 +46,7 @@ func (d *watchdog) resume() {
 	defer d.mu.Unlock()
 	d.writing--
 	if d.writing == 0 {
-		d.timer.Reset(d.patience)
+		d.timer.Reset(d.timeout)
 	}
 }
 

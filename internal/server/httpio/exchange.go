@@ -15,8 +15,8 @@ import (
 // on a client that is still sending could destroy the answer on its way.
 const linger = 2 * time.Second
 
-// expectedSilence is how many times as long a client may be silent when that is expected.
-const expectedSilence = 60
+// silenceFactor multiplies the read timeout while the client builds its pack.
+const silenceFactor = 60
 
 // Exchange is one request's body and response. Each single read or write has a
 // deadline, so a transfer of any length lasts as long as it moves.
@@ -25,8 +25,8 @@ type Exchange struct {
 	control *http.ResponseController
 	body    io.Reader
 	stall   time.Duration
-	// silence is the stall of a read.
-	silence time.Duration
+	// readTimeout is the current timeout for one read.
+	readTimeout time.Duration
 
 	// readErr is io.EOF once the whole body is read.
 	readErr error
@@ -37,7 +37,7 @@ type Exchange struct {
 
 // NewExchange takes over r's body and w. The caller must call Finish.
 func NewExchange(w http.ResponseWriter, r *http.Request, stall time.Duration) *Exchange {
-	e := &Exchange{ResponseWriter: w, control: http.NewResponseController(w), body: r.Body, stall: stall, silence: stall, Status: http.StatusOK}
+	e := &Exchange{ResponseWriter: w, control: http.NewResponseController(w), body: r.Body, stall: stall, readTimeout: stall, Status: http.StatusOK}
 	if r.ContentLength == 0 {
 		e.readErr = io.EOF
 	}
@@ -45,11 +45,11 @@ func NewExchange(w http.ResponseWriter, r *http.Request, stall time.Duration) *E
 	return e
 }
 
-// ExpectSilence implements receive.Impatient. A client that has died is still noticed, by TCP's keep-alives.
+// ExpectSilence implements receive.IdleTimeoutExtender. A client that has died is still noticed, by TCP's keep-alives.
 func (e *Exchange) ExpectSilence(expected bool) {
-	e.silence = e.stall
+	e.readTimeout = e.stall
 	if expected {
-		e.silence *= expectedSilence
+		e.readTimeout *= silenceFactor
 	}
 }
 
@@ -59,7 +59,7 @@ func (e *Exchange) Read(p []byte) (int, error) {
 	if e.readErr != nil {
 		return 0, e.readErr
 	}
-	_ = e.control.SetReadDeadline(time.Now().Add(e.silence))
+	_ = e.control.SetReadDeadline(time.Now().Add(e.readTimeout))
 	n, err := e.body.Read(p)
 	switch {
 	case errors.Is(err, io.EOF):

@@ -21,16 +21,16 @@ func (h Handler) fetch(ctx context.Context, open upload.Opener, version protocol
 	held := h.node.Upload.Memory.Reader(share.CallerOf(ctx), body)
 	defer held.Close()
 	for limit := h.node.Receive.MaxRequestSize; ; {
-		switch n, err := request.ReadFrom(io.LimitReader(held, share.Part)); {
+		switch n, err := request.ReadFrom(io.LimitReader(held, share.ChunkSize)); {
 		case errors.Is(err, share.ErrOverShare), errors.Is(err, share.ErrBusy):
 			return err
 		case err != nil:
 			return fmt.Errorf("%w: %w", httpio.ErrBadRequest, err)
 		case int64(request.Len()) > limit:
 			return fmt.Errorf("%w: it has more than %d bytes (see the server's --max-request-size)", protocol.ErrTooLarge, limit)
-		case n < share.Part:
+		case n < share.ChunkSize:
 			return h.node.Upload.Answer(ctx, open, version, request.Bytes(), e)
-		case request.Len() == share.Part:
+		case request.Len() == share.ChunkSize:
 			if _, err := open(); err != nil {
 				return err
 			}

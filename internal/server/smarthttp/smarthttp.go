@@ -113,7 +113,7 @@ func (h Handler) call(e *httpio.Exchange, r *http.Request, name repo.Name, servi
 		return h.node.Receive.Receive(ctx, name, access.From(ctx), body, e)
 	case uploadArchive:
 		return h.node.Upload.Archive(ctx, upload.Conversation{
-			Open: h.opener(ctx, name), MaxRequestSize: share.Part, In: bufio.NewReader(body), Out: e,
+			Open: h.opener(ctx, name), MaxRequestSize: share.ChunkSize, In: bufio.NewReader(body), Out: e,
 		})
 	default:
 		return h.fetch(ctx, h.opener(ctx, name), protocol.ParseVersion(r.Header.Get("Git-Protocol")), body, e)

@@ -18,8 +18,9 @@ const maxWaiting = 1024
 
 var errStopping = classed{errors.New("the server is shutting down"), store.ErrUnavailable}
 
-// handshakeInTurn counts a client against the share of its address. Everyone is a stranger
-// until the handshake ends, so with one share for strangers, one could keep all users out.
+// handshakeInTurn counts a client against the share of its address. Every client is anonymous
+// until the handshake ends, so with a single anonymous share, one client could keep all users
+// out.
 func (s *Server) handshakeInTurn(ctx context.Context, socket net.Conn) (*ssh.ServerConn, <-chan ssh.NewChannel, <-chan *ssh.Request, error) {
 	leave, err := s.connections.EnterAs(ctx, share.Address(host(socket.RemoteAddr())))
 	if err != nil {

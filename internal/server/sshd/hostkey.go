@@ -132,7 +132,7 @@ func HostKey(ctx context.Context, s store.Mutable, imported *sshkey.Private) (ke
 	return stored.key, nil
 }
 
-// restore stores a witnessed record, unless the store has a sound one.
+// restore rewrites a record if it is missing or damaged, and writes its witness.
 func restore[T any](ctx context.Context, s store.Mutable, key string, value T) error {
 	if err := record.Replace(ctx, s, key, value); err != nil {
 		return err

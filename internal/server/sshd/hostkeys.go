@@ -89,7 +89,7 @@ func (h *HostKeys) replacementForFirst(ctx context.Context, imported []*sshkey.P
 		if first.key != nil && key.Type() == first.key.Type() {
 			return key, nil
 		}
-		// A flag that was left over from importing another key must not hide the loss of the first.
+		// A stale --ssh-host-key for one of the other keys must not replace a lost first key.
 		if first.key == nil && !others.holds(key) {
 			return key, nil
 		}

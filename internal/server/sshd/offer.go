@@ -10,12 +10,12 @@ import (
 	"github.com/refkeeper/refkeeper/internal/sshkey"
 )
 
-// offer returns the host keys for a client that named those algorithms, or nil if it is
-// not known which it takes.
+// offer returns the host keys to offer a client that supports algorithms. algorithms is nil if
+// the client's list is unknown.
 //
-// In SSH the client's order decides, and many clients do not order by what they know:
-// Go's prefers ECDSA even if it knows only our Ed25519 key, and would take the new key for
-// an attack. So fallback keys are offered only to a client that wants no main key.
+// In SSH the client's order decides, and many clients ignore known_hosts when they order their
+// list. Go's client prefers ECDSA even if it knows only our Ed25519 key, and would treat the
+// new key as an attack. So fallback keys are offered only to a client that wants no main key.
 func (h *HostKeys) offer(ctx context.Context, algorithms []string) ([]ssh.Signer, error) {
 	main, _ := h.List()
 	wanted := wantedAlgorithms(algorithms)
@@ -57,11 +57,12 @@ func keyTypeOf(algorithm string) string {
 }
 
 // wantedAlgorithms returns all of a client's algorithms, unless their order shows which
-// keys it knows. Then it returns only theirs.
+// keys it knows. Then it returns only the algorithms of those keys.
 //
-// OpenSSH's default list has all certificates before all plain keys. It moves the types
-// in known_hosts to the front, so those end where certificates begin for the second time.
-// A list that a person wrote tells nothing, and lacks the rare certificate type below.
+// OpenSSH sends the types in known_hosts (certificates, then plain keys), followed by the
+// other types in the same order. So the known types end where a certificate follows a plain
+// key. The order of a custom list shows nothing. Such a list is recognized by its lack of the
+// rare certificate type below.
 func wantedAlgorithms(algorithms []string) []string {
 	isCertificate := func(algorithm string) bool { return strings.HasSuffix(algorithm, "-cert-v01@openssh.com") }
 	if !slices.Contains(algorithms, ssh.CertAlgoSKECDSA256v01) || !isCertificate(algorithms[0]) {

@@ -35,7 +35,7 @@ func parse(line string) (Command, repo.Name, error) {
 }
 
 // splitLine needs none of a shell's rules for quoting, since no name has a space or a
-// quote in it. It takes "git upload-pack" and "/usr/bin/git-upload-pack" for "git-upload-pack".
+// quote in it. It treats "git upload-pack" and "/usr/bin/git-upload-pack" as "git-upload-pack".
 func splitLine(line string) (program string, args []string) {
 	words := strings.Fields(strings.NewReplacer(`'`, "", `"`, "").Replace(line))
 	if len(words) == 0 {

@@ -48,7 +48,8 @@ type Route struct {
 	streams bool
 	// ignoresCaller is for what must work even while no token can be checked.
 	ignoresCaller bool
-	// servesInOutage accepts the admin's local session, and takes one that cannot be read for none.
+	// servesInOutage marks a route that works while the store is down. It accepts the admin's
+	// node-local session, and treats a session that cannot be read as signed out.
 	servesInOutage bool
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/trace"
 )
 
-// As returns the context of a request by a user, or by a stranger if user is empty.
+// As returns the context of a request by a user, or by an anonymous caller if user is empty.
 func As(ctx context.Context, user string) context.Context {
 	ctx, request := trace.Begin(ctx)
 	request.By(user, "")
