@@ -10,8 +10,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// IsDisposable reports whether a key is one whose loss lets nobody in and costs no more
-// than signing in again. Copies leave it behind, so that none revives a session.
+// IsDisposable reports whether losing a key is safe: the loss grants no access, and at worst
+// users must sign in again. Copies omit such keys, so that no copy revives a session.
 func IsDisposable(key string) bool {
 	return key == signingKey || strings.HasPrefix(key, sessionPrefix)
 }

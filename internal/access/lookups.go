@@ -20,17 +20,18 @@ const (
 // refusalTime is how long a token that a repair brings back may still be refused.
 const refusalTime = time.Minute
 
-// lookups bounds the reads that made-up credentials cause. Within a budget each is
-// looked up. Past it they share listings, so that none that exists is ever refused.
+// lookups bounds the store reads that invalid credentials cause. Within the rate limit, each
+// credential is looked up. Above it, callers wait for one shared listing, so a valid
+// credential is never refused.
 type lookups[Name comparable] struct {
 	budget  *rate.Limiter
 	listing *sharedRead[map[Name]bool]
 }
 
-func newLookups[Name comparable](node context.Context, perSecond int, list func(context.Context) ([]Name, error)) lookups[Name] {
+func newLookups[Name comparable](nodeCtx context.Context, perSecond int, list func(context.Context) ([]Name, error)) lookups[Name] {
 	return lookups[Name]{
 		budget: rate.NewLimiter(rate.Limit(perSecond), perSecond*burstSeconds),
-		listing: newSharedRead(node, func(ctx context.Context) (map[Name]bool, error) {
+		listing: newSharedRead(nodeCtx, func(ctx context.Context) (map[Name]bool, error) {
 			names, err := list(ctx)
 			stored := make(map[Name]bool, len(names))
 			for _, name := range names {
@@ -41,7 +42,7 @@ func newLookups[Name comparable](node context.Context, perSecond int, list func(
 	}
 }
 
-// allows reports whether name may be looked up without more ado.
+// allows reports whether name may be looked up without waiting for a listing.
 func (l lookups[Name]) allows(name Name) bool { return l.listing.known()[name] || l.budget.Allow() }
 
 // await fails unless name is in a listing that began once the caller had arrived.
@@ -53,8 +54,9 @@ func (l lookups[Name]) await(ctx context.Context, name Name, arrived time.Time) 
 	return err
 }
 
-// admitToken decides whether a token is worth a read. A signed one never waits for
-// made-up ones. Tokens of the first release have no signature, so its absence proves nothing.
+// admitToken decides whether a token is worth a read. A signed token never waits behind
+// invalid ones. Tokens of the first release are unsigned, so a token without a signature may
+// still be valid.
 func (c *Credentials) admitToken(ctx context.Context, id ID, token string) error {
 	arrived := time.Now()
 	if err := c.refusalOf(id); err != nil {
@@ -69,7 +71,8 @@ func (c *Credentials) admitToken(ctx context.Context, id ID, token string) error
 	return c.tokenLookups.await(ctx, id, arrived)
 }
 
-// refusal is remembered by a token's id. Ids are random, so nobody can have one refused before it is made.
+// refusal is a negative-cache entry, keyed by token id. Ids are random, so the cache cannot be
+// poisoned for a future token.
 type refusal struct {
 	reason error
 	until  time.Time

@@ -21,20 +21,21 @@ func (c Caller) Lineage() []string {
 	return ids
 }
 
-// MayAdminister reports whether c, or what it made, can have had admin access anywhere.
-// One that could not be read may have.
-func (c *Credential) MayAdminister() bool {
+// MightHaveHadAdmin reports whether c or a descendant could have had admin access to any
+// repository. It is true for an unreadable credential, which has no grants. It is not an
+// authorization check.
+func (c *Credential) MightHaveHadAdmin() bool {
 	return len(c.Grants) == 0 || slices.ContainsFunc(c.Grants, func(g Grant) bool { return g.Level == Administer })
 }
 
-// AdminMade is every live credential. Each was made with an admin token, or by one that was.
-type AdminMade struct {
+// AllCredentials is every live credential. Each descends from an admin token.
+type AllCredentials struct {
 	Tokens []*Credential
 	Keys   []*Key
 }
 
-// AdminMade reads them all.
-func (c *Credentials) AdminMade(ctx context.Context) (made AdminMade, err error) {
+// AllCredentials reads every live token and key.
+func (c *Credentials) AllCredentials(ctx context.Context) (made AllCredentials, err error) {
 	admin := Caller{Admin: true}
 	if made.Tokens, _, err = c.Tokens(ctx, admin, "", math.MaxInt); err != nil {
 		return made, err
@@ -44,7 +45,7 @@ func (c *Credentials) AdminMade(ctx context.Context) (made AdminMade, err error)
 }
 
 // RevokeAll ends those credentials, and whatever they have made since.
-func (c *Credentials) RevokeAll(ctx context.Context, made AdminMade) error {
+func (c *Credentials) RevokeAll(ctx context.Context, made AllCredentials) error {
 	all := slices.Clone(made.Tokens)
 	for _, key := range made.Keys {
 		all = append(all, &key.Credential)

@@ -24,16 +24,17 @@ const (
 
 var errNoSession = fmt.Errorf("the session has ended: %w", ErrUnauthenticated)
 
-// Sessions are those of people who signed in with a token. A session's cookie is the
-// token's id, "_", 130 random bits and a signature. The store holds only its proof: the
-// token's hash, hashed with the cookie as the key. So neither the cookie nor the store gives
-// the token away, the store gives no cookie away, and a session ends when its token is replaced.
+// Sessions are the sessions of people who signed in with a token. A session's cookie is the
+// token's id, "_", 130 random bits and a signature. The store holds only the session's MAC: an
+// HMAC of the token's hash, with the cookie as the key. So neither the cookie nor the store
+// reveals the token, the store reveals no cookie, and a session ends when its token is
+// replaced.
 type Sessions struct {
 	credentials *Credentials
 	admin       *Admin
-	// ended has the proofs that the store was found to lack. It never gets them back.
+	// ended has the MACs that were found missing from the store. A removed MAC never returns.
 	ended *lru.Cache[manifest.Digest, struct{}]
-	// local has the end of each local session, by its proof.
+	// local has the expiry of each node-local session, by its MAC.
 	local *lru.Cache[manifest.Digest, time.Time]
 }
 
@@ -42,7 +43,7 @@ func NewSessions(credentials *Credentials, admin *Admin) *Sessions {
 	return &Sessions{credentials, admin, newCache[manifest.Digest, struct{}](), newCache[manifest.Digest, time.Time]()}
 }
 
-func proofOf(cookie string, token manifest.Digest) manifest.Digest {
+func sessionMAC(cookie string, token manifest.Digest) manifest.Digest {
 	return keyedHash(cookie, token[:])
 }
 
@@ -58,7 +59,7 @@ func (s *Sessions) Begin(ctx context.Context, caller Caller, token string) (cook
 	if err != nil {
 		return "", err
 	}
-	made.Proof = proofOf(cookie, hashOf(token))
+	made.MAC = sessionMAC(cookie, hashOf(token))
 	_, err = updateDisposable(ctx, s.credentials.store, sessionsKey(caller), func(r *sessionRecord) bool { return r.add(made) })
 	if err != nil {
 		return "", fmt.Errorf("store the session: %w", err)
@@ -69,7 +70,7 @@ func (s *Sessions) Begin(ctx context.Context, caller Caller, token string) (cook
 
 // Resume reads the store each time, so that a sign-out holds at once on every node.
 func (s *Sessions) Resume(ctx context.Context, cookie string) (Caller, error) {
-	caller, proof, err := s.holderOf(ctx, cookie)
+	caller, mac, err := s.holderOf(ctx, cookie)
 	if err != nil {
 		return Caller{}, err
 	}
@@ -77,8 +78,8 @@ func (s *Sessions) Resume(ctx context.Context, cookie string) (Caller, error) {
 	if err != nil && !errors.Is(err, store.ErrCorrupt) {
 		return Caller{}, fmt.Errorf("read the session: %w", err)
 	}
-	if !stored.has(proof) {
-		s.ended.Put(proof, struct{}{})
+	if !stored.has(mac) {
+		s.ended.Put(mac, struct{}{})
 		return Caller{}, errNoSession
 	}
 	return caller, nil
@@ -86,77 +87,78 @@ func (s *Sessions) Resume(ctx context.Context, cookie string) (Caller, error) {
 
 // End succeeds too if there is no such session.
 func (s *Sessions) End(ctx context.Context, cookie string) error {
-	if _, proof, err := s.adminProof(cookie); err == nil {
-		s.local.Remove(proof)
+	if _, mac, err := s.adminSession(cookie); err == nil {
+		s.local.Remove(mac)
 	}
-	caller, proof, err := s.holderOf(ctx, cookie)
+	caller, mac, err := s.holderOf(ctx, cookie)
 	if errors.Is(err, ErrUnauthenticated) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	_, err = updateDisposable(ctx, s.credentials.store, sessionsKey(caller), func(r *sessionRecord) bool { return r.remove(proof) })
+	_, err = updateDisposable(ctx, s.credentials.store, sessionsKey(caller), func(r *sessionRecord) bool { return r.remove(mac) })
 	if err != nil {
 		return err
 	}
-	s.ended.Put(proof, struct{}{})
+	s.ended.Put(mac, struct{}{})
 	return s.credentials.store.Flush(ctx) // So that abandoning the ledger tier's log cannot undo it.
 }
 
-// holderOf returns whose session a cookie is if the store has that proof.
-func (s *Sessions) holderOf(ctx context.Context, cookie string) (caller Caller, proof manifest.Digest, err error) {
+// holderOf returns the cookie's user and session MAC. The session is valid only if the store
+// has that MAC, which holderOf does not check.
+func (s *Sessions) holderOf(ctx context.Context, cookie string) (caller Caller, mac manifest.Digest, err error) {
 	text, _, _ := strings.Cut(cookie, "_")
 	holder := ID(text)
 	if holder != adminHolder && !holder.valid() {
-		return Caller{}, proof, errNoSession
+		return Caller{}, mac, errNoSession
 	}
 	switch signed, err := s.credentials.signer.verify(ctx, cookie); {
 	case err != nil:
-		return Caller{}, proof, err
+		return Caller{}, mac, err
 	case !signed:
-		return Caller{}, proof, errNoSession
+		return Caller{}, mac, errNoSession
 	}
 	if holder == adminHolder {
-		caller, proof, err = s.adminProof(cookie)
+		caller, mac, err = s.adminSession(cookie)
 	} else {
-		caller, proof, err = s.tokenProof(ctx, holder, cookie)
+		caller, mac, err = s.tokenSession(ctx, holder, cookie)
 	}
-	if _, ended := s.ended.Get(proof); ended {
-		return Caller{}, proof, errNoSession
+	if _, ended := s.ended.Get(mac); ended {
+		return Caller{}, mac, errNoSession
 	}
-	return caller, proof, err
+	return caller, mac, err
 }
 
-func (s *Sessions) tokenProof(ctx context.Context, id ID, cookie string) (Caller, manifest.Digest, error) {
+func (s *Sessions) tokenSession(ctx context.Context, id ID, cookie string) (Caller, manifest.Digest, error) {
 	known, err := s.credentials.liveToken(ctx, id)
 	if err != nil {
 		return Caller{}, manifest.Digest{}, err
 	}
-	return known.caller(), proofOf(cookie, known.SHA256), nil
+	return known.caller(), sessionMAC(cookie, known.SHA256), nil
 }
 
-func (s *Sessions) adminProof(cookie string) (Caller, manifest.Digest, error) {
+func (s *Sessions) adminSession(cookie string) (Caller, manifest.Digest, error) {
 	hash := s.admin.hash.Load()
 	if hash == nil {
 		return Caller{}, manifest.Digest{}, errNoSession
 	}
 	caller, err := s.admin.authenticateHash(*hash)
-	return caller, proofOf(cookie, *hash), err
+	return caller, sessionMAC(cookie, *hash), err
 }
 
-// BeginLocal gives the admin a session that only this node knows, for finding out why
-// the store takes none. Resume refuses its cookie.
+// BeginLocal gives the admin a session that only this node knows, for diagnosing a store that
+// cannot save sessions. Resume refuses its cookie.
 func (s *Sessions) BeginLocal(adminToken string) (cookie string) {
 	cookie = strings.ToLower(rand.Text())
-	s.local.Put(proofOf(cookie, hashOf(adminToken)), time.Now().Add(localLifetime))
+	s.local.Put(sessionMAC(cookie, hashOf(adminToken)), time.Now().Add(localLifetime))
 	return cookie
 }
 
 // ResumeLocal needs no trip to the store.
 func (s *Sessions) ResumeLocal(cookie string) (admin Caller, ok bool) {
-	admin, proof, err := s.adminProof(cookie)
-	if end, found := s.local.Get(proof); err != nil || !found || !time.Now().Before(end) {
+	admin, mac, err := s.adminSession(cookie)
+	if end, found := s.local.Get(mac); err != nil || !found || !time.Now().Before(end) {
 		return Caller{}, false
 	}
 	return admin, true

@@ -34,31 +34,32 @@ type sessionRecord struct {
 }
 
 type storedSession struct {
-	Proof manifest.Digest `json:"proof"`
-	// Root is the credential that the server's admin made, and that the token is or came from.
+	MAC manifest.Digest `json:"proof"`
+	// Root is the admin-issued ancestor of the session's token, or that token itself if the admin
+	// issued it.
 	Root    ID        `json:"root,omitempty"`
 	Expires time.Time `json:"expires"`
 }
 
-func (r *sessionRecord) has(proof manifest.Digest) bool {
-	return slices.ContainsFunc(r.Sessions, func(s storedSession) bool { return s.Proof == proof && time.Now().Before(s.Expires) })
+func (r *sessionRecord) has(mac manifest.Digest) bool {
+	return slices.ContainsFunc(r.Sessions, func(s storedSession) bool { return s.MAC == mac && time.Now().Before(s.Expires) })
 }
 
 // add, remove and dropExpired report whether they changed the record.
 func (r *sessionRecord) add(made storedSession) bool {
-	if r.has(made.Proof) {
+	if r.has(made.MAC) {
 		return false
 	}
 	r.dropExpired(time.Now())
 	r.Sessions = append(r.Sessions, made)
 	if len(r.Sessions) > maxSessions {
-		r.remove(r.leastMissed())
+		r.remove(r.sessionToEvict())
 	}
 	return true
 }
 
-func (r *sessionRecord) remove(proof manifest.Digest) bool {
-	return r.drop(func(s storedSession) bool { return s.Proof == proof })
+func (r *sessionRecord) remove(mac manifest.Digest) bool {
+	return r.drop(func(s storedSession) bool { return s.MAC == mac })
 }
 
 func (r *sessionRecord) dropExpired(now time.Time) bool {
@@ -71,14 +72,14 @@ func (r *sessionRecord) drop(match func(storedSession) bool) bool {
 	return len(r.Sessions) < before
 }
 
-// leastMissed picks the oldest session of the root that has the most. So a token
-// that signs in over and over ends its own sessions, and not its user's others.
-func (r *sessionRecord) leastMissed() manifest.Digest {
+// sessionToEvict picks the oldest session of the Root with the most sessions. So a token that
+// signs in over and over evicts its own sessions, and not those of its user's other tokens.
+func (r *sessionRecord) sessionToEvict() manifest.Digest {
 	counts := map[ID]int{}
 	for _, s := range r.Sessions {
 		counts[s.Root]++
 	}
-	return slices.MaxFunc(r.Sessions, func(a, b storedSession) int { return counts[a.Root] - counts[b.Root] }).Proof
+	return slices.MaxFunc(r.Sessions, func(a, b storedSession) int { return counts[a.Root] - counts[b.Root] }).MAC
 }
 
 // tidySessions is for the records of users who have not signed in again.

@@ -16,11 +16,12 @@ const sharedPause = time.Second
 // sharedRead is a read of the store that any number of callers share, so that its
 // rate does not depend on theirs.
 type sharedRead[T any] struct {
-	// node is the context of each read, so that no caller can spoil one by hanging up.
-	node   context.Context
-	read   func(context.Context) (T, error)
-	flight singleflight.Group
-	last   atomic.Pointer[readResult[T]]
+	// nodeCtx is the node's context. Each read uses it, so that no caller can cancel a shared read
+	// by hanging up.
+	nodeCtx context.Context
+	read    func(context.Context) (T, error)
+	flight  singleflight.Group
+	last    atomic.Pointer[readResult[T]]
 }
 
 type readResult[T any] struct {
@@ -30,8 +31,8 @@ type readResult[T any] struct {
 	began, ended time.Time
 }
 
-func newSharedRead[T any](node context.Context, read func(context.Context) (T, error)) *sharedRead[T] {
-	s := &sharedRead[T]{node: node, read: read}
+func newSharedRead[T any](nodeCtx context.Context, read func(context.Context) (T, error)) *sharedRead[T] {
+	s := &sharedRead[T]{nodeCtx: nodeCtx, read: read}
 	s.last.Store(&readResult[T]{})
 	return s
 }
@@ -42,7 +43,7 @@ func (s *sharedRead[T]) known() T { return s.last.Load().value }
 // since returns the result of a read that began at t or later.
 func (s *sharedRead[T]) since(ctx context.Context, t time.Time) (none T, err error) {
 	for {
-		if last := s.last.Load(); last.serves(t) {
+		if last := s.last.Load(); last.usableFor(t) {
 			return last.value, last.err
 		}
 		select {
@@ -53,19 +54,20 @@ func (s *sharedRead[T]) since(ctx context.Context, t time.Time) (none T, err err
 	}
 }
 
-// serves lets a failure stand only until the read may be repeated.
-func (r *readResult[T]) serves(t time.Time) bool {
+// usableFor reports whether the read began at t or later. A failed result is reused only for
+// sharedPause.
+func (r *readResult[T]) usableFor(t time.Time) bool {
 	return !r.began.Before(t) && (r.err == nil || time.Since(r.ended) < sharedPause)
 }
 
 func (s *sharedRead[T]) repeat(t time.Time) error {
 	last := s.last.Load()
-	if last.serves(t) {
+	if last.usableFor(t) {
 		return last.err
 	}
-	_ = backoff.Sleep(s.node, time.Until(last.ended.Add(sharedPause))) // The read looks at the context.
+	_ = backoff.Sleep(s.nodeCtx, time.Until(last.ended.Add(sharedPause))) // The read looks at the context.
 	next := &readResult[T]{began: time.Now()}
-	next.value, next.err = s.read(s.node)
+	next.value, next.err = s.read(s.nodeCtx)
 	if next.err != nil {
 		next.value = last.value
 	}

@@ -27,9 +27,9 @@ type signingRecord struct {
 	Secret string `json:"secret"`
 }
 
-// signer tells the tokens and cookies that a node of this store made from made-up ones,
-// without a read for each. A signature lets nobody in: it only says that the text is worth
-// looking up. So whoever reads the secret gains no more than the right to cause reads.
+// signer distinguishes the tokens and cookies that this store's nodes made from forged ones,
+// without a store read for each. A valid signature alone grants no access: it only shows that
+// the text is worth looking up. So whoever learns the secret can do no more than cause reads.
 type signer struct{ secret *sharedRead[string] }
 
 func newSigner(node context.Context, s store.Mutable) signer {

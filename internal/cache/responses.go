@@ -22,8 +22,8 @@ const (
 // Responses lets identical requests share one producer while it runs, and its
 // output afterwards. A slow reader holds up neither it nor other readers.
 type Responses struct {
-	streamResources *streamResources
-	limit           int64
+	resources *streamResources
+	limit     int64
 
 	mu           sync.Mutex
 	streams      map[Key]*response
@@ -43,7 +43,7 @@ type response struct {
 
 // NewResponses keeps up to limit bytes of responses in disk's scratch space.
 func NewResponses(disk *Disk, limit int64) *Responses {
-	return &Responses{streamResources: newStreamResources(disk), limit: limit, streams: map[Key]*response{}}
+	return &Responses{resources: newStreamResources(disk), limit: limit, streams: map[Key]*response{}}
 }
 
 // Serve writes the response that key names to w, and starts produce if there is
@@ -74,7 +74,7 @@ func (r *Responses) join(ctx context.Context, key Key, produce func(context.Cont
 	}
 	r.misses++
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	fresh := &response{stream: newStream(r.streamResources, caller, cancel), key: key, began: time.Now()}
+	fresh := &response{stream: newStream(r.resources, caller, cancel), key: key, began: time.Now()}
 	r.streams[key] = fresh
 	reader := fresh.join(caller)
 	r.producers.Go(func() {
@@ -105,7 +105,7 @@ func (r *Responses) finish(done *response, err error) {
 func (r *Responses) count(kept *response, sign int) {
 	r.memory += int64(sign * (cap(kept.head) + responseOverhead))
 	r.size += int64(sign) * kept.spilled
-	r.streamResources.inFlight.add(kept.payer, int64(-sign)*kept.spilled)
+	r.resources.inFlight.add(kept.payer, int64(-sign)*kept.spilled)
 	if kept.spilled > 0 {
 		r.files += sign
 	}

@@ -101,7 +101,7 @@ func keyRemoveCommand() *cobra.Command {
 			}
 			return show(cmd, removed, func(t *table) {
 				t.linef("Removed %s of %s", removed.Fingerprint, removed.User)
-				leftBehindRows(t, removed.LeftBehind)
+				remainingWebhookRows(t, removed.RemainingWebhooks)
 			})
 		}),
 	}

@@ -31,7 +31,7 @@ type resetOptions struct {
 func (o *resetOptions) addFlags(cmd *cobra.Command) {
 	o.cmd = cmd
 	flags := cmd.Flags()
-	flags.BoolVar(&o.on, "reset-admin-token", false, "replace the generated admin token, show the new one, and list what the old one made")
+	flags.BoolVar(&o.on, "reset-admin-token", false, "replace the generated admin token, show the new one, and list every token, key and webhook")
 	flags.BoolVar(&o.revokeAll, "revoke-all", false, "with --reset-admin-token, revoke every token and key and remove every webhook, without asking")
 }
 
@@ -90,14 +90,15 @@ func (o *resetOptions) offer(ctx context.Context, n *node.Node, made adminMade, 
 	made.revoke(ctx, n, stdout)
 }
 
-// adminMade is all that goes back to an admin token. The store does not say to which.
+// adminMade is every token, key and webhook. All descend from some admin token, and the store
+// does not record which.
 type adminMade struct {
-	access.AdminMade
+	access.AllCredentials
 	webhooks []webhook.Added
 }
 
 func listAdminMade(ctx context.Context, n *node.Node) (adminMade, error) {
-	credentials, credentialsErr := n.Credentials.AdminMade(ctx)
+	credentials, credentialsErr := n.Credentials.AllCredentials(ctx)
 	webhooks, webhooksErr := n.Webhooks.AddedBy(ctx, func(webhook.Author) bool { return true })
 	return adminMade{credentials, webhooks}, errors.Join(credentialsErr, webhooksErr)
 }
@@ -113,7 +114,7 @@ func (m adminMade) print(w io.Writer) {
 		return
 	}
 	t := newTable(w)
-	t.linef("The old admin token or an earlier one made %s, itself or through what it made:", m)
+	t.linef("Created directly or indirectly with a previous admin token (%s):", m)
 	if len(m.Tokens)+len(m.Keys) > 0 {
 		t.row()
 		t.row("KIND", "ID", "USER", "MADE BY", "CREATED", "GRANTS")
@@ -158,7 +159,7 @@ func (m adminMade) revoke(ctx context.Context, n *node.Node, stdout io.Writer) {
 
 // tryRevoke also removes the webhooks that the credentials added while a person made up their mind.
 func (m adminMade) tryRevoke(ctx context.Context, n *node.Node) error {
-	if err := n.Credentials.RevokeAll(ctx, m.AdminMade); err != nil {
+	if err := n.Credentials.RevokeAll(ctx, m.AllCredentials); err != nil {
 		return err
 	}
 	revoked := map[string]bool{}

@@ -86,7 +86,7 @@ func tokenRevokeCommand() *cobra.Command {
 			}
 			return show(cmd, revoked, func(t *table) {
 				t.linef("Revoked %s of %s, and the credentials that it made", revoked.ID, cmp.Or(revoked.User, "an unknown user"))
-				leftBehindRows(t, revoked.LeftBehind)
+				remainingWebhookRows(t, revoked.RemainingWebhooks)
 			})
 		}),
 	}

@@ -86,13 +86,13 @@ func webhookRemoveCommand() *cobra.Command {
 	}
 }
 
-func leftBehindRows(t *table, left wire.LeftBehind) {
-	if len(left.Webhooks) > 0 {
+func remainingWebhookRows(t *table, remaining wire.RemainingWebhooks) {
+	if len(remaining.Webhooks) > 0 {
 		t.linef(`Its webhooks go on delivering. End each with "refkeeper webhook remove REPOSITORY ID":`)
-		addedWebhookRows(t, left.Webhooks)
+		addedWebhookRows(t, remaining.Webhooks)
 	}
-	if left.WebhooksError != "" {
-		t.linef("It may have added webhooks that are not named here: %s", left.WebhooksError)
+	if remaining.WebhooksError != "" {
+		t.linef("It may have added webhooks that are not named here: %s", remaining.WebhooksError)
 	}
 }
 

@@ -33,9 +33,9 @@ type NewToken struct {
 	Token string `json:"token"`
 }
 
-// LeftBehind names the webhooks that a revoked credential added, or one that it made.
-// They go on delivering. WebhooksError says why there may be more.
-type LeftBehind struct {
+// RemainingWebhooks lists the webhooks added by a revoked credential or its descendants. They
+// go on delivering. WebhooksError says why the list may be incomplete.
+type RemainingWebhooks struct {
 	Webhooks      []AddedWebhook `json:"webhooks"`
 	WebhooksError string         `json:"webhooks_error,omitempty"`
 }
@@ -43,7 +43,7 @@ type LeftBehind struct {
 // RevokedToken is the answer to a token's revocation.
 type RevokedToken struct {
 	Credential
-	LeftBehind
+	RemainingWebhooks
 }
 
 // Tokens is a page of them. Next is the next page's "after".

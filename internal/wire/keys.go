@@ -17,7 +17,7 @@ type Key struct {
 // RemovedKey is the answer to a key's removal.
 type RemovedKey struct {
 	Key
-	LeftBehind
+	RemainingWebhooks
 }
 
 // Keys is a page of them. Next is the next page's "after".

@@ -25,7 +25,7 @@ func (h *Handler) contentRoutes() []Route {
 		h.reading("/changes", listChanges, "rev", "from", "merge_base", "path", "after", "limit"),
 		h.reading("/archive", getArchive, "rev", "path", "format", "prefix"),
 		h.onRepo(access.Write, http.MethodPut, "/refs/{ref...}", h.setRef),
-		h.onRepo(access.Write, http.MethodDelete, "/refs/{ref...}", h.deleteRef).taking("old"),
+		h.onRepo(access.Write, http.MethodDelete, "/refs/{ref...}", h.deleteRef).withQuery("old"),
 		h.onRepo(access.Write, http.MethodPost, "/commits", h.createCommit),
 	}
 }
@@ -49,7 +49,7 @@ func (h *Handler) reading(path string, serve func(context.Context, reading) erro
 			return err
 		}
 		return serve(c.request.Context(), r)
-	}).taking(parameters...)
+	}).withQuery(parameters...)
 }
 
 // page reads "limit" and "after". The latter holds the ids that the first page's

@@ -28,7 +28,7 @@ const (
 
 func (h *Handler) eventRoutes() []Route {
 	return []Route{
-		h.onView(http.MethodGet, "/events", h.events).taking("after", "wait", "limit"),
+		h.onView(http.MethodGet, "/events", h.events).withQuery("after", "wait", "limit"),
 		h.onRepo(access.Administer, http.MethodGet, "/webhooks", h.listWebhooks),
 		h.onRepo(access.Administer, http.MethodPost, "/webhooks", h.addWebhook),
 		h.onRepo(access.Administer, http.MethodDelete, "/webhooks/{id}", h.removeWebhook),
@@ -113,7 +113,7 @@ func (h *Handler) readEvents(c *call, p *poll) error {
 		return err
 	}
 	if first > next {
-		return fmt.Errorf("change %d is %w, which without a grant begins where the repository became public, at change %d", next, snapshot.ErrNotRetained, first)
+		return fmt.Errorf("change %d is %w that you may read: without a grant it starts at change %d, when the repository became public", next, snapshot.ErrNotRetained, first)
 	}
 	p.page, err = h.node.Events.Read(c.request.Context(), p.latest.Snapshot, p.page.Next, p.limit)
 	return err

@@ -14,7 +14,7 @@ import (
 func (h *Handler) keyRoutes() []Route {
 	return []Route{
 		forUsers(http.MethodPost, "/keys", h.addKey),
-		forUsers(http.MethodGet, "/keys", h.listKeys).taking("after", "limit"),
+		forUsers(http.MethodGet, "/keys", h.listKeys).withQuery("after", "limit"),
 		forUsers(http.MethodDelete, "/keys/{id}", h.removeKey),
 	}
 }
@@ -76,5 +76,5 @@ func (h *Handler) removeKey(c *call) error {
 	if err != nil {
 		return err
 	}
-	return reply(c, http.StatusOK, wire.RemovedKey{Key: describeKey(removed), LeftBehind: h.leftBehind(c, &removed.Credential)})
+	return reply(c, http.StatusOK, wire.RemovedKey{Key: describeKey(removed), RemainingWebhooks: h.remainingWebhooks(c, &removed.Credential)})
 }

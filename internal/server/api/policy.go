@@ -22,7 +22,7 @@ func (h *Handler) policyRoutes() []Route {
 		h.onRepo(access.Administer, http.MethodPut, "/visibility", h.setVisibility),
 		h.onView(http.MethodGet, "/rules", listRules),
 		h.onRepo(access.Administer, http.MethodPost, "/rules", h.protect),
-		h.onRepo(access.Administer, http.MethodDelete, "/rules", h.unprotect).taking("ref"),
+		h.onRepo(access.Administer, http.MethodDelete, "/rules", h.unprotect).withQuery("ref"),
 	}
 }
 

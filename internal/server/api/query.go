@@ -12,14 +12,14 @@ import (
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 )
 
-// taking returns the route with the parameters that its query may have.
-func (r Route) taking(parameters ...string) Route {
+// withQuery returns the route with the parameters that its query may have.
+func (r Route) withQuery(parameters ...string) Route {
 	r.Query = parameters
 	return r
 }
 
-// checkQuery comes before every route. It refuses what would otherwise be ignored,
-// because the answer without a filter would pass for the one that was meant.
+// checkQuery runs before every route, and refuses unknown and repeated parameters. If a
+// misspelt filter were ignored, the unfiltered answer would look like the filtered one.
 func (r Route) checkQuery(raw string) error {
 	query, err := url.ParseQuery(raw)
 	if err != nil {
@@ -40,11 +40,11 @@ func (r Route) checkQuery(raw string) error {
 
 func (c *call) query(name string) string { return c.request.URL.Query().Get(name) }
 
-// number reads a query parameter, which is otherwise if it is missing.
-func (c *call) number(name string, otherwise uint64) (uint64, error) {
+// number parses a query parameter, and returns fallback if it is absent.
+func (c *call) number(name string, fallback uint64) (uint64, error) {
 	text := c.query(name)
 	if text == "" {
-		return otherwise, nil
+		return fallback, nil
 	}
 	n, err := strconv.ParseUint(text, 10, 64)
 	if err != nil || n == 0 {

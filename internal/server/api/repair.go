@@ -23,8 +23,8 @@ func (h *Handler) repairRoutes() []Route {
 		h.onRepo(access.Administer, http.MethodPost, "/repair", h.repair),
 		forUsers(http.MethodPost, "/check", h.checkAll),
 		forServerAdmin(http.MethodPost, "/repair", h.repairAll),
-		forServerAdmin(http.MethodPut, wire.ReplaceValueRoute, h.replaceValue).taking("key"),
-		forServerAdmin(http.MethodPut, wire.ReplaceRecordRoute, h.replaceRecord).taking("key"),
+		forServerAdmin(http.MethodPut, wire.ReplaceValueRoute, h.replaceValue).withQuery("key"),
+		forServerAdmin(http.MethodPut, wire.ReplaceRecordRoute, h.replaceRecord).withQuery("key"),
 	}
 }
 

@@ -41,14 +41,14 @@ func (h *Handler) routes() []Route {
 
 func (h *Handler) repositoryRoutes() []Route {
 	return []Route{
-		forUsers(http.MethodGet, "/repos", h.list).taking("after", "limit"),
+		forUsers(http.MethodGet, "/repos", h.list).withQuery("after", "limit"),
 		forUsers(http.MethodPost, "/repos", h.create),
 		h.onView(http.MethodGet, "", getRepository),
 		h.onRepo(access.Administer, http.MethodDelete, "", h.delete),
 		h.onRepo(access.Administer, http.MethodPut, "/default-branch", h.setDefaultBranch),
 		h.onRepo(access.Administer, http.MethodPost, "/undelete", h.undelete),
 		h.onView(http.MethodPost, "/fork", h.fork),
-		h.onView(http.MethodGet, "/log", getLog).taking("ref", "before", "limit"),
+		h.onView(http.MethodGet, "/log", getLog).withQuery("ref", "before", "limit"),
 		h.onRepo(access.Administer, http.MethodPost, "/restore", h.restore),
 		h.onRepo(access.Administer, http.MethodPost, "/compact", h.compact),
 		h.onRepo(access.Administer, http.MethodPost, "/gc", h.gc),
@@ -57,10 +57,10 @@ func (h *Handler) repositoryRoutes() []Route {
 
 func (h *Handler) storeRoutes() []Route {
 	return []Route{
-		forServerAdmin(http.MethodGet, remote.ValuesRoute, h.storeValues).taking("prefix"),
-		forServerAdmin(http.MethodGet, remote.ValueRoute, h.storeValue).taking("key", "offset", "length"),
-		forServerAdmin(http.MethodGet, remote.RecordsRoute, h.storeRecords).taking("prefix"),
-		forServerAdmin(http.MethodGet, remote.RecordRoute, h.storeRecord).taking("key"),
+		forServerAdmin(http.MethodGet, remote.ValuesRoute, h.storeValues).withQuery("prefix"),
+		forServerAdmin(http.MethodGet, remote.ValueRoute, h.storeValue).withQuery("key", "offset", "length"),
+		forServerAdmin(http.MethodGet, remote.RecordsRoute, h.storeRecords).withQuery("prefix"),
+		forServerAdmin(http.MethodGet, remote.RecordRoute, h.storeRecord).withQuery("key"),
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 func (h *Handler) tokenRoutes() []Route {
 	return []Route{
 		forUsers(http.MethodPost, "/tokens", h.createToken),
-		forUsers(http.MethodGet, "/tokens", h.listTokens).taking("after", "limit"),
+		forUsers(http.MethodGet, "/tokens", h.listTokens).withQuery("after", "limit"),
 		forUsers(http.MethodDelete, "/tokens/{id}", h.revokeToken),
 	}
 }
@@ -90,5 +90,5 @@ func (h *Handler) revokeToken(c *call) error {
 	if err != nil {
 		return err
 	}
-	return reply(c, http.StatusOK, wire.RevokedToken{Credential: describeCredential(revoked), LeftBehind: h.leftBehind(c, revoked)})
+	return reply(c, http.StatusOK, wire.RevokedToken{Credential: describeCredential(revoked), RemainingWebhooks: h.remainingWebhooks(c, revoked)})
 }

@@ -50,24 +50,24 @@ func (h *Handler) removeWebhook(c *call, name repo.Name) error {
 	return reply(c, http.StatusOK, removed)
 }
 
-// leftBehind does not fail, since the revocation has happened. It names only webhooks
+// remainingWebhooks does not fail, since the revocation has happened. It names only webhooks
 // that the caller could list.
-func (h *Handler) leftBehind(c *call, revoked *access.Credential) wire.LeftBehind {
-	left := wire.LeftBehind{Webhooks: []wire.AddedWebhook{}}
-	if !revoked.MayAdminister() {
-		return left
+func (h *Handler) remainingWebhooks(c *call, revoked *access.Credential) wire.RemainingWebhooks {
+	remaining := wire.RemainingWebhooks{Webhooks: []wire.AddedWebhook{}}
+	if !revoked.MightHaveHadAdmin() {
+		return remaining
 	}
 	found, err := h.node.Webhooks.AddedBy(c.request.Context(), func(a webhook.Author) bool { return a.MayBe(revoked.User, string(revoked.ID)) })
 	for _, added := range found {
 		if name, err := repo.ParseName(added.Repository); err == nil && c.caller().Has(access.Administer, name) {
-			left.Webhooks = append(left.Webhooks, added.AddedWebhook)
+			remaining.Webhooks = append(remaining.Webhooks, added.AddedWebhook)
 		}
 	}
 	switch {
 	case err != nil && c.caller().MayManageServer() == nil:
-		left.WebhooksError = err.Error()
+		remaining.WebhooksError = err.Error()
 	case err != nil: // It may be about another's repository.
-		left.WebhooksError = "some of the server's webhooks could not be read"
+		remaining.WebhooksError = "some of the server's webhooks could not be read"
 	}
-	return left
+	return remaining
 }
