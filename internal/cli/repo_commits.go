@@ -20,7 +20,7 @@ func repoCommitsCommand() *cobra.Command {
 		Example: "  refkeeper repo commits team/app v1.2 --path docs",
 		Args:    takes(1, 2),
 	}
-	path := cmd.Flags().String("path", "", "list only the commits that changed this file or directory, or those of a pattern such as '*.go'")
+	path := cmd.Flags().String("path", "", "list only the commits that changed this file or directory, or those matching a pattern such as '*.go'")
 	after := cmd.Flags().String("after", "", "continue a list at this `CURSOR`")
 	limit := cmd.Flags().Uint("limit", 100, "stop after this many commits; 0 for all")
 	cmd.RunE = onRepo(func(cmd *cobra.Command, r remote, revision []string) error {

@@ -19,7 +19,7 @@ func repoDiffCommand() *cobra.Command {
 			"  refkeeper repo diff team/app main...fix/login --stat",
 		Args: takes(1, 3),
 	}
-	path := cmd.Flags().String("path", "", "compare only this file or directory, or those of a pattern such as '*.go'")
+	path := cmd.Flags().String("path", "", "compare only this file or directory, or those matching a pattern such as '*.go'")
 	stat := cmd.Flags().Bool("stat", false, "list the files, as --json does, in place of a patch")
 	cmd.RunE = onRepo(func(cmd *cobra.Command, r remote, revisions []string) error {
 		query := diffQuery(revisions)

@@ -46,7 +46,7 @@ func repoLogCommand() *cobra.Command {
 			return err
 		}),
 	}
-	cmd.Flags().StringVar(&query.ref, "ref", "", "show only this branch, tag or full ref name, or those of a `GLOB` such as 'agent/*'")
+	cmd.Flags().StringVar(&query.ref, "ref", "", "show only this branch, tag or full ref name, or those matching a `GLOB` pattern such as 'agent/*'")
 	cmd.Flags().Uint64Var(&query.before, "before", 0, "show only changes before this `SEQ`")
 	cmd.Flags().UintVar(&query.limit, "limit", 100, "stop after about this many entries; 0 for all")
 	return cmd

@@ -31,7 +31,7 @@ func repoProtectCommand() *cobra.Command {
 			return showRules(cmd)(r.protect(cmd, refs[0], allow))
 		}),
 	}
-	cmd.Flags().StringSliceVar(&allow, "allow", nil, "let only this `USER`, or those of a pattern such as 'dev*', change them at all; may be repeated, and replaces the rule's earlier list")
+	cmd.Flags().StringSliceVar(&allow, "allow", nil, "let only this `USER`, or those matching a pattern such as 'dev*', change them at all; may be repeated, and replaces the rule's earlier list")
 	return cmd
 }
 

@@ -38,7 +38,7 @@ func repoRestoreCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&to, "to", "", "a `SEQ` from the log, or a time")
-	cmd.Flags().StringVar(&request.Ref, "ref", "", "restore only this branch, tag or full ref name, or those of a `GLOB` such as 'agent/*'")
+	cmd.Flags().StringVar(&request.Ref, "ref", "", "restore only this branch, tag or full ref name, or those matching a `GLOB` pattern such as 'agent/*'")
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "only show what would change")
 	return cmd
 }

@@ -82,7 +82,7 @@ func serveCommand() *cobra.Command {
 	flags.Var(&o.PreReceiveTimeout, "pre-receive-timeout", "refuse a push whose hook takes longer")
 	flags.StringVar(&o.retain, "retain", "", `set for all nodes how long history is kept: a duration or "forever" (14d at first)`)
 	o.reset.addFlags(cmd)
-	flags.BoolVar(&o.CreateOnPush, "create-on-push", o.CreateOnPush, "let a push create a missing repository; with =false that takes repo create")
+	flags.BoolVar(&o.CreateOnPush, "create-on-push", o.CreateOnPush, `let a push create a missing repository; if false, run "repo create" first`)
 	flags.StringSliceVar(&o.FsckAllow, "fsck-allow", nil, "tolerate objects that fail the git fsck check with this `ID`; may be repeated")
 	flags.Var(&o.MaxPushSize, "max-push-size", "the largest pack that a push may send")
 	flags.Var(&o.MaxObjectSize, "max-object-size", "the largest object, once inflated")

@@ -29,8 +29,8 @@ type Client struct {
 	Progress io.Writer
 }
 
-// New takes an address without a scheme for https, except on loopback. A token in it
-// serves if there is no other. Without any, the client can read public repositories.
+// New treats an address without a scheme as https, except on loopback. A token in the address
+// is used if token is empty. Without any token, the client can read public repositories.
 func New(address, token string) (*Client, error) {
 	address = strings.TrimSpace(address)
 	hasScheme := strings.Contains(address, "://")

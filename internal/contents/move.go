@@ -28,8 +28,8 @@ const (
 	RefUnknown Move = "unknown"
 )
 
-// MoveOf judges an update from any time. It cannot if the new commit has been dropped or
-// hidden since, if the walk is long, or once ctx is past its deadline.
+// MoveOf classifies a ref update, however old. It returns RefUnknown if the new commit has
+// since been dropped or hidden, if the walk is too long, or once ctx is past its deadline.
 func (r *Reader) MoveOf(ctx context.Context, u manifest.Update) (Move, error) {
 	switch {
 	case u.New == object.None:

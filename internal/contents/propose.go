@@ -34,7 +34,7 @@ type Proposal struct {
 
 // Propose makes a commit, and moves the branch to it unless that has moved.
 func (w *Writer) Propose(ctx context.Context, p Proposal) (Commit, protocol.Command, error) {
-	update, err := w.expect(w.branch(p.Branch), p.Parent)
+	update, err := w.newUpdateCommand(w.branch(p.Branch), p.Parent)
 	if err != nil {
 		return Commit{}, update, err
 	}

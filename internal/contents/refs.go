@@ -20,7 +20,7 @@ func (r *Reader) ListRefs(prefix, after string, limit int) (refs []reftable.Ref,
 	return cut(refs, limit)
 }
 
-// MatchRefs is ListRefs for the refs of a pattern, as refname.Select reads it.
+// MatchRefs is ListRefs for the refs matching a pattern, as refname.Select reads it.
 func (r *Reader) MatchRefs(pattern, after string, limit int) (refs []reftable.Ref, more bool, err error) {
 	selection, err := refname.Select(pattern)
 	if err != nil {

@@ -42,7 +42,7 @@ func (s *Service) OpenFor(ctx context.Context, name repo.Name, caller access.Cal
 // SetRef points a ref, by its full name, at a revision. old is the id that it must
 // have now, which may be abbreviated, or is empty if it must not exist.
 func (w *Writer) SetRef(ctx context.Context, ref, old, revision string) (c protocol.Command, err error) {
-	if c, err = w.expect(ref, old); err != nil {
+	if c, err = w.newUpdateCommand(ref, old); err != nil {
 		return c, err
 	}
 	switch {
@@ -64,7 +64,7 @@ func (w *Writer) DeleteRef(ctx context.Context, ref, old string) (protocol.Comma
 	if err := refname.CheckSyntax(ref); err != nil {
 		return protocol.Command{Ref: ref}, err
 	}
-	c, err := w.begin(ref, old)
+	c, err := w.newCommand(ref, old)
 	switch {
 	case (err == nil || errors.Is(err, repo.ErrStale)) && isAbsent(old):
 		return c, invalid("give the id that %s is expected to have", ref)
@@ -79,17 +79,17 @@ func isAbsent(id string) bool {
 	return id == "" || len(id) >= 2*object.SHA1.Size() && strings.Trim(id, "0") == ""
 }
 
-// expect begins a command that creates or moves a ref.
-func (w *Writer) expect(ref, old string) (protocol.Command, error) {
+// newUpdateCommand is newCommand for creating or moving a ref. It also checks the ref's name.
+func (w *Writer) newUpdateCommand(ref, old string) (protocol.Command, error) {
 	if err := refname.Check(ref); err != nil {
 		return protocol.Command{Ref: ref}, err
 	}
-	return w.begin(ref, old)
+	return w.newCommand(ref, old)
 }
 
-// begin starts a command with the whole id that old stands for. It refuses early,
-// to save work: the push decides again.
-func (w *Writer) begin(ref, old string) (protocol.Command, error) {
+// newCommand returns a command whose Old is the full id that old abbreviates. Its checks only
+// save work: the push repeats them.
+func (w *Writer) newCommand(ref, old string) (protocol.Command, error) {
 	c := protocol.Command{Ref: ref, Old: w.refs.Get(ref).ID}
 	if err := w.caller.MayChange(w.name, ref); err != nil {
 		return c, err

@@ -40,7 +40,7 @@ func (j *job) remotesDefaultBranch(ctx context.Context, from source, clone local
 			continue
 		}
 		if tracking != recorded {
-			j.step("The source does not record the default branch of %s, so %s is taken for it", remote, name)
+			j.step("The source does not record the default branch of %s, so %s is used", remote, name)
 		}
 		branch := refname.Branches + name
 		if listed.refs[branch] == "" && j.fetch(ctx, from, tracking+":"+branch) == nil { // A branch under that name may be in the way.

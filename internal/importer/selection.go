@@ -13,7 +13,7 @@ import (
 
 const remoteTracking = "refs/remotes/"
 
-// usualPatterns are of the refs that every import brings.
+// usualPatterns match the refs that every import brings.
 func usualPatterns() []string {
 	return []string{"refs/heads/*", "refs/tags/*", "refs/notes/*", "refs/replace/*"}
 }
@@ -21,7 +21,7 @@ func usualPatterns() []string {
 // parsePatterns reads the values of --ref, and drops repeats.
 func parsePatterns(typed []string) (patterns []string, err error) {
 	for _, text := range typed {
-		// Elsewhere a short pattern is of branches, but those all come anyway.
+		// Elsewhere a short pattern matches branches, but every branch is imported anyway.
 		pattern, err := refname.ParsePattern("refs/" + strings.TrimPrefix(refname.Trim(text), "refs/"))
 		if err != nil {
 			return nil, fmt.Errorf("--ref: %w", err)

@@ -18,7 +18,7 @@ var errRebind = fmt.Errorf("%w: the repository was deleted meanwhile: try again"
 
 // Create makes an empty repository.
 func (h *Host) Create(ctx context.Context, name Name, f object.Format, actor manifest.Actor) (*snapshot.Snapshot, error) {
-	return h.bear(ctx, name, explicitly, func(*publish.Repo) (func(*publish.Draft), error) {
+	return h.createRepo(ctx, name, alwaysAllow, func(*publish.Repo) (func(*publish.Draft), error) {
 		return func(d *publish.Draft) {
 			d.Format = f
 			d.Commit(manifest.Transaction{Action: manifest.Create, Actor: actor})
@@ -26,18 +26,18 @@ func (h *Host) Create(ctx context.Context, name Name, f object.Format, actor man
 	})
 }
 
-// bear publishes the first manifest of a new repository. prepare is told which
-// one that will be, and returns what fills in the draft.
-func (h *Host) bear(ctx context.Context, name Name, mayCreate creationCheck, prepare func(*publish.Repo) (func(*publish.Draft), error)) (s *snapshot.Snapshot, err error) {
+// createRepo publishes the first manifest of a new repository. prepare is given that
+// repository, and returns the function that fills in the draft.
+func (h *Host) createRepo(ctx context.Context, name Name, mayCreate creationCheck, prepare func(*publish.Repo) (func(*publish.Draft), error)) (s *snapshot.Snapshot, err error) {
 	for range maxTries {
-		if s, err = h.tryBear(ctx, name, mayCreate, prepare); !errors.Is(err, errRebind) {
+		if s, err = h.tryCreateRepo(ctx, name, mayCreate, prepare); !errors.Is(err, errRebind) {
 			break
 		}
 	}
 	return s, err
 }
 
-func (h *Host) tryBear(ctx context.Context, name Name, mayCreate creationCheck, prepare func(*publish.Repo) (func(*publish.Draft), error)) (*snapshot.Snapshot, error) {
+func (h *Host) tryCreateRepo(ctx context.Context, name Name, mayCreate creationCheck, prepare func(*publish.Repo) (func(*publish.Draft), error)) (*snapshot.Snapshot, error) {
 	r, s, err := h.claim(ctx, name, mayCreate)
 	if err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ func (h *Host) Fork(ctx context.Context, source *snapshot.Snapshot, name Name, a
 
 func (h *Host) fork(ctx context.Context, from *snapshot.Snapshot, name Name, t manifest.Transaction) (*snapshot.Snapshot, error) {
 	t.Source = from.Name
-	return h.bear(ctx, name, explicitly, func(fork *publish.Repo) (func(*publish.Draft), error) {
+	return h.createRepo(ctx, name, alwaysAllow, func(fork *publish.Repo) (func(*publish.Draft), error) {
 		inheritance, err := h.bequeath(ctx, from, fork.ID)
 		if err != nil {
 			return nil, err

@@ -67,7 +67,7 @@ func (h *Host) open(ctx context.Context, name Name) (*publish.Repo, *snapshot.Sn
 	return r, s, err
 }
 
-// Unreadable reports whether err is about one repository, and so shows that it exists.
+// Unreadable reports whether err means that a repository exists but cannot be read.
 func Unreadable(err error) bool {
 	return errors.Is(err, store.ErrCorrupt) || errors.Is(err, manifest.ErrNewer)
 }

@@ -12,8 +12,8 @@ import (
 // state of the repository that the name is bound to, which is not live, or nil.
 type creationCheck func(context.Context, Name, *snapshot.Snapshot) error
 
-// explicitly is the creationCheck for a caller who asked for a new repository.
-func explicitly(context.Context, Name, *snapshot.Snapshot) error { return nil }
+// alwaysAllow is the creationCheck for a caller who asked for a new repository.
+func alwaysAllow(context.Context, Name, *snapshot.Snapshot) error { return nil }
 
 // MayCreateOnPush says why a push to a missing repository would be refused, if it
 // would. The reason tells of a deletion, so it is only for those who may write there.
@@ -22,12 +22,12 @@ func (h *Host) MayCreateOnPush(ctx context.Context, name Name) error {
 	if err != nil || s != nil && s.Live() {
 		return err
 	}
-	return h.implicitly(ctx, name, s)
+	return h.checkCreateOnPush(ctx, name, s)
 }
 
-// implicitly is the creationCheck for a push or an LFS upload. Its sender may not know
+// checkCreateOnPush is the creationCheck for a push or an LFS upload. Its sender may not know
 // of a deletion, and the new repository would have none of the old one's rules.
-func (h *Host) implicitly(ctx context.Context, name Name, bound *snapshot.Snapshot) error {
+func (h *Host) checkCreateOnPush(ctx context.Context, name Name, bound *snapshot.Snapshot) error {
 	last, err := h.lastNamed(ctx, name, bound)
 	if err != nil {
 		return err
@@ -37,7 +37,7 @@ func (h *Host) implicitly(ctx context.Context, name Name, bound *snapshot.Snapsh
 			`or start a new one with "refkeeper repo create %[2]s" or "repo import"`, ErrNotFound, name)
 	}
 	if !h.CreateOnPush {
-		return fmt.Errorf(`%w: %s: this server creates none on a push: run "refkeeper repo create %[2]s" or "repo import" first`, ErrNotFound, name)
+		return fmt.Errorf(`%w: %s: this server does not create repositories on push: run "refkeeper repo create %[2]s" or "repo import" first`, ErrNotFound, name)
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func (h *Host) OpenOrCreate(ctx context.Context, name Name, actor manifest.Actor
 	if !errors.Is(err, ErrNotFound) {
 		return s, err
 	}
-	s, err = h.bear(ctx, name, h.implicitly, func(*publish.Repo) (func(*publish.Draft), error) {
+	s, err = h.createRepo(ctx, name, h.checkCreateOnPush, func(*publish.Repo) (func(*publish.Draft), error) {
 		return func(d *publish.Draft) {
 			d.Format, d.AnyFormat = object.SHA1, true
 			d.Commit(manifest.Transaction{Action: manifest.Create, Actor: actor})

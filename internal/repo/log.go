@@ -18,7 +18,7 @@ const (
 
 // LogQuery selects a page of a repository's history.
 type LogQuery struct {
-	// Ref limits it to one ref or to those of a pattern, as refname.Select reads it.
+	// Ref limits it to one ref or to those matching a pattern, as refname.Select reads it.
 	Ref string
 	// Before, unless zero, limits it to earlier manifests.
 	Before uint64
@@ -45,31 +45,32 @@ type LogEntry struct {
 	Omitted int
 }
 
-// ReadLog returns what people did to a repository up to first, and leaves out its own upkeep.
-func ReadLog(ctx context.Context, first *snapshot.Snapshot, query LogQuery) (_ LogPage, err error) {
+// ReadLog returns users' changes to a repository, from the snapshot newest backwards. It
+// leaves out the server's own upkeep.
+func ReadLog(ctx context.Context, newest *snapshot.Snapshot, query LogQuery) (_ LogPage, err error) {
 	var refs refname.Selection
 	if query.Ref != "" {
 		if refs, err = refname.Select(query.Ref); err != nil {
 			return LogPage{}, err
 		}
 	}
-	page := LogPage{Horizon: first.Horizon}
-	if query.Before != 0 && query.Before <= first.Seq {
+	page := LogPage{Horizon: newest.Horizon}
+	if query.Before != 0 && query.Before <= newest.Seq {
 		if query.Before <= page.Horizon {
 			return page, nil
 		}
-		if first, err = first.At(ctx, query.Before-1); err != nil {
+		if newest, err = newest.At(ctx, query.Before-1); err != nil {
 			return LogPage{}, err
 		}
 	}
-	for s, err := range first.History(ctx, page.Horizon) {
+	for s, err := range newest.History(ctx, page.Horizon) {
 		if err == nil {
 			err = page.add(ctx, s, refs)
 		}
 		if err != nil {
 			return LogPage{}, err
 		}
-		if s.Seq > page.Horizon && (len(page.Entries) >= query.Limit || page.updates >= maxUpdates || first.Seq-s.Seq >= maxScanned) {
+		if s.Seq > page.Horizon && (len(page.Entries) >= query.Limit || page.updates >= maxUpdates || newest.Seq-s.Seq >= maxScanned) {
 			page.Next = s.Seq
 			break
 		}

@@ -119,7 +119,7 @@ func (t *Target) try(ctx context.Context, p *Push, fresh bool) ([]error, error) 
 		if verdicts, creates := plan.rehearse(); !creates {
 			return verdicts, nil
 		}
-		if t.repo, _, err = t.host.claim(ctx, t.name, t.host.implicitly); err != nil {
+		if t.repo, _, err = t.host.claim(ctx, t.name, t.host.checkCreateOnPush); err != nil {
 			return nil, err
 		}
 	}

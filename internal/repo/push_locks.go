@@ -22,7 +22,8 @@ var (
 	// ErrLocked means that a push changes a file that another user has locked.
 	ErrLocked = errors.New("locked file")
 
-	// errNewLock means that a push which was not checked against locks has to be.
+	// errNewLock means that a lock appeared after the push skipped the lock check, so the check
+	// must now run.
 	errNewLock = fmt.Errorf("%w: the repository's locks keep changing: push again", ErrRefused)
 )
 
@@ -61,7 +62,7 @@ func (t *Target) verifyNoLocks(ctx context.Context) error {
 	return err
 }
 
-// lockCheck holds one push against the locks of other users.
+// lockCheck checks one push against other users' locks.
 type lockCheck struct {
 	*plan
 	paths   []string

@@ -19,7 +19,7 @@ type Restore struct {
 	// Seq is the manifest to go back to. If it is zero, Time chooses one.
 	Seq  uint64
 	Time time.Time
-	// Ref limits the restore to one ref or to those of a pattern, as refname.Select reads it.
+	// Ref limits the restore to one ref or to those matching a pattern, as refname.Select reads it.
 	Ref    string
 	DryRun bool
 	Actor  manifest.Actor

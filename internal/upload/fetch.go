@@ -64,7 +64,7 @@ func (s *Service) narrow(ctx context.Context, view *access.View, fetch *protocol
 	})
 }
 
-// resolve keeps revisions from stock git, which would find hidden objects too.
+// resolve resolves a revision in process, because git would also find hidden objects.
 func (s *Service) resolve(ctx context.Context, view *access.View, revision string) (object.ID, error) {
 	reader, err := s.Contents.Open(ctx, view)
 	if err != nil {
@@ -74,9 +74,9 @@ func (s *Service) resolve(ctx context.Context, view *access.View, revision strin
 	return reader.ResolveObject(ctx, revision)
 }
 
-// responseKey names all that the answer to a narrowed fetch depends on, which is the same
-// for every caller. An unrelated push changes none of it: while the prune count stands, an
-// object that is here stays, with all that it reaches.
+// responseKey covers all that the answer to a narrowed fetch depends on, which is the same for
+// every caller. An unrelated push does not change the key: while Prunes is unchanged, a stored
+// object stays stored, with all that it reaches.
 func responseKey(view *access.View, fetch *protocol.Fetch) cache.Key {
 	var refs uint64
 	switch {

@@ -36,7 +36,7 @@ type Opener func() (*access.View, error)
 
 // Advertise writes what a fetch begins with.
 func (s *Service) Advertise(ctx context.Context, view *access.View, version protocol.Version, w io.Writer) error {
-	// Over HTTP this is the only request whose refusal git shows the words of.
+	// Over HTTP, git prints the server's error message only for this request.
 	if err := s.Git.Fetches.Check(ctx); err != nil {
 		return err
 	}

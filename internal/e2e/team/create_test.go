@@ -85,7 +85,7 @@ func TestAServerThatCreatesNothingOnAPush(t *testing.T) {
 	p.git.Commit("file", "first")
 	p.says(s.Stdout(), "refkeeper repo create")
 	p.says(string(s.Get("/").Body), "refkeeper repo create")
-	p.cannotCreate("creates none on a push", "repo create "+p.Name)
+	p.cannotCreate("does not create repositories on push", "repo create "+p.Name)
 	p.admin("repo", "create", p.Name)
 	p.push("main")
 	p.admin("repo", "fork", p.Name, "team/fork")

@@ -8,7 +8,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 )
 
-// Read returns a tree of a closed set.
+// Read returns a tree. All its subtrees must be readable too.
 type Read func(object.ID) (object.Object, error)
 
 // entry is zero for a path that does not exist.

@@ -83,7 +83,8 @@ func parseArchive(arguments []string) (*Archive, error) {
 	return &Archive{Revision: operands[0], options: options, paths: operands[1:]}, nil
 }
 
-// Request is what stock git is to answer. It is spelt so that git can take nothing else for the revision.
+// Request encodes the arguments for git so that no other argument can be parsed as the
+// revision.
 func (a *Archive) Request() (request []byte) {
 	arguments := a.options
 	if a.Revision != "" {

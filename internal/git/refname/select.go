@@ -13,7 +13,7 @@ type Selection []string
 // IsPattern reports whether text has a wildcard, which no ref's name has.
 func IsPattern(text string) bool { return strings.ContainsAny(text, "*?[") }
 
-// Select reads a name as Candidates does, and a pattern likewise: a short one is of
+// Select expands a name or a pattern as Candidates does, so a pattern without refs/ matches
 // branches and tags. It refuses wildcards other than "*", which would match nothing.
 func Select(text string) (Selection, error) {
 	if !IsPattern(text) {

@@ -129,7 +129,7 @@ paths:
       summary: List what people did to a repository, newest first
       x-access: read
       parameters:
-        - {name: ref, in: query, description: 'Only the changes of this ref, or of those of a pattern with *', schema: {type: string}}
+        - {name: ref, in: query, description: 'Only the changes of this ref, or of the refs matching a pattern with *', schema: {type: string}}
         - {name: before, in: query, description: 'The "next" of the last page', schema: {type: integer}}
         - {$ref: '#/components/parameters/Limit'}
       responses:
