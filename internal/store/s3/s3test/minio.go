@@ -13,6 +13,10 @@ import (
 	"os/exec"
 	"testing"
 	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/refkeeper/refkeeper/internal/backoff"
 )
 
 // Domain is the name under which MinIO takes virtual-hosted requests. Nothing
@@ -30,16 +34,11 @@ func MinIO(t testing.TB) Server {
 func MinIOOnDrives(t testing.TB, drives int) Server {
 	t.Helper()
 	binary := findMinIO(t)
-	var failures error
-	for range 3 { // Another process may take the port that was free a moment ago.
-		server, err := startMinIO(t, binary, drives)
-		if err == nil {
-			return server
-		}
-		failures = errors.Join(failures, err)
+	server, err := startMinIO(t, binary, drives)
+	if err != nil {
+		t.Fatalf("start %s: %v", binary, err)
 	}
-	t.Fatalf("start %s: %v", binary, failures)
-	return Server{}
+	return server
 }
 
 func findMinIO(t testing.TB) string {
@@ -58,7 +57,7 @@ func findMinIO(t testing.TB) string {
 }
 
 func startMinIO(t testing.TB, binary string, drives int) (Server, error) {
-	address, err := freeAddress()
+	address, err := reserveAddress(t)
 	if err != nil {
 		return Server{}, err
 	}
@@ -84,7 +83,7 @@ func startMinIO(t testing.TB, binary string, drives int) (Server, error) {
 		_ = cmd.Process.Kill() // It may have exited by itself.
 		<-running.Done()
 	}
-	if err := awaitHealth(running, server.Endpoint); err != nil {
+	if err := awaitReady(running, server); err != nil {
 		stop()
 		return Server{}, fmt.Errorf("%w\n%s", err, &output)
 	}
@@ -92,29 +91,57 @@ func startMinIO(t testing.TB, binary string, drives int) (Server, error) {
 	return server, nil
 }
 
-func freeAddress() (string, error) {
+// reserveAddress returns an address that a server can listen on, and that the system gives
+// to nobody else until the test ends. An open connection holds the port, without listening.
+func reserveAddress(t testing.TB) (string, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
 	}
-	return listener.Addr().String(), listener.Close()
+	defer listener.Close()
+	address := listener.Addr().String()
+	dialed, err := net.Dial("tcp", address)
+	if err != nil {
+		return "", err
+	}
+	t.Cleanup(func() { dialed.Close() })
+	accepted, err := listener.Accept()
+	if err != nil {
+		return "", err
+	}
+	t.Cleanup(func() { accepted.Close() })
+	return address, nil
 }
 
-func awaitHealth(ctx context.Context, endpoint string) error {
+// awaitReady waits until the server is healthy and accepts its secret, as no other MinIO does.
+func awaitReady(ctx context.Context, server Server) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, endpoint+"/minio/health/cluster", nil)
+	for {
+		err := checkReady(ctx, server)
+		if err == nil {
+			return nil
+		}
+		if backoff.Sleep(ctx, 20*time.Millisecond) != nil {
+			return errors.Join(context.Cause(ctx), err)
+		}
+	}
+}
+
+func checkReady(ctx context.Context, server Server) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, server.Endpoint+"/minio/health/cluster", nil)
 	if err != nil {
 		return err
 	}
 	request.Close = true
-	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		if response, err := http.DefaultClient.Do(request); err == nil {
-			response.Body.Close()
-			if response.StatusCode == http.StatusOK {
-				return nil
-			}
-		}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
 	}
-	return context.Cause(ctx)
+	response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("its health is %s", response.Status)
+	}
+	_, err = server.Client().ListBuckets(ctx, &sdk.ListBucketsInput{})
+	return err
 }
