@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/crypto/ssh"
+
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/server/lfshttp"
@@ -60,6 +62,7 @@ func (a *author) fill() {
 	a.manyRefs()
 	a.deleted()
 	a.credentials()
+	a.otherHostKeys()
 	harness.Eventually(a.t, func() error {
 		if harness.Decode[[]wire.Webhook](a.t, a.run("webhook", "list", app, "--json"))[0].Behind > 0 {
 			return errors.New("the webhook is behind")
@@ -152,7 +155,8 @@ func (a *author) token(status int, flags ...string) string {
 // Each credential has expired already, or will not in 200 years.
 func (a *author) credentials() {
 	a.token(http.StatusUnauthorized, "--expires", "1s")
-	a.token(http.StatusOK, "--expires", "73000d", "--ref", "agent/*")
+	signIn(a.t, a.server, a.token(http.StatusOK, "--expires", "73000d", "--ref", "agent/*"))
+	signIn(a.t, a.server, a.AdminToken)
 	revoked := a.token(http.StatusUnauthorized)
 	child := a.server.WithToken(revoked).API(http.MethodPost, "/tokens", `{"grants":[{"repo":"team/app","access":"read"}]}`)
 	a.Tokens[harness.Decode[wire.NewToken](a.t, child.Body).Token] = http.StatusUnauthorized
@@ -172,4 +176,12 @@ func (a *author) credentials() {
 		}
 		return nil
 	})
+}
+
+// otherHostKeys asks for the ECDSA key, which was imported, and for an RSA key, which is made as a fallback.
+func (a *author) otherHostKeys() {
+	a.OtherHostKeys = map[string]string{}
+	for _, algorithm := range []string{ssh.KeyAlgoECDSA256, ssh.KeyAlgoRSASHA512} {
+		a.OtherHostKeys[algorithm] = ssh.FingerprintSHA256(a.server.ShownHostKey(a.t, algorithm))
+	}
 }

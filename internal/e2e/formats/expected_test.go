@@ -18,6 +18,8 @@ type expected struct {
 	Tokens          map[string]int
 	Private         string
 	SSHKey, HostKey string
+	// OtherHostKeys maps an SSH algorithm to the key that a client gets which wants only that.
+	OtherHostKeys map[string]string
 
 	Repositories []repository
 	// Answers are those to the admin's GET of each path.
@@ -52,6 +54,16 @@ func ask(t *testing.T, c harness.Client, path string) answer {
 	default:
 		return answer{response.Status, digest(response.Body)}
 	}
+}
+
+// signIn returns the cookie of a new session.
+func signIn(t *testing.T, server *harness.Server, token string) string {
+	t.Helper()
+	form := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
+	response := server.WithToken("").Do(harness.Request{Path: "/-/sign-in", Header: form, Body: []byte("token=" + token)})
+	cookie, err := http.ParseSetCookie(response.Header.Get("Set-Cookie"))
+	must(t, err)
+	return cookie.Name + "=" + cookie.Value
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

@@ -17,7 +17,9 @@ const (
 	everywhere = `^format$ ^names/ /pointer$ /manifests/ /packs/ /indexes/ /bitmaps/ /refs/ /journals/ /pins/
 		/inheritances/ /lfs/.*/0$ /lfs/.*-purged$ /lfs-holds/ /lfs-locks/ ^settings/retention$ ^settings/ssh-host-key$
 		^access/admin$ ^access/tokens/ ^access/keys/ ^access/revoked/ ^access/revocations$
-		^webhooks/hooks/ ^webhooks/index/ ^webhooks/news$ ^copy/state$ ^copy/receipts/`
+		^webhooks/hooks/ ^webhooks/index/ ^webhooks/news$ ^copy/state$ ^copy/receipts/
+		^witnesses/ /pin-witnesses/ /lfs-hold-witnesses/ /lfs/.*-purged-witness$ ^access/duplicates/ ^webhooks/duplicates/
+		^settings/ssh-other-host-keys$ ^access/signing-key$ ^access/sessions/admin$ ^access/sessions/\w{64}$`
 	inABucket = `/turns$`
 	inTheTier = `/cluster/roster$ /cluster/tier$ /cluster/guests/ /cluster/logs/tier- /cluster/logs/\w{16}$`
 )

@@ -1,6 +1,9 @@
 package formats
 
 import (
+	"bytes"
+	"fmt"
+	"hash/crc32"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -9,6 +12,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"golang.org/x/crypto/ssh"
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
 	"github.com/refkeeper/refkeeper/internal/store/s3/s3test"
@@ -66,10 +71,17 @@ func readdressGuests(t *testing.T, dir string) {
 	for _, path := range guests {
 		record, err := os.ReadFile(path)
 		must(t, err)
-		record = regexp.MustCompile(`127\.0\.0\.1:\d+`).ReplaceAll(record, []byte(standIn.Listener.Addr().String()))
+		if old := regexp.MustCompile(`127\.0\.0\.1:\d+`).Find(record); old != nil {
+			address := []byte(standIn.Listener.Addr().String())
+			record = bytes.ReplaceAll(record, old, address)
+			record = bytes.ReplaceAll(record, sumOf(old), sumOf(address))
+		}
 		must(t, os.WriteFile(path, record, 0o600))
 	}
 }
+
+// sumOf is the field that covers a guest's address. The first release wrote none.
+func sumOf(address []byte) []byte { return fmt.Appendf(nil, `"sum":%d`, crc32.ChecksumIEEE(address)) }
 
 // goesOn clones a repository, pushes on top, and sweeps all that it no longer needs.
 func goesOn(t *testing.T, server *harness.Server, r repository) {
@@ -102,15 +114,36 @@ func admits(t *testing.T, server *harness.Server, want expected) {
 		if response := server.WithToken(token).Get("/api/v1/repos/" + want.Private); response.Status != status {
 			t.Errorf("%s: want %d, got %v", token, status, response)
 		}
+		if status == http.StatusOK {
+			signsIn(t, server, token, want.Private)
+		}
 	}
+	signsIn(t, server, want.AdminToken, want.Private)
 	if got := succeeds(t, server.Command("repo", "gc", want.Private, "--dry-run")); !strings.Contains(got, "Retaining forever") {
 		t.Errorf("the retention period is lost: %s", got)
 	}
 	if got := server.HostKeyFingerprint(); got != want.HostKey {
 		t.Errorf("the host key is %s, want %s", got, want.HostKey)
 	}
+	for algorithm, fingerprint := range want.OtherHostKeys {
+		if got := ssh.FingerprintSHA256(server.ShownHostKey(t, algorithm)); got != fingerprint {
+			t.Errorf("the host key for %s is %s, want %s", algorithm, got, fingerprint)
+		}
+	}
+	// Go's client would take a fallback RSA key before Ed25519, if it were offered one.
+	if got := ssh.FingerprintSHA256(server.ShownHostKey(t, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoED25519)); got != want.HostKey {
+		t.Errorf("a client that takes the first host key is shown %s", got)
+	}
 	key := harness.NewKey(t)
 	must(t, os.WriteFile(key.File, []byte(want.SSHKey), 0o600))
 	must(t, os.Remove(key.PublicFile))
 	harness.NewGit(t, 2).With(harness.NewSSH(t, server, key).Env()).Run("ls-remote", "--exit-code", server.SSHURL(want.Private))
+}
+
+// signsIn adds a session to the stored ones. Those have expired, but "repo check" has read them.
+func signsIn(t *testing.T, server *harness.Server, token, name string) {
+	cookie := http.Header{"Cookie": {signIn(t, server, token)}}
+	if response := server.WithToken("").Do(harness.Request{Path: "/" + name, Header: cookie}); response.Status != http.StatusOK {
+		t.Errorf("a session of %s: %v", token, response)
+	}
 }

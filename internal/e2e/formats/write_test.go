@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"golang.org/x/crypto/ssh"
+
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
 	"github.com/refkeeper/refkeeper/internal/store/remote"
 	"github.com/refkeeper/refkeeper/internal/store/s3/s3test"
@@ -50,7 +52,8 @@ func (s *site) write() expected {
 		a.Ledgers = map[string]string{s.writeLedger("one\n\nthree"): "one\n\nthree"}
 		s.ledger("delete", s.writeLedger("deleted"))
 	}
-	a.server = s.serve(a.AdminToken, "--webhook-allow", "loopback")
+	a.server = s.serve(a.AdminToken, "--webhook-allow", "loopback",
+		"--ssh-host-key", harness.NewKey(s.t).File, "--ssh-host-key", harness.NewKeyOfType(s.t, ssh.KeyAlgoECDSA256).File)
 	a.fill()
 	a.server.Stop()
 

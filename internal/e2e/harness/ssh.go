@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -56,6 +57,24 @@ func (s *Server) HostKeyFingerprint() string { return s.printed(sshHostKey) }
 
 // OtherHostKeys are the lines in which the server printed its other keys' fingerprints.
 func (s *Server) OtherHostKeys() string { return s.printed(sshOtherKeys) }
+
+// ShownHostKey returns the host key that Go's client gets. Without algorithms it names its
+// default ones, of which Ed25519 is the last.
+func (s *Server) ShownHostKey(t testing.TB, algorithms ...string) (shown ssh.PublicKey) {
+	t.Helper()
+	seen := errors.New("seen")
+	_, err := ssh.Dial("tcp", s.SSHAddress(), &ssh.ClientConfig{
+		HostKeyAlgorithms: algorithms,
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			shown = key
+			return seen
+		},
+	})
+	if !errors.Is(err, seen) {
+		t.Fatalf("asking for %q: %v", algorithms, err)
+	}
+	return shown
+}
 
 // SSHURL is a repository's address in the form that has a port.
 func (s *Server) SSHURL(name string) string {

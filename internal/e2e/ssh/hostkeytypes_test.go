@@ -2,7 +2,6 @@ package ssh
 
 import (
 	"bufio"
-	"errors"
 	"io"
 	"net"
 	"os"
@@ -15,24 +14,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/sshkey"
 	"github.com/refkeeper/refkeeper/internal/store/s3/s3test"
 )
-
-// shownKey returns the host key that Go's client gets. Without algorithms it names its
-// default ones, of which Ed25519 is the last.
-func shownKey(t *testing.T, s *harness.Server, algorithms ...string) (shown ssh.PublicKey) {
-	t.Helper()
-	seen := errors.New("seen")
-	_, err := ssh.Dial("tcp", s.SSHAddress(), &ssh.ClientConfig{
-		HostKeyAlgorithms: algorithms,
-		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
-			shown = key
-			return seen
-		},
-	})
-	if !errors.Is(err, seen) {
-		t.Fatalf("asking for %q: %v", algorithms, err)
-	}
-	return shown
-}
 
 func sameKey(t *testing.T, what string, got, want ssh.PublicKey) {
 	t.Helper()
@@ -62,12 +43,12 @@ func TestClientsWithoutEd25519GetTheSameKeysFromAllNodes(t *testing.T) {
 	u := newUser(t, first)
 	harness.Succeeds(t, u.Try(nil, "", "-oHostKeyAlgorithms=ecdsa-sha2-nistp256,rsa-sha2-512,rsa-sha2-256"))
 	for _, algorithm := range []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSASHA512} {
-		key := shownKey(t, second, algorithm)
-		sameKey(t, algorithm, shownKey(t, first, algorithm), key)
+		key := second.ShownHostKey(t, algorithm)
+		sameKey(t, algorithm, first.ShownHostKey(t, algorithm), key)
 		u.trusts([]ssh.PublicKey{key}) // As after ssh-keyscan -t.
 	}
 	fails(t, u.Try(nil, "", "-oLogLevel=INFO", "-oHostKeyAlgorithms=ssh-rsa"), "no matching host key type")
-	mentions(t, harness.Start(t, options).OtherHostKeys(), ssh.FingerprintSHA256(shownKey(t, first, ssh.KeyAlgoRSASHA512)))
+	mentions(t, harness.Start(t, options).OtherHostKeys(), ssh.FingerprintSHA256(first.ShownHostKey(t, ssh.KeyAlgoRSASHA512)))
 }
 
 func TestAClientThatKnowsTheOldKeySeesNoWarning(t *testing.T) {
@@ -78,9 +59,9 @@ func TestAClientThatKnowsTheOldKeySeesNoWarning(t *testing.T) {
 			old := harness.NewKeyOfType(t, keyType)
 			s := start(t, "--ssh-host-key", old.File)
 			for _, algorithm := range []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoRSASHA512} {
-				shownKey(t, s, algorithm) // Now the server has every type.
+				s.ShownHostKey(t, algorithm) // Now the server has every type.
 			}
-			sameKey(t, "the key for Go's client", shownKey(t, s), old.PublicKey())
+			sameKey(t, "the key for Go's client", s.ShownHostKey(t), old.PublicKey())
 
 			u, known := newUser(t, s), []ssh.PublicKey{old.PublicKey()}
 			for _, algorithms := range []string{
@@ -100,7 +81,7 @@ func TestAClientThatKnowsTheOldKeySeesNoWarning(t *testing.T) {
 func TestImportOfSeveralHostKeys(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	own := shownKey(t, s)
+	own := s.ShownHostKey(t)
 	s.Stop()
 	ecdsa, rsa := harness.NewKeyOfType(t, ssh.KeyAlgoECDSA256), harness.NewKeyOfType(t, ssh.KeyAlgoRSA)
 	importing := s.Options
@@ -113,8 +94,8 @@ func TestImportOfSeveralHostKeys(t *testing.T) {
 	for _, key := range []ssh.PublicKey{own, ecdsa.PublicKey(), rsa.PublicKey()} {
 		u.trusts([]ssh.PublicKey{key})
 	}
-	sameKey(t, "the key that Go's client got from the old server", shownKey(t, s), ecdsa.PublicKey())
-	sameKey(t, "the key for a client that has only SHA-1", shownKey(t, s, ssh.KeyAlgoRSA), rsa.PublicKey())
+	sameKey(t, "the key that Go's client got from the old server", s.ShownHostKey(t), ecdsa.PublicKey())
+	sameKey(t, "the key for a client that has only SHA-1", s.ShownHostKey(t, ssh.KeyAlgoRSA), rsa.PublicKey())
 
 	fails(t, harness.Refkeeper(t, nil, "serve", "--listen", "127.0.0.1:0", "--ssh-listen", "127.0.0.1:0",
 		"--ssh-host-key", harness.NewKey(t).File, "--ssh-host-key", harness.NewKey(t).File), "one key of each type")
@@ -123,11 +104,11 @@ func TestImportOfSeveralHostKeys(t *testing.T) {
 func TestACopyIsNotRefusedForTheFallbackKeysOfItsDestination(t *testing.T) {
 	t.Parallel()
 	source, standby := start(t), start(t)
-	own := shownKey(t, standby, ssh.KeyAlgoECDSA256)
+	own := standby.ShownHostKey(t, ssh.KeyAlgoECDSA256)
 	source.Stop()
 	standby.Stop()
 	harness.Succeeds(t, harness.Refkeeper(t, nil, "store", "copy", source.Options.Store, standby.Options.Store))
-	sameKey(t, "the destination's key", shownKey(t, harness.Start(t, standby.Options), ssh.KeyAlgoECDSA256), own)
+	sameKey(t, "the destination's key", harness.Start(t, standby.Options).ShownHostKey(t, ssh.KeyAlgoECDSA256), own)
 }
 
 func TestAClientThatWaitsForTheServersAlgorithmsGetsThem(t *testing.T) {
