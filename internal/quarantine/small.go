@@ -30,6 +30,9 @@ func checkInProcess(ctx context.Context, data []byte, f object.Format, base *vis
 	p := pack.Pack{Data: bytes.NewReader(completed.Data), Size: int64(len(completed.Data)), Index: completed.Index}
 	all := Union{p, base.Unchecked}
 	readBlob := func(id object.ID) ([]byte, bool, error) {
+		if _, ok, err := TypeIfVisible(ctx, p, base, id); err != nil || !ok {
+			return nil, false, err
+		}
 		blob, ok, err := all.Read(ctx, id, maxSpecialFile)
 		return blob.Data, ok && blob.Type == object.Blob, err
 	}

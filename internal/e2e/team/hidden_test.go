@@ -117,22 +117,29 @@ func fetchesNaming(id string, inBothVersions bool) [][]byte {
 	return fetches
 }
 
-// pushesNaming point a ref at an object, link to it, and build a delta on it. Each is sent
-// once as a small pack, and once as one that stock git checks.
+// pushesNaming point a ref at an object, link to it, build a delta on it, and give it as a file that
+// git reads. Each is sent once as a small pack, and once as one that stock git checks.
 func pushesNaming(o object.Object) (pushes []harness.Push) {
 	tag := gittest.Tag(object.SHA1, "new", o)
+	mistyped := gittest.Tag(object.SHA1, "new", object.Object{ID: o.ID, Type: object.Tag})
 	copied := gittest.Object(object.SHA1, o.Type, string(o.Data))
 	broken := gittest.Object(object.SHA1, o.Type, string(o.Data[:3]))
 	large := gittest.Whole(gittest.Blob(object.SHA1, strings.Repeat("0", 17<<20)))
 	for _, padding := range [][]gittest.Entry{nil, {large}} {
 		add := func(target object.ID, entries ...gittest.Entry) {
-			commands := []harness.Command{{Ref: "refs/tags/" + fmt.Sprint(o.Type, len(pushes)), New: target}}
+			commands := []harness.Command{{Ref: fmt.Sprintf("refs/tags/%s-%d", o.Type, len(pushes)), New: target}}
 			pushes = append(pushes, harness.Push{Commands: commands, Pack: gittest.RawPack(object.SHA1, append(entries, padding...)...)})
 		}
 		add(o.ID)
 		add(tag.ID, gittest.Whole(tag))
 		add(copied.ID, gittest.RefDelta(o, copied))
 		add(tip.ID, gittest.RefDelta(o, broken))
+		add(mistyped.ID, gittest.Whole(mistyped))
+	}
+	for _, entry := range []string{"100644 .gitmodules", "100644 .gitattributes", "160000 .gitmodules", "160000 .gitattributes", "160000 .mailmap"} {
+		holder := gittest.Object(object.SHA1, object.Tree, entry+"\x00"+string(o.ID))
+		commands := []harness.Command{{Ref: fmt.Sprintf("refs/tags/%s-%d", o.Type, len(pushes)), New: holder.ID}}
+		pushes = append(pushes, harness.Push{Commands: commands, Pack: gittest.Pack(object.SHA1, holder)})
 	}
 	return pushes
 }

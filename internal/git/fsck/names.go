@@ -31,7 +31,7 @@ func cleanName(e object.Entry, readBlob func(object.ID) ([]byte, bool, error)) (
 	case ".gitattributes":
 		return cleanControlFile(e, readBlob, cleanGitattributes)
 	case ".gitignore", ".mailmap":
-		return e.Mode != object.ModeSymlink, nil
+		return e.Mode != object.ModeSymlink && e.Mode != object.ModeSubmodule, nil
 	}
 	return string(e.Name) != "." && string(e.Name) != "..", nil
 }

@@ -29,6 +29,7 @@ var (
 	fsckMessage      = regexp.MustCompile(`^object [0-9a-f]+: ([a-z][A-Za-z0-9]+): `)
 	unresolvedDeltas = regexp.MustCompile(`^pack has [0-9]+ unresolved delta`)
 	brokenLink       = regexp.MustCompile(`^(?:did not receive expected object|unable to read) ([0-9a-f]{40,64})`)
+	missingFile      = regexp.MustCompile(`^object ([0-9a-f]+): git(?:attributes|modules)Missing: `)
 )
 
 // FsckError is an object that fails one of git's checks.
@@ -118,6 +119,9 @@ func classify(err error) error {
 		return err
 	}
 	for _, message := range failure.Messages {
+		if match := missingFile.FindStringSubmatch(message); match != nil {
+			return brokenLinkTo(match[1])
+		}
 		if match := fsckMessage.FindStringSubmatch(message); match != nil {
 			return &FsckError{ID: match[1], Message: message}
 		}
