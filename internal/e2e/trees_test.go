@@ -64,7 +64,11 @@ type brink struct {
 func brinks(f object.Format) map[string]brink {
 	file, empty := newTower(f, gittest.Blob(f, "text\n")), newTower(f, gittest.Tree(f))
 	digits, long := strings.Split("0123456789", ""), strings.Repeat("n", 255)
+	// Git reads a mode with any number of leading zeros.
+	padded := gittest.Object(f, object.Tree, strings.Repeat("0", 1<<20)+gittest.File("file", file.top).String())
+	zeros := tower{f, padded, []object.Object{file.top, padded}}
 	return map[string]brink{
+		"objects": {zeros.raise(2, digits...), digits[:3], "tree objects add up to more than 256 MiB"},
 		"depth":   {file.raise(512, "d"), []string{"d"}, "more than 512 levels"},
 		"path":    {file.raise(16, long), []string{"d"}, "more than 4,095 bytes"},
 		"name":    {file.raise(1, long), []string{long + "n"}, "more than 255 bytes"},

@@ -172,10 +172,10 @@ func (w *walk) measure(ctx context.Context, tree object.Object, inPack bool) (si
 		return size{}, err
 	}
 	w.openBytes += len(tree.Data)
-	if w.openBytes > maxOpenBytes {
-		return size{}, errOpenBytes
+	if w.openBytes > MaxTreeBytes { // This bounds the memory, before the sizes below are known.
+		return size{}, errTreeBytes
 	}
-	var total size
+	total := size{treeBytes: uint32(len(tree.Data))}
 	for entry, err := range w.format.Entries(tree.Data) {
 		if err != nil {
 			return size{}, fmt.Errorf("%w: tree %s is malformed: %w", pack.ErrInvalid, tree.ID, err)

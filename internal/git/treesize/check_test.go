@@ -78,7 +78,14 @@ func TestSizesAgreeWithGitsListing(t *testing.T) {
 	git, checker := gittest.NewRepo(t, format), NewChecker(false)
 	git.Add(trees...)
 	for _, tree := range trees {
-		var want size
+		want := size{treeBytes: uint32(len(tree.Data))}
+		for id := range strings.FieldsSeq(git.Run("ls-tree", "-r", "-d", "--format=%(objecttype):%(objectname)", tree.ID.String())) {
+			for _, below := range trees {
+				if id == "tree:"+below.ID.String() {
+					want.treeBytes += uint32(len(below.Data))
+				}
+			}
+		}
 		for path := range strings.FieldsSeq(git.Run("ls-tree", "-r", "-t", "--name-only", tree.ID.String())) {
 			want.depth = max(want.depth, uint16(1+strings.Count(path, "/")))
 			want.longestPath = max(want.longestPath, uint16(len(path)))
@@ -129,5 +136,16 @@ func TestAMissingStoredTreeIsNotThePushersFault(t *testing.T) {
 	lost := gittest.Tree(format, gittest.File("lost", blob))
 	if _, err := newRepository().push(t, NewChecker(false), gittest.Dir("d", lost)); err == nil || errors.Is(err, ErrLimit) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAWalkHoldsNoMoreTreesThanTheLimit(t *testing.T) {
+	// A tree that names itself stands for a path of large ones, without their memory.
+	r, large := newRepository(), gittest.Tree(format, gittest.File("large", blob))
+	large.Data = []byte(strings.Repeat("0", 16<<20) + gittest.Dir("d", large).String())
+	r.trees[large.ID] = large
+	reads, err := r.push(t, NewChecker(false), gittest.Dir("d", large))
+	if !errors.Is(err, errTreeBytes) || reads > MaxTreeBytes/(16<<20) {
+		t.Errorf("got %v after %d reads", err, reads)
 	}
 }

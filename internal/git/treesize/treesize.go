@@ -27,8 +27,10 @@ const (
 	MaxEntries = 5_000_000
 	// MaxPathBytes bounds the paths of all entries together, which a client's index holds.
 	MaxPathBytes = 512 << 20
-	// maxOpenBytes bounds the tree objects along one path, which a walk holds at the same time.
-	maxOpenBytes = 256 << 20
+	// MaxTreeBytes bounds the tree objects, each as often as it is named. A checkout reads them
+	// all, and holds those along one path. The other limits do not bound them, since a mode may
+	// have any number of leading zeros.
+	MaxTreeBytes = 256 << 20
 )
 
 var (
@@ -41,14 +43,14 @@ var (
 	errPath      = fmt.Errorf("%w: a path has more than %s bytes", ErrLimit, humanize.Comma(MaxPath))
 	errEntries   = fmt.Errorf("%w: it expands to more than %s files and directories", ErrLimit, humanize.Comma(MaxEntries))
 	errPathBytes = fmt.Errorf("%w: its paths add up to more than %s", ErrLimit, humanize.IBytes(MaxPathBytes))
-	errOpenBytes = fmt.Errorf("%w: the directories along one path take more than %s", ErrLimit, humanize.IBytes(maxOpenBytes))
+	errTreeBytes = fmt.Errorf("%w: its tree objects add up to more than %s", ErrLimit, humanize.IBytes(MaxTreeBytes))
 )
 
 // size describes a tree that is within the limits. It is small, since a check keeps one
 // for each object of a pack. The zero size is the empty tree's.
 type size struct {
-	depth, longestPath uint16
-	entries, pathBytes uint32
+	depth, longestPath            uint16
+	entries, pathBytes, treeBytes uint32
 }
 
 // add counts one entry. below is the size of what the entry names, and zero for a file.
@@ -61,6 +63,7 @@ func (s *size) add(name []byte, below size) error {
 	entries := int64(s.entries) + 1 + int64(below.entries)
 	prefixes := int64(below.entries) * int64(len(name)+len("/"))
 	pathBytes := int64(s.pathBytes) + int64(len(name)) + prefixes + int64(below.pathBytes)
+	treeBytes := int64(s.treeBytes) + int64(below.treeBytes)
 	switch {
 	case depth > MaxDepth:
 		return errDepth
@@ -70,11 +73,14 @@ func (s *size) add(name []byte, below size) error {
 		return errEntries
 	case pathBytes > MaxPathBytes:
 		return errPathBytes
+	case treeBytes > MaxTreeBytes:
+		return errTreeBytes
 	}
 	s.depth = max(s.depth, uint16(depth))
 	s.longestPath = max(s.longestPath, uint16(path))
 	s.entries = uint32(entries)
 	s.pathBytes = uint32(pathBytes)
+	s.treeBytes = uint32(treeBytes)
 	return nil
 }
 
