@@ -118,7 +118,7 @@ func Start(ctx context.Context, bare store.Store, git *stock.Git, config Config,
 	n.Registry.Moved = n.moved
 	n.Upkeep = upkeep.New(n.Registry, git, log)
 	n.Repair = &repair.Service{Registry: n.Registry, Upkeep: n.Upkeep, Inspectors: n.inspectors(bare)}
-	n.Host = repo.NewHost(n.Registry, n.Upkeep, n.Repair, visible.NewFinder(git))
+	n.Host = repo.NewHost(n.Registry, n.Upkeep, n.Repair, visible.NewFinder())
 	n.Host.CreateOnPush = config.CreateOnPush
 	if git != nil {
 		n.Registry.Blobs.IndexPack = indexWith(git, disk)

@@ -93,7 +93,9 @@ func (in *Incoming) Check(ctx context.Context, base *snapshot.Snapshot, objects 
 	if data, inMemory := in.spool.Bytes(); inMemory && in.Small() {
 		checked, err := checkInProcess(ctx, data, in.format, objects)
 		if err == nil {
-			err = in.checkTrees(ctx, checked, objects.Unchecked)
+			err = in.walkTrees(ctx, objects.Unchecked, func(stored treesize.Stored) error {
+				return in.checkTrees(ctx, checked, stored)
+			})
 		}
 		if !errors.Is(err, pack.ErrDeclined) {
 			return checked, blame(err)
@@ -135,8 +137,8 @@ func (in *Incoming) checkWithGit(ctx context.Context, base *snapshot.Snapshot, o
 	})
 }
 
-func (in *Incoming) checkTrees(ctx context.Context, completed pack.Pack, objects *snapshot.Objects) error {
-	return in.trees.CheckPack(ctx, in.format, completed, in.sentEnd(), objects)
+func (in *Incoming) checkTrees(ctx context.Context, completed pack.Pack, stored treesize.Stored) error {
+	return in.trees.CheckPack(ctx, in.format, completed, in.sentEnd(), stored)
 }
 
 // sentEnd is where the sent pack had its checksum. In the completed pack, the added bases begin there.
@@ -145,7 +147,9 @@ func (in *Incoming) sentEnd() int64 { return in.stats.Size - int64(in.format.Siz
 // CheckStoredTree checks a tree of the repository that a ref is to point at. A tree
 // that clients could not check out is a BadPack.
 func (in *Incoming) CheckStoredTree(ctx context.Context, tree object.ID, objects *snapshot.Objects) error {
-	return blame(in.trees.CheckStored(ctx, in.format, tree, objects))
+	return blame(in.walkTrees(ctx, objects, func(stored treesize.Stored) error {
+		return in.trees.CheckStored(ctx, in.format, tree, stored)
+	}))
 }
 
 func (in *Incoming) discard() {

@@ -116,7 +116,7 @@ func (o *Objects) search(ctx context.Context, w *walk, s state, id object.ID) (b
 		more, err = w.step(ctx, s.objects, reader, t)
 	}
 	if goesOn() && w.mayReach(t) {
-		err = o.finder.git.Queries.Do(ctx, func() error {
+		err = o.finder.LongWalks.Do(ctx, func() error {
 			for goesOn() {
 				more, err = w.step(ctx, s.objects, reader, t)
 			}

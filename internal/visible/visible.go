@@ -7,12 +7,13 @@ package visible
 
 import (
 	"context"
+	"runtime"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
-	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/lru"
 	"github.com/refkeeper/refkeeper/internal/manifest"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
@@ -21,6 +22,8 @@ const (
 	walkMemory = 256 << 20
 	// maxPublicSpans bounds the repositories of which a node remembers since when they are public.
 	maxPublicSpans = 1 << 16
+	// maxWaiting is ample, because all the jobs of a fleet may wait for the same walk.
+	maxWaiting = 4096
 )
 
 // Audience is a kind of reader. The zero value sees the least.
@@ -39,15 +42,18 @@ const (
 
 // Finder is one node's memory of what is visible. It is safe for concurrent use.
 type Finder struct {
-	git         *stock.Git
+	// LongWalks is apart from git's gates. A fetch from a public repository is a stranger's even
+	// if its user has a token, and must not wait behind the diffs and archives of other strangers.
+	LongWalks *share.Gate
+
 	walks       *lru.Cache[walkKey, *walk]
 	publicSpans *lru.Cache[manifest.RepoID, span]
 }
 
-// NewFinder returns a finder whose long walks take one of git's slots for queries.
-func NewFinder(git *stock.Git) *Finder {
+// NewFinder returns a finder that remembers nothing yet.
+func NewFinder() *Finder {
 	return &Finder{
-		git:         git,
+		LongWalks:   share.NewGate("searches of history", max(8, 2*runtime.GOMAXPROCS(0)), maxWaiting),
 		walks:       lru.New[walkKey](walkMemory, (*walk).maxSize),
 		publicSpans: lru.New[manifest.RepoID](maxPublicSpans, func(span) int64 { return 1 }),
 	}

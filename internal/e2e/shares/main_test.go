@@ -21,7 +21,7 @@ const running, waiting = 4, 256
 const api = "/api/v1/repos/team/app"
 
 // site is a public repository with one commit. Its server's git never ends a diff or
-// an archive of the path "stuck", or a fetch with a depth.
+// an archive of the path "stuck", a fetch with a depth, or the check of a pushed pack.
 type site struct {
 	*harness.Server
 	t      *testing.T
@@ -30,7 +30,7 @@ type site struct {
 }
 
 const stuckGit = `case "$*" in
-*stuck) exec sleep 600 ;;
+*stuck | index-pack*incoming.pack) exec sleep 600 ;;
 upload-pack*)
 	request=$(cat; echo .)
 	case "$request" in *deepen*) exec sleep 600; esac
