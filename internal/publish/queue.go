@@ -6,23 +6,20 @@ import (
 	"sync"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
-// The bounds of a repository's queue and of one batch.
+// The bounds of a repository's queue, of which one caller may have half, and of one batch.
 const (
-	maxQueued    = 4096
+	maxQueued    = 8192
 	maxBatch     = 256
 	maxBatchSize = 8 << 20
 )
 
-var (
-	// ErrInDoubt means that a change may have been published, or may yet be. Every
-	// other error of Publish means that it was not and will not be.
-	ErrInDoubt = errors.New("the outcome is unknown")
-	// ErrBusy means that the repository's queue is full.
-	ErrBusy = errors.New("too many changes are waiting for this repository: try again shortly")
-)
+// ErrInDoubt means that a change may have been published, or may yet be. Every
+// other error of Publish means that it was not and will not be.
+var ErrInDoubt = errors.New("the outcome is unknown")
 
 // Change is one request to change a repository.
 type Change struct {
@@ -53,12 +50,13 @@ type ticket struct {
 // an instant during the call, with the snapshot of that instant's batch. If ctx
 // ends, the change is withdrawn unless it is already on its way to a swap.
 func (r *Repo) Publish(ctx context.Context, change Change) (*snapshot.Snapshot, error) {
-	t := &ticket{Change: change, ctx: ctx, arrived: time.Now(), done: make(chan struct{})}
-	first, err := r.queue.add(t)
+	release, err := r.queue.places.Take(share.CallerOf(ctx))
 	if err != nil {
 		return nil, err
 	}
-	if first {
+	defer release()
+	t := &ticket{Change: change, ctx: ctx, arrived: time.Now(), done: make(chan struct{})}
+	if first := r.queue.add(t); first {
 		r.registry.running.Go(r.drain)
 	}
 	<-t.done
@@ -83,6 +81,8 @@ func (r *Repo) drain() {
 
 type queue struct {
 	registry *Registry
+	// places has one for each change that waits or is in the batch.
+	places *share.Pool
 
 	mu      sync.Mutex
 	waiting []*ticket
@@ -90,16 +90,13 @@ type queue struct {
 }
 
 // add reports whether the caller must start the publisher.
-func (q *queue) add(t *ticket) (first bool, err error) {
+func (q *queue) add(t *ticket) (first bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) >= maxQueued {
-		return false, ErrBusy
-	}
 	q.waiting = append(q.waiting, t)
 	q.registry.queued.Add(1)
 	first, q.drained = !q.drained, true
-	return first, nil
+	return first
 }
 
 // retire reports whether the queue is empty, in which case the publisher must end.

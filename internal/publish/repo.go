@@ -10,6 +10,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -51,6 +52,7 @@ type state struct {
 func newRepo(g *Registry, id manifest.RepoID) *Repo {
 	r := &Repo{ID: id, registry: g, reading: make(chan struct{}, 1)}
 	r.turns.repo, r.lineage.repo, r.queue.registry = r, r, g
+	r.queue.places = share.NewPool("changes to this repository", maxQueued)
 	return r
 }
 

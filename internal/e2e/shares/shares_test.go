@@ -1,12 +1,16 @@
 package shares
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
+	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
 func TestStrangersWhoAskForTooMuchHoldUpNobodyElse(t *testing.T) {
@@ -86,4 +90,40 @@ func TestAGitThatRunsOutOfMemoryDoesNotBlameTheRepository(t *testing.T) {
 	if strings.Contains(said, "corruption") {
 		t.Error(said)
 	}
+}
+
+func TestTheBodiesOfCommitsAreSharedOut(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	commit := func(branch string, padding int) harness.Request {
+		body := strings.Repeat(" ", padding) + `{"branch": "` + branch + `", "from": "main", "message": "Empty", "allow_empty": true}`
+		return harness.Request{Method: http.MethodPost, Path: api + "/commits", Body: []byte(body)}
+	}
+	// There is room for four. Which one is refused depends on the order of the server's reads.
+	var unfinished []net.Conn
+	answers := make(chan string, 5)
+	for range cap(answers) {
+		conn := s.Dial()
+		unfinished = append(unfinished, conn)
+		go func() {
+			status, _ := bufio.NewReader(conn).ReadString('\n')
+			answers <- status
+		}()
+		const head = "POST %s/commits HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n"
+		fmt.Fprintf(conn, head+"%s", api, s.Token, wire.MaxCommitBody, strings.Repeat(" ", 31<<20))
+	}
+	s.says(<-answers, "429")
+	s.expect(s.Do(commit("small", 0)), http.StatusCreated)
+	writer := s.API(http.MethodPost, "/tokens", `{"user": "ann", "grants": [{"repo": "team/app", "access": "write"}]}`)
+	s.expect(s.WithToken(harness.Decode[wire.NewToken](t, writer.Body).Token).Do(commit("ann", 8<<20)), http.StatusCreated)
+
+	for _, conn := range unfinished {
+		conn.Close()
+	}
+	harness.Eventually(t, func() error {
+		if got := s.Do(commit("later", 31<<20)); got.Status != http.StatusCreated {
+			return errors.New(got.String())
+		}
+		return nil
+	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/node"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/units"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
@@ -25,6 +26,9 @@ const (
 	maxBody         = 1 << 20
 	defaultPageSize = 100
 	maxPageSize     = 1000
+	// commitMemory is how many bytes of commits' bodies a caller that is alone may have under way.
+	// Each takes several times its size until it is published.
+	commitMemory = 4 * wire.MaxCommitBody
 )
 
 // Handler serves requests that have been authenticated.
@@ -32,6 +36,7 @@ type Handler struct {
 	node      *node.Node
 	keepAlive time.Duration
 	mux       *http.ServeMux
+	commits   share.Memory
 	// authenticate is asked again on behalf of a request that waits.
 	authenticate func(*http.Request) (access.Caller, error)
 }
@@ -45,7 +50,7 @@ type call struct {
 
 // New returns the API of n.
 func New(n *node.Node, keepAlive time.Duration, authenticate func(*http.Request) (access.Caller, error)) *Handler {
-	h := &Handler{node: n, keepAlive: keepAlive, mux: http.NewServeMux(), authenticate: authenticate}
+	h := &Handler{node: n, keepAlive: keepAlive, mux: http.NewServeMux(), commits: share.NewMemory(commitMemory), authenticate: authenticate}
 	allowed := map[string][]string{}
 	for _, r := range h.routes() {
 		h.handle(r.Method+" "+wire.Prefix+r.Path, func(c *call) error {
@@ -103,11 +108,13 @@ func (c *call) actor() manifest.Actor { return c.caller().Actor }
 // because a misspelt "dry_run" must not run.
 func read[T any](c *call) (T, error) { return readUpTo[T](c, maxBody) }
 
-func readUpTo[T any](c *call, limit int64) (value T, err error) {
-	body, err := io.ReadAll(http.MaxBytesReader(nil, io.NopCloser(c), limit))
+func readUpTo[T any](r io.Reader, limit int64) (value T, err error) {
+	body, err := io.ReadAll(http.MaxBytesReader(nil, io.NopCloser(r), limit))
 	switch {
 	case errors.As(err, new(*http.MaxBytesError)):
 		return value, fmt.Errorf("%w: this route takes a body of up to %s", protocol.ErrTooLarge, units.Size(limit))
+	case errors.Is(err, share.ErrOverShare), errors.Is(err, share.ErrBusy):
+		return value, err
 	case err == nil && !utf8.Valid(body):
 		err = errors.New("it is not UTF-8") // The decoder would replace the bytes.
 	case err == nil:

@@ -9,6 +9,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/share"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
 
@@ -52,7 +53,9 @@ func listCommits(ctx context.Context, r reading) error {
 }
 
 func (h *Handler) createCommit(c *call, name repo.Name) error {
-	request, err := readUpTo[wire.NewCommit](c, wire.MaxCommitBody)
+	body := h.commits.Reader(share.CallerOf(c.request.Context()), c)
+	defer body.Close()
+	request, err := readUpTo[wire.NewCommit](body, wire.MaxCommitBody)
 	if err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func Classify(err error) Class {
 		{Class{http.StatusGone, "other_history"}, []error{events.ErrOtherHistory}},
 		{Class{http.StatusInsufficientStorage, "disk_full"}, []error{syscall.ENOSPC}},
 		{Class{http.StatusInternalServerError, "damaged"}, []error{store.ErrCorrupt, store.ErrNotFound}},
-		{Class{http.StatusServiceUnavailable, "busy"}, []error{share.ErrBusy, publish.ErrBusy}},
+		{Class{http.StatusServiceUnavailable, "busy"}, []error{share.ErrBusy}},
 		{Class{http.StatusServiceUnavailable, "unavailable"}, []error{store.ErrUnavailable, store.ErrUnknown, context.Canceled}},
 	} {
 		for _, target := range c.errs {
