@@ -25,9 +25,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root := rootCommand()
 	root.SetArgs(args)
 	root.SetIn(stdin)
-	screen := &screen{stderr: stderr}
-	stderr = screen.over(stderr)
-	root.SetOut(screen.over(stdout))
+	stdout, stderr = withProgress(stdout, stderr)
+	root.SetOut(stdout)
 	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)
 	switch {

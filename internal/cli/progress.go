@@ -1,14 +1,42 @@
 package cli
 
 import (
+	"bytes"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 )
+
+// withProgress returns the streams for a command, which may write meters to stderr.
+// A meter is a line that ends in a carriage return. Only a terminal is shown them.
+func withProgress(stdout, stderr io.Writer) (io.Writer, io.Writer) {
+	file, ok := stderr.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
+		return stdout, withoutMeters{stderr}
+	}
+	s := &screen{stderr: stderr}
+	return screenWriter{s, stdout}, screenWriter{s, stderr}
+}
+
+var meter = regexp.MustCompile(`[^\r\n]*\r`)
+
+type withoutMeters struct{ w io.Writer }
+
+func (m withoutMeters) Write(text []byte) (int, error) {
+	lines := bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // That is how ssh ends its errors.
+	if bytes.ContainsRune(lines, '\r') {
+		lines = meter.ReplaceAll(lines, nil)
+	}
+	if _, err := m.w.Write(lines); err != nil {
+		return 0, err
+	}
+	return len(text), nil
+}
 
 // screen shows progress as git does: a line that ends in a carriage return is
 // wiped by whatever is written next, to either stream.
@@ -25,13 +53,10 @@ type screenWriter struct {
 	w io.Writer
 }
 
-func (s *screen) over(w io.Writer) io.Writer { return screenWriter{s, w} }
-
 // progressOnTerminal reports whether a command's standard error is one.
 func progressOnTerminal(cmd *cobra.Command) bool {
-	stderr, _ := cmd.ErrOrStderr().(screenWriter)
-	file, ok := stderr.w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+	_, ok := cmd.ErrOrStderr().(screenWriter)
+	return ok
 }
 
 func (s screenWriter) Write(text []byte) (int, error) {

@@ -40,3 +40,20 @@ func openTerminal(t testing.TB) (keyboard, terminal *os.File) {
 	})
 	return keyboard, terminal
 }
+
+// Screen runs a command that must succeed with a terminal for all its streams, and returns what that was sent.
+func (c Client) Screen(args ...string) string {
+	c.t.Helper()
+	cmd := exec.CommandContext(c.t.Context(), Binary(c.t), args...)
+	cmd.Env = programEnv(c.t.TempDir(), []string{"REFKEEPER_URL=" + c.URL, "REFKEEPER_TOKEN=" + c.Token})
+	terminal, err := pty.Start(cmd)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	defer terminal.Close()
+	shown, _ := io.ReadAll(terminal) // A terminal ends with an error.
+	if err := cmd.Wait(); err != nil {
+		c.t.Fatalf("%v: %s", err, shown)
+	}
+	return string(shown)
+}

@@ -2,16 +2,12 @@ package ssh
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/creack/pty"
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
 	"github.com/refkeeper/refkeeper/internal/git/object"
@@ -196,12 +192,5 @@ func TestImportShowsMetersOnlyOnATerminal(t *testing.T) {
 		t.Fatalf("want a few whole lines: %d, %q", logged.Code, logged.Stderr)
 	}
 
-	cmd := exec.CommandContext(t.Context(), harness.Binary(t), "repo", "import", g.Dir, s.NewRemote(object.SHA1).Name)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "REFKEEPER_URL=" + s.URL, "REFKEEPER_TOKEN=" + s.Token}
-	terminal, err := pty.Start(cmd)
-	check(t, err)
-	defer terminal.Close()
-	shown, _ := io.ReadAll(terminal) // A terminal ends with an error.
-	check(t, cmd.Wait())
-	mentions(t, string(shown), "Writing objects: 100%")
+	mentions(t, s.Screen("repo", "import", g.Dir, s.NewRemote(object.SHA1).Name), "Writing objects: 100%")
 }

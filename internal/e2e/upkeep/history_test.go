@@ -93,6 +93,17 @@ func TestProgressCountsOneInTheSingular(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, harness.Shared(t))
 	p.commit("1")
-	mentions(t, p.try("check").Stderr, "Verifying: 1 manifest, ")
+	mentions(t, p.server.Screen("repo", "check", p.name), "Verifying: 1 manifest, ")
 	mentions(t, p.try("compact", "--full").Stderr, "Repacking 1 pack\n")
+}
+
+func TestProgressIsWholeLinesWithoutATerminal(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, harness.Start(t, harness.Options{}))
+	p.commit("1")
+	logged := p.run("check") + p.run("compact", "--full") + p.run("gc", "--retain", "0s")
+	mentions(t, logged, "\nCounting objects: 100% (3/3), done.\n")
+	if strings.Contains(logged, "\r") || strings.Count(logged, "Counting objects") > 2 {
+		t.Errorf("want no meters: %q", logged)
+	}
 }
