@@ -2,18 +2,19 @@ package publish
 
 import "context"
 
-// Assume lets a change rest on something outside the manifest, at no cost in serial
-// trips: verify runs beside the upload, once for all the changes of a batch. If it fails,
-// the draft is dropped, and Assume returns that error when the changes are applied again.
-// All the changes of a repository must assume the same thing.
+// Assume adds a precondition on state outside the manifest. verify runs once per batch, in
+// parallel with the upload, so it adds no sequential round trip. If verify fails, the draft is
+// dropped, and Assume returns that error when the changes are applied again. All the changes
+// of a repository must use the same precondition.
 func (d *Draft) Assume(verify func(context.Context) error) error {
-	if d.refuted == nil {
+	if d.preconditionErr == nil {
 		d.verify = verify
 	}
-	return d.refuted
+	return d.preconditionErr
 }
 
-// startVerifying returns the channel that gets the verdict on what the draft assumes.
+// startVerifying checks the draft's precondition in the background, and returns the channel
+// that gets the result.
 func (r *Repo) startVerifying(ctx context.Context, d *Draft) <-chan error {
 	verdict := make(chan error, 1)
 	if verify := d.verify; verify != nil {

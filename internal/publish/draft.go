@@ -34,9 +34,10 @@ type Draft struct {
 	// small are the packs to be joined, and joined the transactions that brought them.
 	small  []pack.Pack
 	joined []int
-	// verify checks what the changes assume, and refuted is how that failed for an earlier draft.
-	verify  func(context.Context) error
-	refuted error
+	// verify checks the changes' precondition. preconditionErr is its error for an earlier draft
+	// of the batch.
+	verify          func(context.Context) error
+	preconditionErr error
 }
 
 func newDraft(base *snapshot.Snapshot) *Draft {

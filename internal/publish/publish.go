@@ -42,8 +42,8 @@ func (r *Repo) publish(ctx context.Context, b *batch) (*snapshot.Snapshot, error
 		if next, err = r.upload(ctx, draft); err != nil {
 			break
 		}
-		if refuted := <-verdict; refuted != nil {
-			b.refuted = refuted
+		if err := <-verdict; err != nil {
+			b.preconditionErr = err
 			continue
 		}
 		var won bool

@@ -112,8 +112,8 @@ func (q *queue) retire() bool {
 type batch struct {
 	tickets []*ticket
 	size    int64
-	// refuted says why what its changes assumed does not hold.
-	refuted error
+	// preconditionErr is set once the precondition of the batch's changes has failed.
+	preconditionErr error
 }
 
 // fill moves as many waiting tickets to b as it has room for, in order.
@@ -137,7 +137,7 @@ func (b *batch) admits(t *ticket) bool {
 // apply checks each change against the base and the changes accepted before it.
 func (b *batch) apply(ctx context.Context, base *snapshot.Snapshot) *Draft {
 	draft := newDraft(base)
-	draft.refuted = b.refuted
+	draft.preconditionErr = b.preconditionErr
 	for _, t := range b.tickets {
 		if t.err = t.ctx.Err(); t.err == nil {
 			t.err = t.Apply(ctx, draft)

@@ -11,7 +11,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 )
 
-// grace is for how long a stranger can still fetch what a ref has lost.
+// grace is how long a stranger can still fetch objects after the refs stop reaching them.
 const grace = time.Minute
 
 func (o *Objects) reachedWithinGrace(ctx context.Context, id object.ID) (reached bool, err error) {
@@ -26,8 +26,8 @@ func (o *Objects) reachedWithinGrace(ctx context.Context, id object.ID) (reached
 	return o.reachedByFormerRefs(ctx, o.graceStart, id)
 }
 
-// firstWithinGrace returns the first change of the last minute since which the repository has
-// been public. If there is none, it returns the number of the next change.
+// firstWithinGrace returns the oldest change that is under a minute old and from which the
+// repository has stayed public. If there is none, it returns the number of the next change.
 func (f *Finder) firstWithinGrace(ctx context.Context, s *snapshot.Snapshot) (uint64, error) {
 	if s.Time.InFuture() {
 		return s.Seq + 1, nil // A wrong clock must not prolong the minute.
@@ -62,8 +62,8 @@ func (f *Finder) PublicSince(ctx context.Context, s *snapshot.Snapshot, floor ui
 	if err == nil {
 		err = public.extend(ctx, s, floor)
 	}
-	// A short look at the newest changes must not replace a long one. Even a scan that was cut
-	// off is kept, for the next request to go on with.
+	// Do not replace a cached span with a shorter one, unless this scan stopped above floor. Even
+	// an interrupted scan is cached, so that the next request can continue it.
 	if !ok || public.newest-public.oldest >= known.newest-known.oldest || public.oldest > floor {
 		f.publicSpans.Put(s.Repo, public)
 	}

@@ -1,8 +1,9 @@
 // Package visible decides which of a repository's objects and changes a reader may see.
 //
-// Packs hold more than the refs reach: what was force-pushed away, the branches of a
-// repository's private days, and in a fork the same of its source. Whatever a visible
-// object links to is visible too, so only the ids that a request itself names need a check.
+// Packs hold more than the refs reach: force-pushed commits, and branches from when the
+// repository was private. A fork also holds its source's unreachable objects. Whatever a
+// visible object links to is visible too, so only the ids that a request itself names need a
+// check.
 package visible
 
 import (
