@@ -113,7 +113,8 @@ func (s *Sessions) holderOf(ctx context.Context, cookie string) (caller Caller, 
 	if holder != adminHolder && !holder.valid() {
 		return Caller{}, mac, errNoSession
 	}
-	switch signed, err := s.credentials.signer.verify(ctx, cookie); {
+	// A sign-out removes nothing on a node that lacks the cookie's secret, so no node may go by an old one.
+	switch signed, err := s.credentials.signer.verifyCurrent(ctx, cookie); {
 	case err != nil:
 		return Caller{}, mac, err
 	case !signed:

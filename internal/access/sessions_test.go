@@ -180,6 +180,17 @@ func TestALostOrDamagedRecordOnlySignsPeopleOut(t *testing.T) {
 	}
 }
 
+// A node that lacks the key takes the cookie for a made-up one, and so removes no session.
+func TestASignOutHoldsOnANodeThatRemembersALostSigningKey(t *testing.T) {
+	onTwoSites(t, func(t *testing.T, a, b site) {
+		cookie := a.signIn(adminToken)
+		a.lose("access/signing-key")
+		must(t, b.End(t.Context(), cookie))
+		time.Sleep(6 * time.Second)
+		a.resumes(access.ErrUnauthenticated, cookie)
+	})
+}
+
 func TestALocalSessionNeedsNoStoreAndIsShort(t *testing.T) {
 	onTwoSites(t, func(t *testing.T, a, b site) {
 		stored := a.signIn(adminToken)

@@ -62,6 +62,11 @@ func (s signer) verify(ctx context.Context, signed string) (bool, error) {
 	if signedWith(s.secret.known(), signed) {
 		return true, nil
 	}
+	return s.verifyCurrent(ctx, signed)
+}
+
+// verifyCurrent refuses what was signed with a secret that the store has since lost.
+func (s signer) verifyCurrent(ctx context.Context, signed string) (bool, error) {
 	secret, err := s.secret.since(ctx, time.Now().Add(-maxSecretAge))
 	return err == nil && signedWith(secret, signed), err
 }
