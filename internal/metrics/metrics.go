@@ -39,7 +39,7 @@ func New() *Metrics {
 	m.requestSeconds = m.seconds("request_seconds", "Time from a request's start to its end.", "transport", "kind")
 	m.pushes, m.jobs = newPushes(m), newJobs(m)
 	m.exportFailures(HTTP, []Kind{Advertise, Fetch, Push, LFS, API, Web, Ops}, []int{
-		http.StatusOK, http.StatusCreated, // The failure came after the status was sent.
+		http.StatusOK, http.StatusCreated, http.StatusPartialContent, // The failure came after the status was sent.
 		http.StatusInternalServerError, http.StatusServiceUnavailable, http.StatusInsufficientStorage,
 	})
 	m.exportFailures(SSH, []Kind{Fetch, Push, LFS, Other}, []int{0, 1})

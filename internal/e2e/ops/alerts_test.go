@@ -1,7 +1,9 @@
 package ops
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"regexp"
@@ -72,6 +74,21 @@ func TestTheDocumentedAlertsSeeTheFirstFailure(t *testing.T) {
 	r := s.Remote("team/app", format)
 	r.MustPush(branch("main"))
 	ssh := harness.NewSSH(t, s, harness.NewKey(t))
+
+	// A resumed download fails after its status, 206, was sent.
+	oid := fmt.Sprintf("%x", sha256.Sum256([]byte("large")))
+	object := "/team/app.git/info/lfs/objects/" + oid
+	equal(t, "the upload", s.Do(harness.Request{Method: http.MethodPut, Path: object, Body: []byte("large")}).Status, http.StatusOK)
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodGet && strings.Contains(r.URL.Path, oid) {
+			s3test.WriteError(w, http.StatusForbidden, "AccessDenied")
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	if response, err := s.Try(harness.Request{Path: object, Header: http.Header{"Range": {"bytes=1-"}}}); err == nil {
+		t.Errorf("the download was not cut off: %v", response)
+	}
 
 	proxy.Inject(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		s3test.WriteError(w, http.StatusForbidden, "AccessDenied")
