@@ -6,6 +6,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/copystate"
 	"github.com/refkeeper/refkeeper/internal/member"
+	"github.com/refkeeper/refkeeper/internal/sshkey"
 	"github.com/refkeeper/refkeeper/internal/upkeep"
 )
 
@@ -18,5 +19,5 @@ func staysBehind(key string) bool {
 // isSetting reports whether merely running a server can write a key. A
 // destination that has its own value keeps it, and is not refused for it.
 func isSetting(key string) bool {
-	return key == "access/admin" || key == upkeep.RetentionKey || key == "settings/ssh-host-key" || key == "settings/ssh-other-host-keys"
+	return key == "access/admin" || key == upkeep.RetentionKey || key == sshkey.HostKeyKey || key == sshkey.OtherHostKeysKey
 }

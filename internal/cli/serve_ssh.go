@@ -77,7 +77,7 @@ func (o *sshOptions) loadHostKeys(ctx context.Context, s store.Mutable, address 
 		fmt.Fprintf(stdout, "Its %s host key is %s\n", key.Type(), key.Fingerprint())
 	}
 	if err != nil {
-		log.Error("only the first SSH host key is served", "error", err)
+		log.Error("only the first SSH host key and imported ones are served", "error", err)
 		fmt.Fprintf(stdout, "Its other host keys are not served: %v\n", err)
 	}
 	return keys, nil

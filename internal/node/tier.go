@@ -1,12 +1,14 @@
 package node
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/record"
+	"github.com/refkeeper/refkeeper/internal/sshkey"
 	"github.com/refkeeper/refkeeper/internal/store/tiered"
 	"github.com/refkeeper/refkeeper/internal/webhook"
 )
@@ -29,7 +31,7 @@ func TierDefaults() tiered.Config {
 		if inRepo {
 			return key == id.TurnsKey()
 		}
-		return key == access.NewsKey || key == record.WitnessPrefix+access.NewsKey || key == webhook.NewsKey
+		return slices.Contains([]string{access.NewsKey, record.WitnessPrefix + access.NewsKey, webhook.NewsKey, sshkey.OtherHostKeysKey}, key)
 	}
 	return config
 }

@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"errors"
 	"sync/atomic"
 	"testing"
 
@@ -8,6 +9,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/disk/disktest"
 	"github.com/refkeeper/refkeeper/internal/node"
 	"github.com/refkeeper/refkeeper/internal/proof/faulty"
+	"github.com/refkeeper/refkeeper/internal/sshkey"
+	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
 	"github.com/refkeeper/refkeeper/internal/store/tiered/tieredtest"
 )
@@ -35,6 +38,27 @@ func TestAWarmCredentialNeedsNoBucket(t *testing.T) {
 	for range 2 {
 		_, err = credentials.AuthenticateKey(t.Context(), public)
 		disktest.Must(t, err)
+		warm.Store(true)
+	}
+	warm.Store(false)
+}
+
+// Every node that serves SSH looks for them, and most stores have none.
+func TestLookingForOtherHostKeysNeedsNoBucket(t *testing.T) {
+	c := tieredtest.New(t, storetest.NewMemory(), 3)
+	c.Config.Polled = node.TierDefaults().Polled
+	n := c.Start()
+	var warm atomic.Bool
+	n.Bucket.Set(func(call faulty.Call) error {
+		if warm.Load() && call.Key == sshkey.OtherHostKeysKey {
+			t.Errorf("the bucket was asked to %s %s", call.Op, call.Key)
+		}
+		return nil
+	})
+	for range 2 {
+		if _, err := n.Load(t.Context(), sshkey.OtherHostKeysKey, store.Absent); !errors.Is(err, store.ErrNotFound) {
+			t.Fatal(err)
+		}
 		warm.Store(true)
 	}
 	warm.Store(false)

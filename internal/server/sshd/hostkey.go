@@ -13,14 +13,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// The host keys are in two records, because the first release reads only one key.
-const (
-	// hostKeyKey holds the store's first key.
-	hostKeyKey = "settings/ssh-host-key"
-	// otherKeysKey holds the keys of all other types.
-	otherKeysKey = "settings/ssh-other-host-keys"
-)
-
 // hostKeyRecord is stored as the key's PEM text. Its key is nil in a store that has none.
 type hostKeyRecord struct{ key *sshkey.Private }
 
@@ -109,14 +101,14 @@ func (o *otherKeys) missingTypes() []string {
 // store.ErrCorrupt.
 func HostKey(ctx context.Context, s store.Mutable, imported *sshkey.Private) (key *sshkey.Private, err error) {
 	if imported != nil {
-		key, err = imported, restore(ctx, s, hostKeyKey, hostKeyRecord{imported})
+		key, err = imported, restore(ctx, s, sshkey.HostKeyKey, hostKeyRecord{imported})
 	} else {
 		key, err = sshkey.Generate()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the SSH host key: %w", err)
 	}
-	stored, err := record.UpdateWitnessed(ctx, s, hostKeyKey, func(r *hostKeyRecord) bool {
+	stored, err := record.UpdateWitnessed(ctx, s, sshkey.HostKeyKey, func(r *hostKeyRecord) bool {
 		if r.key != nil && (imported == nil || r.key.PEM == key.PEM) {
 			return false
 		}

@@ -44,11 +44,11 @@ func TestALostOrDamagedHostKeyIsFoundAndReplacedOnlyOnRequest(t *testing.T) {
 			ctx, s := t.Context(), storetest.NewMemory()
 			key, err := HostKey(ctx, s, nil)
 			disktest.Must(t, err)
-			stored, err := s.Load(ctx, hostKeyKey, store.Absent)
+			stored, err := s.Load(ctx, sshkey.HostKeyKey, store.Absent)
 			disktest.Must(t, err)
-			s.Lose(hostKeyKey)
+			s.Lose(sshkey.HostKeyKey)
 			if data := c.replace(stored.Data, key); data != nil {
-				_, err = s.Swap(ctx, hostKeyKey, store.Absent, data)
+				_, err = s.Swap(ctx, sshkey.HostKeyKey, store.Absent, data)
 				disktest.Must(t, err)
 			}
 
@@ -61,7 +61,7 @@ func TestALostOrDamagedHostKeyIsFoundAndReplacedOnlyOnRequest(t *testing.T) {
 				}
 				return
 			}
-			if !errors.Is(startErr, store.ErrCorrupt) || len(findings) != 1 || findings[0].Key != hostKeyKey {
+			if !errors.Is(startErr, store.ErrCorrupt) || len(findings) != 1 || findings[0].Key != sshkey.HostKeyKey {
 				t.Fatalf("got %v, and found %+v", startErr, findings)
 			}
 			var fixed [2]*sshkey.Private

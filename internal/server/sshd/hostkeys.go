@@ -29,6 +29,8 @@ type HostKeys struct {
 	// first and others are nil until their record has been read.
 	first  atomic.Pointer[hostKeyRecord]
 	others atomic.Pointer[otherKeys]
+	// unstored are imported keys that are served from memory while the record of others is damaged.
+	unstored atomic.Pointer[[]*sshkey.Private]
 	// generated has a key of each type. It is made once, so that callers who have not
 	// signed in cannot keep the node busy with RSA.
 	generated func() ([]*sshkey.Private, error)
@@ -62,14 +64,26 @@ func (h *HostKeys) Load(ctx context.Context, imported []*sshkey.Private) error {
 		return err
 	}
 	h.first.Store(&hostKeyRecord{first})
-	return h.updateOthers(ctx, func(others *otherKeys) (changed bool) {
-		for _, key := range imported {
-			if key.Type() != first.Type() && others.put(key, false) {
+	others := slices.DeleteFunc(slices.Clone(imported), func(key *sshkey.Private) bool { return key.Type() == first.Type() })
+	return h.importOthers(ctx, others)
+}
+
+// importOthers does not start a damaged record afresh, which would hide the loss of its other keys.
+func (h *HostKeys) importOthers(ctx context.Context, keys []*sshkey.Private) error {
+	err := h.updateOthers(ctx, func(others *otherKeys) (changed bool) {
+		for _, key := range keys {
+			if others.put(key, false) {
 				changed = true
 			}
 		}
 		return changed
 	})
+	if err != nil && len(keys) > 0 {
+		h.unstored.Store(&keys)
+		return err
+	}
+	h.unstored.Store(nil)
+	return err
 }
 
 // replacementForFirst returns the imported key that belongs in the first key's record, or nil.
@@ -77,11 +91,11 @@ func (h *HostKeys) replacementForFirst(ctx context.Context, imported []*sshkey.P
 	if len(imported) == 0 {
 		return nil, nil
 	}
-	first, err := record.Load[hostKeyRecord](ctx, h.store, hostKeyKey)
+	first, err := record.Load[hostKeyRecord](ctx, h.store, sshkey.HostKeyKey)
 	if err != nil && !errors.Is(err, store.ErrCorrupt) {
 		return nil, err
 	}
-	others, err := record.Load[otherKeys](ctx, h.store, otherKeysKey)
+	others, err := record.Load[otherKeys](ctx, h.store, sshkey.OtherHostKeysKey)
 	if err != nil && !errors.Is(err, store.ErrCorrupt) {
 		return nil, err
 	}
@@ -98,7 +112,7 @@ func (h *HostKeys) replacementForFirst(ctx context.Context, imported []*sshkey.P
 }
 
 func (h *HostKeys) updateOthers(ctx context.Context, change func(*otherKeys) bool) error {
-	others, err := record.UpdateWitnessed(ctx, h.store, otherKeysKey, change)
+	others, err := record.UpdateWitnessed(ctx, h.store, sshkey.OtherHostKeysKey, change)
 	if errors.Is(err, store.ErrCorrupt) {
 		return fmt.Errorf(`%w: run "refkeeper repo repair --all --from BACKUP"`, err)
 	}
@@ -113,11 +127,14 @@ func (h *HostKeys) updateOthers(ctx context.Context, change func(*otherKeys) boo
 
 // List returns the keys in use. main begins with the first key, and is empty without it.
 func (h *HostKeys) List() (main, fallback []*sshkey.Private) {
-	first, others := h.first.Load(), h.others.Load()
+	first, unstored, others := h.first.Load(), h.unstored.Load(), h.others.Load()
 	if first == nil {
 		return nil, nil
 	}
 	main = append(main, first.key)
+	if unstored != nil {
+		return append(main, *unstored...), nil
+	}
 	if others == nil {
 		return main, nil
 	}
@@ -160,9 +177,16 @@ func (h *HostKeys) addFallbacks(ctx context.Context) error {
 // follow keeps the copy up to date until ctx ends.
 func (h *HostKeys) follow(ctx context.Context) {
 	for backoff.Sleep(ctx, hostKeyEvery) == nil {
-		refresh(ctx, h, hostKeyKey, &h.first)
-		refresh(ctx, h, otherKeysKey, &h.others)
+		h.catchUp(ctx)
 	}
+}
+
+func (h *HostKeys) catchUp(ctx context.Context) {
+	refresh(ctx, h, sshkey.HostKeyKey, &h.first)
+	if keys := h.unstored.Load(); keys != nil {
+		_ = h.importOthers(ctx, *keys) // It fails until the repair, as Load has reported.
+	}
+	refresh(ctx, h, sshkey.OtherHostKeysKey, &h.others)
 }
 
 // refresh reads one record again. While the store cannot be read, the node's copy holds.

@@ -54,7 +54,7 @@ func TestNoFallbackKeyIsMadeBeforeAClientNeedsIt(t *testing.T) {
 		_, err = h.offer(t.Context(), algorithms)
 		disktest.Must(t, err)
 	}
-	if _, err := s.Load(t.Context(), otherKeysKey, store.Absent); !errors.Is(err, store.ErrNotFound) {
+	if _, err := s.Load(t.Context(), sshkey.OtherHostKeysKey, store.Absent); !errors.Is(err, store.ErrNotFound) {
 		t.Errorf("loading the other keys: got %v, want that there are none", err)
 	}
 }
@@ -65,7 +65,7 @@ func TestLostFallbackKeysArePutBackOrRefusedButNeverReplacedUnasked(t *testing.T
 	disktest.Must(t, err)
 	_, err = warm.offer(ctx, onlyECDSA)
 	disktest.Must(t, err)
-	s.Lose(otherKeysKey)
+	s.Lose(sshkey.OtherHostKeysKey)
 
 	cold, err := startNode(t, s)
 	if _, offerErr := cold.offer(ctx, onlyECDSA); !errors.Is(err, store.ErrCorrupt) || !errors.Is(offerErr, store.ErrCorrupt) {
@@ -74,14 +74,14 @@ func TestLostFallbackKeysArePutBackOrRefusedButNeverReplacedUnasked(t *testing.T
 	if offered, err := cold.offer(ctx, []string{ssh.KeyAlgoED25519}); err != nil || len(offered) != 1 {
 		t.Fatalf("the first key must still be served: got %d keys, %v", len(offered), err)
 	}
-	refresh(ctx, warm, otherKeysKey, &warm.others)
-	refresh(ctx, cold, otherKeysKey, &cold.others)
+	refresh(ctx, warm, sshkey.OtherHostKeysKey, &warm.others)
+	refresh(ctx, cold, sshkey.OtherHostKeysKey, &cold.others)
 	if got, want := fingerprints(cold.List()), fingerprints(warm.List()); len(want) != 2 || !slices.Equal(got, want) {
 		t.Fatalf("after they were put back: got %v, want %v", got, want)
 	}
 
-	s.Lose(otherKeysKey)
-	applyFixes(t, s, otherKeysKey)
+	s.Lose(sshkey.OtherHostKeysKey)
+	applyFixes(t, s, sshkey.OtherHostKeysKey)
 	repaired, err := startNode(t, s)
 	disktest.Must(t, err)
 	if offered, err := repaired.offer(ctx, onlyECDSA); err != nil || len(offered) != 2 {
@@ -89,11 +89,38 @@ func TestLostFallbackKeysArePutBackOrRefusedButNeverReplacedUnasked(t *testing.T
 	}
 }
 
+func TestAKeyThatIsImportedWhileTheOthersAreLostIsServedAndStoredAfterTheRepair(t *testing.T) {
+	ctx, s, imported := t.Context(), storetest.NewMemory(), generate(t, ssh.KeyAlgoECDSA256)
+	_, err := startNode(t, s, generate(t, ssh.KeyAlgoED25519), imported)
+	disktest.Must(t, err)
+	s.Lose(sshkey.OtherHostKeysKey)
+	serves := func(h *HostKeys) {
+		t.Helper()
+		offered, err := h.offer(ctx, []string{ssh.KeyAlgoECDSA256})
+		if err != nil || len(offered) != 2 || ssh.FingerprintSHA256(offered[1].PublicKey()) != imported.Fingerprint() {
+			t.Fatalf("got %d keys, without the imported one: %v", len(offered), err)
+		}
+	}
+
+	h, err := startNode(t, s, imported)
+	if !errors.Is(err, store.ErrCorrupt) {
+		t.Fatalf("the start gave %v", err)
+	}
+	h.catchUp(ctx)
+	serves(h)
+	applyFixes(t, s, sshkey.OtherHostKeysKey)
+	h.catchUp(ctx)
+	serves(h)
+	another, err := startNode(t, s)
+	disktest.Must(t, err)
+	serves(another)
+}
+
 func TestTheLossOfTheFirstKeyLeavesTheOthersAsTheyAre(t *testing.T) {
 	s, first, other := storetest.NewMemory(), generate(t, ssh.KeyAlgoECDSA256), generate(t, ssh.KeyAlgoED25519)
 	_, err := startNode(t, s, first, other)
 	disktest.Must(t, err)
-	s.Lose(hostKeyKey)
+	s.Lose(sshkey.HostKeyKey)
 	if _, err := startNode(t, s, other); !errors.Is(err, store.ErrCorrupt) {
 		t.Fatalf("importing the other key again hid the loss: %v", err)
 	}
@@ -103,8 +130,8 @@ func TestTheLossOfTheFirstKeyLeavesTheOthersAsTheyAre(t *testing.T) {
 		t.Fatalf("after importing both: got %v, want %v", got, want)
 	}
 
-	s.Lose(hostKeyKey)
-	applyFixes(t, s, hostKeyKey)
+	s.Lose(sshkey.HostKeyKey)
+	applyFixes(t, s, sshkey.HostKeyKey)
 	h, err = startNode(t, s)
 	disktest.Must(t, err)
 	if got := fingerprints(h.List()); len(got) != 2 || got[1] != other.Fingerprint() {
@@ -114,7 +141,7 @@ func TestTheLossOfTheFirstKeyLeavesTheOthersAsTheyAre(t *testing.T) {
 
 func TestAnEntryWithoutAKeyIsDamage(t *testing.T) {
 	for _, entry := range []string{`{}`, `null`, `{"key":null}`, `{"key":"text"}`} {
-		_, err := record.Decode[otherKeys](otherKeysKey, fmt.Appendf(nil, `{"version":1,"nonce":"A","value":{"keys":[%s]}}`, entry))
+		_, err := record.Decode[otherKeys](sshkey.OtherHostKeysKey, fmt.Appendf(nil, `{"version":1,"nonce":"A","value":{"keys":[%s]}}`, entry))
 		if !errors.Is(err, store.ErrCorrupt) {
 			t.Errorf("%s: got %v", entry, err)
 		}

@@ -12,20 +12,20 @@ import (
 
 // InspectHostKey reports host keys that are lost or damaged, as a damage.Inspector does.
 func InspectHostKey(ctx context.Context, s store.Mutable) (findings []damage.Finding, err error) {
-	_, firstErr := record.LoadWitnessed[hostKeyRecord](ctx, s, hostKeyKey)
-	others, othersErr := record.LoadWitnessed[otherKeys](ctx, s, otherKeysKey)
+	_, firstErr := record.LoadWitnessed[hostKeyRecord](ctx, s, sshkey.HostKeyKey)
+	others, othersErr := record.LoadWitnessed[otherKeys](ctx, s, sshkey.OtherHostKeysKey)
 	for _, r := range []struct {
 		key     string
 		problem error
 		fix     damage.Fix
 	}{
-		{hostKeyKey, firstErr, damage.Fix{
+		{sshkey.HostKeyKey, firstErr, damage.Fix{
 			Description: "Make a new SSH host key, which every client that knows the old one will warn of",
 			Apply:       func(ctx context.Context) error { return renewFirstKey(ctx, s, others) },
 		}},
-		{otherKeysKey, othersErr, damage.Fix{
+		{sshkey.OtherHostKeysKey, othersErr, damage.Fix{
 			Description: "Give up all SSH host keys but the first. Clients that know only those will warn, unless they are imported again",
-			Apply:       func(ctx context.Context) error { return restore(ctx, s, otherKeysKey, otherKeys{}) },
+			Apply:       func(ctx context.Context) error { return restore(ctx, s, sshkey.OtherHostKeysKey, otherKeys{}) },
 		}},
 	} {
 		switch {
@@ -48,5 +48,5 @@ func renewFirstKey(ctx context.Context, s store.Mutable, others otherKeys) error
 	if err != nil {
 		return err
 	}
-	return restore(ctx, s, hostKeyKey, hostKeyRecord{key})
+	return restore(ctx, s, sshkey.HostKeyKey, hostKeyRecord{key})
 }
