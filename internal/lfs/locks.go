@@ -95,6 +95,7 @@ func (s *Store) Lock(ctx context.Context, repo manifest.RepoID, file, user strin
 	case holder.ID != ours.ID:
 		return holder, fmt.Errorf("%s is %w by %s", file, ErrLocked, holder.Owner)
 	}
+	s.notesOn(repo).hadLocks.Store(true) // The next push here would otherwise store a manifest in vain.
 	return ours, nil
 }
 

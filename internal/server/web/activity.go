@@ -66,11 +66,12 @@ func activity(v *visit) error {
 		}
 		page.Changes, room = append(page.Changes, c), room-len(c.Moves)
 	}
-	if log.Next != 0 {
+	switch {
+	case log.Next != 0:
 		page.Pager.Next = withQuery(page.Action, "ref", page.Ref, "before", fmt.Sprint(log.Next))
-	} else if log.PublicSince != 0 {
+	case log.PublicSince != 0:
 		page.PublicSince = log.PublicSince
-	} else if log.Horizon > 1 {
+	case log.Horizon > 1:
 		page.Horizon = log.Horizon
 	}
 	return show(v, "activity", "Activity", page)
