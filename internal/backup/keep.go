@@ -87,6 +87,9 @@ func (a *attempt) takeOverValues(ctx context.Context, m *manifest.Manifest) erro
 	for i := range m.Packs {
 		p := &m.Packs[i]
 		p.Bitmap = manifest.Blob{} // The next full repack writes another.
+		if p.Data.Repo != a.repo.id {
+			p.Joined = true // Otherwise it would pass for a push to the fork, and show what the source hid.
+		}
 		if err := a.takeOver(ctx, manifest.KindPack, &p.Data, m.Epoch); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/backup"
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
+	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
 	"github.com/refkeeper/refkeeper/internal/wire"
@@ -23,9 +24,10 @@ func (s *site) transfer(method, name, content, body string) harness.Response {
 	return s.client.Do(harness.Request{Method: method, Path: "/" + name + ".git/info/lfs/objects/" + oidOf(content), Body: []byte(body)})
 }
 
-// upload stores a new LFS object, and returns its content.
-func (s *site) upload(name string) string {
+// pushLFS pushes a pointer to a new LFS object, uploads that, and returns its content.
+func (s *site) pushLFS(name string) string {
 	content := rand.Text()
+	s.pushFile(name, fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n", oidOf(content), len(content)))
 	if response := s.transfer(http.MethodPut, name, content, content); response.Status != http.StatusOK {
 		s.t.Errorf("upload to %s: %v", name, response)
 	}
@@ -94,9 +96,8 @@ func (s *script) run(step string) {
 				delete(s.deleted, name)
 			}
 		}
-		s.src.push(name)
+		h.lfs = append(h.lfs, s.src.pushLFS(name))
 		h.refs = s.src.refs(name)
-		h.lfs = append(h.lfs, s.src.upload(name))
 	case "fork":
 		s.src.fork(name, "o/"+other)
 		s.live["o/"+other] = &holdings{refs: h.refs, lfs: slices.Clone(h.lfs)}
@@ -201,6 +202,27 @@ func TestWhatAnyCopyHeldCanBeUndeleted(t *testing.T) {
 			t.Parallel()
 			play(t, steps)
 		})
+	}
+}
+
+func TestAKeptForkThatTakesOverItsSourcesPacksStillHidesWhatTheyHid(t *testing.T) {
+	t.Parallel()
+	src, dst := newSite(t), storetest.NewMemory()
+	shown, hidden := src.push("o/a"), src.push("o/a")
+	src.call(http.MethodDelete, "o/a/"+hidden.Ref+"?old="+hidden.New.String(), "")
+	src.fork("o/a", "o/b")
+	src.fork("o/b", "o/c")
+	mustCopy(t, src, dst)
+	src.delete("o/c")
+	src.sweep("o/c")
+	mustCopy(t, src, dst)
+
+	restored := copyOf(t, dst)
+	restored.undelete("o/c", "o/c")
+	for id, want := range map[object.ID]int{shown.New: http.StatusOK, hidden.New: http.StatusNotFound} {
+		if got := restored.client.Get("/api/v1/repos/o/c/commits/" + id.String()); got.Status != want {
+			t.Errorf("want %d, got %v", want, got)
+		}
 	}
 }
 

@@ -63,8 +63,10 @@ func serve(t *testing.T, s store.Store) *site {
 }
 
 // push adds a branch that shares nothing with any other, and returns it.
-func (s *site) push(name string) harness.Command {
-	blob := gittest.Blob(format, rand.Text())
+func (s *site) push(name string) harness.Command { return s.pushFile(name, rand.Text()) }
+
+func (s *site) pushFile(name, text string) harness.Command {
+	blob := gittest.Blob(format, text)
 	tree := gittest.Tree(format, gittest.File("file", blob))
 	commit := gittest.Commit(format, "Change", tree)
 	command := harness.Command{Ref: "refs/heads/" + commit.ID.String(), New: commit.ID}

@@ -90,7 +90,8 @@ type Pack struct {
 	// Repacked marks the output of a full repack.
 	Repacked bool `cbor:"5,keyasint,omitempty"`
 	// Joined marks a pack whose objects came separately, so that nobody has yet
-	// looked for deltas between them.
+	// looked for deltas between them. Of a fork's own packs, only these can hold
+	// objects that it hides.
 	Joined bool `cbor:"6,keyasint,omitempty"`
 }
 
