@@ -13,6 +13,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/quarantine"
+	"github.com/refkeeper/refkeeper/internal/visible"
 )
 
 // maxNamedLocks is how many files a refusal names.
@@ -51,7 +52,12 @@ func (t *Target) checkLocks(ctx context.Context, p *plan, fresh bool) error {
 	if len(check.paths) == 0 {
 		return nil
 	}
-	return check.run(ctx)
+	stored, err := t.host.visible.Objects(ctx, p.base, visible.Grantee)
+	if err != nil {
+		return err
+	}
+	defer stored.Close()
+	return check.run(ctx, stored)
 }
 
 func (t *Target) verifyNoLocks(ctx context.Context) error {
@@ -78,13 +84,8 @@ type commit struct {
 	parents []object.ID
 }
 
-func (l *lockCheck) run(ctx context.Context) error {
-	stored, err := l.base.Objects(ctx)
-	if err != nil {
-		return err
-	}
-	defer stored.Close()
-	l.objects = quarantine.Union{Pack: l.pack, Base: stored}
+func (l *lockCheck) run(ctx context.Context, stored *visible.Objects) error {
+	l.objects = quarantine.Union{Pack: l.pack, Base: stored.Unchecked}
 	l.read = reader(ctx, l.objects)
 	for i, c := range l.Commands {
 		if l.peeled[i] != object.None {
@@ -93,7 +94,11 @@ func (l *lockCheck) run(ctx context.Context) error {
 		if l.refusals[i] != nil || !isCommit(l.objects, c.New) {
 			continue
 		}
-		if _, known := l.objects.Type(c.Old); c.Old != object.None && !known {
+		_, known, err := quarantine.TypeIfVisible(ctx, l.pack, stored, c.Old)
+		if err != nil {
+			return err
+		}
+		if c.Old != object.None && !known {
 			l.refusals[i] = fmt.Errorf("%w: the ref is not at %s: fetch first", ErrStale, c.Old)
 			continue
 		}
