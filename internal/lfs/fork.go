@@ -22,12 +22,16 @@ func (s *Store) Inheritance(ctx context.Context, m *manifest.Manifest) (manifest
 }
 
 // Bequeath stores what fork is to inherit, and its holds on the lineage. It returns
-// the zero Blob if source has no objects.
+// the zero Blob if that is nothing. Of the objects that source can read, the fork gets
+// those that keep accepts.
 //
 // The caller must then flush, and see that source has not been emptied. Until it is,
 // source holds the whole lineage itself.
-func (s *Store) Bequeath(ctx context.Context, source *snapshot.Snapshot, fork manifest.RepoID) (manifest.Blob, error) {
+func (s *Store) Bequeath(ctx context.Context, source *snapshot.Snapshot, fork manifest.RepoID, keep func(Pointer) (bool, error)) (manifest.Blob, error) {
 	in, err := s.estate(ctx, source)
+	if err == nil {
+		in.Objects, err = kept(in.Objects, keep)
+	}
 	if err != nil || len(in.Objects) == 0 {
 		return manifest.Blob{}, err
 	}
@@ -47,6 +51,19 @@ func (s *Store) Bequeath(ctx context.Context, source *snapshot.Snapshot, fork ma
 	return blob, blobs.Each(ctx, holds, func(ctx context.Context, key string) error {
 		return s.store.Create(ctx, key, store.Bytes(nil))
 	})
+}
+
+func kept(objects []manifest.Inherited, keep func(Pointer) (bool, error)) (chosen []manifest.Inherited, _ error) {
+	for _, o := range objects {
+		ok, err := keep(Pointer{OID: o.OID, Size: o.Size})
+		if err != nil {
+			return nil, err
+		}
+		if ok {
+			chosen = append(chosen, o)
+		}
+	}
+	return chosen, nil
 }
 
 // estate lists what source can read.

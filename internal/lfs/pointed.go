@@ -14,7 +14,7 @@ import (
 )
 
 // minPointer is the size of the smallest pointer file, without a final line feed.
-const minPointer = 125
+const minPointer = 114
 
 // PointedAt returns the objects, other than the known ones, that the commits of a
 // repository's refs point at. It reads every small blob, and walks the history only if

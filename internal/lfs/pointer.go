@@ -11,7 +11,9 @@ import (
 // MaxPointer is the size of the largest file that git-lfs takes for a pointer.
 const MaxPointer = 1024
 
-var pointerPattern = regexp.MustCompile(`\Aversion https://git-lfs\.github\.com/spec/v1\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\r?\nsize ([0-9]{1,18})\s*\z`)
+// pointerPattern admits, as git-lfs does, empty lines and the versions from before its release.
+var pointerPattern = regexp.MustCompile(`\A\s*version (?:https://(?:git-lfs|hawser)\.github\.com/spec/v1|http://git-media\.io/v/2)[\r\n]+` +
+	`(?:ext-.*\n[\r\n]*)*oid sha256:([0-9a-f]{64})[\r\n]+size ([0-9]{1,18})\s*\z`)
 
 // Pointer is what Git holds in place of an object.
 type Pointer struct {

@@ -88,7 +88,7 @@ func (s site) tryFork(name, as string) error {
 	if err != nil {
 		return err
 	}
-	return failure(s.Host.Fork(s.ctx, source, s.name(as), nobody))
+	return failure(s.Host.Fork(s.ctx, source, s.name(as), repo.AllLFS, nobody))
 }
 
 func (s site) fork(name, as string) { must(s.t, s.tryFork(name, as)) }

@@ -121,7 +121,7 @@ func (s *server) fork(source, name string) error {
 			if err != nil {
 				return err
 			}
-			return errorOf(s.Host.Fork(ctx, from, named(name), by))
+			return errorOf(s.Host.Fork(ctx, from, named(name), repo.ReachedLFS, by))
 		},
 		published: func(p *invariant.Publication) steps {
 			return steps{source: refdb.When(p.Source.Equal), name: appears(p.Source)}

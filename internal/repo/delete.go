@@ -46,7 +46,7 @@ func (h *Host) Undelete(ctx context.Context, name, as Name, skip uint, actor man
 			return nil, err
 		}
 		if tombstone.Tombstone.Replaced || as.key() != name.key() {
-			s, err = h.fork(ctx, tombstone, as, t)
+			s, err = h.fork(ctx, tombstone, as, AllLFS, t)
 		} else {
 			s, err = h.revive(ctx, tombstone, t)
 		}

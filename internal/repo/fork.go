@@ -18,9 +18,9 @@ var errPinTooLate = fmt.Errorf("%w: the source keeps being swept: try again", Er
 
 // Fork makes a repository that starts with the refs of a source and lists its packs. It
 // copies nothing and publishes nothing in the source.
-func (h *Host) Fork(ctx context.Context, source *snapshot.Snapshot, name Name, actor manifest.Actor) (*snapshot.Snapshot, error) {
+func (h *Host) Fork(ctx context.Context, source *snapshot.Snapshot, name Name, scope LFSScope, actor manifest.Actor) (*snapshot.Snapshot, error) {
 	for range maxTries {
-		s, err := h.fork(ctx, source, name, manifest.Transaction{Action: manifest.Fork, Actor: actor})
+		s, err := h.fork(ctx, source, name, scope, manifest.Transaction{Action: manifest.Fork, Actor: actor})
 		if !errors.Is(err, errPinTooLate) {
 			return s, err
 		}
@@ -37,10 +37,10 @@ func (h *Host) Fork(ctx context.Context, source *snapshot.Snapshot, name Name, a
 	return nil, errPinTooLate
 }
 
-func (h *Host) fork(ctx context.Context, from *snapshot.Snapshot, name Name, t manifest.Transaction) (*snapshot.Snapshot, error) {
+func (h *Host) fork(ctx context.Context, from *snapshot.Snapshot, name Name, scope LFSScope, t manifest.Transaction) (*snapshot.Snapshot, error) {
 	t.Source = from.Name
 	return h.createRepo(ctx, name, alwaysAllow, func(fork *publish.Repo) (func(*publish.Draft), error) {
-		inheritance, err := h.bequeath(ctx, from, fork.ID)
+		inheritance, err := h.bequeath(ctx, from, fork.ID, scope)
 		if err != nil {
 			return nil, err
 		}

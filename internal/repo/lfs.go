@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/refkeeper/refkeeper/internal/damage"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/lfs"
 	"github.com/refkeeper/refkeeper/internal/manifest"
 	"github.com/refkeeper/refkeeper/internal/publish"
 	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/visible"
 )
 
 // LFS is where the repositories' large files and locks are.
@@ -99,11 +101,36 @@ func (h *Host) writeOff(ctx context.Context, id manifest.RepoID, oid manifest.Di
 	return true, h.LFS().WriteOff(ctx, id, oid)
 }
 
+// LFSScope says which of its source's LFS objects a fork inherits.
+type LFSScope int
+
+const (
+	// ReachedLFS are those that a file points at which the source's refs reach. This must be
+	// decided at the fork: later, its writers can push a pointer to whatever it inherited.
+	ReachedLFS LFSScope = iota
+	// AllLFS is for a repository that takes its source's place.
+	AllLFS
+)
+
 // bequeath gives a fork its source's LFS objects. The pin that follows tells
 // whether that was in time.
-func (h *Host) bequeath(ctx context.Context, from *snapshot.Snapshot, fork manifest.RepoID) (manifest.Blob, error) {
-	inheritance, err := h.LFS().Bequeath(ctx, from, fork)
-	if errors.Is(err, store.ErrNotFound) {
+func (h *Host) bequeath(ctx context.Context, from *snapshot.Snapshot, fork manifest.RepoID, scope LFSScope) (manifest.Blob, error) {
+	var reached *visible.Objects // A source without LFS objects needs none of its packs read.
+	inheritance, err := h.LFS().Bequeath(ctx, from, fork, func(p lfs.Pointer) (_ bool, err error) {
+		if scope == AllLFS {
+			return true, nil
+		}
+		if reached == nil {
+			if reached, err = h.visible.Objects(ctx, from, visible.Stranger); err != nil {
+				return false, err
+			}
+		}
+		return h.LFS().HasVisiblePointer(ctx, from, reached, p)
+	})
+	if reached != nil {
+		reached.Close()
+	}
+	if errors.Is(err, store.ErrNotFound) || damage.Is(err) {
 		if now, readErr := h.registry.Repo(from.Repo).Latest(ctx); readErr == nil && now.Horizon > from.Seq {
 			err = errPinTooLate
 		}

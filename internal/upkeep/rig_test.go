@@ -175,7 +175,7 @@ func (s server) fork() *snapshot.Snapshot {
 	s.t.Helper()
 	source, err := s.Host.Open(s.ctx, s.name(app))
 	s.must(err)
-	forked, err := s.Host.Fork(s.ctx, source, s.name(fork), nobody)
+	forked, err := s.Host.Fork(s.ctx, source, s.name(fork), repo.AllLFS, nobody)
 	s.must(err)
 	return forked
 }

@@ -101,8 +101,14 @@ func (a *author) largeFilesAndAFork() {
 		a.lfsPaths = append(a.lfsPaths, lfsPath(app, "/objects/"+oid), lfsPath(fork, "/objects/"+oid))
 		return oid
 	}
-	upload(app, strings.Repeat("A large file.\n", 20_000))
-	purged := upload(app, "A purged file.")
+	commit := func(content string) (oid string) {
+		oid = upload(app, content)
+		a.git.Commit("large", fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n", oid, len(content)))
+		return oid
+	}
+	commit(strings.Repeat("A large file.\n", 20_000))
+	purged := commit("A purged file.")
+	a.push("before the fork")
 	a.lfs(http.MethodPost, app, "/locks", `{"path":"art/cover.psd"}`)
 	a.run("repo", "fork", app, fork)
 	a.Repositories = append(a.Repositories, repository{Name: fork, Format: object.SHA1, Refs: a.git.Refs()})

@@ -49,6 +49,7 @@ func TestTheFirstPushAfterAnUploadChoosesTheObjectFormat(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, harness.Shared(t))
 	content, fork := p.upload(0), p.fork()
+	fork.send(http.StatusOK, http.MethodPut, "/objects/"+oidOf(content), content)
 	push := func(p project, f object.Format) string {
 		tree := gittest.Tree(f)
 		commit := gittest.Commit(f, "First", tree)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
+	"github.com/refkeeper/refkeeper/internal/git/gittest"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/server/lfshttp"
 )
@@ -101,6 +102,14 @@ func (p project) upload(size int) string {
 	p.t.Helper()
 	content := rand.Text() + strings.Repeat("x", size)
 	p.send(http.StatusOK, http.MethodPut, "/objects/"+oidOf(content), content)
+	return content
+}
+
+// pointAt pushes a tag of a file that points at content, and returns content.
+func (p project) pointAt(content string) string {
+	p.t.Helper()
+	file := gittest.Blob(object.SHA1, fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n", oidOf(content), len(content)))
+	p.MustPush(harness.Push{Commands: []harness.Command{{Ref: "refs/tags/" + oidOf(content), New: file.ID}}, Pack: gittest.Pack(object.SHA1, file)})
 	return content
 }
 

@@ -30,7 +30,7 @@ func (p project) onDisk(content string) (found bool) {
 func TestAPurgedObjectLeavesTheDiskAndTheForks(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, harness.Start(t, harness.Options{}))
-	kept, small, large := p.upload(0), p.upload(0), p.upload(2<<20)
+	kept, small, large := p.pointAt(p.upload(0)), p.pointAt(p.upload(0)), p.pointAt(p.upload(2<<20))
 	fork := p.fork()
 	mentions(t, p.admin("repo", "gc", p.Name, "--lfs", oidOf(large), "--dry-run"), "Would purge")
 	for _, content := range []string{small, large} {
@@ -56,7 +56,7 @@ func TestAForkKeepsItsObjectsButNotItsSourcesPacks(t *testing.T) {
 	p, git := newProject(t, harness.Shared(t)), harness.NewGit(t, 2).Init(object.SHA1)
 	git.Commit("file", "text")
 	git.Run("push", p.GitURL(), "main")
-	before, fork, after := p.upload(0), p.fork(), p.upload(0)
+	before, fork, after := p.pointAt(p.upload(0)), p.fork(), p.upload(0)
 	for _, each := range []project{fork, p} {
 		each.api(http.MethodPost, "/compact", `{"full":true}`)
 		swept := harness.Decode[wire.Swept](t, p.admin("repo", "gc", each.Name, "--retain", "0s", "--json"))
@@ -71,7 +71,7 @@ func TestAForkKeepsItsObjectsButNotItsSourcesPacks(t *testing.T) {
 func TestObjectsAndLocksSurviveAKillAndACopy(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, harness.Start(t, harness.Options{}))
-	inherited, fork := p.upload(0), p.fork()
+	inherited, fork := p.pointAt(p.upload(0)), p.fork()
 	fork.send(http.StatusCreated, http.MethodPost, "/locks", `{"path":"file"}`)
 	own := fork.upload(0)
 	p.server.Kill()

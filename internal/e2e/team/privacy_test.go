@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
+	"github.com/refkeeper/refkeeper/internal/git/gittest"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/wire"
 )
@@ -158,6 +159,19 @@ func TestASubmoduleDoesNotLeadToAHiddenCommit(t *testing.T) {
 	fork.says(fork.Fetch("want "+fork.git.Run("rev-parse", "main"), "filter sparse:oid=main:module/.env", "done").Err, "no such path")
 }
 
+func TestALockDoesNotTellWhichFilesAHiddenCommitHas(t *testing.T) {
+	t.Parallel()
+	source := newProject(t, harness.Shared(t))
+	secret, _ := object.SHA1.ParseID(source.forceAway(".env"))
+	main, _ := object.SHA1.ParseID(source.git.Run("rev-parse", "main"))
+	fork := source.fork()
+	lock := harness.Request{Path: "/" + fork.Name + ".git/info/lfs/locks", Header: http.Header{"Content-Type": {"application/json"}}, Body: []byte(`{"path": ".env"}`)}
+	fork.says(string(fork.Do(lock).Body), "locked_at")
+	fork.push("main:other") // From then on the node checks each push against the locks.
+	push := harness.Push{Commands: []harness.Command{{Ref: "refs/heads/main", Old: secret, New: main}}, Pack: gittest.Pack(object.SHA1)}
+	fork.says(fmt.Sprint(fork.as("bo", "write").Push(push)), "fetch first")
+}
+
 func TestStrangersAndForksGetOnlyTheLFSObjectsThatVisibleFilesPointAt(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, harness.Shared(t))
@@ -170,12 +184,13 @@ func TestStrangersAndForksGetOnlyTheLFSObjectsThatVisibleFilesPointAt(t *testing
 	}
 	add("usual", "\n")
 	add("odd", "\r\n")
+	add("spaced", "\n\n")
 	add("hidden", "\n")
 	add("hidden-odd", "\r\n")
 	p.push("--force", "main~2:main")
 	p.admin("repo", "visibility", p.Name, "public")
 	fork := p.fork()
-	for content, shown := range map[string]bool{"usual": true, "odd": true, "hidden": false, "hidden-odd": false} {
+	for content, shown := range map[string]bool{"usual": true, "odd": true, "spaced": true, "hidden": false, "hidden-odd": false} {
 		batch := fmt.Sprintf(`{"operation": "download", "objects": [{"oid": %q, "size": %d}]}`, oidOf(content), len(content))
 		for who, client := range map[string]project{"a stranger": p.with(""), "the fork": fork.as("ana", "read"), "the admin": p} {
 			objects, want := "/"+client.Name+".git/info/lfs/objects/", shown || who == "the admin"

@@ -123,7 +123,7 @@ func (h *Handler) fork(c *call, source *access.View) error {
 	if err != nil {
 		return err
 	}
-	return c.replyWith(http.StatusCreated)(h.node.Host.Fork(c.request.Context(), source.Snapshot, name, c.actor()))
+	return c.replyWith(http.StatusCreated)(h.node.Host.Fork(c.request.Context(), source.Snapshot, name, repo.ReachedLFS, c.actor()))
 }
 
 // mayCreate asks for write access to all refs, since a new repository may come with any.

@@ -153,12 +153,15 @@ func (c *call) planDownloads(transfers []*transfer) error {
 		}
 	}
 	hidden, err := c.hidden(view, found)
+	if err != nil {
+		return err
+	}
 	for _, t := range transfers {
 		if hidden[t.oid] {
-			*t = transfer{pointer: t.pointer, Error: c.refuse(http.StatusNotFound, lfs.NotFound(t.oid))}
+			*t = transfer{pointer: t.pointer, Error: c.refuse(http.StatusNotFound, lfs.NotFound(t.oid)), oid: t.oid}
 		}
 	}
-	return err
+	return c.askForToken(view, transfers)
 }
 
 func (c *call) planEach(s *snapshot.Snapshot, uploads bool, transfers []*transfer) error {

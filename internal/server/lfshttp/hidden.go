@@ -1,6 +1,7 @@
 package lfshttp
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/access"
@@ -31,4 +32,29 @@ func (c *call) hidden(view *access.View, found []lfs.Object) (map[manifest.Diges
 		hidden[o.OID] = !shown
 	}
 	return hidden, nil
+}
+
+// askForToken refuses a batch without a token that asks in vain for an object which no visible
+// file points at, whether or not that is stored. A grant might show it, and git-lfs sends its
+// token only when asked.
+func (c *call) askForToken(view *access.View, transfers []*transfer) error {
+	withheld := slices.DeleteFunc(slices.Clone(transfers), func(t *transfer) bool { return t.found != nil })
+	if !view.Anonymous() || len(withheld) == 0 {
+		return nil
+	}
+	objects, err := view.ObjectsToFetch(c.ctx)
+	if err != nil {
+		return err
+	}
+	defer objects.Close()
+	for _, t := range withheld {
+		pointed, err := c.node.Host.LFS().HasVisiblePointer(c.ctx, view.Snapshot, objects, lfs.Pointer{OID: t.oid, Size: t.Size})
+		if err != nil {
+			return err
+		}
+		if !pointed {
+			return fmt.Errorf("%w: no public file points at the LFS object %s", access.ErrUnauthenticated, t.oid)
+		}
+	}
+	return nil
 }
