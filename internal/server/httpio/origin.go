@@ -14,3 +14,14 @@ func Scheme(r *http.Request) string {
 	}
 	return "http"
 }
+
+// Proxied reports whether a request shows that it came through a proxy. With its
+// defaults nginx adds no header, but it speaks HTTP/1.0, as no Git client does.
+func Proxied(r *http.Request) bool {
+	for _, name := range []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip"} {
+		if r.Header.Get(name) != "" {
+			return true
+		}
+	}
+	return !r.ProtoAtLeast(1, 1)
+}

@@ -182,7 +182,7 @@ func (c *call) planEach(s *snapshot.Snapshot, uploads bool, transfers []*transfe
 		case !uploads:
 			t.Actions = map[string]action{"download": c.action(t.oid.String())}
 		}
-		t.Authenticated = t.Actions != nil
+		t.Authenticated = t.Actions != nil && (c.caller.Anonymous() || c.linksAreSafe())
 		return nil
 	})
 }
@@ -196,13 +196,20 @@ func wrongSize(o lfs.Object, size int64) error {
 // this one has expired.
 func (c *call) action(rest string) action {
 	a := action{Href: fmt.Sprintf("%s/%s.git%s/objects/%s", c.origin(), c.name, root, rest)}
-	if credential := c.request.Header.Get("Authorization"); credential != "" {
+	if credential := c.request.Header.Get("Authorization"); credential != "" && c.linksAreSafe() {
 		a.Header = map[string]string{"Authorization": credential}
 	}
 	if expires := c.caller.Expires(); !expires.IsZero() {
 		a.ExpiresIn = int(min(max(time.Until(expires).Seconds(), 1), math.MaxInt32))
 	}
 	return a
+}
+
+// linksAreSafe is false for an http link that rests on a proxy's word, since the proxy may
+// have ended TLS or replaced the Host. Given no credential, git-lfs sends its own only if
+// the link has the scheme and host that it called.
+func (c *call) linksAreSafe() bool {
+	return c.node.Config.PublicURL != "" || httpio.Scheme(c.request) == "https" || !httpio.Proxied(c.request)
 }
 
 func (c *call) origin() string {
