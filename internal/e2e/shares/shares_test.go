@@ -127,3 +127,25 @@ func TestTheBodiesOfCommitsAreSharedOut(t *testing.T) {
 		return nil
 	})
 }
+
+func TestAQuietCloneOutlastsTheLimitOnSilenceWhileGitWorks(t *testing.T) {
+	t.Parallel()
+	// This pack-objects works for four seconds, and like the real one says so only if it is asked to.
+	slow := harness.Script(t, "slow", `for step in $(seq 40); do
+	case "$*" in *--progress*) printf 'Compressing objects: %s\r' "$step" >&2; esac
+	sleep 0.1
+done
+exec "$@"`)
+	s := start(t)
+	s.Stop()
+	s.Server = harness.Start(t, harness.Options{
+		Store: s.Options.Store,
+		Args:  []string{"--git-stall-timeout", "300ms"},
+		Env:   []string{harness.FakeGit(t, `exec "$git" -c uploadpack.packObjectsHook=`+slow+` "$@"`)},
+	})
+	for _, version := range []int{0, 2} {
+		if clone := harness.NewGit(t, version).Try("clone", "--quiet", s.URL+"/team/app"); clone.Code != 0 || clone.Stderr != "" {
+			t.Error(clone)
+		}
+	}
+}

@@ -56,10 +56,7 @@ type Indexing struct {
 // it or in the view and has the right type. The result is never thin.
 func (g *Git) IndexPack(ctx context.Context, v *View, in Indexing) (*Pack, error) {
 	const name = "incoming"
-	args := []string{"index-pack", strictFlag(in.Tolerate)}
-	if in.Progress != nil {
-		args = append(args, "--show-resolving-progress")
-	}
+	args := []string{"index-pack", strictFlag(in.Tolerate), "--show-resolving-progress"} // The watchdog needs to see progress.
 	if in.MayBeThin {
 		args = append(args, "--stdin", "--fix-thin")
 	} else if err := os.Symlink("/dev/fd/0", v.path(name+".pack")); err != nil { // Then git makes no copy.
@@ -88,7 +85,7 @@ func (g *Git) Reindex(ctx context.Context, dir string, f object.Format, data *os
 	if err := os.Symlink("/dev/fd/0", v.path(name+".pack")); err != nil {
 		return nil, err
 	}
-	if err := g.run(ctx, command{view: v, args: []string{"index-pack", name + ".pack"}, stdin: data}); err != nil {
+	if err := g.run(ctx, command{view: v, args: []string{"index-pack", "--show-resolving-progress", name + ".pack"}, stdin: data}); err != nil {
 		return nil, err
 	}
 	indexed, err := v.takeIndex(name, &Pack{}, data)

@@ -12,6 +12,11 @@ import (
 
 // UploadPack writes git's answer to one round of a fetch.
 func (g *Git) UploadPack(ctx context.Context, v *View, fetch *protocol.Fetch, keepAlive time.Duration, w io.Writer) error {
+	// Without progress, the watchdog would take a long search for deltas for a git that is stuck.
+	request, wasQuiet := fetch.WithProgress()
+	if wasQuiet {
+		w = &quietWriter{w: w, keepAlive: keepAlive, lastWrite: time.Now()}
+	}
 	childStderr := &tail{}
 	return g.run(ctx, command{
 		view: v,
@@ -20,7 +25,7 @@ func (g *Git) UploadPack(ctx context.Context, v *View, fetch *protocol.Fetch, ke
 			fmt.Sprint("GIT_PROTOCOL=version=", int(fetch.Version)),
 			"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=uploadpack.keepAlive", "GIT_CONFIG_VALUE_0=" + seconds(keepAlive),
 		},
-		stdin:       bytes.NewReader(fetch.Request),
+		stdin:       bytes.NewReader(request),
 		stdout:      io.MultiWriter(w, childStderr),
 		childStderr: childStderr,
 	})
