@@ -95,7 +95,7 @@ func (s *Store) Lock(ctx context.Context, repo manifest.RepoID, file, user strin
 	case holder.ID != ours.ID:
 		return holder, fmt.Errorf("%s is %w by %s", file, ErrLocked, holder.Owner)
 	}
-	s.notesOn(repo).hadLocks.Store(true) // The next push here would otherwise store a manifest in vain.
+	s.notesOn(repo).hadNone.Store(false) // The next push here would otherwise store a manifest in vain.
 	return ours, nil
 }
 
@@ -159,7 +159,7 @@ func (s *Store) readLocks(ctx context.Context, repo manifest.RepoID, keys []stri
 	})
 	notes := s.notesOn(repo)
 	notes.hasRecords.Store(true)
-	notes.hadLocks.Store(len(all) > 0)
+	notes.hadNone.Store(len(all) == 0)
 	slices.SortFunc(all, func(a, b Lock) int { return strings.Compare(a.Path, b.Path) })
 	return all, err
 }

@@ -27,7 +27,8 @@ const (
 type lockNotes struct {
 	// hasRecords stays true, since no record is ever deleted.
 	hasRecords atomic.Bool
-	hadLocks   atomic.Bool
+	// hadNone says that the node found no lock when it last looked.
+	hadNone    atomic.Bool
 	nextList   atomic.Pointer[time.Time]
 }
 
@@ -64,9 +65,9 @@ func (s *Store) notesOn(repo manifest.RepoID) *lockNotes {
 	return notes
 }
 
-// HadLocks reports whether a repository had any when this node last looked. It is a
-// hint that costs no trip to the store.
-func (s *Store) HadLocks(repo manifest.RepoID) bool { return s.notesOn(repo).hadLocks.Load() }
+// HadNoLocks reports whether this node has looked at a repository's locks, and found none the
+// last time. It is a hint that costs no trip to the store.
+func (s *Store) HadNoLocks(repo manifest.RepoID) bool { return s.notesOn(repo).hadNone.Load() }
 
 // LocksForPush is Locks at the usual cost of a single read, for a repository that never had one.
 func (s *Store) LocksForPush(ctx context.Context, repo manifest.RepoID) ([]Lock, error) {
@@ -74,6 +75,7 @@ func (s *Store) LocksForPush(ctx context.Context, repo manifest.RepoID) ([]Lock,
 	if !notes.hasRecords.Load() {
 		found, err := s.findRecords(ctx, repo, notes)
 		if err != nil || !found {
+			notes.hadNone.Store(err == nil)
 			return nil, err
 		}
 	}

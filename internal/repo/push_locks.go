@@ -28,13 +28,14 @@ var (
 	errNewLock = fmt.Errorf("%w: the repository's locks keep changing: push again", ErrRefused)
 )
 
-// checkLocks reads the locks if the repository had some, or if fresh is set. Otherwise
-// it leaves the plan to assume that there are none, which the publisher verifies.
+// checkLocks reads the locks, unless the node found none the last time and fresh is not set.
+// Then it leaves the plan to assume that there are none, which the publisher verifies. A wrong
+// assumption leaves an unpublished manifest behind, so a node that has not looked makes none.
 func (t *Target) checkLocks(ctx context.Context, p *plan, fresh bool) error {
 	if p.Pack == nil {
 		return nil // Deleting a ref changes no file.
 	}
-	if !p.base.Live() || !fresh && !t.host.LFS().HadLocks(p.base.Repo) {
+	if !p.base.Live() || !fresh && t.host.LFS().HadNoLocks(p.base.Repo) {
 		p.assumesNoLocks = true
 		return nil
 	}

@@ -138,6 +138,8 @@ func (p *repacking) store(ctx context.Context, epoch uint64) error {
 		if err != nil {
 			return err
 		}
+		// A pack of rescued objects may hold some that a fork hides, so it must not pass for a push.
+		output.Joined = built.Bitmap == nil
 		if built.Bitmap != nil {
 			output.Bitmap, output.Repacked = values.Bytes(manifest.KindBitmap, built.Bitmap), true
 		}
