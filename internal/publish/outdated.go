@@ -61,9 +61,25 @@ func (r *Repo) findLeftOut(ctx context.Context, now *snapshot.Snapshot, stored m
 			suspects = append(suspects, seq)
 		}
 	}
+	if len(suspects) == 0 {
+		return leftOut, nil
+	}
+	pins, err := r.registry.Blobs.Pins(ctx, r.ID, "")
+	if err != nil && !damage.Is(err) {
+		return leftOut, err
+	}
+	pinned := map[manifest.Link]bool{}
+	for _, pin := range pins {
+		pinned[pin.Manifest] = true
+	}
+	// A backup that keeps a deleted repository ends its chain at the last copy. It also holds
+	// the later manifests that forks pin, but none of those between.
+	onlyForForks := func(link, parent manifest.Link) bool {
+		return pinned[link] && (pinned[parent] || !slices.Contains(stored[parent.Seq], parent))
+	}
 	var mu sync.Mutex
 	err = blobs.Each(ctx, suspects, func(ctx context.Context, seq uint64) error {
-		parent, err := r.parentOutsideChain(ctx, now, stored[seq])
+		parent, err := r.parentOutsideChain(ctx, now, stored[seq], onlyForForks)
 		mu.Lock()
 		defer mu.Unlock()
 		if parent.Seq > leftOut.Seq {
@@ -75,15 +91,16 @@ func (r *Repo) findLeftOut(ctx context.Context, now *snapshot.Snapshot, stored m
 }
 
 // parentOutsideChain is for the manifests of one number. It passes over those that cannot be
-// read, and over a repair's, since a repair stores many manifests before it publishes one.
-func (r *Repo) parentOutsideChain(ctx context.Context, now *snapshot.Snapshot, links []manifest.Link) (manifest.Link, error) {
+// read, over a repair's, since a repair stores many manifests before it publishes one, and
+// over those for which skip is true.
+func (r *Repo) parentOutsideChain(ctx context.Context, now *snapshot.Snapshot, links []manifest.Link, skip func(link, parent manifest.Link) bool) (manifest.Link, error) {
 	var parents []manifest.Link
 	for _, link := range links {
 		m, err := r.registry.Blobs.Manifest(ctx, r.ID, link)
 		if err != nil && !damage.Is(err) {
 			return manifest.Link{}, err
 		}
-		if err == nil && !m.Has(manifest.Repair) && !slices.Contains(parents, m.Ancestors[0]) {
+		if err == nil && !m.Has(manifest.Repair) && !skip(link, m.Ancestors[0]) && !slices.Contains(parents, m.Ancestors[0]) {
 			parents = append(parents, m.Ancestors[0])
 		}
 	}
