@@ -7,17 +7,18 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 )
 
 // withProgress returns the streams for a command, which may write meters to stderr.
-// A meter is a line that ends in a carriage return. Only a terminal is shown them.
+// A meter is a line that ends in a carriage return. Only a terminal is shown each of them.
 func withProgress(stdout, stderr io.Writer) (io.Writer, io.Writer) {
 	file, ok := stderr.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return stdout, withoutMeters{stderr}
+		return stdout, &logWriter{w: stderr, lastMeter: time.Now()}
 	}
 	s := &screen{stderr: stderr}
 	return screenWriter{s, stdout}, screenWriter{s, stderr}
@@ -25,17 +26,35 @@ func withProgress(stdout, stderr io.Writer) (io.Writer, io.Writer) {
 
 var meter = regexp.MustCompile(`[^\r\n]*\r`)
 
-type withoutMeters struct{ w io.Writer }
+// meterEvery is how often a log gets a meter, as a whole line.
+const meterEvery = time.Minute
 
-func (m withoutMeters) Write(text []byte) (int, error) {
+// logWriter drops most meters.
+type logWriter struct {
+	mu        sync.Mutex
+	w         io.Writer
+	lastMeter time.Time
+}
+
+func (l *logWriter) Write(text []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	lines := bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // That is how ssh ends its errors.
 	if bytes.ContainsRune(lines, '\r') {
-		lines = meter.ReplaceAll(lines, nil)
+		lines = meter.ReplaceAllFunc(lines, l.asLineIfDue)
 	}
-	if _, err := m.w.Write(lines); err != nil {
+	if _, err := l.w.Write(lines); err != nil {
 		return 0, err
 	}
 	return len(text), nil
+}
+
+func (l *logWriter) asLineIfDue(meter []byte) []byte {
+	if time.Since(l.lastMeter) < meterEvery {
+		return nil
+	}
+	l.lastMeter = time.Now()
+	return bytes.ReplaceAll(meter, []byte("\r"), []byte("\n"))
 }
 
 // screen shows progress as git does: a line that ends in a carriage return is

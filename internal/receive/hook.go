@@ -44,15 +44,22 @@ func (d decider) decide(ctx context.Context, proposal repo.Proposal) (err error)
 			d.timing.enter(Publishing)
 		}
 	}()
-	for _, c := range d.answer.request.Commands {
-		if err := d.caller.MayChange(d.name, c.Ref); err != nil {
-			return err
-		}
+	if err := d.checkGrants(); err != nil {
+		return err
 	}
 	if d.PreReceive.Program == "" {
 		return nil
 	}
 	return d.Quarantine.Git.Pushes.Do(ctx, func() error { return d.runHook(ctx, proposal) })
+}
+
+func (d decider) checkGrants() error {
+	for _, c := range d.answer.request.Commands {
+		if err := d.caller.MayChange(d.name, c.Ref); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d decider) runHook(ctx context.Context, proposal repo.Proposal) error {

@@ -138,7 +138,8 @@ func (s *Service) push(ctx context.Context, name repo.Name, caller access.Caller
 	if err != nil {
 		return nil, err
 	}
-	push := &repo.Push{Push: answer.request, Actor: caller.Actor, Hook: decider{s, name, caller, answer, timing}.decide, Fresh: s.PreReceive.Program != ""}
+	decider := decider{s, name, caller, answer, timing}
+	push := &repo.Push{Push: answer.request, Actor: caller.Actor, Hook: decider.decide, Fresh: s.PreReceive.Program != ""}
 	if push.HasPack() {
 		if push.Pack, err = s.Quarantine.Receive(input, push.Format, answer.progress()); err != nil {
 			s.shedIfFull(err)
@@ -153,7 +154,10 @@ func (s *Service) push(ctx context.Context, name repo.Name, caller access.Caller
 	timing.enter(Checking)
 	if verdicts, err = target.Push(ctx, push); s.shedIfFull(err) {
 		timing.enter(Checking)
-		return target.Push(ctx, push)
+		verdicts, err = target.Push(ctx, push)
+	}
+	if errors.Is(err, repo.ErrLocked) {
+		err = cmp.Or(decider.checkGrants(), err) // Unlocking would not help a caller who lacks a grant.
 	}
 	return verdicts, err
 }

@@ -41,8 +41,8 @@ func copyThereAndBack(t *testing.T, minio s3test.Server) {
 	origin.Stop()
 
 	result := mustSucceed(t, tryCopy(t, minio, origin.Options.Store+"/", bucket.URL()+"/git/"))
-	if !strings.Contains(result.Stdout, "Repositories: 2, of which 2 updated") || !strings.Contains(result.Stderr, "2 of 2 repositories") {
-		t.Errorf("want a summary and progress: %v", result)
+	if !strings.Contains(result.Stdout, "Repositories: 2, of which 2 updated") || strings.Contains(result.Stderr, "\r") {
+		t.Errorf("want a summary, and no meter without a terminal: %v", result)
 	}
 	mustCopy(t, minio, bucket.URL()+"/git", back)
 	if again := mustCopy(t, minio, bucket.URL()+"/git", back); again.Repositories != 2 || again.Values+again.Records != 0 {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/e2e/harness"
+	"github.com/refkeeper/refkeeper/internal/git/gittest"
 )
 
 func lfsOID(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }
@@ -18,7 +19,7 @@ func lfsPath(name, content string) string {
 	return "/" + name + ".git/info/lfs/objects/" + lfsOID(content)
 }
 
-// uploadLFS returns the content of a new object.
+// uploadLFS returns the content of a new object, to which a new branch has a pointer.
 func uploadLFS(t *testing.T, server *harness.Server, name string) string {
 	t.Helper()
 	content := rand.Text()
@@ -26,6 +27,13 @@ func uploadLFS(t *testing.T, server *harness.Server, name string) string {
 	if response.Status != http.StatusOK {
 		t.Fatalf("upload to %s: %v", name, response)
 	}
+	pointer := gittest.Blob(format, fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n", lfsOID(content), len(content)))
+	tree := gittest.Tree(format, gittest.File("large", pointer))
+	commit := gittest.Commit(format, "Add a large file", tree)
+	server.Remote(name, format).MustPush(harness.Push{
+		Commands: []harness.Command{{Ref: "refs/heads/" + commit.ID.String(), New: commit.ID}},
+		Pack:     gittest.Pack(format, commit, tree, pointer),
+	})
 	return content
 }
 
@@ -46,8 +54,8 @@ func TestUndeleteFromABackup(t *testing.T) {
 			mustSucceed(t, origin.Command("repo", "fork", family[i-1], name))
 		}
 		origin.Remote(name, format).MustPush(branch(10))
-		refs[name] = origin.Remote(name, format).Refs()
 		objects = append(objects, uploadLFS(t, origin, name))
+		refs[name] = origin.Remote(name, format).Refs()
 	}
 	copyTo(origin.URL, dir)
 
