@@ -28,8 +28,8 @@ type lockNotes struct {
 	// hasRecords stays true, since no record is ever deleted.
 	hasRecords atomic.Bool
 	// hadNone says that the node found no lock when it last looked.
-	hadNone    atomic.Bool
-	nextList   atomic.Pointer[time.Time]
+	hadNone  atomic.Bool
+	nextList atomic.Pointer[time.Time]
 }
 
 func firstShardKey(repo manifest.RepoID) string { return locksPrefix(repo) + shards[:1] }
