@@ -92,10 +92,14 @@ func TestActivitySaysOnlyWhatItKnows(t *testing.T) {
 		p.push(spec)
 	}
 	equal(t, "at first", p.badges(), "x Deleted, x Created, main Force-pushed, main, main Created")
-	p.admin("repo", "visibility", p.Name, "public") // That drops the second commit.
+	p.admin("repo", "compact", p.Name, "--full") // That drops the second commit.
 	equal(t, "after a repack", p.badges(), "x Deleted, x Created, main Force-pushed, main Unknown if forced, main Created")
+	p.admin("repo", "visibility", p.Name, "public")
+	p.push(second + ":main")
+	p.push(first + ":main")
 	p.Client = p.WithToken("")
-	p.open("/activity").says("admin pushed", "made the repository public").omits("Restore").omits("from 127.0.0.1")
+	equal(t, "to a stranger", p.badges(), "main Force-pushed, main Unknown if forced")
+	p.open("/activity").says("admin pushed", "made the repository public").omits("Restore").omits("from 127.0.0.1").omits("Second")
 }
 
 func TestARestoreDoesWhatItShowedOrNothing(t *testing.T) {
