@@ -63,6 +63,9 @@ func (c *Credential) expired() bool { return !c.Expires.IsZero() && !time.Now().
 
 func (c *Credential) lineage() []ID { return append([]ID{c.ID}, c.Makers...) }
 
+// root is the credential that the server's admin made, and that c is or descends from.
+func (c *Credential) root() ID { return c.lineage()[len(c.Makers)] }
+
 // endedBy reports whether c or one of its makers is among the revoked ids.
 func (c *Credential) endedBy(revoked []ID) bool {
 	return slices.ContainsFunc(revoked, func(id ID) bool { return id == c.ID || slices.Contains(c.Makers, id) })

@@ -52,8 +52,7 @@ func (c *Credentials) RevokeAll(ctx context.Context, made AllCredentials) error 
 	}
 	revoked := map[ID]bool{}
 	for _, credential := range all {
-		lineage := credential.lineage()
-		root := lineage[len(lineage)-1]
+		root := credential.root()
 		if revoked[root] {
 			continue
 		}

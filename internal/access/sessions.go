@@ -53,7 +53,7 @@ func (s *Sessions) Begin(ctx context.Context, caller Caller, token string) (cook
 	made := storedSession{Expires: time.Now().UTC().Add(sessionLifetime)}
 	if held := caller.holds; held != nil {
 		holder = held.ID
-		made.Root = held.lineage()[len(held.Makers)]
+		made.Root = held.root()
 	}
 	cookie, err = s.credentials.signer.sign(ctx, string(holder)+"_"+strings.ToLower(rand.Text()))
 	if err != nil {

@@ -52,17 +52,11 @@ func (r *Reader) smallCommit(ctx context.Context, id object.ID) (c Commit, size 
 }
 
 func parseCommit(f object.Format, id object.ID, data []byte) (Commit, error) {
-	c := Commit{ID: id}
-	for link, err := range f.Links(object.Object{ID: id, Type: object.Commit, Data: data}) {
-		switch {
-		case err != nil:
-			return c, err
-		case link.Type == object.Tree:
-			c.Tree = link.ID
-		default:
-			c.Parents = append(c.Parents, link.ID)
-		}
+	tree, parents, err := f.TreeAndParents(object.Object{ID: id, Type: object.Commit, Data: data})
+	if err != nil {
+		return Commit{}, err
 	}
+	c := Commit{ID: id, Tree: tree, Parents: parents}
 	headers, message, _ := strings.Cut(toUTF8(string(data)), "\n\n")
 	c.Author, c.Committer, c.Message = parsePerson(header(headers, "author")), parsePerson(header(headers, "committer")), message
 	return c, nil

@@ -54,7 +54,7 @@ func (in *Incoming) checkSubmodules(ctx context.Context, completed pack.Pack, st
 				continue
 			}
 			id := object.ID(entry.ID)
-			_, found, err := TypeIfVisible(ctx, completed, stored, id)
+			_, found, err := Union{completed, stored}.TypeIfVisible(ctx, id)
 			if err != nil {
 				return err
 			}

@@ -9,7 +9,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
-	"github.com/refkeeper/refkeeper/internal/snapshot"
 	"github.com/refkeeper/refkeeper/internal/visible"
 )
 
@@ -28,9 +27,9 @@ func checkInProcess(ctx context.Context, data []byte, f object.Format, base *vis
 		return pack.Pack{}, err
 	}
 	p := pack.Pack{Data: bytes.NewReader(completed.Data), Size: int64(len(completed.Data)), Index: completed.Index}
-	all := Union{p, base.Unchecked}
+	all := Union{p, base}
 	readBlob := func(id object.ID) ([]byte, bool, error) {
-		if _, ok, err := TypeIfVisible(ctx, p, base, id); err != nil || !ok {
+		if _, ok, err := all.TypeIfVisible(ctx, id); err != nil || !ok {
 			return nil, false, err
 		}
 		blob, ok, err := all.Read(ctx, id, maxSpecialFile)
@@ -42,7 +41,7 @@ func checkInProcess(ctx context.Context, data []byte, f object.Format, base *vis
 			err = pack.ErrDeclined
 		}
 		if err == nil {
-			err = checkLinks(ctx, f, o, p, base)
+			err = all.checkLinks(ctx, f, o)
 		}
 		if err != nil {
 			return pack.Pack{}, err
@@ -55,17 +54,30 @@ func checkInProcess(ctx context.Context, data []byte, f object.Format, base *vis
 type Union struct {
 	// Pack has no Index if the push brought none.
 	Pack pack.Pack
-	Base *snapshot.Objects
+	Base *visible.Objects
 }
 
-// Type reports whether an object is there, and its type.
+// Type reports whether an object is there, hidden or not, and its type.
 func (u Union) Type(id object.ID) (object.Type, bool) {
-	if u.Pack.Index != nil {
-		if t, ok := u.Pack.Index.Type(id); ok {
-			return t, true
-		}
+	if t, ok := u.typeInPack(id); ok {
+		return t, true
 	}
-	return u.Base.Type(id)
+	return u.Base.Unchecked.Type(id)
+}
+
+// TypeIfVisible is Type, without the stored objects that are hidden.
+func (u Union) TypeIfVisible(ctx context.Context, id object.ID) (object.Type, bool, error) {
+	if t, ok := u.typeInPack(id); ok {
+		return t, true, nil
+	}
+	return u.Base.Type(ctx, id)
+}
+
+func (u Union) typeInPack(id object.ID) (object.Type, bool) {
+	if u.Pack.Index == nil {
+		return 0, false
+	}
+	return u.Pack.Index.Type(id)
 }
 
 // Read returns an object of up to limit bytes, or false if it is not there.
@@ -75,25 +87,15 @@ func (u Union) Read(ctx context.Context, id object.ID, limit int64) (object.Obje
 			return o, ok, err
 		}
 	}
-	return u.Base.Read(ctx, id, limit)
+	return u.Base.Unchecked.Read(ctx, id, limit)
 }
 
-// TypeIfVisible is Union.Type, without the stored objects that are hidden.
-func TypeIfVisible(ctx context.Context, pushed pack.Pack, stored *visible.Objects, id object.ID) (object.Type, bool, error) {
-	if pushed.Index != nil {
-		if t, ok := pushed.Index.Type(id); ok {
-			return t, true, nil
-		}
-	}
-	return stored.Type(ctx, id)
-}
-
-func checkLinks(ctx context.Context, f object.Format, o object.Object, pushed pack.Pack, stored *visible.Objects) error {
+func (u Union) checkLinks(ctx context.Context, f object.Format, o object.Object) error {
 	for link, err := range f.Links(o) {
 		if err != nil {
 			return fmt.Errorf("%w: object %s: %w", pack.ErrInvalid, o.ID, err)
 		}
-		switch t, ok, err := TypeIfVisible(ctx, pushed, stored, link.ID); {
+		switch t, ok, err := u.TypeIfVisible(ctx, link.ID); {
 		case err != nil:
 			return err
 		case !ok:

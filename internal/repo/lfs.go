@@ -130,7 +130,7 @@ func (h *Host) bequeath(ctx context.Context, from *snapshot.Snapshot, fork manif
 	if reached != nil {
 		reached.Close()
 	}
-	if errors.Is(err, store.ErrNotFound) || damage.Is(err) {
+	if damage.Is(err) {
 		if now, readErr := h.registry.Repo(from.Repo).Latest(ctx); readErr == nil && now.Horizon > from.Seq {
 			err = errPinTooLate
 		}

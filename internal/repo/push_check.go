@@ -58,8 +58,8 @@ func (t *Target) check(ctx context.Context, p *Push, base *snapshot.Snapshot) (*
 	if complete.Index.Len() > 0 {
 		checked.pack = complete
 	}
-	all := quarantine.Union{Pack: checked.pack, Base: objects.Unchecked}
-	if err := errors.Join(checked.checkTips(ctx, objects), checked.examineMoves(ctx, base.Rules, all)); err != nil {
+	all := quarantine.Union{Pack: checked.pack, Base: objects}
+	if err := errors.Join(checked.checkTips(ctx, all), checked.examineMoves(ctx, base.Rules, all)); err != nil {
 		return nil, err
 	}
 	return checked, checked.obeys(base.Rules)
@@ -92,12 +92,12 @@ func checkNames(commands []protocol.Command) []error {
 }
 
 // checkTips needs to look no further than each tip, because the objects are closed.
-func (p *plan) checkTips(ctx context.Context, stored *visible.Objects) error {
+func (p *plan) checkTips(ctx context.Context, objects quarantine.Union) error {
 	for i, c := range p.Commands {
 		if c.New == object.None || p.refusals[i] != nil {
 			continue
 		}
-		switch t, ok, err := quarantine.TypeIfVisible(ctx, p.pack, stored, c.New); {
+		switch t, ok, err := objects.TypeIfVisible(ctx, c.New); {
 		case err != nil:
 			return err
 		case !ok:
@@ -105,15 +105,14 @@ func (p *plan) checkTips(ctx context.Context, stored *visible.Objects) error {
 		case t != object.Commit && refname.IsBranch(c.Ref):
 			p.refusals[i] = fmt.Errorf("a branch must point at a commit, and %s is a %s", c.New, t)
 		case t == object.Tag:
-			all := quarantine.Union{Pack: p.pack, Base: stored.Unchecked}
-			if p.peeled[i], err = peel(ctx, p.Format, all, c.New); err != nil {
+			if p.peeled[i], err = peel(ctx, p.Format, objects, c.New); err != nil {
 				return err
 			}
 		}
 		if p.refusals[i] != nil {
 			continue
 		}
-		if err := p.checkStoredTree(ctx, i, stored.Unchecked); err != nil {
+		if err := p.checkStoredTree(ctx, i, objects.Base.Unchecked); err != nil {
 			return err
 		}
 	}

@@ -86,7 +86,7 @@ type commit struct {
 }
 
 func (l *lockCheck) run(ctx context.Context, stored *visible.Objects) error {
-	l.objects = quarantine.Union{Pack: l.pack, Base: stored.Unchecked}
+	l.objects = quarantine.Union{Pack: l.pack, Base: stored}
 	l.read = reader(ctx, l.objects)
 	for i, c := range l.Commands {
 		if l.peeled[i] != object.None {
@@ -95,7 +95,7 @@ func (l *lockCheck) run(ctx context.Context, stored *visible.Objects) error {
 		if l.refusals[i] != nil || !isCommit(l.objects, c.New) {
 			continue
 		}
-		_, known, err := quarantine.TypeIfVisible(ctx, l.pack, stored, c.Old)
+		_, known, err := l.objects.TypeIfVisible(ctx, c.Old)
 		if err != nil {
 			return err
 		}
@@ -208,7 +208,7 @@ func (l *lockCheck) notPushedIn(t manifest.Transaction, tip object.ID, paths []s
 func (l *lockCheck) storedAncestors(tip object.ID) (stored []object.ID, err error) {
 	seen := map[object.ID]bool{tip: true}
 	for waiting := []object.ID{tip}; len(waiting) > 0; waiting = waiting[1:] {
-		if _, ok := l.objects.Base.Type(waiting[0]); ok {
+		if _, ok := l.objects.Base.Unchecked.Type(waiting[0]); ok {
 			stored = append(stored, waiting[0])
 			continue
 		}
@@ -248,15 +248,9 @@ func (l *lockCheck) commit(id object.ID) (commit, error) {
 	if err != nil {
 		return c, err
 	}
-	for link, err := range l.Format.Links(o) {
-		switch {
-		case err != nil:
-			return c, err
-		case link.Type == object.Tree:
-			c.tree = link.ID
-		default:
-			c.parents = append(c.parents, link.ID)
-		}
+	c.tree, c.parents, err = l.Format.TreeAndParents(o)
+	if err != nil {
+		return c, err
 	}
 	l.commits[id] = c
 	return c, nil

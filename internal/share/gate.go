@@ -2,6 +2,7 @@ package share
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 )
@@ -24,6 +25,10 @@ type callerQueue struct {
 	caller  Caller
 	waiters []chan struct{}
 }
+
+// ProcessorSlots is the size of a gate for work that keeps a processor busy. A caller that is
+// alone gets half of the slots, and so can use every core.
+func ProcessorSlots() int { return max(8, 2*runtime.GOMAXPROCS(0)) }
 
 // NewGate returns a gate that runs and queues at most the given numbers of jobs. what names
 // the jobs in error messages.

@@ -8,7 +8,6 @@ package visible
 
 import (
 	"context"
-	"runtime"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
@@ -54,7 +53,7 @@ type Finder struct {
 // NewFinder returns a finder that remembers nothing yet.
 func NewFinder() *Finder {
 	return &Finder{
-		LongWalks:   share.NewGate("searches of history", max(8, 2*runtime.GOMAXPROCS(0)), maxWaiting),
+		LongWalks:   share.NewGate("searches of history", share.ProcessorSlots(), maxWaiting),
 		walks:       lru.New[walkKey](walkMemory, (*walk).maxSize),
 		publicSpans: lru.New[manifest.RepoID](maxPublicSpans, func(span) int64 { return 1 }),
 	}

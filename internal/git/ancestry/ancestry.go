@@ -63,15 +63,11 @@ func (w *walk) add(id object.ID, below bool) error {
 	if err != nil {
 		return err
 	}
-	c := &commit{time: committed(o.Data), below: below}
-	for link, err := range w.format.Links(o) {
-		if err != nil {
-			return err
-		}
-		if link.Type == object.Commit {
-			c.parents = append(c.parents, link.ID)
-		}
+	_, parents, err := w.format.TreeAndParents(o)
+	if err != nil {
+		return err
 	}
+	c := &commit{time: committed(o.Data), parents: parents, below: below}
 	i, _ := slices.BinarySearchFunc(w.waiting, c, func(a, b *commit) int { return cmp.Compare(a.time, b.time) })
 	w.seen[id], w.waiting = c, slices.Insert(w.waiting, i, c)
 	return nil

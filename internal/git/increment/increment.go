@@ -81,17 +81,7 @@ func (w *walk) parse(commit object.Object) (tree object.ID, parents []object.ID,
 	if commit.Type != object.Commit {
 		return object.None, nil, pack.ErrDeclined
 	}
-	for link, err := range w.format.Links(commit) {
-		switch {
-		case err != nil:
-			return object.None, nil, err
-		case link.Type == object.Tree:
-			tree = link.ID
-		default:
-			parents = append(parents, link.ID)
-		}
-	}
-	return tree, parents, nil
+	return w.format.TreeAndParents(commit)
 }
 
 // addTree is given covered trees that are likely to resemble this one.

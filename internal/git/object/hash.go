@@ -43,9 +43,16 @@ func (f Format) New(t Type, data []byte) (Object, error) {
 
 // EmptyTree is the id of the tree without entries, which Git takes to be in every repository.
 func (f Format) EmptyTree() ID {
-	tree, _ := f.New(Tree, nil) // Only a crafted collision fails.
-	return tree.ID
+	if f == SHA256 {
+		return emptyTreeSHA256
+	}
+	return emptyTreeSHA1
 }
+
+const (
+	emptyTreeSHA1   ID = "\x4b\x82\x5d\xc6\x42\xcb\x6e\xb9\xa0\x60\xe5\x4b\xf8\xd6\x92\x88\xfb\xee\x49\x04"
+	emptyTreeSHA256 ID = "\x6e\xf1\x9b\x41\x22\x5c\x53\x69\xf1\xc1\x04\xd4\x5d\x8d\x85\xef\xa9\xb0\x57\xb5\x3b\x14\xb4\xb9\xb9\x39\xdd\x74\xde\xcc\x53\x21"
+)
 
 func finish(h hash.Hash, scratch []byte) (ID, error) {
 	detector, ok := h.(sha1cd.CollisionResistantHash)

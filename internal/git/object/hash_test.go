@@ -28,3 +28,11 @@ func TestCollisionAttackIsAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestEmptyTreeIsTheHashOfNoEntries(t *testing.T) {
+	for _, f := range []Format{SHA1, SHA256} {
+		if tree, err := f.New(Tree, nil); err != nil || f.EmptyTree() != tree.ID {
+			t.Errorf("%s: got %s, want %s: %v", f, f.EmptyTree(), tree.ID, err)
+		}
+	}
+}

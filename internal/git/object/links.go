@@ -27,6 +27,21 @@ func (f Format) Links(o Object) iter.Seq2[Link, error] {
 	}
 }
 
+// TreeAndParents returns what a commit links to.
+func (f Format) TreeAndParents(commit Object) (tree ID, parents []ID, _ error) {
+	for link, err := range f.Links(commit) {
+		switch {
+		case err != nil:
+			return None, nil, err
+		case link.Type == Tree:
+			tree = link.ID
+		case link.Type == Commit:
+			parents = append(parents, link.ID)
+		}
+	}
+	return tree, parents, nil
+}
+
 func (f Format) commitLinks(data []byte, yield func(Link, error) bool) error {
 	id, data, ok := f.CutID(data, "tree ")
 	if !ok {

@@ -55,15 +55,12 @@ func (x *Index) Git() []byte {
 
 // Type reports whether the pack holds an object, and its type.
 func (x *Index) Type(id object.ID) (object.Type, bool) {
-	i, ok := x.find(id)
+	i, ok := x.Row(id)
 	if !ok {
 		return 0, false
 	}
 	return x.typeAt(i), true
 }
-
-// Row returns an object's place in the order of ids, from 0, or false if the pack lacks it.
-func (x *Index) Row(id object.ID) (int, bool) { return x.find(id) }
 
 // At returns the id and the type of the object in a row.
 func (x *Index) At(row int) (object.ID, object.Type) { return object.ID(x.idAt(row)), x.typeAt(row) }
@@ -79,8 +76,8 @@ func (x *Index) All() iter.Seq2[object.ID, object.Type] {
 	}
 }
 
-// find returns id's row in the tables.
-func (x *Index) find(id object.ID) (int, bool) {
+// Row returns an object's place in the order of ids, from 0, or false if the pack lacks it.
+func (x *Index) Row(id object.ID) (int, bool) {
 	if len(id) != x.format.Size() {
 		return 0, false
 	}

@@ -22,10 +22,9 @@ func (p Pack) DistinctLinks(yield func(from object.ID, link object.Link) error) 
 
 // eachParsed visits every object but the blobs.
 func (p Pack) eachParsed(visit func(object.Object) error) error {
-	r := newReader(p)
-	defer r.release()
-	r.bases = newBaseCache()
-	entries, err := r.survey(func(row int) bool { return p.Index.typeAt(row) != object.Blob })
+	w := p.NewWalker()
+	defer w.Close()
+	entries, err := w.reader.survey(func(row int) bool { return p.Index.typeAt(row) != object.Blob })
 	if err != nil {
 		return err
 	}
@@ -34,12 +33,11 @@ func (p Pack) eachParsed(visit func(object.Object) error) error {
 		return err
 	}
 	for _, e := range order {
-		t := p.Index.typeAt(e.row)
-		data, err := r.content(e.offset, func(size int64) error { return checkFixedSize(kind(t), size) })
+		o, err := w.Read(e.row)
 		if err != nil {
 			return err
 		}
-		if err := visit(object.Object{ID: object.ID(p.Index.idAt(e.row)), Type: t, Data: data}); err != nil {
+		if err := visit(o); err != nil {
 			return err
 		}
 	}

@@ -22,7 +22,7 @@ func (x *Index) WithPrefix(digits string) iter.Seq[object.ID] {
 // SizeOf returns the size that the pack declares for an object, or false if the
 // pack lacks it. Its cost does not depend on the size.
 func (p Pack) SizeOf(id object.ID) (int64, bool, error) {
-	row, ok := p.Index.find(id)
+	row, ok := p.Index.Row(id)
 	if !ok {
 		return 0, false, nil
 	}

@@ -19,7 +19,7 @@ type Pack struct {
 // it. It fails with ErrDeclined if the object, or one that it is built from, has
 // more than limit bytes.
 func (p Pack) Read(id object.ID, limit int64) (object.Object, bool, error) {
-	row, ok := p.Index.find(id)
+	row, ok := p.Index.Row(id)
 	if !ok {
 		return object.Object{}, false, nil
 	}
@@ -114,7 +114,7 @@ func (r *reader) stepAt(offset int64) (step, error) {
 		return step{}, err
 	}
 	if h.kind == refDelta {
-		row, ok := r.Index.find(h.baseID)
+		row, ok := r.Index.Row(h.baseID)
 		if !ok {
 			return step{}, errMissingBase(h.baseID)
 		}

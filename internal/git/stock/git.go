@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"runtime"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/share"
@@ -38,7 +37,7 @@ type Git struct {
 
 // New returns the git at path, without trying it.
 func New(path string) *Git {
-	slots := max(8, 2*runtime.GOMAXPROCS(0)) // So a caller that is alone can use every core.
+	slots := share.ProcessorSlots()
 	return &Git{
 		Limits:  DefaultLimits(),
 		path:    path,

@@ -2,7 +2,6 @@ package lfshttp
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/access"
 	"github.com/refkeeper/refkeeper/internal/lfs"
@@ -14,22 +13,20 @@ import (
 // object, needs a file that points at it and that the caller could fetch. The server's
 // admin, who could read it from the fork's source, needs none.
 func (c *call) hidden(view *access.View, found []lfs.Object) (map[manifest.Digest]bool, error) {
-	doubtful := slices.DeleteFunc(found, func(o lfs.Object) bool { return c.caller.Admin || !view.Stranger() && o.Repo == view.Repo })
-	if len(doubtful) == 0 {
-		return nil, nil
+	var doubtful []lfs.Pointer
+	for _, o := range found {
+		granted := c.caller.Admin || !view.Stranger() && o.Repo == view.Repo
+		if !granted {
+			doubtful = append(doubtful, lfs.Pointer{OID: o.OID, Size: o.Size})
+		}
 	}
-	objects, err := view.ObjectsToFetch(c.ctx)
+	hidden := map[manifest.Digest]bool{}
+	err := c.eachWithoutFile(view, doubtful, func(p lfs.Pointer) error {
+		hidden[p.OID] = true
+		return nil
+	})
 	if err != nil {
 		return nil, err
-	}
-	defer objects.Close()
-	hidden := map[manifest.Digest]bool{}
-	for _, o := range doubtful {
-		shown, err := c.node.Host.LFS().HasVisiblePointer(c.ctx, view.Snapshot, objects, lfs.Pointer{OID: o.OID, Size: o.Size})
-		if err != nil {
-			return nil, err
-		}
-		hidden[o.OID] = !shown
 	}
 	return hidden, nil
 }
@@ -38,8 +35,24 @@ func (c *call) hidden(view *access.View, found []lfs.Object) (map[manifest.Diges
 // file points at, whether or not that is stored. A grant might show it, and git-lfs sends its
 // token only when asked.
 func (c *call) askForToken(view *access.View, transfers []*transfer) error {
-	withheld := slices.DeleteFunc(slices.Clone(transfers), func(t *transfer) bool { return t.found != nil })
-	if !view.Anonymous() || len(withheld) == 0 {
+	if !view.Anonymous() {
+		return nil
+	}
+	var withheld []lfs.Pointer
+	for _, t := range transfers {
+		if t.found == nil {
+			withheld = append(withheld, lfs.Pointer{OID: t.oid, Size: t.Size})
+		}
+	}
+	return c.eachWithoutFile(view, withheld, func(p lfs.Pointer) error {
+		return fmt.Errorf("%w: no public file points at the LFS object %s", access.ErrUnauthenticated, p.OID)
+	})
+}
+
+// eachWithoutFile calls visit, until that fails, for each pointer that is in no file which the
+// caller could fetch.
+func (c *call) eachWithoutFile(view *access.View, pointers []lfs.Pointer, visit func(lfs.Pointer) error) error {
+	if len(pointers) == 0 {
 		return nil
 	}
 	objects, err := view.ObjectsToFetch(c.ctx)
@@ -47,13 +60,13 @@ func (c *call) askForToken(view *access.View, transfers []*transfer) error {
 		return err
 	}
 	defer objects.Close()
-	for _, t := range withheld {
-		pointed, err := c.node.Host.LFS().HasVisiblePointer(c.ctx, view.Snapshot, objects, lfs.Pointer{OID: t.oid, Size: t.Size})
+	for _, p := range pointers {
+		found, err := c.node.Host.LFS().HasVisiblePointer(c.ctx, view.Snapshot, objects, p)
+		if err == nil && !found {
+			err = visit(p)
+		}
 		if err != nil {
 			return err
-		}
-		if !pointed {
-			return fmt.Errorf("%w: no public file points at the LFS object %s", access.ErrUnauthenticated, t.oid)
 		}
 	}
 	return nil
