@@ -52,6 +52,9 @@ const (
 	PackPrefix        = "packs/"
 	IndexPrefix       = "indexes/"
 	BitmapPrefix      = "bitmaps/"
+	OrderPrefix       = "orders/"
+	GraphPrefix       = "graphs/"
+	BlocksPrefix      = "blocks/"
 	TablePrefix       = "refs/"
 	JournalPrefix     = "journals/"
 	InheritancePrefix = "inheritances/"
@@ -76,6 +79,9 @@ var kinds = []Kind{
 	{repo + PackPrefix, Immutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepByEpoch},
 	{repo + IndexPrefix, Immutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepByEpoch},
 	{repo + BitmapPrefix, Immutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepByEpoch},
+	{repo + OrderPrefix, Immutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepByEpoch},
+	{repo + GraphPrefix, Immutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepByEpoch},
+	{repo + BlocksPrefix, Immutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepByEpoch},
 	{repo + TablePrefix, Immutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepByEpoch},
 	{repo + JournalPrefix, Immutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepByEpoch},
 	{repo + InheritancePrefix, Immutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepByEpoch},

@@ -89,6 +89,9 @@ const (
 	KindPack        Kind = keys.PackPrefix
 	KindIndex       Kind = keys.IndexPrefix
 	KindBitmap      Kind = keys.BitmapPrefix
+	KindOrder       Kind = keys.OrderPrefix
+	KindGraph       Kind = keys.GraphPrefix
+	KindBlocks      Kind = keys.BlocksPrefix
 	KindTable       Kind = keys.TablePrefix
 	KindJournal     Kind = keys.JournalPrefix
 	KindInheritance Kind = keys.InheritancePrefix

@@ -99,6 +99,23 @@ type Pack struct {
 	// deltas between their objects. Among a fork's own packs, only these can hold objects that the
 	// fork hides.
 	Joined bool `cbor:"6,keyasint,omitempty"`
+
+	// The fields below are new in format 2. Their values are derived from the pack, and only make
+	// reading it cheaper.
+
+	// Order lists the entries of a large pack as they lie in it.
+	Order Blob `cbor:"7,keyasint,omitzero"`
+	// Graph lists the commits of a repacked pack, and what each changed.
+	Graph Blob `cbor:"8,keyasint,omitzero"`
+	// Blocks has a digest for each block of a large pack's Data, Index, Order and Graph.
+	Blocks BlockTable `cbor:"9,keyasint,omitzero"`
+}
+
+// BlockTable names a table of block digests. The table is itself read in parts: Head is the digest of
+// its first part, which has the digests of the others.
+type BlockTable struct {
+	Table Blob   `cbor:"1,keyasint"`
+	Head  Digest `cbor:"2,keyasint"`
 }
 
 // Claim says that a full repack of the first Packs packs is running. It expires at Until.
@@ -221,6 +238,9 @@ func (m *Manifest) Values() []Value {
 		add(KindPack, p.Data)
 		add(KindIndex, p.Index)
 		add(KindBitmap, p.Bitmap)
+		add(KindOrder, p.Order)
+		add(KindGraph, p.Graph)
+		add(KindBlocks, p.Blocks.Table)
 	}
 	for _, table := range m.Tables {
 		add(KindTable, table)
