@@ -22,6 +22,8 @@ type Cache[K comparable, V any] struct {
 	limit int64
 	cost  func(V) int64
 	loads keyed.Flight[K, V]
+	// onAdd and onRemove are set in a Grouped cache.
+	onAdd, onRemove func(*entry[K, V])
 
 	hits, misses atomic.Uint64
 
@@ -208,6 +210,9 @@ func (c *Cache[K, V]) add(key K, value V) *entry[K, V] {
 	e := &entry[K, V]{key: key, value: value, cost: c.cost(value)}
 	c.entries[key] = e
 	c.used += e.cost
+	if c.onAdd != nil {
+		c.onAdd(e)
+	}
 	return e
 }
 
@@ -219,6 +224,9 @@ func (c *Cache[K, V]) remove(e *entry[K, V]) {
 	c.order.Remove(e.element)
 	delete(c.entries, e.key)
 	c.used -= e.cost
+	if c.onRemove != nil {
+		c.onRemove(e)
+	}
 	if c.Removed != nil {
 		c.Removed(e.value)
 	}
