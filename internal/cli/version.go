@@ -28,7 +28,7 @@ func thisBuild() build {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
 		recorded = info.Main.Version
 	}
-	return build{cmp.Or(release, recorded, "unknown"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, manifest.Version}
+	return build{cmp.Or(release, recorded, "unknown"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, int(manifest.NewestVersion)}
 }
 
 func (b build) String() string {

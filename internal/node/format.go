@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/refkeeper/refkeeper/internal/repo/census"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
@@ -15,14 +16,17 @@ import (
 //
 // If the record is damaged the node starts anyway, so that the store can be repaired. That is safe, because
 // every stored value carries its own version, and a newer one is refused.
-func checkFormat(ctx context.Context, s store.Mutable, log *slog.Logger) error {
+func checkFormat(ctx context.Context, s store.Mutable, log *slog.Logger) (manifest.Version, error) {
 	format, err := census.Format(ctx, s)
 	if err == nil && format == 0 {
-		err = census.InitFormat(ctx, s)
+		if err := census.InitFormat(ctx, s); err != nil {
+			return 0, err
+		}
+		format, err = census.Format(ctx, s)
 	}
 	if errors.Is(err, store.ErrCorrupt) {
 		log.Error("the record of the store's format is damaged", "error", damage.Advise(err, ""))
-		return nil
+		return manifest.Version1, nil
 	}
-	return err
+	return manifest.Version(format), err
 }

@@ -76,7 +76,8 @@ func Start(ctx context.Context, unmetered store.Store, git *stock.Git, config Co
 func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, error) {
 	config := p.config
 	s := metered.Wrap(p.metrics, "store", unmetered)
-	if err := checkFormat(ctx, s, p.log); err != nil {
+	version, err := checkFormat(ctx, s, p.log)
+	if err != nil {
 		return nil, err
 	}
 	responseCacheSize := int64(config.CacheSize) / 4
@@ -89,6 +90,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	n.status.Tier, _ = unmetered.(*tier.Store)
 
 	n.Registry = publish.NewRegistry(s, disk)
+	n.Registry.RaiseVersion(version)
 	n.Registry.OnSweep = n.dropSwept
 	if p.git != nil {
 		n.Registry.Blobs.IndexPack = packIndexer(p.git, disk)

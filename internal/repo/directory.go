@@ -103,3 +103,6 @@ func ifLive(name Name, apply func(context.Context, *publish.Draft) error) publis
 		return apply(ctx, draft)
 	}}
 }
+
+// Version returns the version of the storage format that this node writes.
+func (dir *Directory) Version() manifest.Version { return dir.registry.Version() }

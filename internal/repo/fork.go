@@ -50,6 +50,7 @@ func (l *Lifecycle) fork(ctx context.Context, source *snapshot.Snapshot, name Na
 			return nil, err
 		}
 		fill := func(draft *publish.Draft) {
+			draft.Version = max(draft.Version, source.Version)
 			draft.Format = source.Format
 			draft.AnyFormat = source.AnyFormat
 			draft.Head = source.Head

@@ -20,10 +20,12 @@ const maxInlineTransactions = 32 << 10
 // Batch collects new values of one repository and one epoch. It gives each value its name at once,
 // and stores them all in parallel when Store is called.
 type Batch struct {
-	store  *Store
-	repo   manifest.RepoID
-	epoch  uint64
-	writes []write
+	store *Store
+	repo  manifest.RepoID
+	epoch uint64
+	// version is the storage format to write.
+	version manifest.Version
+	writes  []write
 }
 
 type write struct {
@@ -34,9 +36,9 @@ type write struct {
 	blob     manifest.Blob
 }
 
-// Batch starts an empty batch.
-func (s *Store) Batch(repo manifest.RepoID, epoch uint64) *Batch {
-	return &Batch{store: s, repo: repo, epoch: epoch}
+// Batch starts an empty batch, which writes the given version of the storage format.
+func (s *Store) Batch(repo manifest.RepoID, epoch uint64, version manifest.Version) *Batch {
+	return &Batch{store: s, repo: repo, epoch: epoch, version: version}
 }
 
 func (b *Batch) add(kind manifest.Kind, digest manifest.Digest, value *io.SectionReader, onStored func(manifest.Blob)) manifest.Blob {
@@ -84,8 +86,10 @@ func (b *Batch) addPackData(value *io.SectionReader) (manifest.Blob, error) {
 	return b.add(manifest.KindPack, sha256.Sum256(data), store.Bytes(data), cacheData), err
 }
 
-// Manifest adds a manifest. If its transactions are too large, it first moves them to a journal.
+// Manifest adds a manifest. It first raises the manifest's version to the batch's, and moves its
+// transactions to a journal if they are too large.
 func (b *Batch) Manifest(m *manifest.Manifest) (manifest.Link, error) {
+	m.Version = max(m.Version, b.version)
 	journal, err := manifest.EncodeJournal(m.Transactions)
 	if err != nil {
 		return manifest.Link{}, err

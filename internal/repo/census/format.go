@@ -37,7 +37,7 @@ func InitFormat(ctx context.Context, s store.Mutable) error {
 	format, err := record.Update(ctx, s, keys.Format, func(format *int) bool {
 		isNew := *format == 0
 		if isNew {
-			*format = manifest.Version
+			*format = int(manifest.NewestVersion)
 		}
 		return isNew
 	})
@@ -55,4 +55,6 @@ func loadFormat(ctx context.Context, s store.Mutable) (int, error) {
 	return format, checkFormat(format)
 }
 
-func checkFormat(format int) error { return codec.Check("the store has", format, manifest.Version) }
+func checkFormat(format int) error {
+	return codec.Check("the store has", format, int(manifest.NewestVersion))
+}

@@ -50,7 +50,7 @@ func (s *Store) StoreInheritance(ctx context.Context, source *snapshot.Snapshot,
 	if err != nil {
 		return manifest.Blob{}, err
 	}
-	uploads := s.blobs.Batch(fork, 0) // Every repository begins in epoch 0.
+	uploads := s.blobs.Batch(fork, 0, source.Version) // Every repository begins in epoch 0.
 	blob := uploads.Bytes(manifest.KindInheritance, data)
 	if err := uploads.Store(ctx); err != nil {
 		return manifest.Blob{}, err

@@ -76,7 +76,7 @@ func (r *Repo) witnessIfFirst(ctx context.Context, published *snapshot.Snapshot)
 func (r *Repo) upload(ctx context.Context, draft *Draft) (*snapshot.Snapshot, error) {
 	r.fairness.beginAttempt()
 	defer func(began time.Time) { r.registry.meters.upload.Observe(time.Since(began).Seconds()) }(time.Now())
-	uploads := r.registry.Blobs.Batch(r.ID, draft.Base.Epoch)
+	uploads := r.registry.Blobs.Batch(r.ID, draft.Base.Epoch, r.registry.Version())
 	link, err := draft.seal(uploads)
 	if err != nil {
 		return nil, err

@@ -37,6 +37,9 @@ type Registry struct {
 
 	meters meters
 
+	// version is the storage format that this node writes: see Version.
+	version atomic.Uint32
+
 	// node is a random id, by which this node asks for turns.
 	node string
 

@@ -157,6 +157,7 @@ func (r *Repo) resolve(ctx context.Context, value store.Value) (*state, error) {
 // install makes next the known state, and reports that to the caches and callbacks. It does nothing
 // if another goroutine has replaced before with a state that is at least as new.
 func (r *Repo) install(before, next *state) {
+	r.registry.RaiseVersion(next.Version) // Only an upgraded store has such a manifest.
 	before, installed := r.advance(before, next)
 	if !installed {
 		return

@@ -23,7 +23,7 @@ func (p *push) storeLargePack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	uploads := p.pusher.Blobs.Batch(base.Repo, base.Epoch)
+	uploads := p.pusher.Blobs.Batch(base.Repo, base.Epoch, p.pusher.Repos.Version())
 	stored, err := uploads.Pack(p.plan.pack)
 	if err != nil {
 		return err

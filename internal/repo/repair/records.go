@@ -35,7 +35,7 @@ func (s *Service) inspectFormat(ctx context.Context) ([]damage.Finding, error) {
 	if err == nil && format == 0 {
 		err = record.Missing(keys.Format) // No node starts on a new store without writing it.
 	}
-	fix := damage.ReplaceRecord(s.Registry.Store, keys.Format, manifest.Version, "Record that the store has format 1")
+	fix := damage.ReplaceRecord(s.Registry.Store, keys.Format, manifest.Version1, "Record that the store has format 1")
 	return damage.Found(keys.Format, err, damage.Finding{Fix: fix})
 }
 

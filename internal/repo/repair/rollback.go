@@ -175,7 +175,7 @@ func (s *Service) applyRollback(ctx context.Context, plan *rollback, actor manif
 	plan.invalidateAssumptions(&next)
 
 	for next.Seq < plan.maxSeq {
-		fillers := s.Registry.Blobs.Batch(plan.id, next.Epoch)
+		fillers := s.Registry.Blobs.Batch(plan.id, next.Epoch, s.Registry.Version())
 		for range min(plan.maxSeq-next.Seq, store.Parallel) {
 			next = newChild(&next, link, manifest.Transaction{Action: manifest.Repair})
 			if link, err = fillers.Manifest(&next); err != nil {
@@ -230,7 +230,7 @@ func newChild(m *manifest.Manifest, link manifest.Link, log ...manifest.Transact
 
 // overwritePointer stores a manifest and swaps the pointer to it, if the pointer is still as the chain found it.
 func (s *Service) overwritePointer(ctx context.Context, manifests *chain, state *manifest.Manifest) error {
-	values := s.Registry.Blobs.Batch(manifests.id, state.Epoch)
+	values := s.Registry.Blobs.Batch(manifests.id, state.Epoch, s.Registry.Version())
 	link, err := values.Manifest(state)
 	if err != nil {
 		return err

@@ -58,6 +58,7 @@ func start(t testing.TB, shared store.Store, id manifest.RepoID) *Node {
 
 	connection := faulty.New(shared, func() {})
 	registry := publish.NewRegistry(connection, disk)
+	registry.RaiseVersion(manifest.NewestVersion)
 	t.Cleanup(registry.Close)
 	return &Node{Store: connection, Cache: disk, Registry: registry, Repo: registry.Repo(id), t: t, shared: shared}
 }

@@ -96,7 +96,7 @@ func (u *Upkeep) joinPacks(ctx context.Context, snap *snapshot.Snapshot, inputs 
 	if err != nil {
 		return manifest.Pack{}, err
 	}
-	values := u.registry.Blobs.Batch(snap.Repo, snap.Epoch)
+	values := u.registry.Blobs.Batch(snap.Repo, snap.Epoch, u.registry.Version())
 	output, err := values.Pack(pack.Pack{Data: data, Size: data.Size(), Index: index})
 	if err != nil {
 		return manifest.Pack{}, err

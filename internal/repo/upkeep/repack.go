@@ -134,7 +134,7 @@ func (j *repackJob) storeOutputs(ctx context.Context, epoch uint64) error {
 	if !j.storedUnder(epoch) {
 		j.outputs = nil
 	}
-	values := j.registry.Blobs.Batch(j.repo.ID, epoch)
+	values := j.registry.Blobs.Batch(j.repo.ID, epoch, j.registry.Version())
 	for _, built := range j.built[len(j.outputs):] {
 		output, err := values.Pack(built.Pack)
 		if err != nil {

@@ -54,7 +54,7 @@ func (a *attempt) keepDeleted(ctx context.Context, old *manifest.Manifest, link 
 			return err
 		}
 	}
-	values := blobs.New(a.dst, a.Scratch).Batch(a.repo.id, tombstone.Epoch)
+	values := blobs.New(a.dst, a.Scratch).Batch(a.repo.id, tombstone.Epoch, tombstone.Version)
 	if link, err = values.Manifest(&tombstone); err != nil {
 		return err
 	}

@@ -109,7 +109,7 @@ func (c *copier) copyFormat(ctx context.Context) error {
 	srcFormat, err := census.Format(ctx, c.src)
 	if errors.Is(err, store.ErrCorrupt) {
 		c.stats.addProblem(mutable.key, inSource(err))
-		return inDestination(record.Replace(ctx, c.dst, mutable.key, manifest.Version))
+		return inDestination(record.Replace(ctx, c.dst, mutable.key, manifest.Version1))
 	}
 	if err != nil {
 		return inSource(err)

@@ -101,7 +101,7 @@ func TestRefusesWhatIsNoSource(t *testing.T) {
 	t.Parallel()
 	s, newer := newSite(t), storetest.NewMemory()
 	s.push("o/r")
-	set(t, newer, "format", fmt.Sprintf(`{"version":1,"value":%d}`, manifest.Version+1))
+	set(t, newer, "format", fmt.Sprintf(`{"version":1,"value":%d}`, manifest.NewestVersion+1))
 	before := contentOf(t, s)
 	for want, src := range map[error]store.Store{backup.ErrSameStore: s, backup.ErrNoStore: storetest.NewMemory(), codec.ErrNewer: newer} {
 		if _, err := tryCopy(t, src, s); !errors.Is(err, want) {

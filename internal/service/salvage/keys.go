@@ -43,10 +43,10 @@ func (s *Source) replaceStartupRecords(ctx context.Context) error {
 		return nil
 	}
 	// Every value carries a version of its own, so a newer one is still refused.
-	data := fmt.Appendf(nil, `{"version":1,"nonce":"salvaged","value":%d}`, manifest.Version)
+	data := fmt.Appendf(nil, `{"version":1,"nonce":"salvaged","value":%d}`, manifest.Version1)
 	s.keys[keys.Format] = true
 	s.overrides[keys.Format] = override{value: store.Value{Data: data, Version: "salvaged"}}
-	s.notes = append(s.notes, fmt.Sprintf("The record %q was lost or damaged, so the copy has format %d.", keys.Format, manifest.Version))
+	s.notes = append(s.notes, fmt.Sprintf("The record %q was lost or damaged, so the copy has format %d.", keys.Format, manifest.Version1))
 	return nil
 }
 

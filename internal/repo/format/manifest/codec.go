@@ -12,24 +12,28 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 )
 
-// Version is the format of pointers, manifests and journals.
-const Version = 1
-
-// A manifest or journal is a magic word, a version byte, and then CBOR.
+// A manifest or journal is a magic word, a version byte, and then CBOR. Journals have not changed
+// since Version1.
 const (
 	manifestMagic = "RKMF"
 	journalMagic  = "RKJN"
 )
 
-// Encode returns the manifest's stored form.
-func (m *Manifest) Encode() ([]byte, error) { return encode(manifestMagic, m) }
+// Encode returns the manifest's stored form. It fails if m uses a field that its version lacks.
+func (m *Manifest) Encode() ([]byte, error) {
+	if err := m.checkVersion(); err != nil {
+		return nil, fmt.Errorf("encode manifest %d: %w", m.Seq, err)
+	}
+	return encode(manifestMagic, max(m.Version, Version1), m)
+}
 
 // Decode undoes Encode.
 func Decode(data []byte) (*Manifest, error) {
-	m, err := decode[Manifest](manifestMagic, data)
+	m, err := decode[Manifest](manifestMagic, NewestVersion, data)
 	if err != nil {
 		return nil, err
 	}
+	m.Version = Version(data[len(manifestMagic)])
 	if err := m.validate(); err != nil {
 		return nil, fmt.Errorf("%w manifest: %w", codec.ErrMalformed, err)
 	}
@@ -50,34 +54,54 @@ func (m *Manifest) validate() error {
 	if want != 0 {
 		return fmt.Errorf("it lacks ancestor %d", want)
 	}
+	if err := m.checkVersion(); err != nil {
+		return err
+	}
 	_, err := object.ParseFormat(string(m.Format))
 	return err
 }
 
+// MarshalCBOR leaves out an unset Order or Graph, since a program that knows only Version1 refuses
+// their keys. A tag is not enough for that, because the encoder never omits a Blob.
+func (p Pack) MarshalCBOR() ([]byte, error) {
+	type fields Pack // It lacks this method.
+	ifSet := func(b Blob) *Blob {
+		if b.IsZero() {
+			return nil
+		}
+		return &b
+	}
+	return cbor.Marshal(struct {
+		fields
+		Order *Blob `cbor:"7,keyasint,omitempty"`
+		Graph *Blob `cbor:"8,keyasint,omitempty"`
+	}{fields(p), ifSet(p.Order), ifSet(p.Graph)})
+}
+
 // EncodeJournal returns the stored form of transactions too large for a manifest.
 func EncodeJournal(transactions []Transaction) ([]byte, error) {
-	return encode(journalMagic, transactions)
+	return encode(journalMagic, Version1, transactions)
 }
 
 // DecodeJournal undoes EncodeJournal.
 func DecodeJournal(data []byte) ([]Transaction, error) {
-	return decode[[]Transaction](journalMagic, data)
+	return decode[[]Transaction](journalMagic, Version1, data)
 }
 
 // encode writes strings as CBOR byte strings, since ref names and ids are not UTF-8.
-func encode[T any](magic string, value T) ([]byte, error) {
+func encode[T any](magic string, version Version, value T) ([]byte, error) {
 	mode, err := cbor.EncOptions{String: cbor.StringToByteString}.UserBufferEncMode()
 	if err != nil {
 		return nil, err
 	}
-	buf := bytes.NewBuffer(codec.Header(magic, Version))
+	buf := bytes.NewBuffer(codec.Header(magic, byte(version)))
 	err = mode.MarshalToBuffer(value, buf)
 	return buf.Bytes(), err
 }
 
 // decode refuses an unknown field, because a child manifest would silently lose it.
-func decode[T any](magic string, data []byte) (value T, err error) {
-	body, err := codec.CutHeader("repository", data, magic, Version)
+func decode[T any](magic string, known Version, data []byte) (value T, err error) {
+	body, err := codec.CutHeader("repository", data, magic, byte(known))
 	if err != nil {
 		return value, err
 	}

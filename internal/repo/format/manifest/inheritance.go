@@ -42,11 +42,11 @@ func (in Inheritance) Find(oid Digest) (Inherited, bool) {
 func ByOID(a, b Inherited) int { return bytes.Compare(a.OID[:], b.OID[:]) }
 
 // Encode returns the inheritance's stored form.
-func (in Inheritance) Encode() ([]byte, error) { return encode(inheritanceMagic, in) }
+func (in Inheritance) Encode() ([]byte, error) { return encode(inheritanceMagic, Version1, in) }
 
 // DecodeInheritance undoes Encode.
 func DecodeInheritance(data []byte) (Inheritance, error) {
-	in, err := decode[Inheritance](inheritanceMagic, data)
+	in, err := decode[Inheritance](inheritanceMagic, Version1, data)
 	lacksOwner := func(o Inherited) bool { return int(o.Owner) >= len(in.Lineage) }
 	if err == nil && (slices.ContainsFunc(in.Objects, lacksOwner) || !slices.IsSortedFunc(in.Objects, ByOID)) {
 		return Inheritance{}, fmt.Errorf("%w inheritance: an object has no owner, or is out of order", codec.ErrMalformed)

@@ -107,7 +107,7 @@ type Blob struct {
 	Size   int64
 }
 
-// IsZero lets the CBOR encoder omit an unset Blob. Without it, the encoder never omits an array.
+// IsZero reports whether b names no value.
 func (b Blob) IsZero() bool { return b == Blob{} }
 
 // Value is a Blob with its kind. It does not hold the value's bytes, but gives their key.

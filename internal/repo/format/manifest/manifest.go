@@ -13,6 +13,10 @@ import (
 // never changes once encoded, so its slices are shared between manifests and
 // must be copied before they are written to.
 type Manifest struct {
+	// Version is the manifest's format, which is stored in its header. It is never below the
+	// parent's. Zero is encoded as Version1.
+	Version Version `cbor:"-"`
+
 	// Seq counts from 1. Zero stands for a repository that has no manifest yet.
 	Seq uint64 `cbor:"1,keyasint"`
 	// Ancestors holds the parent, and then a skip list of older manifests: see Child.

@@ -22,7 +22,7 @@ func full() *manifest.Manifest {
 		return manifest.Link{Seq: seq, Epoch: 1, Digest: manifest.Digest{byte(seq)}}
 	}
 	return &manifest.Manifest{
-		Seq: 4, Ancestors: []manifest.Link{link(3), link(2)}, Nonce: [8]byte{9}, Time: 1_700_000_000_000,
+		Version: manifest.Version1, Seq: 4, Ancestors: []manifest.Link{link(3), link(2)}, Nonce: [8]byte{9}, Time: 1_700_000_000_000,
 		Name: "Team/app", Format: object.SHA1, Head: "refs/heads/\xff",
 		Packs:  []manifest.Pack{{Data: blob(1), Index: blob(2), Bitmap: blob(3), Objects: 7, Repacked: true, Joined: true}},
 		Tables: []manifest.Blob{blob(4)}, Recent: "\x00\xfe", TagsSeq: 3,
@@ -51,8 +51,34 @@ func TestStoredForm(t *testing.T) {
 	}
 }
 
+func TestOnlyVersion2HasDerivedValues(t *testing.T) {
+	for name, set := range map[string]func(*manifest.Pack){
+		"order":  func(p *manifest.Pack) { p.Order = p.Data },
+		"graph":  func(p *manifest.Pack) { p.Graph = p.Data },
+		"blocks": func(p *manifest.Pack) { p.Blocks = manifest.BlockTable{Table: p.Data, Head: p.Index.Digest} },
+	} {
+		m := full()
+		set(&m.Packs[0])
+		if _, err := m.Encode(); err == nil {
+			t.Errorf("%s: it was encoded in version 1", name)
+		}
+		m.Version = manifest.Version2
+		stored, err := m.Encode()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := manifest.Decode(stored); err != nil || !reflect.DeepEqual(got, m) {
+			t.Errorf("%s: decoded %+v, %v", name, got, err)
+		}
+		stored[len("RKMF")] = byte(manifest.Version1)
+		if _, err := manifest.Decode(stored); !errors.Is(err, codec.ErrMalformed) {
+			t.Errorf("%s: decoded as version 1: %v", name, err)
+		}
+	}
+}
+
 func TestNewerFormatsAreRefusedByName(t *testing.T) {
-	_, manifestErr := manifest.Decode([]byte("RKMF\x02anything"))
+	_, manifestErr := manifest.Decode([]byte("RKMF\x03anything"))
 	_, journalErr := manifest.DecodeJournal([]byte("RKJN\x02anything"))
 	_, pointerErr := manifest.DecodePointer([]byte(`{"version":2,"manifest":"anything"}`))
 	for _, err := range []error{manifestErr, journalErr, pointerErr} {

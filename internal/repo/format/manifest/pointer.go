@@ -7,6 +7,9 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/codec"
 )
 
+// pointerVersion is the format of pointers, which has not changed since Version1.
+const pointerVersion = int(Version1)
+
 // Pointer is the value of the mutable key that names a repository's current manifest. No value ever
 // repeats, because Seq rises with every swap.
 type Pointer struct {
@@ -26,7 +29,7 @@ type Turn struct {
 
 // Encode returns the pointer's stored form.
 func (p Pointer) Encode() ([]byte, error) {
-	p.Version = Version
+	p.Version = pointerVersion
 	return json.Marshal(p)
 }
 
@@ -35,11 +38,11 @@ func DecodePointer(data []byte) (Pointer, error) {
 	var p Pointer
 	err := json.Unmarshal(data, &p)
 	switch {
-	case p.Version > Version:
-		return Pointer{}, codec.Check("repository", p.Version, Version)
+	case p.Version > pointerVersion:
+		return Pointer{}, codec.Check("repository", p.Version, pointerVersion)
 	case err != nil:
 		return Pointer{}, fmt.Errorf("%w: pointer: %w", codec.ErrMalformed, err)
-	case p.Version != Version || p.Manifest.Seq == 0:
+	case p.Version != pointerVersion || p.Manifest.Seq == 0:
 		return Pointer{}, fmt.Errorf("%w: the pointer names no manifest", codec.ErrMalformed)
 	}
 	return p, nil

@@ -1,0 +1,31 @@
+package manifest
+
+import (
+	"errors"
+	"slices"
+)
+
+// Version is a version of the storage format. A store records the version that its nodes write, and
+// each manifest has the version in which it was written. Each version only adds to the one before, so
+// to write an older one is to leave the additions unused.
+type Version uint8
+
+const (
+	// Version1 is the format of the first release.
+	Version1 Version = 1
+	// Version2 adds the values that let a pack be read by range: its order, its graph and its block
+	// table. A program that knows only Version1 refuses a manifest of this version.
+	Version2 Version = 2
+
+	// NewestVersion is the newest version that this program reads, and the version of a new store.
+	NewestVersion = Version2
+)
+
+// checkVersion fails if m uses a field that its version does not have.
+func (m *Manifest) checkVersion() error {
+	usesVersion2 := func(p Pack) bool { return p.Order != Blob{} || p.Graph != Blob{} || p.Blocks != BlockTable{} }
+	if m.Version < Version2 && slices.ContainsFunc(m.Packs, usesVersion2) {
+		return errors.New("it has format 1, and names an order, a graph or a block table")
+	}
+	return nil
+}
