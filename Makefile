@@ -9,6 +9,8 @@ FUZZTIME ?= 30s
 BENCH ?= .
 REPOSITORY ?=
 CHART ?=
+# More flags for the benchmarks in test/bench, such as -rounds 1.
+BENCHARGS ?=
 PROOFTIME ?= 10m
 # The cluster's nodes serve on this port and the next.
 PORT ?= 8080
@@ -85,6 +87,6 @@ fuzz:
 	done
 
 bench: minio
-	go test $(BENCHFLAGS) ./test/bench -repository '$(abspath $(REPOSITORY))' -chart '$(abspath $(CHART))'
+	go test $(BENCHFLAGS) ./test/bench -repository '$(abspath $(REPOSITORY))' -chart '$(abspath $(CHART))' $(BENCHARGS)
 	go test $(BENCHFLAGS) ./test/bench/ledger
 	go test $(BENCHFLAGS) ./test/bench/tier

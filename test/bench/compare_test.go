@@ -24,10 +24,9 @@ func BenchmarkCompare(b *testing.B) {
 	if c, ok := gitea(b); ok {
 		servers = append(servers, c)
 	}
-	var stages []*testbed
-	for _, c := range servers {
-		stages = append(stages, &testbed{gitServer: c, source: source, branch: source.Run("symbolic-ref", "HEAD")})
-	}
+	stages := testbeds(source, servers...)
+	var differing []differingRow
+	b.Run("differing", func(b *testing.B) { differing = compareDiffering(b, stages) })
 	var rows []row
 	for _, w := range works {
 		b.Run(w.name, func(b *testing.B) {
@@ -41,37 +40,76 @@ func BenchmarkCompare(b *testing.B) {
 			b.ReportMetric(r.ratio(0), "times-stock-git")
 		})
 	}
-	fmt.Print(table(servers, rows))
+	fmt.Print(differingTable("Requests that differ", servers, differing), table(servers, rows))
 	if *chart != "" {
-		if err := os.WriteFile(*chart, []byte(draw(servers, rows)), 0o644); err != nil {
-			b.Fatal(err)
+		must(b, os.WriteFile(*chart, []byte(draw(servers, chartRows(differing, rows))), 0o644))
+	}
+}
+
+// chartRows puts the requests that differ first and the repeated ones last, and labels both.
+func chartRows(differing []differingRow, rows []row) []row {
+	var first, cached []row
+	for _, r := range differing {
+		r.name += ", no two alike"
+		first = append(first, r.row)
+	}
+	for _, r := range rows {
+		if r.repeated {
+			r.name += " (cached)"
+			cached = append(cached, r)
+		} else {
+			first = append(first, r)
 		}
 	}
+	return append(first, cached...)
 }
 
 // table returns the results in Markdown. It lists first-time work and repeated work separately.
 func table(servers []gitServer, rows []row) string {
 	var out strings.Builder
 	for _, repeated := range []bool{false, true} {
-		fmt.Fprintf(&out, "\n| %s |", map[bool]string{false: "First-time work", true: "Repeated work"}[repeated])
-		for _, c := range servers {
-			fmt.Fprintf(&out, " %s |", c.name)
-		}
-		fmt.Fprintf(&out, " Times stock git | Goal |\n|%s\n", strings.Repeat("---|", len(servers)+3))
+		var lines [][]string
 		for _, r := range rows {
-			if r.repeated != repeated {
-				continue
+			if r.repeated == repeated {
+				lines = append(lines, r.cells())
 			}
-			fmt.Fprintf(&out, "| %s |", r.name)
-			for _, rate := range r.rates {
-				fmt.Fprintf(&out, " %s |", r.format(rate))
-			}
-			fmt.Fprintf(&out, " %.3g |", r.ratio(0))
-			if r.needed > 0 {
-				fmt.Fprint(&out, " ", r.needed)
-			}
-			out.WriteString(" |\n")
 		}
+		title := map[bool]string{false: "First-time work", true: "Repeated work (cached)"}[repeated]
+		out.WriteString(markdown(headings(title, servers), lines))
+	}
+	return out.String()
+}
+
+// headings names the columns that cells fills.
+func headings(title string, servers []gitServer) []string {
+	names := []string{title}
+	for _, server := range servers {
+		names = append(names, server.name)
+	}
+	return append(names, "Times stock git", "Goal")
+}
+
+func (r row) cells() []string {
+	cells := []string{r.name}
+	for _, rate := range r.rates {
+		cells = append(cells, r.format(rate))
+	}
+	goal := ""
+	if r.needed > 0 {
+		goal = fmt.Sprint(r.needed)
+	}
+	return append(cells, fmt.Sprintf("%.3g", r.ratio(0)), goal)
+}
+
+// markdown formats a table, or returns nothing if it has no lines.
+func markdown(headings []string, lines [][]string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "\n| %s |\n|%s\n", strings.Join(headings, " | "), strings.Repeat("---|", len(headings)))
+	for _, cells := range lines {
+		fmt.Fprintf(&out, "| %s |\n", strings.Join(cells, " | "))
 	}
 	return out.String()
 }

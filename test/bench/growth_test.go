@@ -71,7 +71,7 @@ func BenchmarkManyRefs(b *testing.B) {
 		}
 		took := seconds(func() { s.Remote(name, object.SHA1).MustPush(push) })
 		report(b, "%d refs went in by one push in %.2f s; peak memory %s", size, took, peak(s))
-		pushes = append(pushes, func() float64 { return run(b, roundTime/2, client.Push).Rate() })
+		pushes = append(pushes, func() float64 { return run(b, *roundTime/2, client.Push).Rate() })
 		polls = append(polls, reads(b, func(ctx context.Context) error {
 			_, err := client.Poll(ctx, client.Ref)
 			return err

@@ -4,6 +4,8 @@
 package bench
 
 import (
+	"cmp"
+	"flag"
 	"fmt"
 	"slices"
 	"testing"
@@ -14,9 +16,9 @@ import (
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
-const (
-	rounds    = 5
-	roundTime = 2 * time.Second
+var (
+	rounds    = flag.Int("rounds", 5, "how many rounds to take the median of")
+	roundTime = flag.Duration("round-time", 2*time.Second, "how long a round of load lasts")
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -74,17 +76,27 @@ func command(b *testing.B, s *harness.Server, args ...string) {
 // alternatingMedians runs the measures alternately for several rounds, and returns the median of each.
 func alternatingMedians(measures ...func() float64) []float64 {
 	samples := make([][]float64, len(measures))
-	for range rounds {
+	for range *rounds {
 		for i, measure := range measures {
 			samples[i] = append(samples[i], measure())
 		}
 	}
 	medians := make([]float64, len(measures))
 	for i := range samples {
-		slices.Sort(samples[i])
-		medians[i] = samples[i][rounds/2]
+		medians[i] = median(samples[i])
 	}
 	return medians
+}
+
+func median[T cmp.Ordered](samples []T) T {
+	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+}
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
 }
 
 func seconds(work func()) float64 {

@@ -23,12 +23,15 @@ type gitServer struct {
 	create func() string
 	// pack leaves a repository as one pack with a bitmap, and no work in the background.
 	pack func(url string)
+	// node is nil unless the server is Refkeeper.
+	node *harness.Server
 }
 
 func refkeeper(b *testing.B) gitServer {
-	s := harness.Start(b, harness.Options{})
+	s := harness.Start(b, harness.Options{Args: []string{"--ops-listen", "127.0.0.1:0"}})
 	return gitServer{
 		name: "Refkeeper",
+		node: s,
 		create: func() string {
 			name := "bench/" + harness.UniqueName()
 			command(b, s, "repo", "create", name)
@@ -38,12 +41,17 @@ func refkeeper(b *testing.B) gitServer {
 	}
 }
 
-// stockGit serves git behind a minimal HTTP handler: one process for each request, with default settings.
-func stockGit(b *testing.B) gitServer {
+// stockGit serves git behind a minimal HTTP handler: one process for each request. It allows filters, and
+// otherwise has the default settings, except for those given as NAME=VALUE.
+func stockGit(b *testing.B, settings ...string) gitServer {
+	config := "'uploadpack.allowFilter=true'"
+	for _, setting := range settings {
+		config += " '" + setting + "'"
+	}
 	git := harness.NewGit(b, 2)
 	report(b, "the baseline is %s, from %s", git.Run("version"), git.Run("--exec-path"))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := runService(w, r, git.Dir); err != nil && r.Context().Err() == nil {
+		if err := runService(w, r, git.Dir, config); err != nil && r.Context().Err() == nil {
 			b.Errorf("stock git: %s: %v", r.URL, err)
 		}
 	}))
@@ -64,7 +72,7 @@ func packWithBitmap(git harness.Git, dir string) {
 	git.Run("-C", dir, "pack-refs", "--all")
 }
 
-func runService(w http.ResponseWriter, r *http.Request, root string) (err error) {
+func runService(w http.ResponseWriter, r *http.Request, root, config string) (err error) {
 	name, service, _ := strings.Cut(r.URL.Path[1:], "/")
 	args, kind, version := []string{"--stateless-rpc", name}, "result", r.Header.Get("Git-Protocol")
 	if service == "info/refs" {
@@ -83,6 +91,6 @@ func runService(w http.ResponseWriter, r *http.Request, root string) (err error)
 		}
 	}
 	cmd := exec.CommandContext(r.Context(), "git", append([]string{strings.TrimPrefix(service, "git-")}, args...)...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout = root, append(gittest.Env(root), "GIT_CONFIG_PARAMETERS=", "GIT_PROTOCOL="+version), body, w
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout = root, append(gittest.Env(root), "GIT_CONFIG_PARAMETERS="+config, "GIT_PROTOCOL="+version), body, w
 	return cmd.Run()
 }

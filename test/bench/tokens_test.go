@@ -34,7 +34,7 @@ func BenchmarkManyTokens(b *testing.B) {
 
 	rate := func(s *harness.Server) func() float64 {
 		fleet := pushers(clients, load.Remote{Client: load.NewClient(), URL: mint(s).Remote(name, object.SHA1).GitURL()})
-		return func() float64 { return run(b, roundTime, load.Pushes(fleet...)...).Rate() }
+		return func() float64 { return run(b, *roundTime, load.Pushes(fleet...)...).Rate() }
 	}
 	rates := alternatingMedians(rate(many), rate(few))
 	report(b, "then %d clients make %.0f pushes a second, %.2f times the %.0f of a server with one token", clients, rates[0], rates[0]/rates[1], rates[1])

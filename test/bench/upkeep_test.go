@@ -94,13 +94,13 @@ func BenchmarkForks(b *testing.B) {
 	}
 	post("/repos", "bench/empty")
 	forks := func(name string) func() float64 {
-		const each = 1000 / rounds
+		each := 1000 / *rounds
 		return func() float64 {
 			return seconds(func() {
 				for range each {
 					post("/repos/"+name+"/fork", "forks/"+harness.UniqueName())
 				}
-			}) * 1000 / each
+			}) * 1000 / float64(each)
 		}
 	}
 	times := alternatingMedians(forks("bench/forked"), forks("bench/empty"))
@@ -108,7 +108,7 @@ func BenchmarkForks(b *testing.B) {
 
 	rate := func(name string) func() float64 {
 		client := pushers(1, remote(s, name))[0]
-		return func() float64 { return run(b, roundTime, client.Push).Rate() }
+		return func() float64 { return run(b, *roundTime, client.Push).Rate() }
 	}
 	rates := alternatingMedians(rate("bench/forked"), rate("bench/alone"))
 	report(b, "with 1,000 forks the source takes %.0f pushes a second, %.2f times the %.0f without", rates[0], rates[0]/rates[1], rates[1])

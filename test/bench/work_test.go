@@ -57,6 +57,13 @@ func (s *testbed) imported() load.Remote {
 	return load.Remote{Client: load.NewClient(), URL: url}
 }
 
+func testbeds(source harness.Git, servers ...gitServer) (all []*testbed) {
+	for _, server := range servers {
+		all = append(all, &testbed{gitServer: server, source: source, branch: source.Run("symbolic-ref", "HEAD")})
+	}
+	return all
+}
+
 func (s *testbed) readOnly() load.Remote {
 	if s.unchanging.URL == "" {
 		s.unchanging = s.imported()
@@ -76,14 +83,14 @@ func smallPushes(clients int) func(*testing.B, *testbed) func() float64 {
 		return func() float64 {
 			defer verify(b, url, fleet)
 			defer s.pack(url) // This keeps one server's upkeep from running while another is measured.
-			return run(b, roundTime, load.Pushes(fleet...)...).Rate()
+			return run(b, *roundTime, load.Pushes(fleet...)...).Rate()
 		}
 	}
 }
 
 func reads(b *testing.B, read load.Work) func() float64 {
 	run(b, 0, read)
-	return func() float64 { return run(b, roundTime, slices.Repeat([]load.Work{read}, readers)...).Rate() }
+	return func() float64 { return run(b, *roundTime, slices.Repeat([]load.Work{read}, readers)...).Rate() }
 }
 
 func polls(b *testing.B, s *testbed) func() float64 {

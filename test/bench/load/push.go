@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
@@ -94,13 +93,8 @@ func (p *Pusher) nextPack() (commit object.ID) {
 	return commit
 }
 
-// add appends an object of at least 16 bytes to the pack. For speed, it hashes without the SHA-1 collision
-// detection that a server must use.
 func (p *Pusher) add(t object.Type, data []byte) object.ID {
-	p.pack.Write(binary.AppendUvarint([]byte{0x80 | byte(t)<<4 | byte(len(data)&15)}, uint64(len(data)>>4)))
-	p.deflate.Reset(&p.pack)
-	_, _ = p.deflate.Write(data) // A write to a buffer cannot fail.
-	_ = p.deflate.Close()
-	sum := sha1.Sum(append(fmt.Appendf(nil, "%s %d\x00", t, len(data)), data...))
-	return object.ID(sum[:])
+	appendHeader(&p.pack, byte(t), len(data))
+	appendDeflated(&p.pack, p.deflate, data)
+	return hash(t, data)
 }

@@ -41,15 +41,31 @@ func (r Remote) Fetch(ctx context.Context, prefix string, arguments ...string) (
 	if err != nil {
 		return 0, err
 	}
-	lines := []string{"thin-pack", "no-progress", "include-tag", "ofs-delta"}
+	var wants []string
 	for _, name := range slices.Sorted(maps.Keys(refs)) {
-		lines = append(lines, "want "+refs[name])
+		wants = append(wants, "want "+refs[name])
 	}
+	pack, err := r.FetchPack(ctx, append(wants, arguments...)...)
+	return pack.Objects, err
+}
+
+// Pack describes a pack that was fetched.
+type Pack struct {
+	// Objects is the count in the pack's header.
+	Objects int
+	Bytes   int64
+}
+
+// FetchPack sends one fetch command, whose arguments include the "want" lines. It does not unpack the answer.
+func (r Remote) FetchPack(ctx context.Context, arguments ...string) (Pack, error) {
 	const headerSize = 12
+	lines := slices.Concat([]string{"thin-pack", "no-progress", "include-tag", "ofs-delta"}, arguments, []string{"done"})
 	var header []byte
-	err = r.exchange(ctx, uploadPack, gittest.Command("fetch", slices.Concat(lines, arguments, []string{"done"})...), func(payload []byte) error {
+	var size int64
+	err := r.exchange(ctx, uploadPack, gittest.Command("fetch", lines...), func(payload []byte) error {
 		if data, ok := bytes.CutPrefix(payload, []byte{byte(pktline.Data)}); ok {
 			header = append(header, data[:min(len(data), headerSize-len(header))]...)
+			size += int64(len(data))
 			if r.Packs != nil {
 				r.Packs.Write(data)
 			}
@@ -57,7 +73,7 @@ func (r Remote) Fetch(ctx context.Context, prefix string, arguments ...string) (
 		return nil
 	})
 	if err != nil || len(header) < headerSize || !bytes.HasPrefix(header, []byte("PACK")) {
-		return 0, errors.Join(err, errors.New("the fetch brought no whole pack"))
+		return Pack{}, errors.Join(err, errors.New("the fetch brought no whole pack"))
 	}
-	return int(binary.BigEndian.Uint32(header[8:])), nil
+	return Pack{Objects: int(binary.BigEndian.Uint32(header[8:])), Bytes: size}, nil
 }

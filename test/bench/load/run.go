@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -39,6 +40,32 @@ func Run(ctx context.Context, limit time.Duration, clients ...Work) (Result, err
 	}
 	err := group.Wait()
 	return Result{time.Since(start), slices.Sorted(slices.Values(slices.Concat(latencies...)))}, err
+}
+
+// Each has several clients make the requests numbered from 0 to count-1, in order and once each. It begins no
+// request after the time is up, unless limit is zero. It returns how many were made, and how long they took.
+func Each(ctx context.Context, limit time.Duration, clients, count int, request func(context.Context, int) error) (int, time.Duration, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	start := time.Now()
+	var taken atomic.Int64
+	for range clients {
+		group.Go(func() error {
+			for {
+				i := int(taken.Add(1)) - 1
+				if i >= count {
+					return nil
+				}
+				if err := request(ctx, i); err != nil {
+					return err
+				}
+				if limit > 0 && time.Since(start) >= limit {
+					return nil
+				}
+			}
+		})
+	}
+	err := group.Wait()
+	return min(int(taken.Load()), count), time.Since(start), err
 }
 
 // Rate returns the number of requests per second.

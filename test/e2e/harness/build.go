@@ -40,9 +40,12 @@ func Main(m *testing.M) {
 }
 
 // Binary is the path of the program. It is built once, with the race detector
-// if the tests have it.
+// if the tests have it. REFKEEPER_TEST_BINARY may give the absolute path of another build to use.
 func Binary(t testing.TB) string {
 	t.Helper()
+	if path := os.Getenv("REFKEEPER_TEST_BINARY"); path != "" {
+		return path
+	}
 	path, err := build()
 	if err != nil {
 		t.Fatal(err)

@@ -74,7 +74,7 @@ func (c Client) Try(r Request) (Response, error) {
 		return Response{}, err
 	}
 	client := http.Client{
-		Timeout:       hangTimeout,
+		Timeout:       workTimeout(),
 		Transport:     &http.Transport{DisableKeepAlives: true, DisableCompression: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}

@@ -34,7 +34,7 @@ func Succeeds(t testing.TB, r Result) string {
 }
 
 func run(dir string, env []string, stdin io.Reader, program string, args ...string) Result {
-	ctx, cancel := context.WithTimeout(context.Background(), hangTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), workTimeout())
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, program, args...)
