@@ -631,6 +631,21 @@ type Update struct {
 	New string `json:"new"`
 }
 
+// Upgrade defines model for Upgrade.
+type Upgrade struct {
+	DryRun bool `json:"dry_run,omitempty,omitzero"`
+}
+
+// Upgraded defines model for Upgraded.
+type Upgraded struct {
+	// From The format that the store had
+	From int `json:"from"`
+
+	// To The format that it has now, or would have
+	To     int  `json:"to"`
+	DryRun bool `json:"dry_run"`
+}
+
 // Visibility defines model for Visibility.
 type Visibility struct {
 	// Visibility is one of ["public" "private"].
@@ -1304,6 +1319,13 @@ func (c *Client) ListStoreRecords(ctx context.Context, params ListStoreRecordsPa
 	r := newRequest(http.MethodGet, "/store/records")
 	setQuery(r, "prefix", params.Prefix)
 	return c.download(ctx, r)
+}
+
+// UpgradeStore is POST /store/upgrade: raise the store to the newest format. Stop every node of an older release first..
+func (c *Client) UpgradeStore(ctx context.Context, body Upgrade) (Upgraded, error) {
+	r := newRequest(http.MethodPost, "/store/upgrade")
+	r.json = body
+	return call[Upgraded](ctx, c, r)
 }
 
 // GetStoreValue is GET /store/value: read an immutable value.

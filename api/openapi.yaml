@@ -520,6 +520,15 @@ paths:
       responses:
         '200': {description: The value, content: {application/json: {schema: {$ref: '#/components/schemas/Record'}}}}
         default: {$ref: '#/components/responses/Failed'}
+  /store/upgrade:
+    post:
+      operationId: upgradeStore
+      summary: Raise the store to the newest format. Stop every node of an older release first.
+      x-access: server-admin
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Upgrade'}}}}
+      responses:
+        '200': {description: The format before and after. They are equal if the store already had the newest., content: {application/json: {schema: {$ref: '#/components/schemas/Upgraded'}}}}
+        default: {$ref: '#/components/responses/Failed'}
   /openapi.yaml:
     get:
       operationId: getOpenAPI
@@ -697,6 +706,17 @@ components:
       properties:
         before: {$ref: '#/components/schemas/Repository'}
         after: {$ref: '#/components/schemas/Repository'}
+    Upgrade:
+      type: object
+      properties:
+        dry_run: {type: boolean}
+    Upgraded:
+      type: object
+      required: [from, to, dry_run]
+      properties:
+        from: {type: integer, description: The format that the store had}
+        to: {type: integer, description: 'The format that it has now, or would have'}
+        dry_run: {type: boolean}
     GC:
       type: object
       properties:

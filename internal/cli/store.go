@@ -5,7 +5,7 @@ import (
 )
 
 func storeCommand() *cobra.Command {
-	cmd := group("store", "Copy, back up and inspect stores", storeCopyCommand(), storeInspectCommand())
+	cmd := group("store", "Copy, back up, inspect and upgrade stores", storeCopyCommand(), storeInspectCommand(), storeUpgradeCommand())
 	addJSONFlag(cmd)
 	return cmd
 }

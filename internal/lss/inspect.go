@@ -1,6 +1,9 @@
 package lss
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/refkeeper/refkeeper/internal/lss/challis"
 	"github.com/refkeeper/refkeeper/internal/lss/disk"
 )
@@ -47,6 +50,9 @@ const (
 	SegmentFree    SegmentState = "free"
 )
 
+// inspectAttempts is how often a store that may be running is read, if it looks damaged.
+const inspectAttempts = 10
+
 // Inspect describes the store in a directory without locking or changing it. It reports damage in the
 // Report, and not as an error.
 func Inspect(dir disk.FS) (Report, error) {
@@ -57,9 +63,8 @@ func Inspect(dir disk.FS) (Report, error) {
 	defer file.Close()
 	// A running store may reuse segments while they are read, which looks like damage. It does so only
 	// after a checkpoint, so a problem is real if it recurs with the same MSN.
-	const attempts = 10
 	report := inspect(file)
-	for i := 1; i < attempts && report.Problem != ""; i++ {
+	for i := 1; i < inspectAttempts && report.Problem != ""; i++ {
 		before := report
 		report = inspect(file)
 		if report.MSN == before.MSN && report.Problem == before.Problem {
@@ -68,6 +73,41 @@ func Inspect(dir disk.FS) (Report, error) {
 	}
 	report.FileBytes, err = file.Size()
 	return report, err
+}
+
+// Peek returns a value that is small enough to be in the log, without locking or changing the store.
+func Peek(dir disk.FS, key string) (value []byte, err error) {
+	file, err := dir.Open(FileName)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	for range inspectAttempts { // A running store may reuse the value's segment while it is read.
+		value, err = peek(file, key)
+		if !errors.Is(err, disk.ErrCorrupt) {
+			break
+		}
+	}
+	return value, err
+}
+
+func peek(file disk.File, key string) ([]byte, error) {
+	found := recovery{file: file}
+	if err := found.load(); err != nil {
+		return nil, err
+	}
+	e, ok := found.index.Get(entry{key: key})
+	switch {
+	case !ok:
+		return nil, ErrNotFound
+	case e.inFile():
+		return nil, fmt.Errorf("the value of %s is in a file of its own", key)
+	}
+	r, err := readRecord(file, e)
+	if err != nil {
+		return nil, err
+	}
+	return r.value(), nil
 }
 
 func inspect(file disk.File) Report {

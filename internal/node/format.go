@@ -11,22 +11,21 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
 
-// checkFormat fails if the store's format is newer than this program's, and records the format in a new store.
+// checkFormat returns the version that the node is to write. It fails if the store's format is newer than this
+// program's, and records the format in a new store.
 // A node never raises the format by itself, so that old and new releases can run side by side.
 //
 // If the record is damaged the node starts anyway, so that the store can be repaired. That is safe, because
-// every stored value carries its own version, and a newer one is refused.
+// every stored value carries its own version, and a newer one is refused. The node then writes Version1, until
+// it reads a manifest which shows that the store was upgraded.
 func checkFormat(ctx context.Context, s store.Mutable, log *slog.Logger) (manifest.Version, error) {
 	format, err := census.Format(ctx, s)
 	if err == nil && format == 0 {
-		if err := census.InitFormat(ctx, s); err != nil {
-			return 0, err
-		}
-		format, err = census.Format(ctx, s)
+		format, err = census.InitFormat(ctx, s)
 	}
 	if errors.Is(err, store.ErrCorrupt) {
 		log.Error("the record of the store's format is damaged", "error", damage.Advise(err, ""))
 		return manifest.Version1, nil
 	}
-	return manifest.Version(format), err
+	return format, err
 }

@@ -91,6 +91,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 
 	n.Registry = publish.NewRegistry(s, disk)
 	n.Registry.RaiseVersion(version)
+	n.status.Format = n.Registry.Version
 	n.Registry.OnSweep = n.dropSwept
 	if p.git != nil {
 		n.Registry.Blobs.IndexPack = packIndexer(p.git, disk)

@@ -6,9 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/base/codec"
 	"github.com/refkeeper/refkeeper/internal/ledger/tier"
 	"github.com/refkeeper/refkeeper/internal/ledger/tier/mode"
-	"github.com/refkeeper/refkeeper/internal/service/backup"
+	"github.com/refkeeper/refkeeper/internal/repo/census"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/s3"
 )
@@ -23,7 +24,8 @@ func examineBucket(ctx context.Context, url string, withLedger bool) []Finding {
 		return []Finding{storeFailure(err)}
 	}
 	defer bucket.Close()
-	findings := []Finding{examineFormat(ctx, bucket, strings.TrimSpace(url)), examineTier(ctx, bucket, withLedger), examineClock(ctx, bucket), examineMinIO(ctx, bucket)}
+	findings := examineFormat(ctx, bucket, strings.TrimSpace(url))
+	findings = append(findings, examineTier(ctx, bucket, withLedger), examineClock(ctx, bucket), examineMinIO(ctx, bucket))
 	var t timing
 	err = bucket.Trial(ctx, func(s store.Mutable, key string) error { return t.measure(ctx, s, key) })
 	if err != nil {
@@ -32,15 +34,15 @@ func examineBucket(ctx context.Context, url string, withLedger bool) []Finding {
 	return append(findings, t.findings(slowPut, "run the nodes nearer to the bucket, or with --ledger")...)
 }
 
-func examineFormat(ctx context.Context, bucket store.Store, url string) Finding {
-	err := backup.CheckSource(ctx, tier.Drained(bucket))
+func examineFormat(ctx context.Context, bucket store.Store, url string) []Finding {
+	format, err := census.Format(ctx, tier.Drained(bucket))
 	switch {
-	case errors.Is(err, backup.ErrNoStore):
-		return storeCheck.finding(OK, "there is no store in %s yet, and serve will make one", url)
-	case err != nil:
-		return storeFailure(err)
+	case err == nil && format == 0:
+		return []Finding{storeCheck.finding(OK, "there is no store in %s yet, and serve will make one", url)}
+	case err != nil && !errors.Is(err, store.ErrCorrupt) && !errors.Is(err, codec.ErrNewer):
+		return []Finding{storeFailure(err)}
 	}
-	return storeCheck.finding(OK, "%s has a format that this version reads", url)
+	return []Finding{storeCheck.finding(OK, "%s holds a store", url), formatFinding(format, err)}
 }
 
 func examineTier(ctx context.Context, bucket store.Store, withLedger bool) Finding {

@@ -11,6 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/refkeeper/refkeeper/internal/lss"
+	"github.com/refkeeper/refkeeper/internal/repo/census"
+	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
+	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/local"
 )
 
@@ -20,7 +23,10 @@ const slowSync = 50 * time.Millisecond
 // examineDirectory checks an embedded store, which need not exist and may be in use. The trial writes go to a
 // temporary store on the same file system.
 func examineDirectory(ctx context.Context, dir string) []Finding {
-	state := examineEmbeddedStore(dir)
+	findings := []Finding{examineEmbeddedStore(dir)}
+	if findings[0].Status == OK {
+		findings = append(findings, examineEmbeddedFormat(dir)...)
+	}
 	var t timing
 	_, err := inScratch(dir, func(scratch string) error {
 		s, err := local.Open(scratch)
@@ -30,9 +36,21 @@ func examineDirectory(ctx context.Context, dir string) []Finding {
 		return errors.Join(t.measure(ctx, s, "trial"), s.Close())
 	})
 	if err != nil {
-		return []Finding{state, writesCheck.finding(Failed, "%s cannot hold a store: %v: fix that, or choose another directory with --store", dir, err)}
+		return append(findings, writesCheck.finding(Failed, "%s cannot hold a store: %v: fix that, or choose another directory with --store", dir, err))
 	}
-	return append([]Finding{state}, t.findings(slowSync, "put the store on a faster local disk")...)
+	return append(findings, t.findings(slowSync, "put the store on a faster local disk")...)
+}
+
+// examineEmbeddedFormat finds nothing if no format is recorded, as in a store that does not exist yet.
+func examineEmbeddedFormat(dir string) []Finding {
+	data, err := local.Peek(dir, keys.Format)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return []Finding{formatFinding(0, err)}
+	}
+	return []Finding{formatFinding(census.DecodeFormat(data))}
 }
 
 func examineEmbeddedStore(dir string) Finding {

@@ -55,6 +55,7 @@ const (
 	gitCheck     check = "git"
 	cacheCheck   check = "cache"
 	storeCheck   check = "store"
+	formatCheck  check = "format"
 	tierCheck    check = "tier"
 	clockCheck   check = "clock"
 	minIOCheck   check = "minio"

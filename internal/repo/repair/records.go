@@ -3,11 +3,13 @@ package repair
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 
+	"github.com/refkeeper/refkeeper/internal/repo/census"
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
-	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
+	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/damage"
 	"github.com/refkeeper/refkeeper/internal/store/record"
 )
@@ -30,13 +32,18 @@ func (s *Service) inspectStore(ctx context.Context, report *Report, _ Request) e
 	return err
 }
 
+// inspectFormat checks the record of the store's format. The right value is the version that this node writes: the
+// newest that it has seen in that record or in a manifest. All has made it read every repository's.
 func (s *Service) inspectFormat(ctx context.Context) ([]damage.Finding, error) {
-	format, err := record.Load[int](ctx, s.Registry.Store, keys.Format)
-	if err == nil && format == 0 {
-		err = record.Missing(keys.Format) // No node starts on a new store without writing it.
+	seen := s.Registry.Version() // An upgrade raises the record first, so this must be read before the record.
+	format, err := s.Upkeep.Format(ctx)
+	if err == nil && format < seen {
+		err = fmt.Errorf("%w: %s was set back to %d, though the store was upgraded to %d", store.ErrCorrupt, keys.Format, format, seen)
 	}
-	fix := damage.ReplaceRecord(s.Registry.Store, keys.Format, manifest.Version1, "Record that the store has format 1")
-	return damage.Found(keys.Format, err, damage.Finding{Fix: fix})
+	return damage.Found(keys.Format, err, damage.Finding{Fix: &damage.Fix{
+		Description: fmt.Sprintf("Record that the store has format %d, going by its manifests", seen),
+		Apply:       func(ctx context.Context) error { return census.RaiseFormat(ctx, s.Registry.Store, seen) },
+	}})
 }
 
 // inspectResettable checks the records that can simply be reset, because they hold nothing that is needed.

@@ -159,6 +159,7 @@ func (s *Service) applyRollback(ctx context.Context, plan *rollback, actor manif
 	}
 	next := *plan.base.Manifest
 	link := plan.base.Link
+	next.Version = max(next.Version, plan.settingsFrom.Version)
 	next.Name = plan.settingsFrom.Name
 	next.Rules = plan.settingsFrom.Rules
 	next.Tombstone = plan.settingsFrom.Tombstone

@@ -112,6 +112,7 @@ func (s *Service) loadState(ctx context.Context, repo *Subject, sought string) e
 	if err != nil || latest == nil || latest.Seq == 0 {
 		return err
 	}
+	s.Registry.RaiseVersion(latest.Version) // The manifest may have been found without the pointer.
 	repo.Name = cmp.Or(latest.Name, repo.Name)
 	repo.Deleted = latest.Deleted()
 	repo.changedAt = latest.Time

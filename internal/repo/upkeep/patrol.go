@@ -46,6 +46,7 @@ func (u *Upkeep) StartPatrol() {
 	u.background.Go(func() {
 		var last time.Time
 		for started := false; u.ctx.Err() == nil; started = true {
+			u.noticeUpgrade(u.ctx)
 			retain, err := u.Retention(u.ctx) // The round reads it again, and reports any error.
 			canResume := u.LastRound().SweepsPaused && err == nil && u.checkClock(u.ctx) == nil
 			if started && (canResume || time.Since(last) >= retain.patrolPeriod()) {
@@ -65,6 +66,7 @@ func (u *Upkeep) StartPatrol() {
 // PatrolOnce visits all repositories, one at a time, to sweep them, to report damage, and
 // to start the upkeep that a node left undone when it died.
 func (u *Upkeep) PatrolOnce(ctx context.Context) (Round, error) {
+	u.noticeUpgrade(ctx)
 	listing, err := census.Take(ctx, u.registry.Store)
 	if err != nil {
 		return Round{}, err

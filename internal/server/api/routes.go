@@ -87,6 +87,7 @@ func (h *Handler) routes() []Route {
 		onServer(serverAdmin, http.MethodGet, "/store/value", h.getStoreValue, "key", "offset", "length"),
 		onServer(serverAdmin, http.MethodGet, "/store/records", h.listStoreRecords, "prefix"),
 		onServer(serverAdmin, http.MethodGet, "/store/record", toJSON(h.getStoreRecord), "key"),
+		onServer(serverAdmin, http.MethodPost, "/store/upgrade", withBody(h.upgradeStore)),
 
 		onServer(anyone, http.MethodGet, "/openapi.yaml", getOpenAPI),
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/refkeeper/refkeeper/api"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 	"github.com/refkeeper/refkeeper/internal/store/damage"
@@ -40,4 +41,13 @@ func (h *Handler) gc(c *call, request api.GC) (result api.Swept, err error) {
 		result.Damage = damage.Advise(swept.Damage, c.name.String()).Error()
 	}
 	return result, err
+}
+
+func (h *Handler) upgradeStore(c *call, request api.Upgrade) (api.Upgraded, error) {
+	run := h.Upkeep.Upgrade
+	if request.DryRun {
+		run = h.Upkeep.Format
+	}
+	before, err := run(c.Ctx)
+	return api.Upgraded{From: int(before), To: int(manifest.NewestVersion), DryRun: request.DryRun}, damage.Advise(err, "")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/metrics"
 	"github.com/refkeeper/refkeeper/internal/base/units"
 	"github.com/refkeeper/refkeeper/internal/ledger/tier"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 )
 
 // clusterTimeout keeps a bucket that does not respond from holding up the rest of the page.
@@ -25,6 +26,8 @@ const clusterTimeout = 5 * time.Second
 type Monitor struct {
 	// Location is where the store is, as the operator wrote it.
 	Location string
+	// Format returns the version of the storage format that the node writes.
+	Format func() manifest.Version
 	// StoreErr says why the store cannot write, or returns nil.
 	StoreErr func() error
 	Metrics  *metrics.Registry
@@ -67,6 +70,7 @@ func (m *Monitor) Report(ctx context.Context) Report {
 	runtime.ReadMemStats(&memory)
 	report.Facts = []fact{
 		{"Store", m.Location},
+		{"Store format", fmt.Sprint(m.Format())},
 		{"Uptime", strings.TrimSpace(humanize.RelTime(m.Metrics.Began, now.At.Add(time.Second), "", ""))},
 		{"Pushes accepted", formatInteger(now.Sum("pushes_total", outcome("accepted")))},
 		{"Pointer swaps that another writer won", formatInteger(now.Sum("swaps_total", outcome("lost")))},

@@ -86,6 +86,13 @@ func (a *attempt) run(ctx context.Context, mayReleasePin bool) error {
 	if err != nil && !isDamage(err) {
 		return inDestination(err)
 	}
+	version := a.head.Version
+	if old != nil {
+		version = max(version, old.Version)
+	}
+	if err := a.raiseFormat(ctx, version); err != nil {
+		return err
+	}
 	if a.repo.keepContent && !a.head.Deleted() {
 		return errKeptChanging
 	}

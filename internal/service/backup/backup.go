@@ -26,6 +26,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -94,6 +95,11 @@ type copier struct {
 	receipts         *receipts
 	values           *valueCopier
 	stats            stats
+
+	// dstFormat is the least format that the destination is known to have. formatMu guards it while
+	// repositories are copied.
+	formatMu  sync.Mutex
+	dstFormat manifest.Version
 }
 
 // Copy brings dst up to date with src. Damage does not fail the copy, and is listed in the summary's Problems.
@@ -113,6 +119,7 @@ func Copy(ctx context.Context, src, dst store.Store, options Options) (Summary, 
 		{"Comparing", job.begin},
 		{"Copying repositories", job.copyRepositories},
 		{"Copying other keys", job.copyRemainingValues},
+		{"Copying other keys", job.followUpgrade},
 		{"Copying names", job.copyRecords},
 		{"Finishing", job.copyWitnesses},
 		{"Finishing", job.finish},

@@ -11,9 +11,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/base/backoff"
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
-	"github.com/refkeeper/refkeeper/internal/repo/census"
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
-	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/names"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/record"
@@ -97,28 +95,6 @@ func (c *copier) swap(ctx context.Context, mutable *mutableKey) (err error) {
 		}
 	}
 	return err
-}
-
-// copyFormat copies the store's format. It runs first, so that a server that is too old for the copied values refuses
-// the destination.
-func (c *copier) copyFormat(ctx context.Context) error {
-	mutable := &mutableKey{key: keys.Format}
-	if err := c.readBoth(ctx, mutable); err != nil {
-		return err
-	}
-	srcFormat, err := census.Format(ctx, c.src)
-	if errors.Is(err, store.ErrCorrupt) {
-		c.stats.addProblem(mutable.key, inSource(err))
-		return inDestination(record.Replace(ctx, c.dst, mutable.key, manifest.Version1))
-	}
-	if err != nil {
-		return inSource(err)
-	}
-	dstFormat, err := census.Format(ctx, c.dst)
-	if err != nil && !errors.Is(err, store.ErrCorrupt) || srcFormat <= dstFormat {
-		return inDestination(err)
-	}
-	return inDestination(c.swap(ctx, mutable))
 }
 
 // copyRecords copies the mutable keys other than pointers. Unless CarryDamage is set, it leaves out the name of a

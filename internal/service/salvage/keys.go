@@ -35,19 +35,42 @@ func (s *Source) replaceStartupRecords(ctx context.Context) error {
 	if _, err := record.Load[any](ctx, s, keys.CopyState); damage.Is(err) {
 		s.overrides[keys.CopyState] = override{err: fmt.Errorf("%s: %w", keys.CopyState, store.ErrNotFound)}
 	}
-	format, err := record.Load[int](ctx, s, keys.Format)
+	format, err := census.Format(ctx, s)
 	if err != nil && !damage.Is(err) {
 		return err
 	}
 	if format > 0 || !s.holdsAnything(ctx) {
 		return nil
 	}
-	// Every value carries a version of its own, so a newer one is still refused.
-	data := fmt.Appendf(nil, `{"version":1,"nonce":"salvaged","value":%d}`, manifest.Version1)
+	if format, err = s.newestManifestVersion(ctx); err != nil {
+		return err
+	}
+	data, err := record.Encode(format)
 	s.keys[keys.Format] = true
 	s.overrides[keys.Format] = override{value: store.Value{Data: data, Version: "salvaged"}}
-	s.notes = append(s.notes, fmt.Sprintf("The record %q was lost or damaged, so the copy has format %d.", keys.Format, manifest.Version1))
-	return nil
+	s.notes = append(s.notes, fmt.Sprintf("The record %q was lost or damaged, so the copy has format %d, going by its manifests.", keys.Format, format))
+	return err
+}
+
+// newestManifestVersion returns the highest version of any manifest that can be read, and at least Version1.
+// Every value carries a version of its own, so one that this program does not know is still refused.
+func (s *Source) newestManifestVersion(ctx context.Context) (manifest.Version, error) {
+	newest := manifest.Version1
+	for entry, err := range s.List(ctx, keys.RepoPrefix) {
+		if err != nil {
+			return 0, err
+		}
+		if _, isManifest := manifest.ParseLink(entry.Key); !isManifest {
+			continue
+		}
+		if m := s.readManifest(ctx, entry.Key); m != nil {
+			newest = max(newest, m.Version)
+		}
+		if newest == manifest.NewestVersion {
+			break
+		}
+	}
+	return newest, ctx.Err()
 }
 
 // holdsAnything distinguishes a store from a bookie's directory, which has no keys that List or Keys would return.

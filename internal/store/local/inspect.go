@@ -32,6 +32,12 @@ func Inspect(dir string) (Report, error) {
 	return Report{report, remedy(dir, report.Cause)}, err
 }
 
+// Peek returns the value of a mutable key in the store in dir. Like Inspect, it works while a server is running.
+func Peek(dir, key string) ([]byte, error) {
+	value, err := lss.Peek(disk.Dir(dir), MutablePrefix+key)
+	return value, classify(err)
+}
+
 func remedy(dir string, problem error) string {
 	switch {
 	case problem == nil:

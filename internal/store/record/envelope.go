@@ -1,6 +1,7 @@
 package record
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,6 +43,21 @@ func (e envelope) hasValidChecksum() bool {
 
 func (e envelope) isIntact() bool {
 	return e.Value != nil && (len(e.Nonce) <= randomSize || e.hasValidChecksum())
+}
+
+// Encode returns the stored form of a record, with a new nonce and a checksum.
+func Encode[T any](value T) ([]byte, error) {
+	raw, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return encode(nonceWithChecksum(rand.Text(), raw), raw), nil
+}
+
+// HasChecksum reports whether data is a record with a checksum that holds. The first release wrote none.
+func HasChecksum(data []byte) bool {
+	var stored envelope
+	return codec.DecodeJSON(data, &stored) == nil && stored.hasValidChecksum()
 }
 
 // Decode reads the stored form of the record under key.

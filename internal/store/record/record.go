@@ -6,8 +6,6 @@ package record
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -86,11 +84,11 @@ func update[T any](ctx context.Context, s store.Mutable, key string, read loadFu
 		if !change(&value) {
 			return value, nil
 		}
-		raw, encodeErr := json.Marshal(value)
+		data, encodeErr := Encode(value)
 		if encodeErr != nil {
 			return none, encodeErr
 		}
-		_, err = s.Swap(ctx, key, storedVersion, encode(nonceWithChecksum(rand.Text(), raw), raw))
+		_, err = s.Swap(ctx, key, storedVersion, data)
 		if err == nil {
 			return value, nil
 		}

@@ -96,7 +96,7 @@ func TestDoctorRefusesANewerBucket(t *testing.T) {
 	_, err := bucket.Open(t).Swap(t.Context(), "format", store.Absent, []byte(`{"version":1,"value":200}`))
 	must(t, err)
 	before := objectsIn(t, bucket)
-	examine(t, bucket.Env(), "--store", bucket.URL()).finds("store", doctor.Failed, "format 200: upgrade")
+	examine(t, bucket.Env(), "--store", bucket.URL()).finds("format", doctor.Failed, "format 200: upgrade")
 	if after := objectsIn(t, bucket); after != before {
 		t.Errorf("the bucket had:\n%sand has:\n%s", before, after)
 	}

@@ -78,7 +78,7 @@ func TestDoctorBesideAServerAndAfterItsCrash(t *testing.T) {
 	server := harness.Start(t, harness.Options{})
 	dir := server.Options.Store
 	pushTo(t, server.Client)
-	examine(t, nil, "--store", dir).passes().finds("store", doctor.OK, "in use")
+	examine(t, nil, "--store", dir).passes().finds("store", doctor.OK, "in use").finds("format", doctor.OK, "format 2, the newest")
 	pushTo(t, server.Client)
 	server.Kill()
 	state := func() string {

@@ -124,6 +124,7 @@ var table = []routeCase{
 	{route: "api GET /store/value", needs: serverAdmin, query: "key=access/tokens/$token"},
 	{route: "api GET /store/records", needs: serverAdmin, query: "prefix=access/"},
 	{route: "api GET /store/record", needs: serverAdmin, query: "key=format"},
+	{route: "api POST /store/upgrade", needs: serverAdmin, body: "{}"},
 	{route: "api PUT /repair/value", needs: serverAdmin, query: "key=" + noRepository + "lfs/" + oidOf("other") + "/0", body: "other"},
 	{route: "api PUT /repair/record", needs: serverAdmin, query: "key=" + noRepository + "lfs-locks/0", body: `{"version":1,"value":[]}`},
 
