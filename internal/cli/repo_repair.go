@@ -35,7 +35,7 @@ func repoRepairCommand() *cobra.Command {
 		Use:   "repair OWNER/NAME|--all",
 		Short: "Repair missing or damaged data in the store",
 		Long: "Repair missing or damaged data in the store. It says what it will do, and asks first.\n\n" +
-			"By itself it rebuilds what can be derived: a pointer, a name, an index or a bitmap. Anything else\n" +
+			"By itself it rebuilds what can be derived: a pointer, a name, an index or a graph. Anything else\n" +
 			"comes from a backup, with --from. Without one, --to rolls back to an earlier change that is intact.",
 		Example: "  refkeeper repo repair team/app\n  refkeeper repo repair --all --from /backup/git --yes\n" +
 			"  refkeeper repo repair team/app --to 41 --dry-run",

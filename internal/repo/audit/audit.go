@@ -44,7 +44,7 @@ type Fault struct {
 	// Key is empty if the fault is not in a single key.
 	Key     string
 	Problem string
-	// Pack is the pack that a faulty Index or Bitmap belongs to.
+	// Pack is the pack that a faulty Index or Derived value belongs to.
 	Pack manifest.Pack
 }
 
@@ -57,9 +57,10 @@ const (
 	Pointer Part = iota
 	// Content is a pack, ref table or inheritance of the current state.
 	Content
-	// Index and Bitmap are derived from a pack.
+	// Index is a pack's index, which can be rebuilt from the pack.
 	Index
-	Bitmap
+	// Derived is a bitmap, order, graph or block table of the current state. No read needs it.
+	Derived
 	// History is needed only for the log, or to restore an earlier state.
 	History
 	// Origin is needed only to say what a fork's source must keep for it.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
@@ -36,7 +35,7 @@ func (c *checker) checkClosure(ctx context.Context, snap *snapshot.Snapshot, par
 		c.recordProblem(part, "change %d: %q points at %s, which is in no pack", snap.Seq, ref.Name, ref.ID)
 	}
 	for i, listed := range snap.Packs {
-		if slices.Contains(known, listed) {
+		if manifest.IndexOfPack(known, listed) >= 0 {
 			continue
 		}
 		fmt.Fprintf(c.progress, "Following links: change %d, pack %d of %d\r", snap.Seq, i+1, len(snap.Packs))

@@ -64,22 +64,22 @@ func (c *checker) checkHistory(ctx context.Context, latest *snapshot.Snapshot) e
 }
 
 // neededBy lists a manifest's values, except those in known, which are already listed. Only the current state
-// needs its bitmaps, since reads work without a bitmap and no repair can rebuild an old one.
+// needs its derived values, since reads work without them and no repair can change an old manifest.
 func neededBy(state *manifest.Manifest, part Part, known []manifest.Value) (values []neededValue) {
 	for _, value := range state.Values() {
-		if slices.Contains(known, value) || value.Kind == manifest.KindBitmap && part != Content {
+		if slices.Contains(known, value) || value.IsDerived() && part != Content {
 			continue
 		}
 		fault := Fault{Part: part, Key: value.Key()}
-		switch value.Kind {
-		case manifest.KindIndex:
+		switch {
+		case value.Kind == manifest.KindIndex:
 			fault.Part = Index
-		case manifest.KindBitmap:
-			fault.Part = Bitmap
-		case manifest.KindJournal:
+		case value.IsDerived():
+			fault.Part = Derived
+		case value.Kind == manifest.KindJournal:
 			fault.Part = max(part, History)
 		}
-		isOwner := func(p manifest.Pack) bool { return p.Index == value.Blob || p.Bitmap == value.Blob }
+		isOwner := func(p manifest.Pack) bool { return p.Index == value.Blob || slices.Contains(p.Derived(), value) }
 		if i := slices.IndexFunc(state.Packs, isOwner); i >= 0 {
 			fault.Pack = state.Packs[i]
 		}

@@ -138,6 +138,7 @@ func (c *chain) lastDrainedSincePointer(ctx context.Context) (*snapshot.Snapshot
 
 // lastDrainedWhole returns the newest change that lacks nothing, and whose predecessors above
 // the number floor lack nothing either, or nil. The drain stores a batch's values in any order.
+// A change may lack derived values, which the rollback leaves out.
 func (c *chain) lastDrainedWhole(ctx context.Context, floor uint64) (last *snapshot.Snapshot, err error) {
 	err = c.walkBack(ctx, func(seq uint64, candidates []loadedManifest) (bool, error) {
 		if seq <= floor {
@@ -148,7 +149,7 @@ func (c *chain) lastDrainedWhole(ctx context.Context, floor uint64) (last *snaps
 			return false, nil
 		}
 		faults, err := c.findFaults(ctx, candidates[0].Manifest,
-			manifest.KindPack, manifest.KindIndex, manifest.KindBitmap, manifest.KindTable, manifest.KindJournal, manifest.KindInheritance)
+			manifest.KindPack, manifest.KindIndex, manifest.KindTable, manifest.KindJournal, manifest.KindInheritance)
 		switch {
 		case len(faults) > 0:
 			last = nil

@@ -12,7 +12,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/lfs"
 	"github.com/refkeeper/refkeeper/internal/repo/names"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
-	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
@@ -37,7 +36,7 @@ func (s *Service) inspectRepository(ctx context.Context, report *Report, request
 		return s.inspectChain(ctx, report, request)
 	}
 	for _, fault := range report.Audit.Faults {
-		report.Findings = append(report.Findings, s.findingFor(report, fault, latest.Manifest, request))
+		report.Findings = append(report.Findings, s.findingFor(report, fault, latest.Manifest))
 	}
 	if hasFaultIn(report.Audit.Faults, audit.Content) {
 		return s.inspectChain(ctx, report, request)
@@ -82,7 +81,7 @@ func hasFaultIn(faults []audit.Fault, part audit.Part) bool {
 }
 
 // findingFor says what can be done about a fault while the repository keeps its current state.
-func (s *Service) findingFor(report *Report, fault audit.Fault, current *manifest.Manifest, request Request) damage.Finding {
+func (s *Service) findingFor(report *Report, fault audit.Fault, current *manifest.Manifest) damage.Finding {
 	finding := damage.Finding{Key: fault.Key, Problem: fault.Problem, Copyable: fault.Key != ""}
 	faulty := func(key string) bool {
 		return slices.ContainsFunc(report.Audit.Faults, func(other audit.Fault) bool { return other.Key == key })
@@ -93,9 +92,9 @@ func (s *Service) findingFor(report *Report, fault audit.Fault, current *manifes
 		if !faulty(manifest.Value{Kind: manifest.KindPack, Blob: fault.Pack.Data}.Key()) {
 			finding.Fix = s.rebuildIndex(fault, current)
 		}
-	case audit.Bitmap:
+	case audit.Derived:
 		if !hasFaultIn(report.Audit.Faults, audit.Content) {
-			finding.Fix = s.rebuildBitmap(report.ID, fault, request)
+			finding.Fix = s.dropDerived(report.ID, fault)
 		}
 	case audit.History:
 		finding.Advice = "No ref needs it. If you have no backup, wait until it leaves the retention period, or run " + forgetHistory + "."
@@ -135,16 +134,11 @@ func (s *Service) rebuildIndex(fault audit.Fault, current *manifest.Manifest) *d
 	}
 }
 
-// rebuildBitmap repacks, since git writes a bitmap only together with its pack.
-func (s *Service) rebuildBitmap(id manifest.RepoID, fault audit.Fault, request Request) *damage.Fix {
+func (s *Service) dropDerived(id manifest.RepoID, fault audit.Fault) *damage.Fix {
 	return &damage.Fix{
-		Description: "Repack in full, which writes a bitmap in place of " + fault.Key,
+		Description: "Stop using " + fault.Key + ", which only makes reads faster",
 		Apply: func(ctx context.Context) error {
-			// The new bitmap may have the same key, and storing it would then keep the damaged bytes.
-			if err := s.Registry.Store.Delete(ctx, fault.Key); err != nil {
-				return err
-			}
-			return s.Upkeep.Repack(ctx, s.Registry.Repo(id), upkeep.Request{Actor: request.Actor, Progress: request.Progress})
+			return s.Upkeep.DropDamagedDerived(ctx, s.Registry.Repo(id), fault.Pack)
 		},
 	}
 }

@@ -38,6 +38,8 @@ type rollback struct {
 	public bool
 	// dropsInheritance says that a fork's list of inherited LFS objects is damaged.
 	dropsInheritance bool
+	// damagedDerived has the keys of the base's derived values that are damaged. The new change leaves them out.
+	damagedDerived map[string]error
 }
 
 func (c *chain) planRollback(ctx context.Context, base *snapshot.Snapshot) (*rollback, error) {
@@ -50,7 +52,11 @@ func (c *chain) planRollback(ctx context.Context, base *snapshot.Snapshot) (*rol
 	}
 	slices.SortStableFunc(plan.dropped, func(a, b Dropped) int { return cmp.Compare(b.Seq, a.Seq) })
 	faults, err := c.findFaults(ctx, base.Manifest, manifest.KindInheritance)
+	if err != nil {
+		return nil, err
+	}
 	plan.dropsInheritance = len(faults) > 0
+	plan.damagedDerived, err = c.findFaults(ctx, base.Manifest, manifest.DerivedKinds()...)
 	return plan, err
 }
 
@@ -172,6 +178,10 @@ func (s *Service) applyRollback(ctx context.Context, plan *rollback, actor manif
 	}
 	if plan.dropsInheritance {
 		next.Inheritance = manifest.Blob{}
+	}
+	next.Packs = slices.Clone(next.Packs)
+	for i, p := range next.Packs {
+		next.Packs[i] = p.Without(func(v manifest.Value) bool { return plan.damagedDerived[v.Key()] != nil })
 	}
 	plan.invalidateAssumptions(&next)
 

@@ -82,8 +82,9 @@ func (c sizeClass) inputs(m *manifest.Manifest) []manifest.Pack {
 	return slices.DeleteFunc(packs, func(p manifest.Pack) bool { return p.Data.Size > largestInput })
 }
 
-// subtractPacks returns the packs that are not in inputs, and whether all the inputs were among packs.
+// subtractPacks returns the packs that are not in inputs, and whether all the inputs were among packs. A pack
+// that has gained or lost derived values is still the same pack.
 func subtractPacks(packs, inputs []manifest.Pack) ([]manifest.Pack, bool) {
-	rest := slices.DeleteFunc(slices.Clone(packs), func(p manifest.Pack) bool { return slices.Contains(inputs, p) })
+	rest := slices.DeleteFunc(slices.Clone(packs), func(p manifest.Pack) bool { return manifest.IndexOfPack(inputs, p) >= 0 })
 	return rest, len(rest) == len(packs)-len(inputs)
 }

@@ -87,7 +87,7 @@ func (a *attempt) copySharedValues(ctx context.Context, state *manifest.Manifest
 	state.Horizon = state.Seq
 	for i := range state.Packs {
 		pack := &state.Packs[i]
-		pack.Bitmap = manifest.Blob{} // The next full repack writes another.
+		*pack = pack.Without(manifest.Value.IsDerived) // Upkeep adds them again if the fork is undeleted.
 		if pack.Data.Repo != a.repo.id {
 			pack.Joined = true // Otherwise the pack would count as pushed to the fork, and its hidden objects would become visible.
 		}

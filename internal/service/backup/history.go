@@ -111,8 +111,8 @@ func (a *attempt) copyValues(ctx context.Context, values []manifest.Value, verif
 		switch {
 		case !isDamage(err):
 			return nil, err
-		case value.Kind == manifest.KindBitmap && !slices.Contains(a.head.Values(), value):
-			return nil, nil // Only the current state needs its bitmap.
+		case value.IsDerived() && !slices.Contains(a.head.Values(), value):
+			return nil, nil // Only the current state needs its derived values.
 		}
 		return err, nil
 	})

@@ -94,7 +94,7 @@ type Rule struct {
 type Pack struct {
 	Data  Blob `cbor:"1,keyasint"`
 	Index Blob `cbor:"2,keyasint"`
-	// Bitmap is written by a full repack.
+	// Bitmap is set only in a pack that the first release repacked.
 	Bitmap  Blob `cbor:"3,keyasint,omitzero"`
 	Objects int  `cbor:"4,keyasint"`
 	// Repacked marks the output of a full repack.
@@ -241,10 +241,7 @@ func (m *Manifest) Values() []Value {
 	for _, p := range m.Packs {
 		add(KindPack, p.Data)
 		add(KindIndex, p.Index)
-		add(KindBitmap, p.Bitmap)
-		add(KindOrder, p.Order)
-		add(KindGraph, p.Graph)
-		add(KindBlocks, p.Blocks.Table)
+		values = append(values, p.Derived()...)
 	}
 	for _, table := range m.Tables {
 		add(KindTable, table)

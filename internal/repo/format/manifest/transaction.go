@@ -45,6 +45,8 @@ const (
 	Merge       Action = "merge"
 	ClaimRepack Action = "claim-repack"
 	Repack      Action = "repack"
+	Derive      Action = "derive"
+	DropDerived Action = "drop-derived"
 	Sweep       Action = "sweep"
 	ReleasePin  Action = "release-pin"
 	ReleaseName Action = "release-name"
