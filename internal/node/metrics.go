@@ -17,10 +17,9 @@ func (n *Node) exportMetrics(m *metrics.Registry) {
 		m.WatchQueue("git_push", n.git.Pushes.Load)
 	}
 	m.Watch(func(s metrics.Scrape) {
-		tables, indexes, packs := n.Registry.Blobs.Stats()
+		tables, blocks := n.Registry.Blobs.Stats()
 		for name, stats := range map[string]lru.Stats{
-			"refs": tables, "indexes": indexes, "small_packs": packs,
-			"disk": n.disk.Stats(), "responses": n.Upload.Responses.Stats(),
+			"refs": tables, "blocks": blocks, "disk": n.disk.Stats(), "responses": n.Upload.Responses.Stats(),
 		} {
 			cache := s.With("cache", name)
 			cache.Counter("cache_hits_total", "Values that were found in a cache.", float64(stats.Hits))

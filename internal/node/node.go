@@ -158,9 +158,9 @@ func (n *Node) dropSwept(s *snapshot.Snapshot) {
 	for _, value := range s.Values() {
 		current[value.Digest] = true
 	}
-	stale := func(key cache.Key) bool { return key.Repo == s.Repo && !current[key.Digest] }
-	n.Registry.Blobs.Drop(stale)
-	n.Upload.Responses.Drop(stale)
+	stale := func(key cache.Key) bool { return !current[key.Digest] }
+	n.Registry.Blobs.Drop(s.Repo, stale)
+	n.Upload.Responses.DropIn(s.Repo, stale)
 }
 
 // notifyChange tells event readers and webhooks that a repository has a new change.

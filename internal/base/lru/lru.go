@@ -2,6 +2,7 @@
 package lru
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"maps"
@@ -18,6 +19,8 @@ type Cache[K comparable, V any] struct {
 	// Removed, if it is set before the first use, is called with each value that
 	// leaves the cache, for whatever reason. The cache is locked meanwhile.
 	Removed func(V)
+	// ProtectedLimit, if it is set before the first use, is the part of the limit that Use may protect.
+	ProtectedLimit int64
 
 	limit int64
 	cost  func(V) int64
@@ -30,18 +33,22 @@ type Cache[K comparable, V any] struct {
 	mu      sync.Mutex
 	used    int64
 	entries map[K]*entry[K, V]
-	order   list.List // Of the *entry[K, V] that are not pinned, newest first.
+	// Each entry that is not pinned is in one of these lists of *entry[K, V], newest first.
+	order, protected list.List
+	protectedCost    int64
 }
 
 type entry[K comparable, V any] struct {
 	key   K
 	value V
 	cost  int64
-	// element is the entry's position in Cache.order. It is nil while the entry is pinned.
+	// element is the entry's position in its list. It is nil while the entry is pinned.
 	element *list.Element
 	pins    int
 	// removeOnUnpin is true if the entry was removed while it was pinned.
 	removeOnUnpin bool
+	// used says that Use has returned the value.
+	used, protected bool
 }
 
 // New returns an empty cache. If cost is nil, the limit is a number of values.
@@ -76,15 +83,24 @@ func (c *Cache[K, V]) Keys() []K {
 func (c *Cache[K, V]) Get(key K) (value V, ok bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e := c.entries[key]
+	e := c.find(key)
 	if e == nil {
 		return value, false
 	}
+	return e.value, true
+}
+
+// find returns the entry of key, if there is one, and makes it the most recently used.
+func (c *Cache[K, V]) find(key K) *entry[K, V] {
+	e := c.entries[key]
+	if e == nil {
+		return nil
+	}
 	c.hits.Add(1)
 	if e.pins == 0 {
-		c.order.MoveToFront(e.element)
+		c.listOf(e).MoveToFront(e.element)
 	}
-	return e.value, true
+	return e
 }
 
 // Put sets the value of a key, which must not be pinned. It never evicts the new value, so even a value that
@@ -145,8 +161,7 @@ func (c *Cache[K, V]) Pin(key K, value V) V {
 	if e == nil {
 		e = c.add(key, value)
 	} else if e.pins == 0 {
-		c.order.Remove(e.element)
-		e.element = nil
+		c.unlist(e)
 	}
 	e.pins++
 	c.evict()
@@ -178,6 +193,14 @@ func (c *Cache[K, V]) Remove(key K) {
 	}
 }
 
+// Removing reports whether the value of key is pinned, and will be removed at its last Unpin.
+func (c *Cache[K, V]) Removing(key K) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entries[key]
+	return e != nil && e.removeOnUnpin
+}
+
 // Drop is Remove for all keys that match.
 func (c *Cache[K, V]) Drop(match func(K) bool) {
 	c.mu.Lock()
@@ -200,8 +223,9 @@ func (c *Cache[K, V]) EvictWhile(full func() bool) {
 func (c *Cache[K, V]) evict() { c.evictWhile(func() bool { return c.used > c.limit }) }
 
 func (c *Cache[K, V]) evictWhile(full func() bool) {
-	for c.order.Len() > 0 && full() {
-		c.remove(c.order.Back().Value.(*entry[K, V]))
+	for c.order.Len()+c.protected.Len() > 0 && full() {
+		oldest := cmp.Or(c.order.Back(), c.protected.Back())
+		c.remove(oldest.Value.(*entry[K, V]))
 	}
 }
 
@@ -221,7 +245,7 @@ func (c *Cache[K, V]) remove(e *entry[K, V]) {
 		e.removeOnUnpin = true
 		return
 	}
-	c.order.Remove(e.element)
+	c.unlist(e)
 	delete(c.entries, e.key)
 	c.used -= e.cost
 	if c.onRemove != nil {

@@ -3,12 +3,11 @@ package blobs
 import (
 	"context"
 	"crypto/sha256"
-	"fmt"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
-	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -26,6 +25,8 @@ type Batch struct {
 	// version is the storage format to write.
 	version manifest.Version
 	writes  []write
+	// copies are the writes that also go into the disk cache.
+	copies []write
 }
 
 type write struct {
@@ -61,31 +62,6 @@ func (b *Batch) Table(t reftable.Table) manifest.Blob {
 	})
 }
 
-// Pack adds a pack and its index. The data must stay readable until Store returns.
-func (b *Batch) Pack(p pack.Pack) (manifest.Pack, error) {
-	data, err := b.addPackData(io.NewSectionReader(p.Data, 0, p.Size))
-	if err != nil {
-		return manifest.Pack{}, fmt.Errorf("read a new pack: %w", err)
-	}
-	raw := p.Index.Bytes()
-	index := b.add(manifest.KindIndex, sha256.Sum256(raw), store.Bytes(raw), func(blob manifest.Blob) {
-		b.store.indexes.cacheFor(blob).Put(keyOf(blob), p.Index)
-	})
-	return manifest.Pack{Data: data, Index: index, Objects: p.Index.Len()}, nil
-}
-
-func (b *Batch) addPackData(value *io.SectionReader) (manifest.Blob, error) {
-	if value.Size() > maxMemoryPack {
-		hash := sha256.New()
-		_, err := io.CopyBuffer(hash, io.NewSectionReader(value, 0, value.Size()), make([]byte, 1<<20))
-		return b.add(manifest.KindPack, manifest.Digest(hash.Sum(nil)), value, nil), err
-	}
-	data := make([]byte, value.Size())
-	_, err := io.ReadFull(value, data)
-	cacheData := func(blob manifest.Blob) { b.store.packs.Put(keyOf(blob), data) }
-	return b.add(manifest.KindPack, sha256.Sum256(data), store.Bytes(data), cacheData), err
-}
-
 // Manifest adds a manifest. It first raises the manifest's version to the batch's, and moves its
 // transactions to a journal if they are too large.
 func (b *Batch) Manifest(m *manifest.Manifest) (manifest.Link, error) {
@@ -106,6 +82,11 @@ func (b *Batch) Manifest(m *manifest.Manifest) (manifest.Link, error) {
 
 // Store returns once all the values are stored.
 func (b *Batch) Store(ctx context.Context) error {
+	var copying sync.WaitGroup
+	defer copying.Wait()
+	for _, w := range b.copies {
+		copying.Go(func() { b.copyToCache(ctx, w) })
+	}
 	return parallel.Each(ctx, store.Parallel, b.writes, func(ctx context.Context, w write) error {
 		err := b.store.store.Create(ctx, w.key, w.value)
 		if err == nil && w.onStored != nil {
@@ -113,4 +94,18 @@ func (b *Batch) Store(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+// copyToCache saves the value's first reader a download. If it fails, nothing else is lost.
+func (b *Batch) copyToCache(ctx context.Context, w write) {
+	if !b.store.disk.HasRoomFor(w.blob.Size) {
+		return
+	}
+	file, err := b.store.disk.Get(ctx, keyOf(w.blob), w.blob.Size, func(to io.Writer) error {
+		_, err := io.Copy(to, io.NewSectionReader(w.value, 0, w.blob.Size))
+		return err
+	})
+	if err == nil {
+		file.Release()
+	}
 }

@@ -1,8 +1,17 @@
 // Package blobs reads and writes a repository's immutable values: manifests, packs, indexes, ref
 // tables, journals and inheritances.
 //
-// A Store verifies every value that it reads against its digest. It caches ref tables, indexes and
-// small packs in memory, and larger packs in a cache.Disk. A Batch writes new values.
+// A Store verifies every byte that it returns against a digest that a manifest vouches for. A Batch
+// writes new values.
+//
+// A Source reads a pack's data, index, order table or graph (value.go). A small value is read whole,
+// and kept in memory. A large one is read in blocks, which are kept in memory over a cache.Disk:
+//
+//   - With a block table (table.go), each block is requested and verified by itself (blocks.go).
+//   - Without one, the value is downloaded whole into a file, and blocks are read from that (whole.go).
+//
+// Whatever is not cached is loaded by a fill (fill.go), which runs in the background and is shared by
+// all who need it.
 package blobs
 
 import (
@@ -14,6 +23,8 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/refkeeper/refkeeper/internal/base/codec"
 	"github.com/refkeeper/refkeeper/internal/base/lru"
@@ -23,17 +34,18 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
 	"github.com/refkeeper/refkeeper/internal/store"
-	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
 
 const (
-	// packMemory limits the memory cache of small packs.
-	packMemory = 32 << 20
+	// blockMemory limits the memory cache of blocks and small values. Those that are used repeatedly
+	// may take protectedMemory of it, where no scan evicts them.
+	blockMemory     = 128 << 20
+	protectedMemory = 64 << 20
 	// entryOverhead is what a cached value costs in addition to its bytes.
 	entryOverhead = 512
 
-	// maxMemoryPack is the size of the largest pack that is cached in memory, and not in a file.
-	maxMemoryPack = 1 << 20
+	// maxSmallValue is the size of the largest value that is read whole, and cached only in memory.
+	maxSmallValue = 1 << 20
 	// maxManifestSize limits the bytes that are read for a manifest. It is far above the size of any
 	// real manifest, since each of its parts is bounded.
 	maxManifestSize = 64 << 20
@@ -50,32 +62,51 @@ type Store struct {
 
 	tables  memoryCache[reftable.Table]
 	indexes memoryCache[*pack.Index]
-	packs   *lru.Cache[cache.Key, []byte]
+	// memory has verified blocks, small values and parts of block tables.
+	memory *lru.Grouped[manifest.RepoID, cache.Key, []byte]
+	misses atomic.Uint64
+
+	// ctx ends when the Store is closed.
+	ctx     context.Context
+	stop    context.CancelFunc
+	limits  limits
+	running sync.WaitGroup
+
+	mu    sync.Mutex
+	uses  map[manifest.RepoID]map[cache.Key]*use
+	fills int
 }
 
-// New returns a Store whose memory caches are empty.
-func New(s store.Immutable, disk *cache.Disk) *Store {
-	return &Store{
-		store:   s,
+// New returns a Store whose memory caches are empty. One that has read a pack must be closed before
+// its disk is.
+func New(from store.Immutable, disk *cache.Disk) *Store {
+	s := &Store{
+		store:   from,
 		disk:    disk,
 		tables:  newMemoryCache(func(t reftable.Table) int64 { return int64(len(t.Raw())) + entryOverhead }),
 		indexes: newMemoryCache(func(i *pack.Index) int64 { return int64(cap(i.Bytes())) + entryOverhead }),
-		packs:   lru.New[cache.Key](packMemory, func(data []byte) int64 { return int64(cap(data)) + entryOverhead }),
+		memory:  newBlockMemory(blockMemory, protectedMemory),
+		limits:  newLimits(),
+		uses:    map[manifest.RepoID]map[cache.Key]*use{},
 	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+func newBlockMemory(limit, protected int64) *lru.Grouped[manifest.RepoID, cache.Key, []byte] {
+	memory := lru.NewGrouped(limit, cache.Key.Owner, func(data []byte) int64 { return int64(cap(data)) + entryOverhead })
+	memory.ProtectedLimit = protected
+	return memory
+}
+
+// keep puts verified bytes that had to be loaded in memory.
+func (s *Store) keep(key cache.Key, data []byte) {
+	s.misses.Add(1)
+	s.memory.Put(key, data)
 }
 
 // Disk returns the cache that holds the Store's files.
 func (s *Store) Disk() *cache.Disk { return s.disk }
-
-func keyOf(b manifest.Blob) cache.Key { return cache.Key{Repo: b.Repo, Digest: b.Digest} }
-
-// Drop removes every cached copy of the values that match.
-func (s *Store) Drop(match func(cache.Key) bool) {
-	s.tables.drop(match)
-	s.indexes.drop(match)
-	s.packs.Drop(match)
-	s.disk.Drop(match)
-}
 
 // EvictReplaced frees the memory of the packs that are in before and not in after. A busy
 // repository replaces its packs many times a second.
@@ -83,7 +114,9 @@ func (s *Store) EvictReplaced(before, after []manifest.Pack) {
 	for i, p := range before {
 		samePosition := i < len(after) && after[i].Data == p.Data // This is the usual case, and needs no search.
 		if !samePosition && !slices.ContainsFunc(after, func(kept manifest.Pack) bool { return kept.Data == p.Data }) {
-			s.packs.Remove(keyOf(p.Data))
+			s.memory.Remove(keyOf(p.Data))
+			s.memory.Remove(keyOf(p.Index))
+			s.memory.Remove(derivedKeyOf(p.Data))
 			s.indexes.cacheFor(p.Index).Remove(keyOf(p.Index))
 		}
 	}
@@ -127,13 +160,7 @@ func (s *Store) Indexes(ctx context.Context, format object.Format, packs []manif
 		blobs[i] = p.Index
 	}
 	return loadAll(ctx, s.indexes, blobs, func(ctx context.Context, b manifest.Blob) (*pack.Index, error) {
-		index, err := readAndDecode(ctx, s, manifest.Value{Kind: manifest.KindIndex, Blob: b}, func(data []byte) (*pack.Index, error) {
-			return pack.ParseIndex(format, data)
-		})
-		if damage.Is(err) && s.IndexPack != nil {
-			return s.RebuildIndex(ctx, format, packs[slices.Index(blobs, b)])
-		}
-		return index, err
+		return s.Index(ctx, format, packs[slices.Index(blobs, b)])
 	})
 }
 

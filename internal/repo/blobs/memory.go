@@ -21,17 +21,19 @@ const (
 // memoryCache keeps large and small values in separate caches. A value may be larger than a whole
 // cache. In a shared cache the next small value would evict it, and every push would download it
 // again.
-type memoryCache[T any] struct{ small, large *lru.Cache[cache.Key, T] }
+type memoryCache[T any] struct {
+	small, large *lru.Grouped[manifest.RepoID, cache.Key, T]
+}
 
 func newMemoryCache[T any](cost func(T) int64) memoryCache[T] {
-	return memoryCache[T]{lru.New[cache.Key](smallMemory, cost), lru.New[cache.Key](largeMemory, cost)}
+	return memoryCache[T]{lru.NewGrouped(smallMemory, cache.Key.Owner, cost), lru.NewGrouped(largeMemory, cache.Key.Owner, cost)}
 }
 
 func (m memoryCache[T]) cacheFor(b manifest.Blob) *lru.Cache[cache.Key, T] {
 	if b.Size >= largeValue {
-		return m.large
+		return m.large.Cache
 	}
-	return m.small
+	return m.small.Cache
 }
 
 func (m memoryCache[T]) stats() lru.Stats {
@@ -39,9 +41,9 @@ func (m memoryCache[T]) stats() lru.Stats {
 	return lru.Stats{Hits: small.Hits + large.Hits, Misses: small.Misses + large.Misses, Used: small.Used + large.Used, Limit: small.Limit + large.Limit}
 }
 
-func (m memoryCache[T]) drop(match func(cache.Key) bool) {
-	m.small.Drop(match)
-	m.large.Drop(match)
+func (m memoryCache[T]) drop(repo manifest.RepoID, match func(cache.Key) bool) {
+	m.small.DropIn(repo, match)
+	m.large.DropIn(repo, match)
 }
 
 // loadAll returns the value of each blob, and calls load for those that are not in memory. Usually

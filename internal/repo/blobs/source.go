@@ -2,77 +2,134 @@ package blobs
 
 import (
 	"context"
+	"errors"
 
 	"github.com/refkeeper/refkeeper/internal/base/ranged"
 	"github.com/refkeeper/refkeeper/internal/git/object"
-	"github.com/refkeeper/refkeeper/internal/git/pack"
+	"github.com/refkeeper/refkeeper/internal/repo/format/blocktable"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
 
-// Source reads one of a stored pack's values in verified blocks. It is for one goroutine, and must
-// be closed.
+// scanAfter is the number of block reads after which a Source counts as a scan. Its reads then no
+// longer protect blocks in memory, so it cannot push out those that other requests keep using.
+const scanAfter = 256
+
+// Source reads one of a stored pack's values in verified blocks. It is for one goroutine, and must be
+// closed.
 type Source struct {
-	store  *Store
-	format object.Format
-	listed manifest.Pack
-	kind   manifest.Kind
+	value value
+	// small is all of a small value, once it has been found.
+	small []byte
+	// use is set once a block of a large value was not in memory.
+	use *use
+	// reads counts the blocks that were asked for.
+	reads int
+	// ahead is set once a block had to be downloaded.
+	ahead *readAhead
+	// diskFailed says that a block which should have been on the disk had to be downloaded.
+	diskFailed bool
 }
+
+var _ ranged.Source = (*Source)(nil)
 
 // Source returns the pack's value of one kind: KindPack, KindIndex, KindOrder or KindGraph. It does
 // no I/O. An index or an order table that is missing or damaged is derived from the pack.
 func (s *Store) Source(f object.Format, p manifest.Pack, kind manifest.Kind) *Source {
-	return &Source{store: s, format: f, listed: p, kind: kind}
+	return &Source{value: s.value(f, p, kind)}
 }
 
 // Size returns the size of the value. It is zero for the graph of a pack that has none.
-func (s *Source) Size() int64 {
-	switch s.kind {
-	case manifest.KindPack:
-		return s.listed.Data.Size
-	case manifest.KindIndex:
-		return s.listed.Index.Size
-	case manifest.KindOrder:
-		return pack.OrderSize(s.listed.Objects)
-	}
-	return s.listed.Graph.Size
-}
+func (s *Source) Size() int64 { return s.value.size }
 
-// Block returns the part of the value that holds the byte at offset.
-func (s *Source) Block(ctx context.Context, _ int64) (ranged.Block, error) {
-	if s.kind == manifest.KindPack || s.kind == manifest.KindGraph {
-		value := manifest.Value{Kind: s.kind, Blob: s.listed.Data}
-		if s.kind == manifest.KindGraph {
-			value.Blob = s.listed.Graph
+// Block returns the part of the value that holds the byte at offset. That is all of a small value.
+func (s *Source) Block(ctx context.Context, offset int64) (_ ranged.Block, err error) {
+	if offset < 0 || offset >= s.value.size {
+		return ranged.Block{}, ranged.ErrOutOfRange
+	}
+	if s.value.isSmall() {
+		if s.small == nil {
+			s.small, err = s.value.small(ctx)
 		}
-		data, err := s.store.packs.Load(ctx, keyOf(value.Blob), func() ([]byte, error) {
-			return s.store.read(ctx, value.Key(), value.Digest, value.Size, value.Size)
-		})
-		return ranged.Block{Data: data}, err
+		return ranged.Block{Data: s.small}, err
 	}
-	indexes, err := s.store.Indexes(ctx, s.format, []manifest.Pack{s.listed})
-	if err != nil {
-		return ranged.Block{}, err
+	block := offset / blocktable.BlockSize
+	data, ok := s.fromMemory(block)
+	if ok {
+		s.readAhead(ctx, block, false)
+	} else {
+		data, err = s.load(ctx, block)
 	}
-	if s.kind == manifest.KindIndex {
-		return ranged.Block{Data: indexes[0].Bytes()}, nil
-	}
-	key := keyOf(s.listed.Index)
-	key.Derived = true
-	data, err := s.store.packs.Load(ctx, key, func() ([]byte, error) { return indexes[0].OrderTable(), nil })
-	return ranged.Block{Data: data}, err
+	return ranged.Block{Start: block * blocktable.BlockSize, Data: data}, err
 }
 
-// Prefetch is only a hint.
-func (s *Source) Prefetch(context.Context, ...ranged.Span) {}
+func (s *Source) fromMemory(block int64) ([]byte, bool) {
+	key := s.value.key.WithPart(partOf(block))
+	s.reads++
+	if s.reads > scanAfter {
+		return s.value.store.memory.Get(key)
+	}
+	return s.value.store.memory.Use(key)
+}
 
-// Close lets the cache evict what the Source was reading.
-func (s *Source) Close() {}
+// load returns a block that is not in memory.
+func (s *Source) load(ctx context.Context, block int64) ([]byte, error) {
+	v, u := &s.value, s.join()
+	if file := u.readableFile(); file != nil {
+		if data, ok := v.blockFromFile(file, block); ok {
+			return data, nil
+		}
+	}
+	if v.hasTable(u) {
+		data, err := s.loadByRange(ctx, block)
+		needsWhole := errors.Is(err, errNoTable) || damage.Is(err) && v.canDerive()
+		if !needsWhole {
+			return data, err
+		}
+	}
+	return v.blockFromWhole(ctx, u, block)
+}
 
-// OpenWhole makes all of a pack readable, with its parsed index. Its Data is safe for concurrent use.
-func (s *Store) OpenWhole(ctx context.Context, f object.Format, p manifest.Pack) (*OpenPack, error) {
-	indexes, err := s.Indexes(ctx, f, []manifest.Pack{p})
+func (s *Source) loadByRange(ctx context.Context, block int64) ([]byte, error) {
+	pending := s.use.isPending(partOf(block))
+	missed := !pending && (s.diskFailed || !s.value.onDisk(block))
+	s.readAhead(ctx, block, missed)
+	loaded, err := s.use.await(ctx, partOf(block), s.value.loadBlocks)
 	if err != nil {
 		return nil, err
 	}
-	return s.Open(ctx, p.Data, indexes[0])
+	if loaded.downloaded && !pending && !missed {
+		s.diskFailed = true
+	}
+	return loaded.data, nil
+}
+
+// readAhead notes the read of a block, and prefetches what the reads so far make likely to follow.
+func (s *Source) readAhead(ctx context.Context, block int64, missed bool) {
+	if s.ahead == nil && !missed {
+		return
+	}
+	if s.ahead == nil {
+		s.ahead = newReadAhead(s.value.blocks())
+	}
+	first, end := s.ahead.next(block, missed)
+	if first < end {
+		s.Prefetch(ctx, ranged.Span{Start: first * blocktable.BlockSize, End: end * blocktable.BlockSize})
+	}
+}
+
+// join returns the value's use, of which the Source is a user from then on.
+func (s *Source) join() *use {
+	if s.use == nil {
+		s.use = s.value.store.use(s.value.key)
+	}
+	return s.use
+}
+
+// Close lets the cache evict what the Source was reading. The fills that it began go on.
+func (s *Source) Close() {
+	if s.use != nil {
+		s.use.release()
+		s.use = nil
+	}
 }

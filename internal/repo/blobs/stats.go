@@ -2,7 +2,9 @@ package blobs
 
 import "github.com/refkeeper/refkeeper/internal/base/lru"
 
-// Stats describes the memory caches of ref tables, of indexes and of small packs.
-func (s *Store) Stats() (tables, indexes, packs lru.Stats) {
-	return s.tables.stats(), s.indexes.stats(), s.packs.Stats()
+// Stats describes the memory caches: that of ref tables, and that of blocks and small values.
+func (s *Store) Stats() (tables, blocks lru.Stats) {
+	blocks = s.memory.Stats()
+	blocks.Misses = s.misses.Load()
+	return s.tables.stats(), blocks
 }

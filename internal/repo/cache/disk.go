@@ -1,40 +1,43 @@
 // Package cache keeps copies of data on the local disk, up to a size limit. Nothing in it is the
 // only copy, and its directory may be deleted or damaged at any time.
 //
-// A Disk holds verified files, and gives out scratch space such as a Spool. Responses lets
+// A Disk holds whole values as verified files, and parts of values, which their reader verifies. It
+// also gives out scratch space such as a Spool. Responses lets
 // identical requests share one run of git: a producer writes to a stream, and each request follows
 // that stream with a reader.
 package cache
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/refkeeper/refkeeper/internal/base/keyed"
 	"github.com/refkeeper/refkeeper/internal/base/lru"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 )
 
 // Disk is a directory of cached files and scratch space.
 type Disk struct {
-	dir  string
-	lock *os.File
+	dir   string
+	limit int64
+	lock  *os.File
 	// fallback is in the system's temporary directory, and deletes each file once it is released.
 	fallback *Disk
 
-	adopting     sync.WaitGroup
-	stopAdopting func()
+	adoption adoption
 
 	hits, misses atomic.Uint64
 
 	// files has an entry for each file, which is pinned while the file is in use.
-	files *lru.Cache[Key, *entry]
+	files *lru.Grouped[manifest.RepoID, Key, *entry]
+	// lingering has one more pin for each large file that was released a moment ago.
+	lingering *lru.Cache[Key, lingeringFile]
 	// fileLocks has the lock that is held to verify or write a file.
 	fileLocks keyed.Lock[Key]
 }
@@ -54,16 +57,16 @@ func Open(dir string, limit int64) (*Disk, error) {
 		}
 		disk.fallback = newDisk(filepath.Join(os.TempDir(), "refkeeper-"+rand.Text()), 0)
 		_ = os.RemoveAll(disk.scratchDir()) // Whatever cannot be removed only wastes space.
-		ctx, cancel := context.WithCancel(context.Background())
-		disk.stopAdopting = cancel
-		disk.adopting.Go(func() { disk.adopt(ctx) })
+		disk.startAdopting()
 		return disk, nil
 	}
 }
 
 func newDisk(dir string, limit int64) *Disk {
-	disk := &Disk{dir: dir, files: lru.New[Key](limit, (*entry).footprint)}
-	disk.files.Removed = func(e *entry) { _ = os.RemoveAll(e.path) } // If that fails, the next process tries again.
+	disk := &Disk{dir: dir, limit: limit, files: lru.NewGrouped(limit, Key.Owner, (*entry).footprint)}
+	disk.files.Removed = func(e *entry) { _ = os.RemoveAll(e.path()) } // If that fails, the next process tries again.
+	disk.lingering = lru.New[Key, lingeringFile](maxLingering, nil)
+	disk.lingering.Removed = disk.stopLingering
 	return disk
 }
 
@@ -96,14 +99,33 @@ func (d *Disk) Stats() lru.Stats {
 // Drop removes the files whose keys match, each as soon as nobody uses it. It first waits until all
 // the files of an earlier process have been found.
 func (d *Disk) Drop(match func(Key) bool) {
-	d.adopting.Wait()
+	d.adoption.running.Wait()
 	d.files.Drop(match)
+	d.lingering.Drop(match)
+}
+
+// DropIn is Drop for the files of one repository. It looks at no others, and does not wait for the
+// files of an earlier process: those that match are removed as they are found.
+func (d *Disk) DropIn(repo manifest.RepoID, match func(Key) bool) {
+	d.adoption.exclude(repo, match)
+	d.files.DropIn(repo, match)
+	d.lingering.Drop(func(key Key) bool { return key.Repo == repo && match(key) })
+	if d.fallback != nil {
+		d.fallback.DropIn(repo, match)
+	}
+}
+
+// HasRoomFor reports whether a file that nobody needs yet is worth writing: it fits in the cache, and
+// leaves most of the disk's free space to others, such as an embedded store.
+func (d *Disk) HasRoomFor(size int64) bool {
+	return size <= d.limit && size <= freeSpace(d.lock)/4
 }
 
 // Close unlocks the directory, and leaves the cached files for the next process.
 func (d *Disk) Close() error {
-	d.stopAdopting()
-	d.adopting.Wait()
+	d.adoption.stop()
+	d.adoption.running.Wait()
+	d.lingering.Drop(func(Key) bool { return true })
 	return errors.Join(os.RemoveAll(d.fallback.dir), d.lock.Close())
 }
 
@@ -143,11 +165,11 @@ func (d *Disk) WithEmpty(use func(*Disk) error) error {
 	return errors.Join(use(empty), os.RemoveAll(empty.dir), os.RemoveAll(empty.fallback.dir))
 }
 
-// WithFallback calls use with d. If that fails because the disk is full, it calls use again with a
-// cache in the system's temporary directory. So reads keep working on a full disk.
+// WithFallback calls use with d. If that fails because the disk is full or broken, it calls use again
+// with a cache in the system's temporary directory. So reads keep working.
 func (d *Disk) WithFallback(use func(*Disk) error) error {
 	err := use(d)
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError)) || errors.Is(err, fs.ErrNotExist) {
 		return use(d.fallback)
 	}
 	return err

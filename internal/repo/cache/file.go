@@ -35,16 +35,20 @@ type File struct {
 // to write it.
 func (d *Disk) Get(ctx context.Context, key Key, size int64, fill func(io.Writer) error) (*File, error) {
 	entry := d.files.Pin(key, d.newEntry(key, size))
-	file := &File{Path: entry.path, disk: d, entry: entry}
+	file := &File{Path: entry.path(), disk: d, entry: entry}
 	if err := file.verifyOrFill(ctx, fill); err != nil {
-		file.Release()
+		d.files.Unpin(key)
 		return nil, err
 	}
 	return file, nil
 }
 
-// Release ends the use of f.
-func (f *File) Release() { f.disk.files.Unpin(f.entry.key) }
+// Clone returns a second use of the file, which is released separately.
+func (f *File) Clone() *File {
+	f.disk.files.Pin(f.entry.key, f.entry)
+	clone := *f
+	return &clone
+}
 
 // Intact reports whether the file's metadata is as Get left it.
 func (f *File) Intact() bool { return stampOf(f.Path) == f.stamp }
@@ -60,11 +64,7 @@ func (f *File) ContentIntact(ctx context.Context) bool {
 }
 
 // MarkSuspect makes the next Get hash the whole file. Call it after a failure to use the file.
-func (f *File) MarkSuspect() {
-	_ = f.lock(context.Background()) // It fails only if its context ends.
-	defer f.unlock()
-	f.entry.verified = time.Time{}
-}
+func (f *File) MarkSuspect() { f.entry.checksums.Store(nil) }
 
 func (f *File) lock(ctx context.Context) error { return f.disk.fileLocks.Lock(ctx, f.entry.key) }
 func (f *File) unlock()                        { f.disk.fileLocks.Unlock(f.entry.key) }
@@ -88,11 +88,13 @@ func (f *File) verifyOrFill(ctx context.Context, fill func(io.Writer) error) (er
 // verify reports whether the file has the right content. It hashes the file, unless that was done
 // recently and the metadata has not changed.
 func (e *entry) verify() bool {
-	now := stampOf(e.path)
-	if now == e.stamp && time.Since(e.verified) < rehashAfter {
+	now := stampOf(e.path())
+	if now == e.stamp && e.checksums.Load() != nil && time.Since(e.verified) < rehashAfter {
 		return true
 	}
-	if !e.matchesSum() {
+	sums := e.rehash()
+	e.checksums.Store(sums)
+	if sums == nil {
 		return false
 	}
 	e.stamp = now
@@ -116,15 +118,19 @@ func stampOf(path string) stamp {
 	return stamp{stat.Ino, stat.Size, stat.Mtim, stat.Ctim}
 }
 
-func (e *entry) matchesSum() bool {
-	file, err := os.Open(e.path)
+// rehash returns the file's checksums, or nil if it does not have the right content.
+func (e *entry) rehash() *checksums {
+	file, err := os.Open(e.path())
 	if err != nil {
-		return false
+		return nil
 	}
 	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return err == nil && [sha256.Size]byte(hash.Sum(nil)) == e.sum
+	hash, sums := sha256.New(), new(checksums)
+	_, err = io.Copy(io.MultiWriter(hash, sums), file)
+	if err != nil || [sha256.Size]byte(hash.Sum(nil)) != e.sum {
+		return nil
+	}
+	return sums
 }
 
 func (d *Disk) write(entry *entry, fill func(io.Writer) error) error {
@@ -134,8 +140,8 @@ func (d *Disk) write(entry *entry, fill func(io.Writer) error) error {
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	hash := sha256.New()
-	w := bufio.NewWriterSize(io.MultiWriter(file, hash), int(min(entry.size, 256<<10)))
+	hash, sums := sha256.New(), new(checksums)
+	w := bufio.NewWriterSize(io.MultiWriter(file, hash, sums), int(min(entry.size, 256<<10)))
 	if err := fill(w); err != nil {
 		return err
 	}
@@ -153,13 +159,14 @@ func (d *Disk) write(entry *entry, fill func(io.Writer) error) error {
 	err = errors.Join(
 		os.Chtimes(file.Name(), time.Time{}, time.Now().Add(-time.Minute)),
 		os.MkdirAll(d.filesDir(), 0o700),
-		os.Rename(file.Name(), entry.path),
+		os.Rename(file.Name(), entry.path()),
 	)
-	installed := stampOf(entry.path)
+	installed := stampOf(entry.path())
 	if err != nil || installed == (stamp{}) {
 		return cmp.Or(err, os.ErrNotExist)
 	}
 	entry.stamp = installed
 	entry.verified = time.Now()
+	entry.checksums.Store(sums)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/keepalive"
 	"github.com/refkeeper/refkeeper/internal/base/lru"
 	"github.com/refkeeper/refkeeper/internal/base/share"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 )
 
 // These limit the finished responses that are kept, in addition to the limit on their bytes on
@@ -31,7 +32,7 @@ type Responses struct {
 	// running has the responses that are being produced, and finished those that are kept for later
 	// requests.
 	running  map[Key]*stream
-	finished *lru.Cache[Key, *stream]
+	finished *lru.Grouped[manifest.RepoID, Key, *stream]
 	// size and files count what the finished responses have on disk.
 	size         int64
 	files        int
@@ -44,7 +45,7 @@ func NewResponses(disk *Disk, limit int64) *Responses {
 	r := &Responses{disk: disk, limit: limit, running: map[Key]*stream{}}
 	r.inFlight.byCaller = map[share.Caller]int64{}
 	r.slowReaderSlots = share.NewGate("slow readers", maxSlowStreams, 0)
-	r.finished = lru.New[Key](maxResponseMemory, func(finished *stream) int64 { return int64(cap(finished.head) + responseOverhead) })
+	r.finished = lru.NewGrouped(maxResponseMemory, Key.Owner, func(finished *stream) int64 { return int64(cap(finished.head) + responseOverhead) })
 	r.finished.Removed = func(old *stream) {
 		r.countFinished(old, -1)
 		old.retire()
@@ -139,6 +140,18 @@ func (r *Responses) Drop(match func(Key) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.finished.Drop(match)
+	r.forgetRunning(match)
+}
+
+// DropIn is Drop for the responses of one repository. It looks at no finished response of another.
+func (r *Responses) DropIn(repo manifest.RepoID, match func(Key) bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.finished.DropIn(repo, match)
+	r.forgetRunning(func(key Key) bool { return key.Repo == repo && match(key) })
+}
+
+func (r *Responses) forgetRunning(match func(Key) bool) {
 	for key, old := range r.running {
 		if match(key) {
 			r.forget(old)

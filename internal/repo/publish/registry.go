@@ -79,4 +79,5 @@ func (g *Registry) Interrupt() { g.cancel() }
 func (g *Registry) Close() {
 	g.Interrupt()
 	g.running.Wait()
+	g.Blobs.Close()
 }

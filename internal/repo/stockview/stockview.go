@@ -10,19 +10,14 @@ import (
 	"io/fs"
 	"iter"
 	"os"
-	"slices"
 	"sync"
 
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
 	"github.com/refkeeper/refkeeper/internal/git/object"
-	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
-	"github.com/refkeeper/refkeeper/internal/repo/blobs"
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
-	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
-	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
 
 // maxAttempts is how many views are built for one use, if the cache keeps damaging them.
@@ -35,7 +30,7 @@ var errCacheDamaged = fmt.Errorf("%w: the server's cache was damaged meanwhile: 
 // be nil.
 //
 // If the cache was damaged meanwhile, use is called again on a new view, even if it succeeded,
-// because git does not verify a bitmap or a list of refs. So the caller may rely on the results of
+// because git does not verify an index or a list of refs. So the caller may rely on the results of
 // use only once With has returned nil.
 func With(ctx context.Context, s *snapshot.Snapshot, refs iter.Seq[object.Ref], use func(*stock.View) error) error {
 	return WithRetryIf(ctx, s, refs, func() bool { return true }, use)
@@ -43,14 +38,10 @@ func With(ctx context.Context, s *snapshot.Snapshot, refs iter.Seq[object.Ref], 
 
 // WithRetryIf is like With, but calls use again only if repeatable returns true. It is for a use that
 // cannot always be repeated, such as one that sends its output to a client.
-func WithRetryIf(ctx context.Context, s *snapshot.Snapshot, refs iter.Seq[object.Ref], repeatable func() bool, use func(*stock.View) error) error {
-	indexes, err := s.Blobs().Indexes(ctx, s.Format, s.Packs)
-	if err != nil {
-		return err
-	}
+func WithRetryIf(ctx context.Context, s *snapshot.Snapshot, refs iter.Seq[object.Ref], repeatable func() bool, use func(*stock.View) error) (err error) {
 	for range maxAttempts {
-		v := &view{snapshot: s, indexes: indexes}
-		err = s.Blobs().Disk().WithFallback(func(disk *cache.Disk) error { return v.build(ctx, disk, refs) })
+		v := &view{snapshot: s}
+		err = v.build(ctx, refs)
 		if err == nil {
 			err = use(v.View)
 		}
@@ -73,7 +64,6 @@ func WithRetryIf(ctx context.Context, s *snapshot.Snapshot, refs iter.Seq[object
 type view struct {
 	*stock.View
 	snapshot   *snapshot.Snapshot
-	indexes    []*pack.Index
 	dir        string
 	isPackData map[string]bool // By path.
 
@@ -81,30 +71,36 @@ type view struct {
 	files []*cache.File
 }
 
-func (v *view) build(ctx context.Context, disk *cache.Disk, refs iter.Seq[object.Ref]) (err error) {
-	v.remove()
-	paths := make([]stock.PackFiles, len(v.indexes))
-	err = parallel.Range(ctx, store.Parallel, len(paths), func(ctx context.Context, i int) (err error) {
-		paths[i], err = v.cachePack(ctx, disk, v.snapshot.Packs[i], v.indexes[i])
+// build gets the data and the index of each pack into the cache, and lays out the directory.
+func (v *view) build(ctx context.Context, refs iter.Seq[object.Ref]) error {
+	s := v.snapshot
+	paths := make([]stock.PackFiles, len(s.Packs))
+	err := parallel.Range(ctx, store.Parallel, 2*len(paths), func(ctx context.Context, task int) (err error) {
+		i := task / 2
+		if task%2 == 0 {
+			paths[i].Data, err = v.keepFile(s.Blobs().PackFile(ctx, s.Packs[i]))
+		} else {
+			paths[i].Index, err = v.keepFile(s.Blobs().GitIndexFile(ctx, s.Format, s.Packs[i]))
+		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
+	return s.Blobs().Disk().WithFallback(func(disk *cache.Disk) error { return v.layOut(disk, paths, refs) })
+}
+
+func (v *view) layOut(disk *cache.Disk, paths []stock.PackFiles, refs iter.Seq[object.Ref]) (err error) {
+	v.removeDir()
 	if v.dir, err = disk.TempDir(); err != nil {
 		return err
 	}
 	if v.View, err = stock.NewView(v.dir, v.snapshot.Format); err != nil {
 		return err
 	}
-	// Git uses one bitmap and warns about any others. There can be several after a restore.
-	firstBitmap := slices.IndexFunc(paths, func(p stock.PackFiles) bool { return p.Bitmap != "" })
 	v.isPackData = map[string]bool{}
-	for i, files := range paths {
+	for _, files := range paths {
 		v.isPackData[files.Data] = true
-		if i != firstBitmap {
-			files.Bitmap = ""
-		}
 		if err := v.AddPack(files); err != nil {
 			return err
 		}
@@ -113,23 +109,6 @@ func (v *view) build(ctx context.Context, disk *cache.Disk, refs iter.Seq[object
 		return nil
 	}
 	return v.SetRefs(refs)
-}
-
-// cachePack gets a pack's data, index and bitmap into the cache, and returns their paths.
-func (v *view) cachePack(ctx context.Context, disk *cache.Disk, p manifest.Pack, index *pack.Index) (paths stock.PackFiles, err error) {
-	values := v.snapshot.Blobs()
-	if paths.Data, err = v.keepFile(values.File(ctx, disk, manifest.Value{Kind: manifest.KindPack, Blob: p.Data})); err != nil {
-		return paths, err
-	}
-	paths.Index, err = v.keepFile(blobs.IndexFile(ctx, disk, p.Index, index))
-	if err != nil || p.Bitmap == (manifest.Blob{}) {
-		return paths, err
-	}
-	paths.Bitmap, err = v.keepFile(values.File(ctx, disk, manifest.Value{Kind: manifest.KindBitmap, Blob: p.Bitmap}))
-	if damage.Is(err) {
-		return paths, nil // Git is only slower without it.
-	}
-	return paths, err
 }
 
 // keepFile takes the results of a call that returns a cached file, and holds the file until remove.
@@ -164,13 +143,16 @@ func (v *view) markSuspect() {
 }
 
 func (v *view) remove() {
-	if v.dir != "" {
-		_ = os.RemoveAll(v.dir) // The next start clears the scratch space.
-	}
+	v.removeDir()
 	for _, file := range v.files {
 		file.Release()
 	}
+}
+
+func (v *view) removeDir() {
+	if v.dir != "" {
+		_ = os.RemoveAll(v.dir) // The next start clears the scratch space.
+	}
 	v.View = nil
 	v.dir = ""
-	v.files = nil
 }

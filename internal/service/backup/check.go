@@ -22,7 +22,9 @@ func (a *attempt) verifyCopy(ctx context.Context) error {
 			return a.auditWith(ctx, a.repo.pointer.src)
 		}
 		return a.Scratch.WithEmpty(func(disk *cache.Disk) error {
-			head, err := snapshot.New(blobs.New(a.dst, disk), a.repo.id, a.link, a.head.Manifest)
+			values := blobs.New(a.dst, disk)
+			defer values.Close()
+			head, err := snapshot.New(values, a.repo.id, a.link, a.head.Manifest)
 			if err != nil {
 				return err
 			}

@@ -50,7 +50,7 @@ func TestMetricsCountPushesFetchesAndUpkeep(t *testing.T) {
 		"cache_misses_total{cache=responses}":                             1, "cache_hits_total{cache=responses}": 1,
 		"cache_misses_total{cache=disk}": 6, "cache_limit_bytes{cache=disk}": 7.5 * (1 << 30),
 	})
-	if cloned["cache_hits_total{cache=indexes}"] == 0 || cloned["cache_bytes{cache=disk}"] != 6*4096 {
+	if cloned["cache_hits_total{cache=blocks}"] == 0 || cloned["cache_bytes{cache=disk}"] != 6*4096 {
 		t.Errorf("the caches show no use: %v", cloned)
 	}
 

@@ -1,0 +1,128 @@
+package blobs
+
+import (
+	"sync/atomic"
+
+	"github.com/refkeeper/refkeeper/internal/repo/cache"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+)
+
+// use is what the readers and the fills of one value share. It exists for as long as any of them may
+// add to the caches.
+type use struct {
+	store *Store
+	key   cache.Key
+	// noTable says that the value's block table has turned out to be of no use.
+	noTable atomic.Bool
+
+	// Store.mu guards the fields below.
+	users int
+	// overtaken says that Drop has matched the value. What is cached of it goes when the use ends.
+	overtaken bool
+	// pending has the parts that a fill is loading.
+	pending map[uint32]*result
+	// file, if it is set, keeps a whole copy of the value in the disk cache.
+	file *cache.File
+}
+
+// use returns the use of a value, which the caller must release.
+func (s *Store) use(key cache.Key) *use {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	u := s.uses[key.Repo][key]
+	if u == nil {
+		u = &use{store: s, key: key, pending: map[uint32]*result{}}
+		if s.uses[key.Repo] == nil {
+			s.uses[key.Repo] = map[cache.Key]*use{}
+		}
+		s.uses[key.Repo][key] = u
+	}
+	u.users++
+	return u
+}
+
+func (u *use) release() {
+	if !u.leave() {
+		return
+	}
+	if u.overtaken {
+		u.store.dropCached(u.key.Repo, func(key cache.Key) bool { return key.WithPart(wholePart) == u.key })
+	}
+	if u.file != nil {
+		u.file.Release()
+	}
+}
+
+// leave reports whether the caller was the last user. Nobody else can then reach u.
+func (u *use) leave() (last bool) {
+	s := u.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	u.users--
+	if u.users > 0 {
+		return false
+	}
+	delete(s.uses[u.key.Repo], u.key)
+	if len(s.uses[u.key.Repo]) == 0 {
+		delete(s.uses, u.key.Repo)
+	}
+	return true
+}
+
+func (u *use) isPending(part uint32) bool {
+	u.store.mu.Lock()
+	defer u.store.mu.Unlock()
+	return u.pending[part] != nil
+}
+
+// hold takes over a whole copy of the value, in place of any other.
+func (u *use) hold(file *cache.File) {
+	u.store.mu.Lock()
+	old := u.file
+	u.file = file
+	u.store.mu.Unlock()
+	if old != nil {
+		old.Release()
+	}
+}
+
+// cloneFile returns the copy that u holds, for the caller to release.
+func (u *use) cloneFile() *cache.File {
+	u.store.mu.Lock()
+	defer u.store.mu.Unlock()
+	return u.file.Clone()
+}
+
+// readableFile returns a whole copy whose blocks can be read, or nil if the disk cache has none.
+func (u *use) readableFile() *cache.File {
+	u.store.mu.Lock()
+	file := u.file
+	u.store.mu.Unlock()
+	if file != nil && file.Readable() {
+		return file
+	}
+	file = u.store.disk.Find(u.key)
+	if file != nil {
+		u.hold(file)
+	}
+	return file
+}
+
+// Drop removes every cached copy of the repository's values that match, in time that does not depend
+// on what other repositories have cached. If a value is being read or loaded, that goes on, and the
+// value is removed again when it has ended.
+func (s *Store) Drop(repo manifest.RepoID, match func(cache.Key) bool) {
+	s.mu.Lock()
+	for key, u := range s.uses[repo] {
+		u.overtaken = u.overtaken || match(key)
+	}
+	s.mu.Unlock()
+	s.tables.drop(repo, match)
+	s.indexes.drop(repo, match)
+	s.dropCached(repo, match)
+}
+
+func (s *Store) dropCached(repo manifest.RepoID, match func(cache.Key) bool) {
+	s.memory.DropIn(repo, match)
+	s.disk.DropIn(repo, match)
+}
