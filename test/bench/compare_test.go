@@ -17,7 +17,7 @@ type row struct {
 	rates []float64
 }
 
-func (r row) ratio(gitServer int) float64 { return r.rates[gitServer] / r.rates[1] }
+func (r row) ratio(gitServer int) float64 { return r.rates[gitServer] / r.rates[stock] }
 
 func BenchmarkCompare(b *testing.B) {
 	servers, source := []gitServer{refkeeper(b), stockGit(b)}, history(b)
@@ -37,7 +37,7 @@ func BenchmarkCompare(b *testing.B) {
 			r := row{w, alternatingMedians(measures...)}
 			rows = append(rows, r)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(r.ratio(0), "times-stock-git")
+			b.ReportMetric(r.ratio(ours), "times-stock-git")
 		})
 	}
 	fmt.Print(differingTable("Requests that differ", servers, differing), table(servers, rows))
@@ -98,7 +98,7 @@ func (r row) cells() []string {
 	if r.needed > 0 {
 		goal = fmt.Sprint(r.needed)
 	}
-	return append(cells, fmt.Sprintf("%.3g", r.ratio(0)), goal)
+	return append(cells, fmt.Sprintf("%.3g", r.ratio(ours)), goal)
 }
 
 // markdown formats a table, or returns nothing if it has no lines.

@@ -18,8 +18,6 @@ const (
 	ours, stock = 0, 1
 	// sizeLimit is the goal for the size of any answer, as a multiple of stock git's.
 	sizeLimit = 1.4
-
-	responseHits = `cache_hits_total{cache="responses"}`
 )
 
 // differingWork is a workload in which no two requests are alike.

@@ -17,7 +17,6 @@ var agingPushes = flag.Int("pushes", 1000, "how many pushes AfterPushes makes af
 
 // BenchmarkAfterPushes sends requests that differ to a repository that has taken many pushes since its repack.
 func BenchmarkAfterPushes(b *testing.B) {
-	const repacks = `upkeep_jobs_total{outcome="ok",task="repack"}`
 	servers, source := []gitServer{refkeeper(b), stockGit(b, "receive.autoGC=false")}, history(b)
 	stages, node := testbeds(source, servers...), servers[ours].node
 	for _, s := range stages {

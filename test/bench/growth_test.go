@@ -155,9 +155,7 @@ func transfer(b *testing.B, source harness.Git, what string) {
 
 func BenchmarkStampede(b *testing.B) {
 	const clients = 200
-	runs := filepath.Join(b.TempDir(), "runs")
-	counting := harness.FakeGit(b, fmt.Sprintf(`if [ "$1" = upload-pack ]; then echo >>'%s'; fi; exec "$git" "$@"`, runs))
-	s, source := harness.Start(b, harness.Options{Env: []string{counting}}), history(b)
+	s, source := harness.Start(b, harness.Options{}), history(b)
 	r, branch := remote(s, "bench/wanted"), source.Run("symbolic-ref", "HEAD")
 	source.Run("push", "--quiet", "--mirror", r.URL)
 	command(b, s, "repo", "compact", "--full", "bench/wanted")
@@ -174,10 +172,11 @@ func BenchmarkStampede(b *testing.B) {
 				return err
 			}
 		}
+		hits := metric(b, s, responseHits)
 		elapsed := run(b, 0, all...).Elapsed
-		built, _ := os.ReadFile(runs)
-		_ = os.Remove(runs)
-		report(b, "%d clones took %.1f s: %d packs built, %d told to retry; peak memory %s", n, elapsed.Seconds(), len(built), busy.Load(), peak(s))
+		shared := int(metric(b, s, responseHits) - hits)
+		built := n - shared - int(busy.Load())
+		report(b, "%d clones took %.1f s: %d packs built, %d told to retry; peak memory %s", n, elapsed.Seconds(), built, busy.Load(), peak(s))
 	}
 	stampede(clients, func(int) int { return 1 })
 	stampede(clients, func(i int) int { return 2 + i })

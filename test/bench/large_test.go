@@ -37,11 +37,7 @@ func BenchmarkManyObjects(b *testing.B) {
 		s.Remote(name, object.SHA1).MustPush(harness.Push{Commands: []harness.Command{{Ref: branch, New: tip}}, Pack: project.Pack})
 	})
 	project.Pack = nil
-	// A large push starts a repack by itself. Without the wait, two would run at once.
-	phase("Repacks: the automatic one, and one on command", "", func() {
-		awaitUpkeep(b, s)
-		command(b, s, "repo", "compact", "--full", name)
-	})
+	phase("Repack", "", func() { repackOnce(b, s, name) })
 	s.Stop()
 	must(b, os.RemoveAll(s.CacheDir()))
 	took = seconds(func() { s = harness.Start(b, s.Options) })
@@ -50,6 +46,7 @@ func BenchmarkManyObjects(b *testing.B) {
 	serve := func(id, title string, work func(b *testing.B)) {
 		b.Run(id, func(b *testing.B) {
 			phase(title, "Under 1024 MiB", func() { work(b) })
+			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(s.PeakMemory()>>20), "peak-MiB")
 		})
 	}

@@ -19,6 +19,11 @@ import (
 
 var profiles = flag.String("profiles", "", "write the server's CPU profile for each row of requests that differ into this directory")
 
+const (
+	responseHits = `cache_hits_total{cache="responses"}`
+	repacks      = `upkeep_jobs_total{outcome="ok",task="repack"}`
+)
+
 var opsLine = regexp.MustCompile(`metrics are at (\S+)\n`)
 
 // metric returns the value of a series, which is named without the prefix that all have.
@@ -47,6 +52,15 @@ func awaitUpkeep(b *testing.B, s *harness.Server) {
 			return
 		}
 		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+// repackOnce leaves a server's only repository fully repacked after its first push. A large push starts a
+// repack by itself, and a second would only add minutes.
+func repackOnce(b *testing.B, s *harness.Server, name string) {
+	awaitUpkeep(b, s)
+	if metric(b, s, repacks) == 0 {
+		command(b, s, "repo", "compact", "--full", name)
 	}
 }
 

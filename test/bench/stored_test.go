@@ -38,8 +38,7 @@ func store(b *testing.B) *stored {
 	command(b, importer, "repo", "create", storedName, "--public")
 	source.Run("push", "--quiet", "--mirror", remote(importer, storedName).URL)
 	command(b, importer, "repo", "default-branch", storedName, strings.TrimPrefix(s.branch, "refs/heads/"))
-	awaitUpkeep(b, importer)
-	command(b, importer, "repo", "compact", "--full", storedName)
+	repackOnce(b, importer, storedName)
 	described := harness.Decode[api.Repository](b, importer.Get("/api/v1/repos/"+storedName).Body)
 	if described.Packs != 1 {
 		b.Fatalf("a full repack left %d packs", described.Packs)

@@ -68,9 +68,9 @@ func BenchmarkLongLife(b *testing.B) {
 	swept := seconds(func() { command(b, old, "repo", "gc", name, "--retain", "0s") })
 	old.Stop()
 	clone.Run("gc", "--quiet")
-	ours, theirs := diskUsage(b, old.Options.Store), diskUsage(b, clone.Dir)
+	inStore, afterGC := diskUsage(b, old.Options.Store), diskUsage(b, clone.Dir)
 	report(b, "%d pushes took %.0f s, and the sweep %.1f s", clients*each, elapsed.Seconds(), swept)
-	report(b, "the store takes %.0f MiB, %.2f times the %.0f MiB after git gc", ours, ours/theirs, theirs)
+	report(b, "the store takes %.0f MiB, %.2f times the %.0f MiB after git gc", inStore, inStore/afterGC, afterGC)
 
 	fresh := harness.Start(b, harness.Options{})
 	clone.Run("push", "--quiet", "--mirror", remote(fresh, name).URL)
