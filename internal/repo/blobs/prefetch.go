@@ -36,6 +36,7 @@ func (s *Source) Prefetch(ctx context.Context, spans ...ranged.Span) {
 		for count < len(missing) && missing[count] == first+int64(count) && v.onDisk(missing[count]) == onDisk {
 			count++
 		}
+		s.missed = s.missed || !onDisk
 		s.use.prefetch(ctx, partOf(first), partOf(first+int64(count)), v.loadBlocks)
 		missing = missing[count:]
 	}
@@ -69,14 +70,12 @@ func (s *Source) prefetchWhole(ctx context.Context) {
 	v := &s.value
 	if !v.isSmall() {
 		if s.join().readableFile() == nil {
+			s.missed = true
 			s.use.prefetch(ctx, wholePart, wholePart+1, v.loadFile)
 		}
 		return
 	}
-	if s.small == nil {
-		s.small, _ = v.store.memory.Use(v.key)
-	}
-	if s.small == nil && v.size > 0 {
+	if v.size > 0 && !s.findSmall() {
 		u := v.store.use(v.key)
 		defer u.release()
 		u.prefetch(ctx, wholePart, wholePart+1, v.loadSmall)

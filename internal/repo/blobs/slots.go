@@ -18,8 +18,8 @@ const (
 type slots chan struct{}
 
 // limits has separate slots for each kind of work, so that a reader who waits for a block is never
-// queued behind prefetches or long downloads. A fill that has a slot never waits for one that needs a
-// slot.
+// queued behind prefetches or long downloads. A fill that has a slot never waits for another slot of
+// the same kind.
 type limits struct{ prefetches, demands, downloads, derivations slots }
 
 func newLimits() limits {

@@ -27,6 +27,8 @@ type Source struct {
 	reads int
 	// ahead is set once a block had to be downloaded.
 	ahead *readAhead
+	// missed says that the Source has needed the store.
+	missed bool
 	// diskFailed says that a block which should have been on the disk had to be downloaded.
 	diskFailed bool
 }
@@ -48,7 +50,7 @@ func (s *Source) Block(ctx context.Context, offset int64) (_ ranged.Block, err e
 		return ranged.Block{}, ranged.ErrOutOfRange
 	}
 	if s.value.isSmall() {
-		if s.small == nil {
+		if !s.findSmall() {
 			s.small, err = s.value.small(ctx)
 		}
 		return ranged.Block{Data: s.small}, err
@@ -61,6 +63,15 @@ func (s *Source) Block(ctx context.Context, offset int64) (_ ranged.Block, err e
 		data, err = s.load(ctx, block)
 	}
 	return ranged.Block{Start: block * blocktable.BlockSize, Data: data}, err
+}
+
+// findSmall reports whether a small value is in memory.
+func (s *Source) findSmall() bool {
+	if s.small == nil {
+		s.small, _ = s.value.store.memory.Use(s.value.key)
+	}
+	s.missed = s.missed || s.small == nil
+	return s.small != nil
 }
 
 func (s *Source) fromMemory(block int64) ([]byte, bool) {
@@ -87,6 +98,7 @@ func (s *Source) load(ctx context.Context, block int64) ([]byte, error) {
 			return data, err
 		}
 	}
+	s.missed = true
 	return v.blockFromWhole(ctx, u, block)
 }
 
@@ -101,6 +113,7 @@ func (s *Source) loadByRange(ctx context.Context, block int64) ([]byte, error) {
 	if loaded.downloaded && !pending && !missed {
 		s.diskFailed = true
 	}
+	s.missed = s.missed || loaded.downloaded
 	return loaded.data, nil
 }
 
