@@ -12,7 +12,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store/local"
 )
 
-// A new kind of key goes here, and then needs a new set of fixtures.
+// A new kind of key goes here, and then needs a new set of fixtures. These are the kinds of format 1, since format 2
+// has no fixtures yet.
 const (
 	everywhere = `^format$ ^names/ /pointer$ /manifests/ /packs/ /indexes/ /bitmaps/ /refs/ /journals/ /pins/
 		/inheritances/ /lfs/.*/0$ /lfs/.*-purged$ /lfs-holds/ /lfs-locks/ ^settings/retention$ ^settings/ssh-host-key$

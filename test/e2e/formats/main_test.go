@@ -1,5 +1,5 @@
-// Package formats opens stores that earlier versions wrote, and checks that newer
-// formats are refused. See docs/understand/formats.md.
+// Package formats opens and upgrades stores that earlier versions wrote, runs the first release beside the
+// current program, and checks that newer formats are refused. See docs/understand/formats.md.
 //
 // A fixture is a zip file, testdata/SET/KIND.zip, that holds:
 //

@@ -19,7 +19,7 @@ import (
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
-func TestEveryFixtureOpensWhole(t *testing.T) {
+func TestEveryFixtureOpensWholeAndUpgrades(t *testing.T) {
 	for _, path := range fixtures(t) {
 		t.Run(strings.TrimPrefix(path, "testdata/"), func(t *testing.T) {
 			t.Parallel()
@@ -43,6 +43,7 @@ func expectOpensWhole(t *testing.T, fixture string) {
 		}
 	}
 	succeeds(t, server.Command("repo", "check", "--all"))
+	expectText(t, succeeds(t, server.Command("store", "upgrade", "--yes")), "from format 1 to format 2")
 	for _, r := range want.Repositories {
 		expectUsable(t, server, r)
 	}

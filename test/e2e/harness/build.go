@@ -54,11 +54,11 @@ func Binary(t testing.TB) string {
 }
 
 var build = sync.OnceValues(func() (string, error) {
-	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	root, err := moduleRoot()
 	if err != nil {
-		return "", fmt.Errorf("find the module: %w", err)
+		return "", err
 	}
-	root, path := filepath.Dir(strings.TrimSpace(string(goMod))), filepath.Join(runDir, "refkeeper")
+	path := filepath.Join(runDir, "refkeeper")
 	// Unlike "go build", "go run" keeps what it links in the build cache, so the test
 	// packages share one link. With -exec it runs "cp PROGRAM path".
 	cmd := exec.Command("go", "run", fmt.Sprintf("-race=%t", raceEnabled()), "-buildvcs=false", "-exec", "cp", "./cmd/refkeeper", path)
@@ -68,6 +68,14 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	return path, dependOnSources(root)
 })
+
+func moduleRoot() (string, error) {
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("find the module: %w", err)
+	}
+	return filepath.Dir(strings.TrimSpace(string(goMod))), nil
+}
 
 func raceEnabled() bool {
 	info, ok := debug.ReadBuildInfo()

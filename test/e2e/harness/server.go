@@ -23,6 +23,8 @@ type Options struct {
 	OwnToken bool
 	// NoFlags leaves out --store and --listen. Env must then name a loopback address.
 	NoFlags bool
+	// Program is the path of the program to run, if that is not the current one.
+	Program string
 }
 
 // Server is a server process, as one test sees it.
@@ -39,7 +41,7 @@ type Server struct {
 func Start(t testing.TB, o Options) *Server {
 	t.Helper()
 	o.Store = cmp.Or(o.Store, filepath.Join(t.TempDir(), "store"))
-	p, err := o.spawn(Binary(t), t.TempDir())
+	p, err := o.spawn(cmp.Or(o.Program, Binary(t)), t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}

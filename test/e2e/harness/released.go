@@ -1,0 +1,68 @@
+package harness
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+)
+
+// releasedCommit is the first release, which knows only format 1.
+const releasedCommit = "1f4eca9f6a3173bd5cfb316a2356047b43f4d5f6"
+
+// ReleasedBinary is the path of the first release's program. It is built from that commit, so the tests need a
+// clone with the whole history. The result is kept in the user's cache directory for later runs.
+func ReleasedBinary(t testing.TB) string {
+	t.Helper()
+	path, err := buildReleased()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+var buildReleased = sync.OnceValues(func() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	cache = filepath.Join(cache, "refkeeper-tests")
+	path := filepath.Join(cache, "refkeeper-"+releasedCommit)
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	if err := os.MkdirAll(cache, 0o755); err != nil {
+		return "", err
+	}
+	dir, err := os.MkdirTemp(cache, "build-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	if err := buildReleasedIn(dir); err != nil {
+		return "", err
+	}
+	return path, os.Rename(filepath.Join(dir, "refkeeper"), path)
+})
+
+// buildReleasedIn uses the race detector if the tests have it, only because the libraries are then compiled already.
+func buildReleasedIn(dir string) error {
+	root, err := moduleRoot()
+	if err != nil {
+		return err
+	}
+	for _, args := range [][]string{
+		{"git", "-C", root, "archive", "--output", filepath.Join(dir, "source.tar"), releasedCommit},
+		{"tar", "-xf", "source.tar"},
+		{"go", "build", fmt.Sprintf("-race=%t", raceEnabled()), "-buildvcs=false", "-o", "refkeeper", "./cmd/refkeeper"},
+	} {
+		cmd := exec.Command(args[0], args[1:]...)
+		cmd.Dir = dir
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("build the first release, from the commit %s: %s: %w\n%s", releasedCommit, args[0], err, output)
+		}
+	}
+	return nil
+}
