@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/refkeeper/refkeeper/api"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/store/s3/s3test"
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
@@ -23,12 +25,12 @@ func TestEveryFixtureOpensWholeAndUpgrades(t *testing.T) {
 	for _, path := range fixtures(t) {
 		t.Run(strings.TrimPrefix(path, "testdata/"), func(t *testing.T) {
 			t.Parallel()
-			expectOpensWhole(t, path)
+			expectOpensWhole(t, path, manifest.Version1)
 		})
 	}
 }
 
-func expectOpensWhole(t *testing.T, fixture string) {
+func expectOpensWhole(t *testing.T, fixture string, format manifest.Version) {
 	s, want := unpack(t, fixture)
 	server := s.serve(want.AdminToken, "--no-webhooks")
 	for path, recorded := range want.Answers {
@@ -43,7 +45,10 @@ func expectOpensWhole(t *testing.T, fixture string) {
 		}
 	}
 	succeeds(t, server.Command("repo", "check", "--all"))
-	expectText(t, succeeds(t, server.Command("store", "upgrade", "--yes")), "from format 1 to format 2")
+	upgraded := harness.Decode[api.Upgraded](t, succeeds(t, server.Command("store", "upgrade", "--yes", "--json")))
+	if upgraded.From != int(format) || upgraded.To != int(manifest.NewestVersion) {
+		t.Errorf("the upgrade of format %d answered %+v", format, upgraded)
+	}
 	for _, r := range want.Repositories {
 		expectUsable(t, server, r)
 	}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/refkeeper/refkeeper/api"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/store/s3/s3test"
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
@@ -38,7 +39,7 @@ func TestWrite(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(s.dir, "expected.json"), data, 0o644))
 			fixture := filepath.Join(dir, string(k)+".zip")
 			saveFixture(t, s.dir, fixture)
-			expectOpensWhole(t, fixture)
+			expectOpensWhole(t, fixture, manifest.NewestVersion)
 		})
 	}
 }
