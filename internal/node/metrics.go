@@ -11,15 +11,16 @@ func (n *Node) exportMetrics(m *metrics.Registry) {
 	n.Receive.Export(m)
 	n.Upkeep.Export(m)
 	m.WatchQueue("walk", n.Repos.Visible.LongWalks.Load)
+	m.WatchQueue("git_fetch", n.Upload.Slots.Load)
 	if n.git != nil {
-		m.WatchQueue("git_fetch", n.git.Fetches.Load)
 		m.WatchQueue("git_query", n.git.Queries.Load)
 		m.WatchQueue("git_push", n.git.Pushes.Load)
 	}
 	m.Watch(func(s metrics.Scrape) {
 		tables, blocks := n.Registry.Blobs.Stats()
 		for name, stats := range map[string]lru.Stats{
-			"refs": tables, "blocks": blocks, "disk": n.disk.Stats(), "responses": n.Upload.Responses.Stats(),
+			"refs": tables, "blocks": blocks, "objects": n.Registry.Blobs.Decoded.Stats(),
+			"disk": n.disk.Stats(), "responses": n.Upload.Responses.Stats(),
 		} {
 			cache := s.With("cache", name)
 			cache.Counter("cache_hits_total", "Values that were found in a cache.", float64(stats.Hits))

@@ -124,6 +124,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	n.Upload = &upload.Service{
 		Contents: n.Contents, Git: p.git, Responses: responses, Memory: requestMemory, KeepAlive: time.Duration(config.KeepAlive),
 	}
+	n.Upload.Slots, n.Upload.LargeObjects = upload.NewGates()
 	n.exportMetrics(p.metrics)
 	return n, nil
 }

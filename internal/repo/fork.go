@@ -107,22 +107,14 @@ const (
 // inheritLFS stores the list of LFS objects that a fork gets from its source. The caller must then
 // call pin, which finds out whether a sweep has deleted any of them meanwhile.
 func (l *Lifecycle) inheritLFS(ctx context.Context, source *snapshot.Snapshot, fork manifest.RepoID, scope LFSScope) (manifest.Blob, error) {
-	var reached *visible.Objects // It is loaded on first use, since most sources have no LFS objects.
-	inheritance, err := l.LFS.StoreInheritance(ctx, source, fork, func(p lfs.Pointer) (_ bool, err error) {
+	reached := l.Repos.Visible.Objects(source, visible.Stranger)
+	defer reached.Close()
+	inheritance, err := l.LFS.StoreInheritance(ctx, source, fork, func(p lfs.Pointer) (bool, error) {
 		if scope == AllLFS {
 			return true, nil
 		}
-		if reached == nil {
-			reached, err = l.Repos.Visible.Objects(ctx, source, visible.Stranger)
-			if err != nil {
-				return false, err
-			}
-		}
 		return l.LFS.HasVisiblePointer(ctx, source, reached, p)
 	})
-	if reached != nil {
-		reached.Close()
-	}
 	if damage.Is(err) {
 		if current, readErr := l.Repos.latest(ctx, source.Repo); readErr == nil && current.Horizon > source.Seq {
 			err = errPinTooLate

@@ -63,20 +63,20 @@ func (v *View) Advance(later *snapshot.Snapshot) (*View, error) {
 }
 
 // Objects returns the objects that the caller may see.
-func (v *View) Objects(ctx context.Context) (*visible.Objects, error) {
+func (v *View) Objects() *visible.Objects {
 	if v.granted {
-		return v.finder.Objects(ctx, v.Snapshot, visible.Grantee)
+		return v.finder.Objects(v.Snapshot, visible.Grantee)
 	}
-	return v.finder.Objects(ctx, v.Snapshot, visible.Stranger)
+	return v.finder.Objects(v.Snapshot, visible.Stranger)
 }
 
 // ObjectsToFetch is like Objects, but for a fetch, which may ask for the value that a ref had when it
 // was advertised a moment ago.
-func (v *View) ObjectsToFetch(ctx context.Context) (*visible.Objects, error) {
+func (v *View) ObjectsToFetch() *visible.Objects {
 	if v.granted {
-		return v.Objects(ctx)
+		return v.Objects()
 	}
-	return v.finder.Objects(ctx, v.Snapshot, visible.FetchingStranger)
+	return v.finder.Objects(v.Snapshot, visible.FetchingStranger)
 }
 
 // FirstChange returns the first sequence number at or above floor that the caller may see. For a caller

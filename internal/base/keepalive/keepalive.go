@@ -14,6 +14,13 @@ type Flusher interface {
 	Flush() error
 }
 
+// Unbuffered returns a Flusher for a writer that holds nothing back.
+func Unbuffered(w io.Writer) Flusher { return unbuffered{w} }
+
+type unbuffered struct{ io.Writer }
+
+func (unbuffered) Flush() error { return nil }
+
 // Sender sends a packet at an interval. It needs no goroutine between packets. The zero Sender is stopped.
 type Sender struct {
 	w      Flusher

@@ -17,6 +17,10 @@ type Source interface {
 	// Prefetch begins to load the spans, and does not wait for them. It is only a hint: it reports no
 	// error, and may ignore whatever exceeds MaxPrefetch. The spans may overlap, and come in any order.
 	Prefetch(ctx context.Context, spans ...Span)
+
+	// Missed reports whether any Block or Prefetch of this Source has needed the store. Until then a
+	// caller need not spend time on finding out what to prefetch.
+	Missed() bool
 }
 
 // MaxPrefetch is how far a caller should prefetch ahead of its reads, in bytes.
@@ -42,3 +46,6 @@ func (b Bytes) Block(context.Context, int64) (Block, error) { return Block{Data:
 
 // Prefetch has nothing to do.
 func (Bytes) Prefetch(context.Context, ...Span) {}
+
+// Missed is always false.
+func (Bytes) Missed() bool { return false }

@@ -2,10 +2,8 @@
 package ancestry
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
-	"strconv"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
 )
@@ -71,18 +69,9 @@ func (w *walk) add(id object.ID, belowTarget bool) error {
 	if err != nil {
 		return err
 	}
-	c := &commit{time: commitTime(o.Data), parents: parents, belowTarget: belowTarget}
+	c := &commit{time: object.CommitTime(o.Data), parents: parents, belowTarget: belowTarget}
 	i, _ := slices.BinarySearchFunc(w.queue, c, func(a, b *commit) int { return cmp.Compare(a.time, b.time) })
 	w.seen[id] = c
 	w.queue = slices.Insert(w.queue, i, c)
 	return nil
-}
-
-// commitTime returns the committer's date in seconds, or zero if it is malformed.
-func commitTime(data []byte) int64 {
-	_, line, _ := bytes.Cut(data, []byte("\ncommitter "))
-	_, date, _ := bytes.Cut(line, []byte("> "))
-	seconds, _, _ := bytes.Cut(date, []byte(" "))
-	n, _ := strconv.ParseInt(string(seconds), 10, 64)
-	return n
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strconv"
 )
 
 // Links yields what o refers to: a commit's tree and parents, a tree's entries
@@ -110,4 +111,13 @@ func (f Format) CutID(data []byte, prefix string) (id ID, rest []byte, ok bool) 
 		return None, data, false
 	}
 	return ID(raw[:n]), rest, true
+}
+
+// CommitTime returns a commit's committer date in seconds, or zero if it is malformed.
+func CommitTime(data []byte) int64 {
+	_, line, _ := bytes.Cut(data, []byte("\ncommitter "))
+	_, date, _ := bytes.Cut(line, []byte("> "))
+	seconds, _, _ := bytes.Cut(date, []byte(" "))
+	n, _ := strconv.ParseInt(string(seconds), 10, 64)
+	return n
 }

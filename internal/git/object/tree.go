@@ -2,6 +2,7 @@ package object
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"iter"
 )
@@ -47,20 +48,44 @@ func (f Format) Entries(tree []byte) iter.Seq2[Entry, error] {
 	idSize := f.Size()
 	return func(yield func(Entry, error) bool) {
 		for rest := tree; len(rest) > 0; {
-			mode, digits := parseMode(rest)
-			rest = rest[digits:]
-			nul := bytes.IndexByte(rest, 0)
-			end := nul + 1 + idSize
-			if digits == 0 || nul < 2 || rest[0] != ' ' || end > len(rest) {
-				yield(Entry{}, errBadEntry)
+			entry, err := FirstEntry(rest, idSize)
+			if !yield(entry, err) || err != nil {
 				return
 			}
-			if !yield(Entry{Mode: mode, Digits: uint32(digits), Name: rest[1:nul], ID: rest[nul+1 : end]}, nil) {
-				return
-			}
-			rest = rest[end:]
+			rest = rest[entry.Size():]
 		}
 	}
+}
+
+// FirstEntry returns the entry that some of a tree's data begins with.
+func FirstEntry(data []byte, idSize int) (Entry, error) {
+	mode, digits := parseMode(data)
+	rest := data[digits:]
+	nul := bytes.IndexByte(rest, 0)
+	end := nul + 1 + idSize
+	if digits == 0 || nul < 2 || rest[0] != ' ' || end > len(rest) {
+		return Entry{}, errBadEntry
+	}
+	return Entry{Mode: mode, Digits: uint32(digits), Name: rest[1:nul], ID: rest[nul+1 : end]}, nil
+}
+
+// Size returns how many bytes the entry takes in its tree.
+func (e Entry) Size() int { return int(e.Digits) + len(" ") + len(e.Name) + len("\x00") + len(e.ID) }
+
+// Compare orders entries as a tree does: by name, with a slash after the name of a directory.
+func (e Entry) Compare(other Entry) int {
+	shared := min(len(e.Name), len(other.Name))
+	return cmp.Or(bytes.Compare(e.Name[:shared], other.Name[:shared]), cmp.Compare(e.sortByte(shared), other.sortByte(shared)))
+}
+
+func (e Entry) sortByte(i int) byte {
+	if i < len(e.Name) {
+		return e.Name[i]
+	}
+	if t, _ := e.Mode.Type(); t == Tree {
+		return '/'
+	}
+	return 0
 }
 
 func parseMode(text []byte) (mode Mode, digits int) {

@@ -8,8 +8,15 @@ const (
 	cachedOverhead = 200
 )
 
-// newBaseCache returns a cache of recently built objects by offset, for use as delta bases. It
-// holds at most baseCacheSize bytes, or one larger object.
-func newBaseCache() *lru.Cache[int64, []byte] {
-	return lru.New[int64](baseCacheSize, func(data []byte) int64 { return int64(cap(data)) + cachedOverhead })
+// baseCache holds recently built objects by the offsets of their entries, for use as delta bases.
+type baseCache interface {
+	Get(offset int64) ([]byte, bool)
+	Put(offset int64, data []byte)
 }
+
+// newBaseCache returns a baseCache that holds at most baseCacheSize bytes, or one larger object.
+func newBaseCache() *lru.Cache[int64, []byte] {
+	return lru.New[int64](baseCacheSize, cachedCost)
+}
+
+func cachedCost(data []byte) int64 { return int64(cap(data)) + cachedOverhead }

@@ -28,13 +28,6 @@ func (p Pack) SizeOf(id object.ID) (int64, bool, error) {
 	}
 	r := newReader(p)
 	defer r.release()
-	header, err := r.readHeaderAt(p.Index.offsetAt(row))
-	if err != nil || !header.kind.isDelta() {
-		return header.size, err == nil, err
-	}
-	if err := r.z.begin(r.in.seek(header.dataOffset)); err != nil {
-		return 0, false, err
-	}
-	size, _, err := r.z.readDeltaHeader(header.size)
+	size, err := r.objectSize(p.Index.offsetAt(row))
 	return size, err == nil, err
 }

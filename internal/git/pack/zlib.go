@@ -57,7 +57,7 @@ func (z *inflater) inflate(r flate.Reader, size int64) ([]byte, error) {
 
 // begin checks the zlib header of the stream that r is at, and starts to inflate the stream.
 func (z *inflater) begin(r flate.Reader) error {
-	const deflate, maxWindow, needsDictionary = 8, 7, 0x20
+	const deflateMethod, maxWindow, needsDictionary = 8, 7, 0x20
 	header := z.scratch[:2]
 	if _, err := io.ReadFull(r, header); err != nil {
 		return classifyReadError(err)
@@ -65,7 +65,7 @@ func (z *inflater) begin(r flate.Reader) error {
 	method := header[0] & 15
 	window := header[0] >> 4
 	checkBitsMatch := binary.BigEndian.Uint16(header)%31 == 0
-	if method != deflate || window > maxWindow || header[1]&needsDictionary != 0 || !checkBitsMatch {
+	if method != deflateMethod || window > maxWindow || header[1]&needsDictionary != 0 || !checkBitsMatch {
 		return classifyReadError(zlib.ErrHeader)
 	}
 	z.source = r
@@ -128,10 +128,15 @@ func writeUndeltified(w io.Writer, o object.Object) error {
 	if _, err := w.Write(appendKindAndSize(nil, kind(o.Type), int64(len(o.Data)))); err != nil {
 		return err
 	}
+	return deflate(w, o.Data)
+}
+
+// deflate writes data as a zlib stream.
+func deflate(w io.Writer, data []byte) error {
 	z := deflaters.Get().(*zlib.Writer)
 	defer deflaters.Put(z)
 	z.Reset(w)
-	if _, err := z.Write(o.Data); err != nil {
+	if _, err := z.Write(data); err != nil {
 		return err
 	}
 	return z.Close()

@@ -1,6 +1,9 @@
 package pktline
 
-import "io"
+import (
+	"io"
+	"slices"
+)
 
 // Band is one of the streams that a sideband multiplexes.
 type Band byte
@@ -28,15 +31,26 @@ func (b Band) Append(dst, payload []byte) []byte {
 }
 
 // Writer returns a writer whose bytes go to w on this band.
-func (b Band) Writer(w io.Writer) io.Writer { return bandWriter{b, w} }
+func (b Band) Writer(w io.Writer) io.Writer { return b.WriterOfSize(w, MaxPayload-1) }
 
-type bandWriter struct {
-	band Band
-	w    io.Writer
+// WriterOfSize is like Writer, but puts at most size of the bytes into one packet.
+func (b Band) WriterOfSize(w io.Writer, size int) io.Writer {
+	return &bandWriter{band: b, w: w, size: size}
 }
 
-func (b bandWriter) Write(p []byte) (int, error) {
-	if _, err := b.w.Write(b.band.Append(nil, p)); err != nil {
+type bandWriter struct {
+	band    Band
+	w       io.Writer
+	size    int
+	packets []byte
+}
+
+func (b *bandWriter) Write(p []byte) (int, error) {
+	b.packets = b.packets[:0]
+	for payload := range slices.Chunk(p, b.size) {
+		b.packets = b.band.Append(b.packets, payload)
+	}
+	if _, err := b.w.Write(b.packets); err != nil {
 		return 0, err
 	}
 	return len(p), nil

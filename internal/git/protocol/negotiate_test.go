@@ -20,31 +20,11 @@ func TestNegotiationEndsOnceEnoughIsCommon(t *testing.T) {
 		}
 		for round := range 2 {
 			input.Write(append(bytes.Repeat(have, enoughCommon/2), pktline.Flush...))
-			done, err := n.ReadHaves()
-			ready := bytes.Contains(n.Acknowledge(func(object.ID) bool { return true }), []byte(" ready\n"))
+			haves, done, err := n.ReadHaves()
+			ready := bytes.Contains(n.Acknowledge(haves, done), []byte(" ready\n"))
 			if done || err != nil || ready != (wantReady && round == 1) {
 				t.Errorf("%s, round %d: done %t, ready %t, %v", capabilities, round, done, ready, err)
 			}
-		}
-	}
-}
-
-func TestPreambleIsReplacedHoweverItArrives(t *testing.T) {
-	line := func(text string) string { return string(pktline.AppendLine(nil, text)) }
-	for answer, want := range map[string]string{
-		line("NAK") + "PACK": "oursPACK",
-		line("shallow 1") + pktline.Flush + line("ACK 2 common") + line("ACK 2") + line("NAK"): "ours" + line("NAK"),
-		line("shallow 1") + line("ERR no"): line("ERR no"),
-	} {
-		var got strings.Builder
-		w := ReplacePreamble(&got, []byte("ours"))
-		for i := range len(answer) {
-			if _, err := w.Write([]byte{answer[i]}); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if got.String() != want {
-			t.Errorf("%q: got %q, want %q", answer, got.String(), want)
 		}
 	}
 }

@@ -3,7 +3,8 @@
 //
 // A Listing writes the advertisement that begins a session. ReadPush reads a push's commands.
 // ParseRequest reads a version 2 request, which becomes an LsRefs or a Fetch. A version 0 fetch
-// becomes a Fetch too: through ParseFetchV0 over HTTP, and through a Negotiation over SSH.
+// becomes a Fetch too: through ParseFetchV0 over HTTP, and through a Negotiation over SSH. The
+// answer to a Fetch is its Preamble, and perhaps a pack and its End.
 package protocol
 
 import (

@@ -2,6 +2,7 @@ package protocol_test
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"iter"
@@ -32,16 +33,50 @@ func packets(lines ...string) (data []byte) {
 	return data
 }
 
-func TestClientsOfDifferentVersionsMakeTheSameFetch(t *testing.T) {
-	request := func(agent string) []byte {
-		fetch, err := protocol.ParseFetchV0(packets("want "+one+" ofs-delta agent="+agent, pktline.Flush, "done"), object.SHA1)
+func TestOnlyFetchesWithTheSameAnswerHaveTheSameDigest(t *testing.T) {
+	digest := func(capabilities string, more ...string) [sha256.Size]byte {
+		lines := slices.Concat([]string{"want " + one + " " + capabilities}, more, []string{pktline.Flush, "done"})
+		fetch, err := protocol.ParseFetchV0(packets(lines...), object.SHA1)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return fetch.Encode()
+		return fetch.Digest()
 	}
-	if a, b := request("git/2.39"), request("git/2.50"); !bytes.Equal(a, b) || !bytes.Contains(a, []byte("ofs-delta")) {
-		t.Errorf("the requests are %q and %q", a, b)
+	if digest("ofs-delta agent=git/2.39") != digest("agent=git/2.50 ofs-delta") {
+		t.Error("the client's name changes the digest")
+	}
+	seen := map[[sha256.Size]byte]string{digest("agent=x"): "nothing"}
+	note := func(what string, sum [sha256.Size]byte) {
+		if other, ok := seen[sum]; ok {
+			t.Errorf("%q has the digest of %q", what, other)
+		}
+		seen[sum] = what
+	}
+	for _, capability := range strings.Fields("ofs-delta thin-pack include-tag no-progress side-band side-band-64k multi_ack multi_ack_detailed no-done deepen-relative") {
+		note(capability, digest(capability))
+	}
+	for _, line := range []string{
+		"want " + one, "shallow " + one, "deepen 1", "deepen 2", "deepen-since 5", "deepen-not main",
+		"filter blob:none", "filter blob:limit=0", "filter blob:limit=1k", "filter tree:0", "filter object:type=tag", "filter sparse:oid=main:x",
+	} {
+		note(line, digest("agent=x", line))
+	}
+}
+
+func TestFiltersAreCombinedIntoTheStrictest(t *testing.T) {
+	fetch, err := protocol.ParseFetch([]string{"filter combine:blob:limit=2K+tree:3+combine:blob:limit%3D1m%2Btree:2"}, object.SHA1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	size, _ := fetch.Filter.BlobLimit()
+	depth, _ := fetch.Filter.TreeDepth()
+	if size != 2048 || depth != 2 {
+		t.Errorf("the limits are %d bytes and the depth %d, want 2048 and 2", size, depth)
+	}
+	for _, bad := range []string{"", "blob:none=1", "blob:limit=", "blob:limit=-1", "blob:limit=1t", "tree:", "object:type=file", "sparse:oid=", "sparse:path=x", "combine:"} {
+		if _, err := protocol.ParseFetch([]string{"filter " + bad}, object.SHA1); !errors.Is(err, protocol.ErrMalformed) {
+			t.Errorf("the filter %q gives %v, want ErrMalformed", bad, err)
+		}
 	}
 }
 
@@ -89,8 +124,8 @@ func (noRefs) Get(name string) object.Ref { return object.Ref{Name: name} }
 
 func (noRefs) Scan(string) iter.Seq[object.Ref] { return slices.Values([]object.Ref{}) }
 
-// What git is given must ask for the objects that were checked, and no others.
-func FuzzFetchSurvivesRewriting(f *testing.F) {
+// Whatever a client sends, the answer is made of packets.
+func FuzzFetch(f *testing.F) {
 	f.Add(packets("want "+one+" include-tag agent=x", "shallow "+one, "deepen 1", pktline.Flush, "have "+one, "done"))
 	f.Add(packets("command=fetch", "agent=x", pktline.Delimiter, "want "+one, "deepen-not main", "done", pktline.Flush))
 	f.Add(packets("command=ls-refs", pktline.Delimiter, "ref-prefix refs/", "peel", pktline.Flush))
@@ -106,13 +141,16 @@ func FuzzFetchSurvivesRewriting(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		for _, parse := range []func([]byte, object.Format) (*protocol.Fetch, error){protocol.ParseFetchV0, parseV2} {
-			first, err := parse(body, object.SHA1)
+			fetch, err := parse(body, object.SHA1)
 			if err != nil {
 				continue
 			}
-			again, err := parse(first.Encode(), object.SHA1)
-			if err != nil || !slices.Equal(first.Wants, again.Wants) || !slices.Equal(first.Haves, again.Haves) {
-				t.Fatalf("%q became %q: %v", body, first.Encode(), err)
+			answer := fetch.Preamble(fetch.AsksIfReady(), protocol.Boundary{Shallow: fetch.Wants})
+			for reader := pktline.NewReader(bytes.NewReader(answer)); err == nil; {
+				_, _, err = reader.Next()
+			}
+			if !errors.Is(err, io.EOF) {
+				t.Fatalf("%q has the answer %q: %v", body, answer, err)
 			}
 		}
 	})

@@ -1,10 +1,10 @@
 // Package stock runs stock git, the ordinary git program. It is the only part of a server that
 // starts processes.
 //
-// Type Git has a method for each job: UploadPack, IndexPack, Repack, RunQuery, RunHook and so on.
+// Type Git has a method for each job: IndexPack, Repack, RunQuery, RunHook and so on.
 // Each runs in a View, which is a temporary repository made for that command. Every process has a
 // memory limit, and git is stopped if it stalls: see Limits. To limit how many run at once, the
-// caller first enters one of the gates Fetches, Queries and Pushes.
+// caller first enters one of the gates Queries and Pushes.
 package stock
 
 import (
@@ -34,10 +34,8 @@ type Git struct {
 	Limits Limits
 
 	path string
-	// Each kind of work has its own gate, so that no kind can starve another. Sharing by caller is
-	// not enough: everyone who reads a public repository without a token counts as one caller, so
-	// their diffs and archives could starve their clones.
-	Fetches, Queries, Pushes *share.Gate
+	// Each kind of work has its own gate, so that no kind can starve another.
+	Queries, Pushes *share.Gate
 }
 
 // New returns the git at path, without checking that it runs.
@@ -46,7 +44,6 @@ func New(path string) *Git {
 	return &Git{
 		Limits:  DefaultLimits(),
 		path:    path,
-		Fetches: share.NewGate("fetches", slots, maxWaiting),
 		Queries: share.NewGate("reads that need git", slots, maxWaiting),
 		Pushes:  share.NewGate("pushes that need git", slots, maxWaiting),
 	}

@@ -36,7 +36,7 @@ func DefaultLimits() Limits { return Limits{Memory: 4 << 30, Stall: time.Minute}
 type commandKind int
 
 const (
-	// packing builds or indexes a pack for a client.
+	// packing indexes a pack for a client.
 	packing commandKind = iota
 	// repacking builds a pack for upkeep. It runs at the lowest priority, so it may wait long for a
 	// processor.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/git/gittest"
 	"github.com/refkeeper/refkeeper/internal/git/object"
-	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 )
 
@@ -32,16 +31,7 @@ func commandsOn(t *testing.T, content string) map[string]func(*Git) error {
 	if err := os.WriteFile(name, gittest.Pack(f, file, tree, commit), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	request := pktline.AppendLine(nil, "want ", commit.ID.String(), " side-band-64k no-progress")
-	request = pktline.AppendLine(append(request, pktline.Flush...), "done")
-	fetch, err := protocol.ParseFetchV0(request, f)
-	if err != nil {
-		t.Fatal(err)
-	}
 	return map[string]func(*Git) error{
-		"fetch": func(g *Git) error {
-			return g.UploadPack(t.Context(), view, fetch, time.Second, io.Discard)
-		},
 		"repack": func(g *Git) error {
 			p, err := g.Repack(t.Context(), view, nil, nil)
 			p.Close()

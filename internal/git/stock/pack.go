@@ -14,8 +14,6 @@ import (
 // Pack is a pack that git indexed or wrote. It outlives the view.
 type Pack struct {
 	pack.Pack
-	// Bitmap is set by a full repack.
-	Bitmap []byte
 
 	file *os.File // It is nil if the caller owns the data.
 }

@@ -13,32 +13,17 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 )
 
-// Repack packs everything that the view's refs reach, with a bitmap, at low priority. joined lists
+// Repack packs everything that the view's refs reach, at low priority. joined lists
 // the numbers of the packs that were made by joining others.
 func (g *Git) Repack(ctx context.Context, v *View, joined []int, progress io.Writer) (*Pack, error) {
-	// Git would copy from an old bitmap without verifying it, and so carry any corruption over.
-	for n := range v.packs {
-		if err := v.unlink(n, ".bitmap"); err != nil {
-			return nil, err
-		}
-	}
 	if err := g.findDeltas(ctx, v, joined, progress); err != nil {
 		return nil, err
 	}
-	name, err := g.packObjects(ctx, v, "repacked", nil, progress, "--all", "--write-bitmap-index")
+	name, err := g.packObjects(ctx, v, "repacked", nil, progress, "--all")
 	if err != nil {
 		return nil, err
 	}
-	bitmap, err := v.readVerified(name + ".bitmap")
-	if err != nil {
-		return nil, err
-	}
-	p, err := v.openWrittenPack(name)
-	if err != nil {
-		return nil, err
-	}
-	p.Bitmap = bitmap
-	return p, nil
+	return v.openWrittenPack(name)
 }
 
 // findDeltas replaces the joined packs in the view by one pack with newly computed deltas. When git

@@ -28,9 +28,6 @@ type command struct {
 	// progress, if set, gets a copy of the standard error. It and stdout are never written at once.
 	progress io.Writer
 	kind     commandKind
-	// errorsOnStdout is set for upload-pack, which sends its children's errors there, on a sideband,
-	// and not to its own stderr.
-	errorsOnStdout bool
 }
 
 // Failure means that git refused its input. It holds git's own messages.
@@ -63,10 +60,6 @@ func (g *Git) run(ctx context.Context, c command) error {
 	})
 	defer watchdog.stop()
 	stderr := &tailBuffer{copy: c.progress}
-	var stdoutTail tailBuffer
-	if c.errorsOnStdout {
-		c.stdout = io.MultiWriter(c.stdout, &stdoutTail)
-	}
 	cmd.Stdin = c.stdin
 	cmd.Stdout = watchdog.watch(c.stdout)
 	cmd.Stderr = watchdog.watch(stderr)
@@ -82,7 +75,7 @@ func (g *Git) run(ctx context.Context, c command) error {
 	}
 	err = classifyExit(ctx, c.args[0], err, string(stderr.data))
 	failure, refused := errors.AsType[*Failure](err)
-	if refused && outOfMemory.MatchString(failure.Error()+string(stdoutTail.data)) {
+	if refused && outOfMemory.MatchString(failure.Error()) {
 		return fmt.Errorf("%w, over %s (see the server's --git-memory)", ErrMemory, units.Size(limits.Memory))
 	}
 	return err

@@ -17,24 +17,19 @@ type RemoteArchive struct {
 	MaxSize int64
 }
 
-// UploadArchive writes the same output as git upload-archive. That command only starts git
-// upload-archive--writer and puts its output in packets. It could start that child before its own
-// memory was limited, so UploadArchive starts the child directly.
+// UploadArchive writes the same output as git upload-archive, without the flush at its end. Each write is
+// whole packets. That command only starts git upload-archive--writer and puts its output in packets. It
+// could start that child before its own memory was limited, so UploadArchive starts the child directly.
 func (g *Git) UploadArchive(ctx context.Context, v *View, a RemoteArchive, w io.Writer) error {
 	if err := v.SetHead(a.Head); err != nil {
 		return err
 	}
 	ack := append(pktline.AppendLine(nil, "ACK"), pktline.Flush...)
-	// An empty sideband packet tells whoever relays the output that any later error belongs on a band.
-	if _, err := w.Write(pktline.Data.Append(ack, nil)); err != nil {
+	if _, err := w.Write(ack); err != nil {
 		return err
 	}
-	err := g.runOnUserContent(ctx, command{
+	return g.runOnUserContent(ctx, command{
 		view: v, args: []string{"upload-archive--writer", "."}, kind: reading,
 		stdin: bytes.NewReader(a.Request), progress: pktline.Progress.Writer(w),
 	}, &LimitedWriter{W: pktline.Data.Writer(w), Limit: a.MaxSize})
-	if err == nil {
-		_, err = io.WriteString(w, pktline.Flush)
-	}
-	return err
 }

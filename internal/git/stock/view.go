@@ -30,10 +30,6 @@ const viewConfig = `[core]
 [pack]
 	windowMemory = 128m
 	writeReverseIndex = false
-[uploadpack]
-	allowAnySHA1InWant = true
-	allowFilter = true
-	allowSidebandAll = true
 `
 
 // View is a bare repository in a directory that the caller owns. It starts

@@ -6,9 +6,6 @@ import (
 	"time"
 )
 
-// keepAlive is the packet that upload-pack sends while pack-objects is silent.
-const keepAlive = "0005\x01"
-
 // watchdog raises an alarm when a process has written nothing for some time. Use of the processor
 // does not count as progress, because git can walk a few repeated trees for days.
 type watchdog struct {
@@ -43,9 +40,7 @@ func (w watchedWriter) Write(p []byte) (int, error) {
 	d := w.watchdog
 	d.writing.Lock()
 	defer d.writing.Unlock()
-	if string(p) != keepAlive {
-		d.timer.Stop()
-		defer d.timer.Reset(d.timeout)
-	}
+	d.timer.Stop()
+	defer d.timer.Reset(d.timeout)
 	return w.w.Write(p)
 }

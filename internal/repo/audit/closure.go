@@ -26,12 +26,13 @@ func (c *checker) checkClosure(ctx context.Context, snap *snapshot.Snapshot, par
 	if err != nil {
 		return err
 	}
-	objects, err := snap.Objects(ctx)
+	objects := snap.Objects()
+	defer objects.Close()
+	brokenRefs, err := objects.BrokenRefs(ctx, refs)
 	if err != nil {
 		return err
 	}
-	defer objects.Close()
-	for _, ref := range objects.BrokenRefs(refs) {
+	for _, ref := range brokenRefs {
 		c.recordProblem(part, "change %d: %q points at %s, which is in no pack", snap.Seq, ref.Name, ref.ID)
 	}
 	for i, listed := range snap.Packs {
@@ -46,7 +47,7 @@ func (c *checker) checkClosure(ctx context.Context, snap *snapshot.Snapshot, par
 		for _, id := range broken {
 			c.recordProblem(part, "change %d: %s refers to %s, which is in no pack", snap.Seq, manifest.Value{Kind: manifest.KindPack, Blob: listed.Data}.Key(), id)
 		}
-		objects.Close() // One pack on disk at a time.
+		objects.CloseWholePacks() // One pack on disk at a time.
 	}
 	return nil
 }

@@ -56,6 +56,8 @@ type Store struct {
 	// IndexPack, if it is set before the first use, builds the index of a pack whose
 	// stored index is missing or damaged.
 	IndexPack func(ctx context.Context, f object.Format, data *os.File) (*pack.Index, error)
+	// Decoded caches what readers compute from packs.
+	Decoded Decoded
 
 	store store.Immutable
 	disk  *cache.Disk
@@ -81,6 +83,7 @@ type Store struct {
 // its disk is.
 func New(from store.Immutable, disk *cache.Disk) *Store {
 	s := &Store{
+		Decoded: newDecoded(),
 		store:   from,
 		disk:    disk,
 		tables:  newMemoryCache(func(t reftable.Table) int64 { return int64(len(t.Raw())) + entryOverhead }),

@@ -112,6 +112,7 @@ func (u *use) readableFile() *cache.File {
 // on what other repositories have cached. If a value is being read or loaded, that goes on, and the
 // value is removed again when it has ended.
 func (s *Store) Drop(repo manifest.RepoID, match func(cache.Key) bool) {
+	s.Decoded.dropPacks(repo, match)
 	s.mu.Lock()
 	for key, u := range s.uses[repo] {
 		u.overtaken = u.overtaken || match(key)

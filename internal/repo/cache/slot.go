@@ -23,21 +23,30 @@ type slotRequest struct {
 	leave  func()
 }
 
-// WithSlot waits until gate admits one of the response's readers, and then calls work. It must come
-// before the first Write. Callers that want the same response each wait in their own queue, and
-// work runs on the slot of whichever is admitted first. So a caller that is over its share neither
-// fails nor delays the other callers.
+// WithSlot calls work between TakeSlot and the release of that slot.
 func (o Output) WithSlot(ctx context.Context, gate *share.Gate, work func() error) error {
+	leave, err := o.TakeSlot(ctx, gate)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	return work()
+}
+
+// TakeSlot waits until gate admits one of the response's readers, and returns the function that releases
+// the slot. It must come before the first Write. Callers that want the same response each wait in their
+// own queue, and the producer gets the slot of whichever is admitted first. So a caller that is over its
+// share neither fails nor delays the other callers.
+func (o Output) TakeSlot(ctx context.Context, gate *share.Gate) (leave func(), _ error) {
 	request := &slotRequest{gate: gate, queued: map[share.Caller]bool{}}
 	request.wanted, request.stopWanting = context.WithCancel(ctx)
 	o.stream.setSlotRequest(request)
 	<-request.wanted.Done()
 	o.stream.setSlotRequest(nil)
 	if request.leave == nil {
-		return ctx.Err()
+		return nil, ctx.Err()
 	}
-	defer request.leave()
-	return work()
+	return request.leave, nil
 }
 
 func (s *stream) setSlotRequest(request *slotRequest) {

@@ -20,10 +20,7 @@ const minPointerSize = 114
 // repository's refs reach. It reads every small blob, and walks the history only if one of those is
 // a pointer file for an unknown object.
 func ReferencedOIDs(ctx context.Context, repo *snapshot.Snapshot, known []manifest.Digest) ([]manifest.Digest, error) {
-	objects, err := repo.Objects(ctx)
-	if err != nil {
-		return nil, err
-	}
+	objects := repo.Objects()
 	defer objects.Close()
 	pointers, err := findUnknownPointers(ctx, repo, objects, known)
 	if err != nil || len(pointers) == 0 {
@@ -66,14 +63,14 @@ func findUnknownPointers(ctx context.Context, repo *snapshot.Snapshot, objects *
 		if err != nil {
 			return nil, err
 		}
-		objects.Close() // This keeps only one pack on disk at a time.
+		objects.CloseWholePacks() // This keeps only one pack on disk at a time.
 	}
 	return pointers, nil
 }
 
 // eachPointer reads every small blob of one pack, and calls visit for those that are pointer files.
 func eachPointer(ctx context.Context, objects *snapshot.Objects, position int, visit func(object.Object, Pointer)) error {
-	opened, err := objects.Pack(ctx, position)
+	opened, err := objects.WholePack(ctx, position)
 	if err != nil {
 		return err
 	}
@@ -108,13 +105,19 @@ func walkFiles(ctx context.Context, repo *snapshot.Snapshot, objects *snapshot.O
 	var unread []object.ID
 	seen := map[object.ID]bool{}
 	enqueue := func(id object.ID) {
-		if t, _ := objects.Type(id); !seen[id] && t != object.Blob {
+		if !seen[id] {
 			seen[id] = true
 			unread = append(unread, id)
 		}
 	}
 	for ref := range refs.Scan("") {
-		enqueue(ref.ID)
+		t, _, err := objects.Type(ctx, ref.ID)
+		if err != nil {
+			return err
+		}
+		if t != object.Blob {
+			enqueue(ref.ID)
+		}
 	}
 	for len(unread) > 0 {
 		current, _, err := objects.Read(ctx, unread[len(unread)-1], math.MaxInt32)
@@ -126,7 +129,7 @@ func walkFiles(ctx context.Context, repo *snapshot.Snapshot, objects *snapshot.O
 			if err != nil {
 				return err
 			}
-			if link.Type != object.Blob && !seen[link.ID] {
+			if link.Type != object.Blob {
 				enqueue(link.ID)
 			}
 		}

@@ -106,10 +106,7 @@ func (p *push) checkAgainst(ctx context.Context, base *snapshot.Snapshot) (*plan
 	if p.request.Pack == nil {
 		return checked, checked.checkRules(base.Rules) // Deleting a ref needs no object, and changes no file.
 	}
-	stored, err := p.pusher.Repos.Visible.Objects(ctx, base, visible.Grantee)
-	if err != nil {
-		return nil, err
-	}
+	stored := p.pusher.Repos.Visible.Objects(base, visible.Grantee)
 	defer stored.Close()
 	complete, err := p.request.Pack.Check(ctx, base, stored)
 	if err != nil {
@@ -209,8 +206,11 @@ func (p *plan) checkTips(ctx context.Context, objects quarantine.Union) error {
 // repository already has. The check of the pack has covered all other trees.
 func (p *plan) checkStoredTree(ctx context.Context, command int, stored *snapshot.Objects) error {
 	target := cmp.Or(p.peeled[command], p.Commands[command].New)
-	if t, ok := stored.Type(target); !ok || t != object.Tree {
+	if t, inPack := p.pack.Index.Type(target); inPack && t != object.Tree {
 		return nil
+	}
+	if t, ok, err := stored.Type(ctx, target); err != nil || !ok || t != object.Tree {
+		return err
 	}
 	err := p.Pack.CheckStoredTree(ctx, target, stored)
 	if errors.As(err, new(*quarantine.BadPack)) {

@@ -82,7 +82,11 @@ func (l *lockCheck) run(ctx context.Context) error {
 		if l.peeled[i] != object.None {
 			command.New = l.peeled[i]
 		}
-		if l.refusals[i] != nil || !isCommit(l.objects, command.New) {
+		isCommit, err := areCommits(ctx, l.objects, command.New)
+		if err != nil {
+			return err
+		}
+		if l.refusals[i] != nil || !isCommit {
 			continue
 		}
 		_, known, err := l.objects.TypeIfVisible(ctx, command.Old)
@@ -111,14 +115,18 @@ func (l *lockCheck) changedBy(ctx context.Context, command protocol.Command) ([]
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if !isCommit(l.objects, command.Old) {
-		return l.pathsWithNewContent(object.None, command.New, l.paths)
+	wasCommit, err := areCommits(ctx, l.objects, command.Old)
+	if err != nil {
+		return nil, err
+	}
+	if !wasCommit {
+		return l.pathsWithNewContent(ctx, object.None, command.New, l.paths)
 	}
 	differing, err := l.differingPaths(command.Old, command.New, l.paths)
 	if err != nil || len(differing) == 0 {
 		return nil, err
 	}
-	changed, err := l.pathsWithNewContent(command.Old, command.New, differing)
+	changed, err := l.pathsWithNewContent(ctx, command.Old, command.New, differing)
 	if err != nil || len(changed) > 0 || command.Ref != l.base.Head {
 		return changed, err
 	}
@@ -127,8 +135,8 @@ func (l *lockCheck) changedBy(ctx context.Context, command protocol.Command) ([]
 
 // pathsWithNewContent returns those of the changed paths whose version at tip does not come from a stored
 // commit that tip builds on. old is where the ref was, or object.None.
-func (l *lockCheck) pathsWithNewContent(old, tip object.ID, changed []string) ([]string, error) {
-	sources, err := l.storedAncestors(tip)
+func (l *lockCheck) pathsWithNewContent(ctx context.Context, old, tip object.ID, changed []string) ([]string, error) {
+	sources, err := l.storedAncestors(ctx, tip)
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +176,7 @@ func (l *lockCheck) notPushedByHolder(ctx context.Context, tip object.ID, paths 
 			return nil, err
 		}
 		for _, t := range transactions {
-			paths, err = l.notPushedIn(t, tip, paths)
+			paths, err = l.notPushedIn(ctx, t, tip, paths)
 			if err != nil || len(paths) == 0 {
 				return nil, err
 			}
@@ -178,10 +186,17 @@ func (l *lockCheck) notPushedByHolder(ctx context.Context, tip object.ID, paths 
 }
 
 // notPushedIn is notPushedByHolder for the commits of one transaction.
-func (l *lockCheck) notPushedIn(t manifest.Transaction, tip object.ID, paths []string) ([]string, error) {
+func (l *lockCheck) notPushedIn(ctx context.Context, t manifest.Transaction, tip object.ID, paths []string) ([]string, error) {
 	held := func(path string) bool { return l.holders[path] == t.Actor.User }
 	for _, update := range t.Updates {
-		if !slices.ContainsFunc(paths, held) || !isCommit(l.objects, update.New) {
+		if !slices.ContainsFunc(paths, held) {
+			break
+		}
+		isCommit, err := areCommits(ctx, l.objects, update.New)
+		if err != nil {
+			return nil, err
+		}
+		if !isCommit {
 			continue
 		}
 		differing, err := l.differingPaths(update.New, tip, paths)
@@ -198,10 +213,14 @@ func (l *lockCheck) notPushedIn(t manifest.Transaction, tip object.ID, paths []s
 
 // storedAncestors returns the commits at which the history of tip joins what the
 // repository had before the push. That may be tip itself.
-func (l *lockCheck) storedAncestors(tip object.ID) (stored []object.ID, err error) {
+func (l *lockCheck) storedAncestors(ctx context.Context, tip object.ID) (stored []object.ID, err error) {
 	seen := map[object.ID]bool{tip: true}
 	for queue := []object.ID{tip}; len(queue) > 0; queue = queue[1:] {
-		if _, ok := l.objects.Base.Unchecked.Type(queue[0]); ok {
+		_, isStored, err := l.objects.Base.Unchecked.Type(ctx, queue[0])
+		if err != nil {
+			return nil, err
+		}
+		if isStored {
 			stored = append(stored, queue[0])
 			continue
 		}

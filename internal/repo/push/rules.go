@@ -27,12 +27,15 @@ func (p *plan) findFastForwards(ctx context.Context, rules []manifest.Rule, obje
 			continue
 		}
 		// As in Git, any move of a tag is forced.
-		p.fastForward[i] = !strings.HasPrefix(command.Ref, refname.Tags) && isCommit(objects, command.Old) && isCommit(objects, command.New)
-		if p.fastForward[i] {
+		if strings.HasPrefix(command.Ref, refname.Tags) {
+			continue
+		}
+		commits, err := areCommits(ctx, objects, command.Old, command.New)
+		if commits {
 			p.fastForward[i], err = ancestry.Reaches(p.Format, read, command.New, command.Old)
-			if err != nil {
-				return err
-			}
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -46,12 +49,14 @@ func objectReader(ctx context.Context, objects quarantine.Union) func(object.ID)
 	}
 }
 
-func isCommit(objects quarantine.Union, id object.ID) bool {
-	if id == object.None {
-		return false
+// areCommits reports whether each id names a commit.
+func areCommits(ctx context.Context, objects quarantine.Union, ids ...object.ID) (bool, error) {
+	for _, id := range ids {
+		if t, _, err := objects.Type(ctx, id); err != nil || t != object.Commit {
+			return false, err
+		}
 	}
-	t, _ := objects.Type(id)
-	return t == object.Commit
+	return true, nil
 }
 
 // checkRules refuses the whole push if any command breaks a rule. It runs again in the publisher,

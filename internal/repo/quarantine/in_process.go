@@ -59,11 +59,11 @@ type Union struct {
 }
 
 // Type returns an object's type, even if it is hidden, or false if the object does not exist.
-func (u Union) Type(id object.ID) (object.Type, bool) {
+func (u Union) Type(ctx context.Context, id object.ID) (object.Type, bool, error) {
 	if t, ok := u.Pack.Index.Type(id); ok {
-		return t, true
+		return t, true, nil
 	}
-	return u.Base.Unchecked.Type(id)
+	return u.Base.Unchecked.Type(ctx, id)
 }
 
 // TypeIfVisible is like Type, but treats a hidden object as missing.

@@ -123,8 +123,7 @@ func check(t *testing.T, node *repotest.Node, sent []byte) (pack.Pack, error) {
 	git, err := stock.Find(t.Context())
 	disktest.Must(t, err)
 	base := node.Latest()
-	objects, err := visible.NewFinder().Objects(t.Context(), base, visible.Grantee)
-	disktest.Must(t, err)
+	objects := visible.NewFinder().Objects(base, visible.Grantee)
 	t.Cleanup(objects.Close)
 
 	limits := pack.Limits{PackSize: repotest.MaxSize, ObjectSize: maxObjectSize}

@@ -112,8 +112,7 @@ func WantBranches(t testing.TB, s *snapshot.Snapshot, want ...string) {
 // Holds reports whether a snapshot's packs hold a commit, its tree and its file. It reads each.
 func Holds(t testing.TB, s *snapshot.Snapshot, c Commit) bool {
 	t.Helper()
-	objects, err := s.Objects(t.Context())
-	disktest.Must(t, err)
+	objects := s.Objects()
 	defer objects.Close()
 	for _, want := range c.Objects() {
 		got, found, err := objects.Read(t.Context(), want.ID, MaxSize)

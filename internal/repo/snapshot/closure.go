@@ -13,15 +13,22 @@ const maxBroken = 1 << 16
 
 var errEnough = errors.New("enough broken links")
 
-// BrokenLinks follows the links from the pack at a position. It returns the targets that no pack
+// BrokenLinks follows the links from the pack at a place in the list. It returns the targets that no pack
 // holds with the expected type, up to maxBroken of them.
-func (o *Objects) BrokenLinks(ctx context.Context, position int) (broken []object.ID, err error) {
-	p, err := o.Pack(ctx, position)
+func (o *Objects) BrokenLinks(ctx context.Context, place int) (broken []object.ID, err error) {
+	p, err := o.WholePack(ctx, place)
 	if err != nil {
 		return nil, err
 	}
 	err = p.VisitLinks(func(link object.Link) error {
-		if t, ok := o.Type(link.ID); !ok || t != link.Type {
+		t, ok := p.Index.Type(link.ID)
+		if !ok {
+			var err error
+			if t, ok, err = o.Type(ctx, link.ID); err != nil {
+				return err
+			}
+		}
+		if !ok || t != link.Type {
 			broken = append(broken, link.ID)
 			if len(broken) == maxBroken {
 				return errEnough
@@ -36,11 +43,15 @@ func (o *Objects) BrokenLinks(ctx context.Context, position int) (broken []objec
 }
 
 // BrokenRefs returns the refs that point at objects which no pack holds.
-func (o *Objects) BrokenRefs(refs reftable.Stack) (broken []object.Ref) {
+func (o *Objects) BrokenRefs(ctx context.Context, refs reftable.Stack) (broken []object.Ref, _ error) {
 	for ref := range refs.Scan("") {
-		if _, ok := o.Type(ref.ID); !ok {
+		_, ok, err := o.Type(ctx, ref.ID)
+		if err != nil {
+			return nil, err
+		}
+		if !ok {
 			broken = append(broken, ref)
 		}
 	}
-	return broken
+	return broken, nil
 }

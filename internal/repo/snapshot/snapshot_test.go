@@ -1,9 +1,6 @@
 package snapshot_test
 
 import (
-	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,15 +8,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/refkeeper/refkeeper/internal/git/gittest"
-	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/lss/disk/disktest"
-	"github.com/refkeeper/refkeeper/internal/repo/cache"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/repotest"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
-	"github.com/refkeeper/refkeeper/internal/store/faulty"
 )
 
 func TestASnapshotShowsNothingThatWasPublishedAfterIt(t *testing.T) {
@@ -104,48 +97,12 @@ func TestAnObjectInADamagedPackIsAnErrorRatherThanAbsent(t *testing.T) {
 	key := manifest.Value{Kind: manifest.KindPack, Blob: stored}.Key()
 	disktest.Must(t, node.Store.Delete(t.Context(), key))
 	disktest.Must(t, node.Store.Create(t.Context(), key, store.Bytes(make([]byte, stored.Size))))
-	objects, err := node.NewPeer().Latest().Objects(t.Context())
-	disktest.Must(t, err)
+	objects := node.NewPeer().Latest().Objects()
 	defer objects.Close()
 
-	_, _, err = objects.Read(t.Context(), repotest.NewCommit("main").ID, repotest.MaxSize)
+	_, _, err := objects.Read(t.Context(), repotest.NewCommit("main").ID, repotest.MaxSize)
 
 	if !errors.Is(err, store.ErrCorrupt) {
 		t.Errorf("got %v, want ErrCorrupt", err)
-	}
-}
-
-func TestAWalkSeesNoDamageInPacksThatOpenAtTheSecondTry(t *testing.T) {
-	node := repotest.NewNode(t)
-	// A long random message makes the pack too large for memory, so that it is read from a file.
-	message := make([]byte, 2<<20)
-	rand.Read(message)
-	large := repotest.NewCommit("large")
-	large.Object = gittest.Commit(repotest.Format, hex.EncodeToString(message), large.Tree)
-	node.Publish(repotest.CreateBranch("large", large))
-	node.Push("small")
-	peer := node.NewPeer()
-	objects, err := peer.Latest().Objects(t.Context())
-	disktest.Must(t, err)
-	defer objects.Close()
-	walker := objects.NewWalker()
-	defer walker.Close()
-	opens := 0
-	peer.Store.SetPolicy(func(context.Context, faulty.Call) faulty.Fault {
-		opens++
-		if opens%2 == 1 {
-			return faulty.Fault{Outcome: faulty.Refused}
-		}
-		return faulty.Fault{}
-	})
-
-	for _, read := range []object.Object{large.Tree, repotest.NewCommit("small").Object, large.Object} {
-		number, _ := objects.Number(read.ID)
-		links := 0
-		err := walker.Links(t.Context(), number, func(object.Link) { links++ })
-		if err != nil || links != 1 {
-			t.Fatalf("the %s has %d links and the error %v, want one link", read.Type, links, err)
-		}
-		peer.Cache.Drop(func(cache.Key) bool { return true })
 	}
 }

@@ -76,12 +76,9 @@ func (u *Upkeep) merge(ctx context.Context, repo *publish.Repo, class sizeClass,
 
 // joinPacks stores one pack with all the objects of inputs.
 func (u *Upkeep) joinPacks(ctx context.Context, snap *snapshot.Snapshot, inputs []manifest.Pack) (manifest.Pack, error) {
-	objects, err := snap.ObjectsIn(ctx, inputs)
-	if err != nil {
-		return manifest.Pack{}, err
-	}
+	objects := snap.ObjectsIn(inputs)
 	defer objects.Close()
-	packs, err := objects.Packs(ctx)
+	packs, err := objects.WholePacks(ctx)
 	if err != nil {
 		return manifest.Pack{}, err
 	}

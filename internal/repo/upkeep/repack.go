@@ -10,6 +10,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/units"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/repo/blobs"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
@@ -41,7 +42,7 @@ func repackDue(state *manifest.Manifest, repo manifest.RepoID) bool {
 	return grown && !state.Deleted() && !hasActiveClaim(state)
 }
 
-// Repack replaces the repository's packs with a single pack and its bitmap, now. It is the only job that drops
+// Repack replaces the repository's packs with a single pack and its commit graph, now. It is the only job that drops
 // objects: those that were unreachable when it began, and that nothing has referred to since.
 func (u *Upkeep) Repack(ctx context.Context, r *publish.Repo, request Request) error {
 	return u.runRequested(ctx, func() error { return u.repack(ctx, r, request, always) })
@@ -76,6 +77,9 @@ type repackJob struct {
 	// built are the new packs on local disk, and outputs are those of them that are stored.
 	built   []*stock.Pack
 	outputs []manifest.Pack
+	// repacked is the first of built, unless there were no refs. graph is its commit graph, if it has one.
+	repacked *stock.Pack
+	graph    []byte
 	// newer are the packs that were published since start. checked has those of them that are known to need only
 	// the outputs and each other.
 	newer   []manifest.Pack
@@ -108,9 +112,15 @@ func (j *repackJob) build(ctx context.Context) error {
 		}
 	}
 	fmt.Fprintf(j.progress(), "Repacking %s\n", units.Count(len(j.start.Packs), "pack"))
-	return j.buildPack(ctx, j.start, j.refs.Scan(""), func(view *stock.View) (*stock.Pack, error) {
+	err := j.buildPack(ctx, j.start, j.refs.Scan(""), func(view *stock.View) (*stock.Pack, error) {
 		return j.git.Repack(ctx, view, joined, j.Progress)
 	})
+	if err != nil {
+		return err
+	}
+	j.repacked = j.built[0]
+	j.graph, err = buildGraph(ctx, j.registry.Version(), j.start.Format, j.repacked.Pack)
+	return err
 }
 
 // buildPack has git build one more pack, in a view of s.
@@ -136,20 +146,23 @@ func (j *repackJob) storeOutputs(ctx context.Context, epoch uint64) error {
 	}
 	values := j.registry.Blobs.Batch(j.repo.ID, epoch, j.registry.Version())
 	for _, built := range j.built[len(j.outputs):] {
-		output, err := values.Pack(built.Pack)
+		output, err := j.addOutput(values, built)
 		if err != nil {
 			return err
-		}
-		// A pack from packRevived may hold objects that a fork hides, so it must not look like a pushed
-		// pack.
-		output.Joined = built.Bitmap == nil
-		if built.Bitmap != nil {
-			output.Bitmap = values.Bytes(manifest.KindBitmap, built.Bitmap)
-			output.Repacked = true
 		}
 		j.outputs = append(j.outputs, output)
 	}
 	return values.Store(ctx)
+}
+
+func (j *repackJob) addOutput(values *blobs.Batch, built *stock.Pack) (manifest.Pack, error) {
+	if built == j.repacked {
+		return values.RepackedPack(built.Pack, j.graph)
+	}
+	// A pack from packRevived may hold objects that a fork hides, so it must not look like a pushed pack.
+	output, err := values.Pack(built.Pack)
+	output.Joined = true
+	return output, err
 }
 
 func (j *repackJob) storedUnder(epoch uint64) bool {

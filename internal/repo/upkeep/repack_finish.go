@@ -78,10 +78,7 @@ func (j *repackJob) checkOutputs(ctx context.Context, now *snapshot.Snapshot) (p
 	}
 	j.newer = newer
 	packs = slices.Concat(j.outputs, newer)
-	objects, err := now.ObjectsIn(ctx, packs)
-	if err != nil {
-		return nil, nil, err
-	}
+	objects := now.ObjectsIn(packs)
 	defer objects.Close()
 	for i, arrived := range newer {
 		if j.checked[arrived] {
@@ -98,7 +95,11 @@ func (j *repackJob) checkOutputs(ctx context.Context, now *snapshot.Snapshot) (p
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, ref := range objects.BrokenRefs(refs) {
+	brokenRefs, err := objects.BrokenRefs(ctx, refs)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, ref := range brokenRefs {
 		revived = append(revived, ref.ID)
 	}
 	return packs, revived, nil

@@ -14,9 +14,12 @@ import (
 // holds an object does not always show where the object came from. If the retained history does not
 // show that either, the object is hidden: no ref reaches it, and a full repack would drop it.
 func (o *Objects) belongsToFork(ctx context.Context, id object.ID) (bool, error) {
-	for _, p := range o.Unchecked.PacksWith(id) {
-		if p.Data.Repo == o.snapshot.Repo && !p.Joined { // A push or a repack of the fork made it.
-			return true, nil
+	for place, p := range o.snapshot.Packs {
+		if p.Data.Repo != o.snapshot.Repo || p.Joined { // Otherwise a push or a repack of the fork made it.
+			continue
+		}
+		if held, err := o.Unchecked.InPack(ctx, place, id); held || err != nil {
+			return held, err
 		}
 	}
 	// A sweep may delete the oldest snapshot meanwhile. The later checks work without it.
@@ -38,13 +41,13 @@ func (o *Objects) belongsByOldestSnapshot(ctx context.Context, id object.ID) (bo
 		if err != nil {
 			return false, err
 		}
-		objects, err := s.Objects(ctx)
-		if err != nil {
-			return false, err
-		}
-		o.oldest = &openSnapshot{s, objects}
+		o.oldest = &openSnapshot{s, s.Objects()}
 	}
-	if _, held := o.oldest.objects.Number(id); held {
+	_, held, err := o.oldest.objects.Type(ctx, id)
+	if err != nil {
+		return false, err
+	}
+	if held {
 		return o.reachedByRefs(ctx, *o.oldest, id)
 	}
 	// If no objects had been dropped by then, that snapshot held every object from the source, so

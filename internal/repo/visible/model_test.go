@@ -204,12 +204,12 @@ func (w *simulation) change(p *project) {
 // check wants all to be shown that the refs of some moments reached, unless a repack has dropped
 // their tips. It asks in a random order, and often about a part, so that walks are resumed at many points.
 func (w *simulation) check(p *project, audience visible.Audience, states []refState, atMost idSet) {
-	objects := must(w.Repos.Visible.Objects(w.t.Context(), w.open(p), audience))(w.t)
+	objects := w.Repos.Visible.Objects(w.open(p), audience)
 	defer objects.Close()
 	atLeast := idSet{}
 	for _, m := range states {
 		for _, tip := range m.refs {
-			if _, held := objects.Unchecked.Type(tip); held {
+			if _, held, _ := objects.Unchecked.Type(w.t.Context(), tip); held {
 				w.reach(atLeast, tip)
 			}
 		}
@@ -217,7 +217,7 @@ func (w *simulation) check(p *project, audience visible.Audience, states []refSt
 	order := w.random.Perm(len(w.made))
 	for _, i := range order[:min(len(order), 1+w.random.IntN(2*len(order)+1))] {
 		id := w.made[i]
-		_, held := objects.Unchecked.Type(id)
+		_, held, _ := objects.Unchecked.Type(w.t.Context(), id)
 		shown := must(objects.Has(w.t.Context(), id))(w.t)
 		if shown && !atMost[id] || !shown && atLeast[id] {
 			w.t.Fatalf("%s at change %d, audience %d: %s %s is shown: %t", p.name, p.now().seq, audience, w.objects[id].Type, id, shown)
@@ -293,7 +293,7 @@ func TestALongWalkIsSharedByConcurrentReaders(t *testing.T) {
 		order := w.random.Perm(len(w.made))
 		t.Run(fmt.Sprint("reader ", reader), func(t *testing.T) {
 			t.Parallel()
-			objects := must(w.Repos.Visible.Objects(t.Context(), s, visible.Stranger))(t)
+			objects := w.Repos.Visible.Objects(s, visible.Stranger)
 			defer objects.Close()
 			for _, i := range order {
 				if id := w.made[i]; must(objects.Has(t.Context(), id))(t) != want[id] {

@@ -4,13 +4,14 @@ import (
 	"context"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
 
-// stepsWithoutSlot is how many objects a request may read for walks before it must take a slot.
-const stepsWithoutSlot = 256
+// stepsWithoutSlot is how many steps of walks a request may take before it must take a slot.
+const stepsWithoutSlot = 2 * headStart
 
 // openSnapshot is a snapshot together with its open objects.
 type openSnapshot struct {
@@ -43,12 +44,11 @@ func (o *Objects) walkFromRefs(ctx context.Context, s openSnapshot) (*walk, erro
 		if err != nil {
 			return nil, err
 		}
-		w := newWalk(s.objects.Count(), nil)
-		w.addStart(s.objects, refs.Get(s.Head).ID) // Most searches are about the default branch.
+		starts := []object.ID{refs.Get(s.Head).ID}
 		for ref := range refs.Scan("") {
-			w.addStart(s.objects, ref.ID)
+			starts = append(starts, ref.ID)
 		}
-		return w, nil
+		return newWalk(s.objects.Count(), starts, nil), nil
 	})
 }
 
@@ -65,8 +65,9 @@ func (o *Objects) reachedByOldRefValues(ctx context.Context, since uint64, id ob
 		if err != nil {
 			return nil, err
 		}
-		w := newWalk(s.objects.Count(), fromRefs.reached)
-		return w, eachOldRefValue(ctx, s.Snapshot, since, func(id object.ID) { w.addStart(s.objects, id) })
+		var starts []object.ID
+		err = eachOldRefValue(ctx, s.Snapshot, since, func(id object.ID) { starts = append(starts, id) })
+		return newWalk(s.objects.Count(), starts, fromRefs.reached), err
 	})
 	if err != nil {
 		return false, err
@@ -101,26 +102,24 @@ func eachOldRefValue(ctx context.Context, s *snapshot.Snapshot, since uint64, vi
 // search continues a walk until it reaches an object or cannot reach it any more. A long search
 // takes a slot, so that it counts towards its caller's share of the node.
 func (o *Objects) search(ctx context.Context, w *walk, s openSnapshot, id object.ID) (bool, error) {
-	number, held := s.objects.Number(id)
-	if !held {
-		return false, nil
+	number, err := s.objects.Number(ctx, id)
+	if err != nil || number == pack.NoNumber {
+		return false, err
 	}
-	wanted, _ := s.objects.Type(id)
-	if o.walkers[w] == nil {
-		o.walkers[w] = s.objects.NewWalker()
+	if w.reached.has(number) || w.startsAt(id) {
+		return true, nil
 	}
-	walker := o.walkers[w]
-	var err error
+	wanted, err := s.objects.TypeOf(ctx, number)
 	more := true
 	unfinished := func() bool { return err == nil && more && !w.reached.has(number) }
 	for unfinished() && o.steps < stepsWithoutSlot {
 		o.steps++
-		more, err = w.step(ctx, s.objects, walker, wanted)
+		more, err = w.step(ctx, s.objects, wanted)
 	}
 	if unfinished() && w.mayReach(wanted) {
 		err = o.finder.LongWalks.Do(ctx, func() error {
 			for unfinished() {
-				more, err = w.step(ctx, s.objects, walker, wanted)
+				more, err = w.step(ctx, s.objects, wanted)
 			}
 			return err
 		})

@@ -75,9 +75,7 @@ type Objects struct {
 	finder   *Finder
 	snapshot *snapshot.Snapshot
 	audience Audience
-	// walkers has a Walker for each walk, because a Walker skips the links that it has read before.
-	walkers map[*walk]*snapshot.Walker
-	// steps counts the objects that were read for walks.
+	// steps counts the steps that were taken in walks.
 	steps int
 	// oldest is set once a fork's oldest retained snapshot has been opened.
 	oldest *openSnapshot
@@ -85,20 +83,13 @@ type Objects struct {
 	graceStart uint64
 }
 
-// Objects returns the objects of s that an audience may see.
-func (f *Finder) Objects(ctx context.Context, s *snapshot.Snapshot, audience Audience) (*Objects, error) {
-	all, err := s.Objects(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return &Objects{Unchecked: all, finder: f, snapshot: s, audience: audience, walkers: map[*walk]*snapshot.Walker{}}, nil
+// Objects returns the objects of s that an audience may see. It does no I/O.
+func (f *Finder) Objects(s *snapshot.Snapshot, audience Audience) *Objects {
+	return &Objects{Unchecked: s.Objects(), finder: f, snapshot: s, audience: audience}
 }
 
 // Close lets the cache evict the packs that were read.
 func (o *Objects) Close() {
-	for _, walker := range o.walkers {
-		walker.Close()
-	}
 	o.Unchecked.Close()
 	if o.oldest != nil {
 		o.oldest.objects.Close()
@@ -112,11 +103,11 @@ func (o *Objects) ShowsAll() bool {
 
 // Type returns an object's type, or false if the object is missing or hidden.
 func (o *Objects) Type(ctx context.Context, id object.ID) (object.Type, bool, error) {
-	t, exists := o.Unchecked.Type(id)
-	if !exists {
-		return 0, false, nil
+	t, exists, err := o.Unchecked.Type(ctx, id)
+	if err != nil || !exists {
+		return 0, false, err
 	}
-	if hidden, err := o.Hides(ctx, id); hidden || err != nil {
+	if isVisible, err := o.isVisible(ctx, id); err != nil || !isVisible {
 		return 0, false, err
 	}
 	return t, true, nil
@@ -130,17 +121,21 @@ func (o *Objects) Has(ctx context.Context, id object.ID) (bool, error) {
 
 // Hides reports whether a pack holds an object that the audience may not see.
 func (o *Objects) Hides(ctx context.Context, id object.ID) (bool, error) {
-	if o.ShowsAll() || id == o.snapshot.Format.EmptyTree() {
+	if o.ShowsAll() {
 		return false, nil
 	}
-	if _, held := o.Unchecked.Number(id); !held {
-		return false, nil
+	if _, held, err := o.Unchecked.Type(ctx, id); err != nil || !held {
+		return false, err
 	}
 	visible, err := o.isVisible(ctx, id)
 	return !visible, err
 }
 
+// isVisible reports whether the audience may see an object that exists.
 func (o *Objects) isVisible(ctx context.Context, id object.ID) (bool, error) {
+	if o.ShowsAll() || id == o.snapshot.Format.EmptyTree() {
+		return true, nil
+	}
 	switch o.audience {
 	case Grantee:
 		return o.belongsToFork(ctx, id)
@@ -154,12 +149,15 @@ func (o *Objects) isVisible(ctx context.Context, id object.ID) (bool, error) {
 // WithPrefix returns up to limit distinct visible ids that begin with the given lower-case
 // hexadecimal digits.
 func (o *Objects) WithPrefix(ctx context.Context, digits string, limit int) (ids []object.ID, err error) {
-	for id := range o.Unchecked.WithPrefix(digits) {
-		hidden, err := o.Hides(ctx, id)
+	for id, err := range o.Unchecked.WithPrefix(ctx, digits) {
 		if err != nil {
 			return nil, err
 		}
-		if !hidden && !slices.Contains(ids, id) {
+		isVisible, err := o.isVisible(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if isVisible && !slices.Contains(ids, id) {
 			ids = append(ids, id)
 		}
 		if len(ids) == limit {

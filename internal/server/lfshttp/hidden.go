@@ -54,9 +54,7 @@ func (f *objectFilter) applyTo(t *transfer) error {
 // lacksPointerFile reports whether p is in no file which the caller could fetch.
 func (f *objectFilter) lacksPointerFile(p lfs.Pointer) (lacking bool, err error) {
 	if f.fetchable == nil {
-		if f.fetchable, err = f.view.ObjectsToFetch(f.Ctx); err != nil {
-			return true, err
-		}
+		f.fetchable = f.view.ObjectsToFetch()
 	}
 	found, err := f.handler.LFS.HasVisiblePointer(f.Ctx, f.view.Snapshot, f.fetchable, p)
 	return !found, err

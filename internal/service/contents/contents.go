@@ -67,9 +67,7 @@ func (s *Service) Open(ctx context.Context, view *access.View) (r *Reader, err e
 	if r.refs, err = view.Refs(ctx); err != nil {
 		return nil, err
 	}
-	if r.objects, err = view.Objects(ctx); err != nil {
-		return nil, err
-	}
+	r.objects = view.Objects()
 	return r, nil
 }
 
@@ -89,7 +87,11 @@ func (r *Reader) readUpTo(ctx context.Context, id object.ID, want object.Type, l
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if t, ok := r.objects.Unchecked.Type(id); !ok || t != want {
+	t, ok, err := r.objects.Unchecked.Type(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if !ok || t != want {
 		return nil, fault.Errorf(fault.NoSuchRevision, "no such revision: there is no %s %s", want, id)
 	}
 	o, _, err := r.objects.Unchecked.Read(ctx, id, limit)

@@ -34,7 +34,10 @@ func (r *Reader) DiffBetween(ctx context.Context, from, to string) (d Diff, err 
 
 func (r *Reader) resolveCommitOrTree(ctx context.Context, revision string) (object.ID, error) {
 	id, err := r.Resolve(ctx, revision)
-	t, _ := r.objects.Unchecked.Type(id)
+	if err != nil {
+		return id, err
+	}
+	t, _, err := r.objects.Unchecked.Type(ctx, id)
 	if err != nil || t == object.Tree {
 		return id, err
 	}

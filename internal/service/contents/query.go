@@ -8,6 +8,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/refkeeper/refkeeper/internal/base/keepalive"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
@@ -34,7 +35,7 @@ func (r *Reader) runQuery(ctx context.Context, q gitQuery, w io.Writer) error {
 		tagsSeq = r.TagsSeq
 	}
 	key := cache.Key{Repo: r.Repo, Digest: sha256.Sum256(fmt.Appendf(nil, "%s %d", q.Query, tagsSeq)), Derived: true}
-	return r.service.Responses.Serve(ctx, key, nopFlusher{w}, func(ctx context.Context, w cache.Output) error {
+	return r.service.Responses.Serve(ctx, key, keepalive.Unbuffered(w), func(ctx context.Context, w cache.Output) error {
 		holder := &lastByteHolder{w: w}
 		out := &stock.LimitedWriter{W: holder, Limit: max(q.size, stock.MaxAnswer(r.Size()))}
 		if err := w.WithSlot(ctx, r.service.Git.Queries, func() error { return r.runOnPacks(ctx, q.Query, tags, out) }); err != nil {
@@ -90,7 +91,3 @@ func (r *Reader) queryIDs(ctx context.Context, q stock.Query) (ids []object.ID, 
 	}
 	return ids, nil
 }
-
-type nopFlusher struct{ io.Writer }
-
-func (nopFlusher) Flush() error { return nil }

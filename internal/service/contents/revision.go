@@ -146,8 +146,10 @@ func (r *Reader) parent(ctx context.Context, id object.ID, n int) (object.ID, er
 // given, it stops at the first object that is not a tag.
 func (r *Reader) peel(ctx context.Context, id object.ID, want object.Type) (object.ID, error) {
 	for {
-		t, _ := r.objects.Unchecked.Type(id)
+		t, _, err := r.objects.Unchecked.Type(ctx, id)
 		switch {
+		case err != nil:
+			return object.None, err
 		case t == want, !want.Valid() && t != object.Tag:
 			return id, nil
 		case t != object.Tag && (t != object.Commit || want != object.Tree):

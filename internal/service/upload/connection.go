@@ -11,7 +11,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/base/keepalive"
 	"github.com/refkeeper/refkeeper/internal/base/share"
-	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 )
@@ -82,79 +81,61 @@ func readRequest(r io.Reader) ([]byte, error) {
 	}
 }
 
-// negotiate serves a fetch in protocol version 0. It uses the snapshot that was advertised, unless the client has no
-// grant, and so may be allowed to see less by now. The client's "have" lines are acknowledged in process. The pack is
-// then requested as a stateless fetch, so that it is cached and shared like one.
-func (s *Service) negotiate(ctx context.Context, view *access.View, c Connection) error {
+// negotiate serves a fetch in protocol version 0. The client's haves are acknowledged round by round. The
+// pack is then requested as one stateless fetch, so that it is cached and shared like one.
+func (s *Service) negotiate(ctx context.Context, advertised *access.View, c Connection) error {
 	if err := c.awaitRequest(); err != nil {
 		return err
 	}
 	input := s.Memory.Reader(share.CallerOf(ctx), c.requestReader())
 	defer input.Close()
-	negotiation, err := protocol.ReadWants(input, view.Format)
-	if negotiation == nil {
+	negotiation, err := protocol.ReadWants(input, advertised.Format)
+	if err != nil || negotiation.Fetch.IsEmpty() {
 		return err
 	}
-	answer := func(w io.Writer) error {
-		fetch, err := negotiation.Fetch()
-		if err != nil {
+	// This checks the wants, and sends the shallow boundary if the client waits for one.
+	if err := s.fetchOnConnection(ctx, advertised, negotiation.Fetch, c); err != nil {
+		return err
+	}
+	for !negotiation.Fetch.AwaitsPack() {
+		if err := negotiateRound(ctx, advertised, negotiation, c); err != nil {
 			return err
 		}
-		current, err := c.Open()
-		if err != nil {
-			return err
-		}
-		if current.Stranger() {
-			view = current
-		}
-		return s.fetch(ctx, view, fetch, flushingWriter{w, c.Out})
 	}
-	if negotiation.Deepens {
-		err = answer(c.Out)
+	return s.fetchOnConnection(ctx, advertised, negotiation.Fetch, c)
+}
+
+// fetchOnConnection answers from the snapshot that was advertised, unless the client has no grant, and so
+// may be allowed to see less by now.
+func (s *Service) fetchOnConnection(ctx context.Context, view *access.View, fetch *protocol.Fetch, c Connection) error {
+	current, err := c.Open()
+	if err != nil {
+		return err
 	}
-	for err == nil {
-		acknowledgment, done, roundErr := negotiateRound(ctx, view, negotiation, c)
-		switch {
-		case roundErr != nil:
-			return roundErr
-		case done:
-			return answer(protocol.ReplacePreamble(c.Out, acknowledgment))
-		}
-		_, err = c.Out.Write(acknowledgment)
+	if current.Stranger() {
+		view = current
 	}
+	return s.fetch(ctx, view, fetch, c.Out)
+}
+
+// negotiateRound reads one list of haves, and answers it.
+func negotiateRound(ctx context.Context, view *access.View, negotiation *protocol.Negotiation, c Connection) error {
+	if err := c.Out.Flush(); err != nil {
+		return err
+	}
+	haves, isLast, err := negotiation.ReadHaves()
+	if err != nil {
+		return err
+	}
+	objects := view.ObjectsToFetch()
+	defer objects.Close()
+	common, err := keepVisible(ctx, objects, haves)
+	if err != nil {
+		return err
+	}
+	_, err = c.Out.Write(negotiation.Acknowledge(common, isLast))
 	return err
 }
-
-// negotiateRound reads one list of haves, and returns the answer to it.
-func negotiateRound(ctx context.Context, view *access.View, negotiation *protocol.Negotiation, c Connection) (answer []byte, done bool, err error) {
-	err = c.Out.Flush()
-	if err == nil {
-		done, err = negotiation.ReadHaves()
-	}
-	if err != nil {
-		return nil, false, err
-	}
-	objects, err := view.ObjectsToFetch(ctx)
-	if err != nil {
-		return nil, false, err
-	}
-	defer objects.Close()
-	answer = negotiation.Acknowledge(func(id object.ID) (found bool) {
-		if err == nil {
-			found, err = objects.Has(ctx, id)
-		}
-		return found
-	})
-	return answer, done, err
-}
-
-// flushingWriter adds Flush to a writer that wraps a Flusher.
-type flushingWriter struct {
-	io.Writer
-	underlying keepalive.Flusher
-}
-
-func (f flushingWriter) Flush() error { return f.underlying.Flush() }
 
 // requestReader returns a reader for one request.
 func (c Connection) requestReader() io.Reader {

@@ -2,8 +2,8 @@
 // upload-pack.
 //
 // Over HTTP, a front end calls Advertise and Answer, once for each request. Over SSH, it calls
-// ServeConnection. Lists of refs and small fetches are answered in process. Stock git builds all other
-// packs, and its output is cached and shared among identical requests.
+// ServeConnection. A fetch is restricted to what its client may see, planned by package plan, and sent by
+// package pack. Only archives need stock git. Answers are cached, and shared among identical requests.
 package upload
 
 import (
@@ -34,6 +34,18 @@ type Service struct {
 	KeepAlive time.Duration
 	// Memory is the budget for large requests.
 	Memory share.Memory
+	// Slots admits the fetches whose answers are long work. It is apart from git's gates, because everyone
+	// who reads a public repository without a token counts as one caller, and their diffs and archives must
+	// not starve their clones. LargeObjects admits the building of one large object in memory.
+	Slots, LargeObjects *share.Gate
+}
+
+// maxWaiting bounds the queue of each gate. One caller may fill half of it.
+const maxWaiting = 512
+
+// NewGates returns the gates for a Service's Slots and LargeObjects.
+func NewGates() (slots, largeObjects *share.Gate) {
+	return share.NewGate("fetches", share.ProcessorSlots(), maxWaiting), share.NewGate("large objects", 2, maxWaiting)
 }
 
 // Opener returns the client's view of the repository as it is now.
@@ -42,7 +54,7 @@ type Opener func() (*access.View, error)
 // Advertise writes the advertisement that begins a fetch.
 func (s *Service) Advertise(ctx context.Context, view *access.View, version protocol.Version, w io.Writer) error {
 	// Over HTTP, git prints the server's error message only in answer to the advertisement.
-	if err := s.Git.Fetches.Check(ctx); err != nil {
+	if err := s.Slots.Check(ctx); err != nil {
 		return err
 	}
 	return advertise(ctx, view, version, w)

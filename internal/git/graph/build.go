@@ -1,0 +1,110 @@
+package graph
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/refkeeper/refkeeper/internal/base/codec"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
+)
+
+// changesPerObject bounds the size of a graph file. Once it lists that many changes for each object of
+// its pack, it lists no more. Real histories have fewer than two.
+const changesPerObject = 8
+
+// Build returns the graph file of a pack, which must hold every object that its commits link to.
+func Build(ctx context.Context, f object.Format, p pack.Pack) ([]byte, error) {
+	b := builder{History: New(pack.NewSet(f, []pack.Storage{p.Storage()}), nil), objects: p.Index.Len()}
+	if b.objects >= blobFlag {
+		return nil, fmt.Errorf("a commit graph cannot describe %d objects", b.objects)
+	}
+	b.changesLeft = changesPerObject * b.objects
+	var commits []pack.Number
+	count := 0
+	for n := range pack.Number(b.objects) {
+		t, err := b.TypeOf(ctx, n)
+		if err != nil {
+			return nil, err
+		}
+		if t == object.Commit {
+			commits = append(commits, n)
+			count = int(n) + 1
+		}
+	}
+	b.data = binary.BigEndian.AppendUint32(codec.Header(fileMagic, fileVersion), uint32(count))
+	b.data = append(b.data, make([]byte, count*recordSize)...)
+	for _, n := range commits {
+		if err := b.addCommit(ctx, n); err != nil {
+			return nil, err
+		}
+	}
+	return b.data, nil
+}
+
+type builder struct {
+	*History
+	// objects is how many objects the pack has.
+	objects     int
+	changesLeft int
+	data        []byte
+}
+
+func (b *builder) addCommit(ctx context.Context, n pack.Number) error {
+	commit, err := b.Commit(ctx, n)
+	if err != nil {
+		return err
+	}
+	r := record{date: commit.Date, tree: commit.Tree, parents: uint32(len(commit.Parents)), changes: notListed, list: int64(len(b.data))}
+	for i, parent := range commit.Parents {
+		if i == 0 {
+			r.firstParent = parent
+		} else {
+			b.data = binary.BigEndian.AppendUint32(b.data, uint32(parent))
+		}
+	}
+	if err := b.checkInPack(commit.Tree); err != nil {
+		return err
+	}
+	if b.changesLeft > 0 {
+		if r.changes, err = b.addChanges(ctx, n); err != nil {
+			return err
+		}
+	}
+	copy(b.data[headerSize+int(n)*recordSize:], r.appendTo(nil))
+	return nil
+}
+
+// addChanges appends a commit's changes, and returns their count for its record.
+func (b *builder) addChanges(ctx context.Context, n pack.Number) (uint32, error) {
+	list, err := b.findChanges(ctx, n)
+	if err != nil {
+		return 0, err
+	}
+	changes, listed, err := b.numberChanges(ctx, list)
+	if err != nil || !listed {
+		return notListed, err
+	}
+	for _, change := range changes {
+		if err := b.checkInPack(change.Object); err != nil {
+			return 0, err
+		}
+		flagged := uint32(change.Object)
+		if change.IsBlob {
+			flagged |= blobFlag
+		}
+		b.data = binary.BigEndian.AppendUint32(b.data, flagged)
+		b.data = binary.BigEndian.AppendUint32(b.data, uint32(change.Old))
+	}
+	b.changesLeft -= len(changes)
+	return uint32(len(changes)), nil
+}
+
+// checkInPack refuses the empty tree if the pack lacks it, since its number would change with other packs.
+func (b *builder) checkInPack(n pack.Number) error {
+	if int(n) >= b.objects {
+		return errMissing(b.Format().EmptyTree())
+	}
+	return nil
+}

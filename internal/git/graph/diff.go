@@ -1,0 +1,128 @@
+package graph
+
+import (
+	"context"
+	"slices"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
+)
+
+// Diff is a comparison of a tree with others.
+type Diff struct {
+	Tree  object.ID
+	Bases []object.ID
+	// ByPath says that an object's path matters to the caller. Then an object is left out only if a base
+	// has it at the same path. Otherwise it is also left out if it was moved.
+	ByPath bool
+}
+
+// Entry is a tree or a blob that a Diff has found.
+type Entry struct {
+	object.Link
+	// Old is the version of that file or directory in a base, or None.
+	Old object.ID
+	// Depth is 0 for the compared tree itself.
+	Depth int
+	// Path is set only in a Diff that is ByPath.
+	Path string
+
+	name []byte
+	// bases are the versions of a directory that the bases have.
+	bases []object.ID
+}
+
+// Diff calls visit for objects of diff.Tree, among them all that are in none of diff.Bases. It visits a
+// directory before its entries, and skips those unless visit says to descend.
+func (h *History) Diff(ctx context.Context, diff Diff, visit func(Entry) (descend bool, _ error)) error {
+	if slices.Contains(diff.Bases, diff.Tree) {
+		return nil
+	}
+	root := Entry{Link: object.Link{ID: diff.Tree, Type: object.Tree}, bases: diff.Bases}
+	if len(diff.Bases) > 0 {
+		root.Old = diff.Bases[0]
+	}
+	d := &differ{Set: h.Set, byPath: diff.ByPath, visit: visit, found: []Entry{root}}
+	d.defersAdded = !diff.ByPath && len(diff.Bases) > 0
+	if err := d.run(ctx); err != nil || len(d.added) == 0 {
+		return err
+	}
+	if err := d.indexRemoved(ctx); err != nil {
+		return err
+	}
+	d.found = d.added
+	d.defersAdded = false
+	return d.run(ctx)
+}
+
+// differ is the state of one Diff. It reads many directories at a time, so that a cold Set can load
+// them in parallel.
+type differ struct {
+	*pack.Set
+	byPath bool
+	visit  func(Entry) (bool, error)
+	// found are the entries that are yet to be visited, and dirs the directories that are yet to be read.
+	found, dirs []Entry
+
+	// While defersAdded is set, entries that no base has under their names wait in added, since they may
+	// have been moved from among the removed ones.
+	defersAdded bool
+	added       []Entry
+	removed     removedEntries
+}
+
+func (d *differ) run(ctx context.Context) error {
+	for {
+		if err := d.visitFound(ctx); err != nil || len(d.dirs) == 0 {
+			return err
+		}
+		batch := d.dirs[:min(len(d.dirs), pack.MaxPrefetch)]
+		d.dirs = d.dirs[len(batch):]
+		if d.IsCold() {
+			d.Prefetch(ctx, idsWithBases(batch))
+		}
+		for _, dir := range batch {
+			if err := d.compare(ctx, dir); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func idsWithBases(entries []Entry) (ids []object.ID) {
+	for _, entry := range entries {
+		ids = append(ids, entry.ID)
+		ids = append(ids, entry.bases...)
+	}
+	return ids
+}
+
+func (d *differ) visitFound(ctx context.Context) error {
+	for batch := range slices.Chunk(d.found, pack.MaxPrefetch) {
+		if d.IsCold() {
+			d.PrefetchNumbers(ctx, idsWithBases(batch))
+		}
+		for _, entry := range batch {
+			if d.removed.ids[entry.ID] {
+				continue
+			}
+			descend, err := d.visit(d.removed.withOldVersion(entry))
+			if err != nil {
+				return err
+			}
+			if descend && entry.Type == object.Tree {
+				d.dirs = append(d.dirs, d.removed.withOldVersion(entry))
+			}
+		}
+	}
+	d.found = d.found[:0]
+	return ctx.Err()
+}
+
+func (d *differ) readTree(ctx context.Context, id object.ID) ([]byte, error) {
+	tree, found, err := d.Read(ctx, id, pack.NoLimit)
+	if err == nil && !found {
+		err = errMissing(id)
+	}
+	return tree.Data, err
+}

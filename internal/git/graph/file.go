@@ -1,0 +1,161 @@
+package graph
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/refkeeper/refkeeper/internal/base/codec"
+	"github.com/refkeeper/refkeeper/internal/base/ranged"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
+)
+
+// A graph file describes the commits of one pack that holds all that they link to. It names an object by
+// its position in the pack. Git writes a pack's commits first, newest first, so the records of a range of
+// commits lie close together. The numbers are big endian:
+//
+//	"RKCG"   version:1   count:4
+//	records  count x 32  one for each position up to that of the last commit
+//	lists
+//
+// A record is all zeros unless a commit is at its position:
+//
+//	date:8  tree:4  parents:4  changes:4  first parent:4  the offset of its list in the file:8
+//
+// A list has the commit's other parents, and then its changes, unless their count is 2^32-1:
+//
+//	parent:4 ...
+//	object:4, with the top bit set for a blob   old version:4, or 2^32-1 ...
+const (
+	fileMagic   = "RKCG"
+	fileVersion = 1
+	headerSize  = len(fileMagic) + 1 + 4
+	recordSize  = 32
+	changeSize  = 8
+	blobFlag    = 1 << 31
+	notListed   = 1<<32 - 1
+)
+
+var errBadFile = fmt.Errorf("%w commit graph", codec.ErrMalformed)
+
+// file reads a graph file by range.
+type file struct {
+	reader *ranged.Reader
+	// maxObjects is a bound for the positions in the file.
+	maxObjects int
+	// count is valid once opened is set.
+	count  int
+	opened bool
+	// parents is the unused rest of an array from which the lists of parents are cut.
+	parents []pack.Number
+}
+
+type record struct {
+	date             int64
+	tree             pack.Number
+	parents, changes uint32
+	firstParent      pack.Number
+	list             int64
+}
+
+func (r record) appendTo(data []byte) []byte {
+	data = binary.BigEndian.AppendUint64(data, uint64(r.date))
+	for _, field := range []uint32{uint32(r.tree), r.parents, r.changes, uint32(r.firstParent)} {
+		data = binary.BigEndian.AppendUint32(data, field)
+	}
+	return binary.BigEndian.AppendUint64(data, uint64(r.list))
+}
+
+// changesOffset returns where the changes begin, after the parents other than the first.
+func (r record) changesOffset() int64 { return r.list + 4*max(int64(r.parents)-1, 0) }
+
+// covers reports whether the file has a record for a number.
+func (f *file) covers(ctx context.Context, n pack.Number) (bool, error) {
+	if !f.opened {
+		header, err := f.reader.At(ctx, 0, headerSize)
+		if err != nil {
+			return false, err
+		}
+		count, err := codec.CutHeader("commit graph", header, fileMagic, fileVersion)
+		if err != nil {
+			return false, err
+		}
+		f.count = int(binary.BigEndian.Uint32(count))
+		f.opened = true
+	}
+	return int(n) < f.count, nil
+}
+
+func (f *file) record(ctx context.Context, n pack.Number) (record, error) {
+	data, err := f.reader.At(ctx, int64(headerSize)+int64(n)*recordSize, recordSize)
+	if err != nil {
+		return record{}, err
+	}
+	r := record{
+		date:        int64(binary.BigEndian.Uint64(data)),
+		tree:        numberAt(data[8:]),
+		parents:     binary.BigEndian.Uint32(data[12:]),
+		changes:     binary.BigEndian.Uint32(data[16:]),
+		firstParent: numberAt(data[20:]),
+		list:        int64(binary.BigEndian.Uint64(data[24:])),
+	}
+	if r.list <= 0 || r.list > f.reader.Size() || !f.isObject(r.tree) || !f.isObject(r.firstParent) {
+		return record{}, errBadFile
+	}
+	return r, nil
+}
+
+func numberAt(data []byte) pack.Number { return pack.Number(binary.BigEndian.Uint32(data)) }
+
+func (f *file) isObject(n pack.Number) bool { return int(n) < f.maxObjects }
+
+func (f *file) commit(ctx context.Context, n pack.Number) (Commit, error) {
+	r, err := f.record(ctx, n)
+	if err != nil || r.parents == 0 {
+		return Commit{Tree: r.tree, Date: r.date}, err
+	}
+	others, err := f.reader.At(ctx, r.list, int(r.changesOffset()-r.list))
+	if err != nil {
+		return Commit{}, err
+	}
+	parents := f.newParents(int(r.parents))
+	parents[0] = r.firstParent
+	for i := 1; i < len(parents); i++ {
+		parents[i] = numberAt(others[4*(i-1):])
+		if !f.isObject(parents[i]) {
+			return Commit{}, errBadFile
+		}
+	}
+	return Commit{Tree: r.tree, Parents: parents, Date: r.date}, nil
+}
+
+// newParents returns a new list. One allocation serves many commits.
+func (f *file) newParents(count int) []pack.Number {
+	const perAllocation = 256
+	if len(f.parents) < count {
+		f.parents = make([]pack.Number, max(count, perAllocation))
+	}
+	list := f.parents[:count:count]
+	f.parents = f.parents[count:]
+	return list
+}
+
+func (f *file) appendChanges(ctx context.Context, changes []Change, n pack.Number) (_ []Change, listed bool, _ error) {
+	r, err := f.record(ctx, n)
+	if err != nil || r.changes == notListed {
+		return changes, false, err
+	}
+	data, err := f.reader.At(ctx, r.changesOffset(), int(r.changes)*changeSize)
+	if err != nil {
+		return changes, false, err
+	}
+	for ; len(data) > 0; data = data[changeSize:] {
+		flagged := numberAt(data)
+		change := Change{Object: flagged &^ blobFlag, Old: numberAt(data[4:]), IsBlob: flagged&blobFlag != 0}
+		if !f.isObject(change.Object) || change.Old != pack.NoNumber && !f.isObject(change.Old) {
+			return changes, false, errBadFile
+		}
+		changes = append(changes, change)
+	}
+	return changes, true, nil
+}

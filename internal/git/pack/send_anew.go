@@ -1,0 +1,128 @@
+package pack
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+// maxSmallObject is the size up to which a sender builds an object in memory without asking, and looks
+// for a new delta.
+const maxSmallObject = 16 << 20
+
+// similarTo returns the older and the newer version of a planned object. Either may be NoNumber.
+func (s *sender) similarTo(n Number) Pair {
+	if len(s.plan.Similar) == 0 {
+		return Pair{NoNumber, NoNumber}
+	}
+	planned := &s.plan.Objects
+	if s.similar == nil {
+		s.similar = make([]Pair, planned.Len())
+		for i := range s.similar {
+			s.similar[i] = Pair{NoNumber, NoNumber}
+		}
+		for _, pair := range s.plan.Similar {
+			if planned.Has(pair.New) {
+				s.similar[planned.rank(pair.New)].Old = pair.Old
+			}
+			if planned.Has(pair.Old) {
+				s.similar[planned.rank(pair.Old)].New = pair.New
+			}
+		}
+	}
+	return s.similar[planned.rank(n)]
+}
+
+// sendNewDelta writes an object as a delta against another version of it, and returns that version. If no
+// such delta is possible or worth it, it writes nothing and returns NoNumber.
+func (s *sender) sendNewDelta(ctx context.Context, entry *sourceEntry) (Number, error) {
+	versions := s.similarTo(entry.number)
+	for _, base := range [...]Number{versions.Old, versions.New} {
+		if !s.mayBeBase(base) {
+			continue
+		}
+		delta, err := s.deflatedDelta(ctx, entry, base)
+		if err != nil {
+			return NoNumber, err
+		}
+		if len(delta) == 0 {
+			continue
+		}
+		size, prefix := binary.Uvarint(delta)
+		if err := s.writeDeltaHeader(ctx, int64(size), base); err != nil {
+			return NoNumber, err
+		}
+		return base, s.write(delta[prefix:])
+	}
+	return NoNumber, nil
+}
+
+// deflatedDelta returns a value of the kind cachedDelta.
+func (s *sender) deflatedDelta(ctx context.Context, entry *sourceEntry, base Number) ([]byte, error) {
+	basePack, baseEntry, err := s.entryOf(ctx, base)
+	if err != nil || baseEntry.typ != entry.typ {
+		return nil, err
+	}
+	baseID, err := basePack.idInRow(ctx, baseEntry.row)
+	if err != nil {
+		return nil, err
+	}
+	key := CacheKey{kind: cachedDelta, offset: entry.offset, base: object.ID(baseID)}
+	if deflated, ok := entry.pack.Cached(key); ok {
+		return deflated, nil
+	}
+	target, err := entry.pack.content(ctx, entry.offset, maxSmallObject)
+	var baseData []byte
+	if err == nil {
+		baseData, err = basePack.content(ctx, baseEntry.offset, maxSmallObject)
+	}
+	if errors.Is(err, ErrDeclined) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var deflated bytes.Buffer
+	// A delta deflates less well than a whole object does, and names its base.
+	if delta, ok := encodeDelta(baseData, target, len(target)*3/4-len(baseID)); ok {
+		deflated.Write(binary.AppendUvarint(nil, uint64(len(delta))))
+		if err := deflate(&deflated, delta); err != nil {
+			return nil, err
+		}
+	}
+	cacheIfSmall(entry.pack, key, deflated.Bytes())
+	return deflated.Bytes(), nil
+}
+
+// sendWhole writes the whole object of an entry that is a delta.
+func (s *sender) sendWhole(ctx context.Context, entry *sourceEntry) error {
+	key := CacheKey{kind: cachedWhole, offset: entry.offset}
+	if whole, ok := entry.pack.Cached(key); ok {
+		return s.write(whole)
+	}
+	data, err := entry.pack.content(ctx, entry.offset, maxSmallObject)
+	if errors.Is(err, ErrDeclined) {
+		return s.options.WithMemory(ctx, func() error { return s.sendLarge(ctx, entry) })
+	}
+	if err != nil {
+		return err
+	}
+	var whole bytes.Buffer
+	if err := writeUndeltified(&whole, object.Object{Type: entry.typ, Data: data}); err != nil {
+		return err
+	}
+	cacheIfSmall(entry.pack, key, whole.Bytes())
+	return s.write(whole.Bytes())
+}
+
+// sendLarge is sendWhole for an object that is too large to cache.
+func (s *sender) sendLarge(ctx context.Context, entry *sourceEntry) error {
+	data, err := entry.pack.content(ctx, entry.offset, NoLimit)
+	if err != nil {
+		return err
+	}
+	return writeUndeltified(s, object.Object{Type: entry.typ, Data: data})
+}

@@ -1,0 +1,200 @@
+package pack
+
+import (
+	"context"
+
+	"github.com/refkeeper/refkeeper/internal/base/ranged"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+)
+
+const (
+	// maxHeaderSize is enough bytes for any entry's header.
+	maxHeaderSize = 48
+	// A sender that is cold prefetches up to windowEntries entries, or windowSize bytes, at a time.
+	windowEntries = 1 << 14
+	windowSize    = ranged.MaxPrefetch / 2
+)
+
+// sourceEntry is the stored entry of an object that is being sent.
+type sourceEntry struct {
+	number Number
+	pack   *member
+	typ    object.Type
+	// base is NoNumber unless the entry is a delta.
+	base Number
+	// size is that of the entry's data once inflated.
+	size                    int64
+	offset, dataOffset, end int64
+}
+
+// readSource reads where an object's entry is, and what its header says.
+func (s *sender) readSource(ctx context.Context, n Number) (entry sourceEntry, err error) {
+	p, position := s.packOf(n)
+	listed, err := p.entryAt(ctx, position)
+	if err != nil {
+		return entry, err
+	}
+	entry = sourceEntry{number: n, pack: p, typ: listed.typ, base: NoNumber, offset: listed.offset}
+	if entry.end, err = p.entryEnd(ctx, position); err != nil {
+		return entry, err
+	}
+	if entry.end-entry.offset < minEntrySize {
+		return entry, p.Damaged(OrderPart, errBadOrder)
+	}
+	start, err := p.bytesAt(ctx, DataPart, entry.offset, int(min(entry.end-entry.offset, maxHeaderSize)))
+	if err != nil {
+		return entry, err
+	}
+	s.header.Reset(start)
+	header, err := readEntryHeader(&s.header, s.format, entry.offset)
+	if err != nil {
+		return entry, p.blame(DataPart, err)
+	}
+	entry.size = header.size
+	entry.dataOffset = entry.offset + int64(len(start)-s.header.Len())
+	if header.kind.isDelta() {
+		entry.base, err = s.numberOfBase(ctx, p, position, header)
+	}
+	return entry, err
+}
+
+// numberOfBase returns the number of the base of the delta at a position of a pack.
+func (s *sender) numberOfBase(ctx context.Context, p *member, position int, header entryHeader) (Number, error) {
+	id := header.baseID
+	if header.kind == ofsDelta {
+		base, err := p.positionOfOffset(ctx, header.baseOffset, position-1)
+		if err != nil {
+			return NoNumber, err
+		}
+		// An older pack may have the base too, and then gives it its number. A planned number is a first copy.
+		n := p.first + Number(base)
+		if p.first == 0 || s.plan.Objects.Has(n) {
+			return n, nil
+		}
+		if id, err = s.IDOf(ctx, n); err != nil {
+			return NoNumber, err
+		}
+	}
+	n, err := s.Number(ctx, id)
+	if err == nil && n == NoNumber {
+		err = p.Damaged(DataPart, errMissingBase(id))
+	}
+	return n, err
+}
+
+// copyStored copies the bytes of a pack from offset to end.
+func (s *sender) copyStored(ctx context.Context, p *member, offset, end int64) error {
+	data := p.part(DataPart)
+	prefetched := offset + windowSize // The window that the entry is in reaches at least this far.
+	for offset < end {
+		if offset+windowSize/2 >= prefetched && prefetched < end {
+			data.Prefetch(ctx, ranged.Span{Start: prefetched, End: min(prefetched+windowSize/2, end)})
+			prefetched += windowSize / 2
+		}
+		chunk, err := data.From(ctx, offset)
+		if err != nil {
+			return p.blame(DataPart, err)
+		}
+		chunk = chunk[:min(int64(len(chunk)), end-offset)]
+		if err := s.write(chunk); err != nil {
+			return err
+		}
+		offset += int64(len(chunk))
+	}
+	return nil
+}
+
+// prefetchFrom loads what the next planned entries of one pack need, if that pack is cold. It ignores
+// errors, which sending will meet again.
+func (s *sender) prefetchFrom(ctx context.Context, first Number) {
+	p, _ := s.packOf(first)
+	if !p.isCold() {
+		return
+	}
+	var window []Number
+	var spans []ranged.Span
+	for n := range s.plan.Objects.From(first) {
+		position := int(n - p.first)
+		if position >= p.count || len(window) == windowEntries {
+			break
+		}
+		window = append(window, n)
+		spans = appendSpan(spans, orderEntryOffset(position), orderEntryOffset(position+2))
+	}
+	p.part(OrderPart).Prefetch(ctx, spans...)
+	window = prefetchEntries(ctx, p, window)
+	s.prefetched = window[len(window)-1] + 1
+	s.prefetchBases(ctx, p, window)
+}
+
+// prefetchEntries loads the entries of as many objects as fit in a window, and returns those objects.
+func prefetchEntries(ctx context.Context, p *member, objects []Number) []Number {
+	var spans []ranged.Span
+	var size int64
+	for i, n := range objects {
+		position := int(n - p.first)
+		entry, err := p.entryAt(ctx, position)
+		if err != nil {
+			break
+		}
+		end, err := p.entryEnd(ctx, position)
+		if err != nil {
+			break
+		}
+		// A short gap is loaded with the entry, since the two are likely to share a block.
+		if len(spans) > 0 {
+			size += min(entry.offset-spans[len(spans)-1].End, maxReadAhead)
+		}
+		spans = appendSpan(spans, entry.offset, min(end, entry.offset+windowSize))
+		size += end - entry.offset
+		if size >= windowSize {
+			objects = objects[:i+1]
+			break
+		}
+	}
+	p.part(DataPart).Prefetch(ctx, spans...)
+	return objects
+}
+
+// prefetchBases loads the delta chains of those objects that cannot be copied, and the ids of the bases
+// that the client has.
+func (s *sender) prefetchBases(ctx context.Context, p *member, objects []Number) {
+	var chains []int64
+	var ids []ranged.Span
+	addKnown := func(n Number, withChain bool) {
+		holder, entry, err := s.entryOf(ctx, n)
+		if err != nil || holder != p {
+			return
+		}
+		ids = append(ids, ranged.Span{Start: p.idOffset(entry.row), End: p.idOffset(entry.row + 1)})
+		if withChain {
+			chains = append(chains, entry.offset)
+		}
+	}
+	for _, n := range objects {
+		entry, err := s.readSource(ctx, n)
+		switch {
+		case err != nil:
+			return
+		case entry.base == NoNumber || s.plan.Objects.Has(entry.base):
+		case s.plan.Known.Has(entry.base):
+			addKnown(entry.base, false)
+		default:
+			chains = append(chains, entry.offset)
+			if old := s.similarTo(n).Old; s.plan.Objects.Has(old) || s.plan.Known.Has(old) {
+				addKnown(old, true)
+			}
+		}
+	}
+	p.part(IndexPart).Prefetch(ctx, ids...)
+	p.prefetchChains(ctx, chains)
+}
+
+// appendSpan adds a span that begins no earlier than the last, and joins the two if they touch.
+func appendSpan(spans []ranged.Span, start, end int64) []ranged.Span {
+	if last := len(spans) - 1; last >= 0 && start <= spans[last].End {
+		spans[last].End = end
+		return spans
+	}
+	return append(spans, ranged.Span{Start: start, End: end})
+}

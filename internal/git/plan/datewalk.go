@@ -1,0 +1,191 @@
+package plan
+
+import (
+	"container/heap"
+	"context"
+	"math"
+
+	"github.com/refkeeper/refkeeper/internal/git/pack"
+)
+
+// extraSteps is how many excluded commits a dateWalk reads after it seems to be finished, in case a few
+// dates are wrong. It is git's number.
+const extraSteps = 5
+
+// dateWalk finds the commits that some tips reach and others do not, by following both newest first.
+//
+// Wrong dates can make it miss that a commit is excluded, but never exclude one wrongly. It takes its steps
+// in the same order as git rev-list, so that it makes the same mistakes, and shallow boundaries are git's.
+type dateWalk struct {
+	*Planner
+	// cutAt has the commits whose parents are not followed.
+	cutAt *pack.Numbers
+	// since excludes the commits that are older, and all that they reach.
+	since int64
+	// bounded ends the walk early among many commits with the same date.
+	bounded bool
+
+	// included and excludedInOrder list the commits that were taken from the queue. One of the first may
+	// have been excluded since.
+	included, excludedInOrder []pack.Number
+	excluded                  pack.Numbers
+
+	queue        dateQueue
+	seen, queued pack.Numbers
+	// includedInQueue counts the queued commits that are not excluded.
+	includedInQueue int
+}
+
+func (w *dateWalk) run(ctx context.Context, include, exclude []pack.Number) error {
+	for _, n := range exclude {
+		w.excluded.Add(n)
+	}
+	for _, tips := range [][]pack.Number{exclude, include} {
+		if err := w.enqueue(ctx, tips); err != nil {
+			return err
+		}
+	}
+	for _, start := range w.queue {
+		if w.excluded.Has(start.commit) {
+			if err := w.exclude(ctx, start.parents); err != nil {
+				return err
+			}
+		}
+	}
+	return w.drain(ctx)
+}
+
+func (w *dateWalk) drain(ctx context.Context) error {
+	lastIncluded := int64(math.MaxInt64) // The date of the last commit that was included.
+	stepsLeft := extraSteps
+	stepsAfterLast := 0
+	for len(w.queue) > 0 && stepsLeft > 0 {
+		next, err := w.takeNewest(ctx)
+		if err != nil {
+			return err
+		}
+		if !w.excluded.Has(next.commit) {
+			w.included = append(w.included, next.commit)
+			lastIncluded = next.date
+			stepsAfterLast = 0
+			continue
+		}
+		w.excludedInOrder = append(w.excludedInOrder, next.commit)
+		stepsAfterLast++
+		mayExcludeMore := len(w.queue) > 0 && w.queue[0].date >= lastIncluded
+		if w.bounded && stepsAfterLast > 64+2*len(w.included) {
+			mayExcludeMore = false
+		}
+		if w.includedInQueue > 0 || mayExcludeMore {
+			stepsLeft = extraSteps
+		} else {
+			stepsLeft--
+		}
+	}
+	return nil
+}
+
+// takeNewest takes a commit from the queue, and queues its parents.
+func (w *dateWalk) takeNewest(ctx context.Context) (queuedCommit, error) {
+	next := w.queue[0]
+	heap.Pop(&w.queue)
+	w.queued.Remove(next.commit)
+	if !w.excluded.Has(next.commit) {
+		w.includedInQueue--
+	}
+	if next.date < w.since {
+		w.excluded.Add(next.commit)
+	}
+	if err := w.enqueue(ctx, next.parents); err != nil || !w.excluded.Has(next.commit) {
+		return next, err
+	}
+	for _, parent := range next.parents {
+		grandparents, _, err := w.parentsOf(ctx, parent)
+		if err != nil {
+			return next, err
+		}
+		w.markExcluded(parent)
+		if err := w.exclude(ctx, grandparents); err != nil {
+			return next, err
+		}
+	}
+	return next, nil
+}
+
+func (w *dateWalk) parentsOf(ctx context.Context, n pack.Number) (parents []pack.Number, date int64, _ error) {
+	commit, err := w.history.Commit(ctx, n)
+	if w.cutAt.Has(n) {
+		return nil, commit.Date, err
+	}
+	return commit.Parents, commit.Date, err
+}
+
+func (w *dateWalk) enqueue(ctx context.Context, commits []pack.Number) error {
+	for _, n := range commits {
+		if !w.seen.Add(n) {
+			continue
+		}
+		parents, date, err := w.parentsOf(ctx, n)
+		if err == nil {
+			err = w.step(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		w.queue = append(w.queue, queuedCommit{commit: n, parents: parents, date: date, arrival: w.seen.Len()})
+		heap.Fix(&w.queue, len(w.queue)-1)
+		w.queued.Add(n)
+		if !w.excluded.Has(n) {
+			w.includedInQueue++
+		}
+	}
+	return nil
+}
+
+// markExcluded reports whether the commit was not excluded before.
+func (w *dateWalk) markExcluded(n pack.Number) bool {
+	isNew := w.excluded.Add(n)
+	if isNew && w.queued.Has(n) {
+		w.includedInQueue--
+	}
+	return isNew
+}
+
+// exclude excludes some commits, and their ancestors as far as the walk has seen them.
+func (w *dateWalk) exclude(ctx context.Context, commits []pack.Number) error {
+	for pending := commits[:len(commits):len(commits)]; len(pending) > 0; pending = pending[1:] {
+		if !w.markExcluded(pending[0]) || !w.seen.Has(pending[0]) {
+			continue
+		}
+		parents, _, err := w.parentsOf(ctx, pending[0])
+		if err != nil {
+			return err
+		}
+		pending = append(pending, parents...)
+	}
+	return nil
+}
+
+type queuedCommit struct {
+	commit  pack.Number
+	parents []pack.Number
+	date    int64
+	arrival int
+}
+
+// dateQueue is a heap with the newest commit first, and among equally new ones the first to arrive. Its
+// users append and read the elements themselves, since Push and Pop would allocate for each.
+type dateQueue []queuedCommit
+
+func (q dateQueue) Len() int      { return len(q) }
+func (q dateQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
+func (q *dateQueue) Push(c any)   { *q = append(*q, c.(queuedCommit)) }
+
+func (q *dateQueue) Pop() any {
+	*q = (*q)[:len(*q)-1]
+	return nil
+}
+
+func (q dateQueue) Less(i, j int) bool {
+	return q[i].date > q[j].date || q[i].date == q[j].date && q[i].arrival < q[j].arrival
+}
