@@ -20,7 +20,7 @@ func history(b *testing.B) harness.Git {
 		return generate(b, 5000)
 	}
 	git := harness.NewGit(b, 2)
-	git.Run("clone", "--quiet", "--bare", "--no-local", *repository, ".")
+	git.Run("clone", "--quiet", "--bare", *repository, ".")
 	return git
 }
 

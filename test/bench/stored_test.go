@@ -3,11 +3,14 @@ package bench
 import (
 	"bytes"
 	"cmp"
+	"flag"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -30,16 +33,19 @@ type stored struct {
 	packSize    int64
 }
 
+var imported = flag.String("imported", "", "the absolute path of a directory that keeps the imported repository between runs")
+
 func store(b *testing.B) *stored {
 	bucket, source := s3test.MinIO(b).Bucket(b), history(b)
-	importer := harness.Start(b, harness.Options{Store: bucket.URL(), Env: bucket.Env()})
-	defer importer.Stop()
 	s := &stored{proxy: s3test.NewProxy(b, bucket), source: source, branch: source.Run("symbolic-ref", "HEAD"), tip: source.Run("rev-parse", "HEAD")}
-	command(b, importer, "repo", "create", storedName, "--public")
-	source.Run("push", "--quiet", "--mirror", remote(importer, storedName).URL)
-	command(b, importer, "repo", "default-branch", storedName, strings.TrimPrefix(s.branch, "refs/heads/"))
-	repackOnce(b, importer, storedName)
-	described := harness.Decode[api.Repository](b, importer.Get("/api/v1/repos/"+storedName).Body)
+	dir := cmp.Or(*imported, filepath.Join(b.TempDir(), "store"))
+	if _, err := os.Stat(dir); err != nil {
+		s.importInto(b, dir)
+	}
+	harness.Succeeds(b, harness.Refkeeper(b, bucket.Env(), "store", "copy", dir, bucket.URL(), "--cache", b.TempDir()))
+	node := s.start(b)
+	described := harness.Decode[api.Repository](b, node.Get("/api/v1/repos/"+storedName).Body)
+	node.Stop()
 	if described.Packs != 1 {
 		b.Fatalf("a full repack left %d packs", described.Packs)
 	}
@@ -48,6 +54,17 @@ func store(b *testing.B) *stored {
 	s.proxy.Inject(s.count)
 	s.proxy.Delay(readDelay, writeDelay)
 	return s
+}
+
+// importInto makes a store in a directory, with the repository fully repacked and no older packs.
+func (s *stored) importInto(b *testing.B, dir string) {
+	importer := harness.Start(b, harness.Options{Store: dir, Args: []string{"--cache", b.TempDir()}})
+	defer importer.Stop()
+	command(b, importer, "repo", "create", storedName, "--public")
+	s.source.Run("push", "--quiet", "--mirror", remote(importer, storedName).URL)
+	command(b, importer, "repo", "default-branch", storedName, strings.TrimPrefix(s.branch, "refs/heads/"))
+	repackOnce(b, importer, storedName)
+	command(b, importer, "repo", "gc", storedName, "--retain", "0s", "--yes")
 }
 
 // start starts a node with an empty cache. It sends no webhooks, since polling for them would add to the counts.
