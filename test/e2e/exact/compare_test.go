@@ -98,14 +98,16 @@ func (c comparison) missing() idSet {
 // Anything else that stock git did not send is beyond the wants, the shallow boundary or the filter.
 func (c comparison) extra() idSet {
 	extra := c.got.objects.without(c.want.objects)
-	unshallowed := c.before.shallow.without(c.want.shallow)
-	wanted := c.all.reach(slices.Concat(sortedKeys(c.got.wants), sortedKeys(unshallowed)), c.want.shallow)
-	claimed := c.claimed()
+	roots := slices.Concat(sortedKeys(c.got.wants), sortedKeys(c.before.shallow.without(c.want.shallow)))
+	wanted, claimed := c.all.reach(roots, c.want.shallow), c.claimed()
+	// Git also includes the tags of objects that it only considered as bases, which may lie beyond a new boundary.
+	taggable := c.all.reach(roots, nil)
+	includesTags := !slices.Contains(c.request.args, "--no-tags")
 	maps.DeleteFunc(extra, func(id object.ID, _ bool) bool {
-		if c.all[id].kind == object.Tag && slices.Contains(c.request.args, "--no-tags") {
-			return false
+		if target := c.all.peel(id); target != id {
+			return includesTags && taggable[target] && claimed[target]
 		}
-		return wanted[c.all.peel(id)] && claimed[c.all.peel(id)]
+		return wanted[id] && claimed[id]
 	})
 	return extra
 }

@@ -81,8 +81,12 @@ func (e editor) text(lines int) string {
 	return text.String()
 }
 
-// revise returns a text that is similar enough to be a delta. Its size may cross the limit of a filter.
+// revise returns a text that is similar enough to be a delta. It often falls below the size limit of
+// a filter, so that a partial client is due the new version of a file but lacks the old one.
 func (e editor) revise(text string) string {
+	if len(text) > 1000 && e.oneIn(2) {
+		return text[:700+e.IntN(280)]
+	}
 	at := e.IntN(len(text) + 1)
 	return text[:at] + e.text(1+e.IntN(3)) + text[min(len(text), at+e.IntN(200)):]
 }
@@ -92,12 +96,15 @@ func (e editor) edit(fs, earlier files) {
 	switch e.IntN(16) {
 	case 0, 1, 2:
 		mode := pick(e.dice, object.ModeFile, object.ModeFile, object.ModeExecutable)
-		fs.put(e.newPath(), files{"": {mode: mode, content: e.text(pick(e.dice, 0, 1, 8, 30, 32, 100))}})
+		fs.put(e.newPath(), files{"": {mode: mode, content: e.text(pick(e.dice, 0, 1, 8, 30, 32, 40, 60))}})
 	case 3: // Copy.
 		fs.put(e.newPath(), fs.below(e.oldPath(fs, false)))
-	case 4: // Rename.
+	case 4: // Rename. A file also changes, so it may become a delta against one at another depth.
 		from := e.oldPath(fs, false)
 		moved := fs.below(from)
+		if f := moved[""]; f.mode == object.ModeFile {
+			moved[""] = file{mode: f.mode, content: e.revise(f.content)}
+		}
 		fs.put(from, nil)
 		fs.put(e.newPath(), moved)
 	case 5: // Revert.

@@ -188,7 +188,7 @@ func (s *scenario) simpleFilter(r *request) string {
 	r.cases = append(r.cases, kind)
 	switch kind {
 	case "blob:limit": // Some files have exactly 33 or 990 bytes.
-		return kind + "=" + pick(s.dice, "0", "33", "34", "990", "1k")
+		return kind + "=" + pick(s.dice, "0", "33", "34", "990", "1k", "1k", "1k")
 	case "tree:":
 		return fmt.Sprint(kind, s.IntN(5))
 	case "object:type":
