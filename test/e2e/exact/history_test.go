@@ -54,7 +54,8 @@ func newHistory(t *testing.T, d dice, f object.Format, bulky bool) history {
 	for i, content := range sparsePatterns {
 		patterns[strconv.Itoa(i)] = file{mode: object.ModeFile, content: content}
 	}
-	patternsCommit := b.write(patterns)
+	// No forced update touches these branches.
+	fixed := map[string]int{"patterns": b.write(patterns)}
 
 	h := history{source: gittest.NewRepo(t, f)}
 	var branches []map[string]int
@@ -63,13 +64,14 @@ func newHistory(t *testing.T, d dice, f object.Format, bulky bool) history {
 			fs := maps.Clone(b.commits[b.branches["main"]].files)
 			b.addBulk(fs)
 			b.branches["main"] = b.write(fs, b.branches["main"])
+			fixed["bulk"] = b.branches["main"]
 		}
 		b.branches["main"] = b.change(2, b.branches["main"])
 		for range 4 + d.IntN(8) {
 			b.act()
 		}
 		branches = append(branches, maps.Clone(b.branches))
-		branches[step]["patterns"] = patternsCommit
+		maps.Copy(branches[step], fixed)
 		var dates []int
 		for _, c := range b.commits {
 			dates = append(dates, c.date)

@@ -11,11 +11,17 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
-const defaultSeeds = 3
+const (
+	defaultSeeds = 3
+	// parallelSeeds is how many seeds run at once. Each runs one command at a time.
+	parallelSeeds = 3
+)
 
 var (
 	firstSeed = flag.Uint64("exact.seed", 1, "the first seed")
@@ -31,15 +37,20 @@ func TestSeeded(t *testing.T) {
 	ssh := harness.NewSSH(t, server, key)
 
 	reached := &coverage{counts: map[string]int{}}
-	t.Cleanup(func() { reached.check(t) })
+	var running errgroup.Group
+	running.SetLimit(parallelSeeds)
 	for i := range uint64(*seeds) {
 		seed := *firstSeed + i
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			t.Parallel()
-			newScenario(t, seed, server, ssh, reached).run()
-			reached.add("seeds")
+		running.Go(func() error {
+			t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+				newScenario(t, seed, server, ssh, reached).run()
+				reached.add("seeds")
+			})
+			return nil
 		})
 	}
+	must(t, running.Wait())
+	reached.check(t)
 }
 
 // requiredCases must each be part of a request that succeeded, or the comparison proves too little.
