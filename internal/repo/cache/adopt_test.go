@@ -38,7 +38,7 @@ func nothing(cache.Key) bool { return false }
 // A purged secret must not survive in a file that the cache has yet to find.
 func TestDropReachesEveryFileOfAnEarlierRun(t *testing.T) {
 	dir, files := earlierRun(t, 1100)
-	open(t, dir, 1<<30).Drop(func(cache.Key) bool { return true })
+	open(t, dir, 1<<30).Drop(everything)
 	expectFiles(t, files, 0)
 }
 

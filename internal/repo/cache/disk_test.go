@@ -100,7 +100,7 @@ func TestOnlyFilesInUseExceedTheLimit(t *testing.T) {
 	if files, err := os.ReadDir(filepath.Dir(inUse.Path)); len(files) != 3 || !inUse.Intact() {
 		t.Errorf("the cache has %d files, want 3 with the one in use: %v", len(files), err)
 	}
-	d.Drop(func(cache.Key) bool { return true })
+	d.Drop(everything)
 	if !inUse.Intact() {
 		t.Error("a file was dropped while in use")
 	}
