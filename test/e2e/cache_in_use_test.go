@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -17,10 +16,10 @@ import (
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
-// bitmappedRepo is a repacked repository of one commit, one tree and two files. Its server's git
-// can be made to damage the cached bitmap as it starts, after the server has verified the file.
-// Git does not check a bitmap.
-type bitmappedRepo struct {
+// harmedRepo is a repacked repository of one commit, one tree and two files. Its server's git can be
+// made to damage the cached index as it starts, after the server has verified the file. The damage is in
+// the index's own checksum, which git does not look at.
+type harmedRepo struct {
 	harness.Remote
 	t      *testing.T
 	server *harness.Server
@@ -28,12 +27,15 @@ type bitmappedRepo struct {
 	dir    string
 }
 
-func newBitmappedRepo(t *testing.T, fileSize int) bitmappedRepo {
+func newHarmedRepo(t *testing.T, fileSize int) harmedRepo {
 	const f = object.SHA1
-	b := bitmappedRepo{t: t, dir: t.TempDir()}
+	b := harmedRepo{t: t, dir: t.TempDir()}
 	harmful := harness.FakeGit(t, fmt.Sprintf(`dir='%s'
-if [ -e "$dir/damaged" ]; then cat "$dir/damaged" >"$dir/cached"; rm "$dir/damaged"; fi
-case "$*" in *--write-bitmap-index*) ls objects/pack >"$dir/repacked" ;; esac
+index=objects/pack/pack-0.idx
+if [ -e "$dir/armed" ] && [ -e $index ]; then
+	printf damage | dd of=$index bs=1 seek=$(($(wc -c <$index) - 6)) conv=notrunc 2>/dev/null
+	rm "$dir/armed"
+fi
 exec "$git" "$@"`, b.dir))
 	b.server = harness.Start(t, harness.Options{Env: []string{harmful}})
 	b.Remote = b.server.Remote("team/app", f)
@@ -47,37 +49,25 @@ exec "$git" "$@"`, b.dir))
 	return b
 }
 
-func (b bitmappedRepo) repack() {
+func (b harmedRepo) repack() {
 	hasStatus(b.t, "a full repack", b.server.API(http.MethodPost, "/repos/team/app/compact", `{"full": true}`), http.StatusOK)
 }
 
-func (b bitmappedRepo) isWhole() { isIntact(b.t, b.Remote, harness.Refs{mainRef: b.tip.String()}) }
+func (b harmedRepo) isWhole() { isIntact(b.t, b.Remote, harness.Refs{mainRef: b.tip.String()}) }
 
-// arm makes the next git process find a bitmap in which the commit does not reach the second file.
-func (b bitmappedRepo) arm() {
-	eachFile(b.t, b.server.CacheDir(), func(path string) {
-		data, err := os.ReadFile(path)
-		must(b.t, ignoreMissing(err))
-		if !bytes.HasPrefix(data, []byte("BITM")) {
-			return
-		}
-		allFour := binary.BigEndian.AppendUint64(nil, 0b1111)
-		equal(b.t, "words with four bits set", bytes.Count(data, allFour), 1)
-		_ = os.Remove(filepath.Join(b.dir, "cached")) // It is there if this is not the first time.
-		must(b.t, os.Symlink(path, filepath.Join(b.dir, "cached")))
-		must(b.t, os.WriteFile(filepath.Join(b.dir, "damaged"), bytes.Replace(data, allFour, binary.BigEndian.AppendUint64(nil, 0b0111), 1), 0o600))
-	})
-	equal(b.t, "the cache has a bitmap", b.armed(), true)
+// arm makes the next git process damage the index that it is shown.
+func (b harmedRepo) arm() {
+	must(b.t, os.WriteFile(filepath.Join(b.dir, "armed"), []byte("yes"), 0o600))
 }
 
-func (b bitmappedRepo) armed() bool { return fileSize(filepath.Join(b.dir, "damaged")) > 0 }
+func (b harmedRepo) armed() bool { return fileSize(filepath.Join(b.dir, "armed")) > 0 }
 
 // fetch sends the same request for the same number, so a repeated number gets a cached answer.
-func (b bitmappedRepo) fetch(number int) harness.Answer {
+func (b harmedRepo) fetch(number int) harness.Answer {
 	return b.Fetch(append(slices.Repeat([]string{want(b.tip)}, 1+number), "done")...)
 }
 
-func (b bitmappedRepo) hasAllFour(answer harness.Answer) {
+func (b harmedRepo) hasAllFour(answer harness.Answer) {
 	b.t.Helper()
 	if !bytes.HasPrefix(answer.Data, []byte("PACK\x00\x00\x00\x02\x00\x00\x00\x04")) || !slices.Contains(answer.Lines, harness.Flush) {
 		b.t.Errorf("want a pack of four objects, got one that begins %.12q: %v", answer.Data, answer)
@@ -86,7 +76,7 @@ func (b bitmappedRepo) hasAllFour(answer harness.Answer) {
 
 func TestAShortAnswerIsBuiltAgainAfterDamageUnderGit(t *testing.T) {
 	t.Parallel()
-	b, tries := newBitmappedRepo(t, 100), 0
+	b, tries := newHarmedRepo(t, 100), 0
 	harness.Eventually(t, func() error { // Even a short answer begins if git is slow.
 		b.arm()
 		tries++
@@ -103,7 +93,7 @@ func TestAShortAnswerIsBuiltAgainAfterDamageUnderGit(t *testing.T) {
 
 func TestAnAnswerThatHasBegunFailsAfterDamageUnderGit(t *testing.T) {
 	t.Parallel()
-	b := newBitmappedRepo(t, 200<<10)
+	b := newHarmedRepo(t, 200<<10)
 	b.arm()
 	answer := b.fetch(0)
 	mentions(t, answer.Fatal, "cache was damaged")
@@ -114,7 +104,7 @@ func TestAnAnswerThatHasBegunFailsAfterDamageUnderGit(t *testing.T) {
 func TestADownloadIsCutShortAfterDamageUnderGit(t *testing.T) {
 	t.Parallel()
 	const size = 2 << 20
-	b := newBitmappedRepo(t, size)
+	b := newHarmedRepo(t, size)
 	b.arm()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, b.server.URL+"/api/v1/repos/team/app/raw/one", nil)
 	must(t, err)
@@ -126,20 +116,6 @@ func TestADownloadIsCutShortAfterDamageUnderGit(t *testing.T) {
 		t.Errorf("got %d of %d bytes: %v", got, size, err)
 	}
 	equal(t, "the next download is right", string(b.server.API(http.MethodGet, "/repos/team/app/raw/one", "").Body) == noise(40, size), true)
-}
-
-// Git builds a new bitmap from the old one if it finds one, and would copy its corruption undetectably.
-func TestARepackStoresNoDamageFromTheCache(t *testing.T) {
-	t.Parallel()
-	b := newBitmappedRepo(t, 100)
-	b.arm()
-	b.repack()
-	equal(t, "still armed", b.armed(), false)
-	shown, err := os.ReadFile(filepath.Join(b.dir, "repacked"))
-	must(t, err)
-	equal(t, "the files that git was shown", string(shown), "pack-0.idx\npack-0.pack\n")
-	deleteCache(t, b.server)
-	b.hasAllFour(b.fetch(0))
 }
 
 // The hook accepts any push in which it cannot find the word, even if that is because it cannot

@@ -36,20 +36,16 @@ func TestWhatIsStoredWithAPack(t *testing.T) {
 
 // addDerived stores the missing values in a new repository, as a fork would.
 func (r *rig) addDerived(version manifest.Version, graph []byte) (stored int) {
-	fork := manifest.NewRepoID()
-	batch := r.Batch(fork, 3, version)
+	before := len(r.bucket.values)
+	batch := r.Batch(manifest.NewRepoID(), 3, version)
 	var err error
 	r.listed, err = batch.AddDerived(r.listed, r.pack, graph)
 	r.must(errors.Join(err, batch.Store(r.t.Context())))
-	for _, err := range r.bucket.List(r.t.Context(), fork.Prefix()) {
-		r.must(err)
-		stored++
-	}
-	return stored
+	return len(r.bucket.values) - before
 }
 
 func TestAddDerivedStoresOnlyWhatIsLacking(t *testing.T) {
-	r := upload(t, largeSample(), manifest.Version1, 0)
+	r := cold(t, largeSample(), manifest.Version1)
 	for _, step := range []struct {
 		what    string
 		prepare func()
@@ -92,7 +88,7 @@ func TestATableServesThePackAfterAnotherValueIsDropped(t *testing.T) {
 }
 
 func TestAddDerivedVouchesForNoOtherBytes(t *testing.T) {
-	r := upload(t, largeSample(), manifest.Version1, 0)
+	r := cold(t, largeSample(), manifest.Version1)
 	damaged := r.pack
 	damaged.Data = bytes.NewReader(flipEveryBlock(bytes.Clone(r.values[data])))
 	if _, err := r.Batch(r.listed.Data.Repo, 0, manifest.Version2).AddDerived(r.listed, damaged, nil); !errors.Is(err, errOtherPack) {

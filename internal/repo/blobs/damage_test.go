@@ -64,7 +64,8 @@ func TestADamagedBlockLeavesItsNeighboursReadable(t *testing.T) {
 	source := r.source(data)
 	source.Prefetch(t.Context(), span(0, 30))
 	for block := range int64(30) {
-		if err := r.try(source, block); block == 5 || block >= 20 {
+		err := r.try(source, block)
+		if block == 5 || block >= 20 {
 			r.expectDamage(data, err)
 		} else {
 			r.must(err)

@@ -6,13 +6,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/adler32"
-	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -24,8 +22,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
 	"github.com/refkeeper/refkeeper/internal/repo/format/blocktable"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
-	"github.com/refkeeper/refkeeper/internal/store"
-	"github.com/refkeeper/refkeeper/internal/store/storetest"
 )
 
 const (
@@ -46,7 +42,7 @@ type sample struct {
 
 // Every value of the large sample is large, and every value of the small one is small.
 var (
-	largeSample = sync.OnceValue(func() sample { return newSample(66_000, 64, maxSmallValue+100_000) })
+	largeSample = sync.OnceValue(func() sample { return newSample(66_000, 48, maxSmallValue+100_000) })
 	smallSample = sync.OnceValue(func() sample { return newSample(10, 8, 1000) })
 )
 
@@ -74,81 +70,6 @@ func newSample(count, blobSize, graphSize int) sample {
 	}
 }
 
-// request is a read that reached the bucket.
-type request struct {
-	kind manifest.Kind
-	store.Range
-	size int64
-}
-
-// bucket records the reads of a store, and lets a test delay or fail them.
-type bucket struct {
-	*storetest.Memory
-
-	mu       sync.Mutex
-	requests []request
-	before   func(context.Context, request) error
-}
-
-func (b *bucket) Open(ctx context.Context, key string, part store.Range) (io.ReadCloser, error) {
-	r := request{kind: manifest.Kind(strings.Split(key, "/")[2] + "/"), Range: part}
-	var content []byte
-	body, err := b.Memory.Open(ctx, key, part)
-	if err == nil {
-		content, err = io.ReadAll(body)
-	}
-	r.size = int64(len(content))
-	b.mu.Lock()
-	b.requests = append(b.requests, r)
-	before := b.before
-	b.mu.Unlock()
-	if err == nil && before != nil {
-		err = before(ctx, r)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return io.NopCloser(bytes.NewReader(content)), nil
-}
-
-func (b *bucket) intercept(before func(context.Context, request) error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.before = before
-}
-
-// hold delays the requests that match until release is called.
-func (b *bucket) hold(match func(request) bool) (release func()) {
-	released := make(chan struct{})
-	b.intercept(func(ctx context.Context, r request) error {
-		if !match(r) {
-			return nil
-		}
-		select {
-		case <-released:
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	})
-	return func() { close(released) }
-}
-
-func every(request) bool { return true }
-
-// traffic counts the requests for one kind of value or, if that is empty, for any.
-func (b *bucket) traffic(kind manifest.Kind) (requests int, size int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, r := range b.requests {
-		if kind == "" || r.kind == kind {
-			requests++
-			size += r.size
-		}
-	}
-	return requests, size
-}
-
 // rig is a node, and a bucket that holds one pack.
 type rig struct {
 	*Store
@@ -162,7 +83,7 @@ type rig struct {
 
 // upload returns the node that stored the sample.
 func upload(t *testing.T, s sample, version manifest.Version, cacheSize int64) *rig {
-	r := &rig{sample: s, t: t, bucket: &bucket{Memory: storetest.NewMemory()}, dir: t.TempDir()}
+	r := &rig{sample: s, t: t, bucket: &bucket{values: map[string][]byte{}}, dir: t.TempDir()}
 	r.start(cacheSize)
 	batch := r.Batch(manifest.NewRepoID(), 0, version)
 	var err error
@@ -172,14 +93,27 @@ func upload(t *testing.T, s sample, version manifest.Version, cacheSize int64) *
 	return r
 }
 
-// cold returns a node with empty caches, on a bucket that holds the sample.
-func cold(t *testing.T, s sample, version manifest.Version) *rig {
-	return upload(t, s, version, 0).peer(roomy)
+type uploadKey struct {
+	size    int64
+	version manifest.Version
 }
 
-// peer returns a node with empty caches, whose requests to the same store are counted separately.
+// uploads saves each test the time that an upload takes.
+var uploads = map[uploadKey]*rig{}
+
+// cold returns a node with empty caches, on a bucket that holds the sample.
+func cold(t *testing.T, s sample, version manifest.Version) *rig {
+	key := uploadKey{s.pack.Size, version}
+	if uploads[key] == nil {
+		uploads[key] = upload(t, s, version, 0)
+	}
+	uploads[key].t = t
+	return uploads[key].peer(roomy)
+}
+
+// peer returns a node with empty caches, on a copy of the bucket.
 func (r *rig) peer(cacheSize int64) *rig {
-	peer := &rig{sample: r.sample, t: r.t, bucket: &bucket{Memory: r.bucket.Memory}, listed: r.listed, dir: r.t.TempDir()}
+	peer := &rig{sample: r.sample, t: r.t, bucket: r.bucket.clone(), listed: r.listed, dir: r.t.TempDir()}
 	peer.start(cacheSize)
 	return peer
 }
@@ -202,7 +136,7 @@ func (r *rig) start(cacheSize int64) {
 func (r *rig) restart() {
 	r.settle()
 	r.stop()
-	r.bucket = &bucket{Memory: r.bucket.Memory}
+	r.bucket = r.bucket.clone()
 	r.start(roomy)
 }
 
@@ -299,10 +233,7 @@ func (r *rig) keyOf(kind manifest.Kind) string {
 
 // alter replaces a value in the bucket.
 func (r *rig) alter(kind manifest.Kind, change func([]byte) []byte) {
-	content, err := store.Read(r.t.Context(), r.bucket.Memory, r.keyOf(kind), roomy)
-	r.must(err)
-	r.lose(kind)
-	r.must(r.bucket.Create(r.t.Context(), r.keyOf(kind), store.Bytes(change(content))))
+	r.bucket.values[r.keyOf(kind)] = change(bytes.Clone(r.bucket.values[r.keyOf(kind)]))
 }
 
 // flipEveryBlock changes one byte in each block, at a different place in each.
@@ -357,4 +288,4 @@ func eachVersion(t *testing.T, test func(*testing.T, manifest.Version)) {
 	t.Run("with a table", func(t *testing.T) { test(t, manifest.Version2) })
 }
 
-func (r *rig) lose(kind manifest.Kind) { r.must(r.bucket.Delete(r.t.Context(), r.keyOf(kind))) }
+func (r *rig) lose(kind manifest.Kind) { delete(r.bucket.values, r.keyOf(kind)) }

@@ -156,7 +156,7 @@ func TestSmallValuesLoadWholeAndInParallel(t *testing.T) {
 }
 
 func TestAValueLargerThanTheCacheIsDownloadedOnceWhileInUse(t *testing.T) {
-	r := upload(t, largeSample(), manifest.Version1, 0).peer(0)
+	r := cold(t, largeSample(), manifest.Version1).peer(0)
 	inUse := r.source(data)
 	r.must(r.try(inUse, 0))
 	for block := range int64(10) {
@@ -190,7 +190,7 @@ func TestAWholeFileServesBlocksAfterARestart(t *testing.T) {
 
 func TestTheCachesStayWithinTheirLimits(t *testing.T) {
 	const limit = 20 * blockSize
-	r := upload(t, largeSample(), manifest.Version2, 0).peer(limit)
+	r := cold(t, largeSample(), manifest.Version2).peer(limit)
 	r.memory = newBlockMemory(limit, limit/2)
 	hot := []int64{1, 5, 9}
 	for range 3 {

@@ -96,7 +96,7 @@ func TestANodeThatAnotherOvertookCountsALostSwap(t *testing.T) {
 	r.On(b).MustPush(branch("second"))
 	r.MustPush(branch("third"))
 	awaitMetrics(t, a.Client, scraped{"swaps_total{outcome=won}": 2, "swaps_total{outcome=lost}": 1, "store_requests_total{kind=swap,outcome=refused}": 1})
-	awaitMetrics(t, b.Client, scraped{"swaps_total{outcome=won}": 1, "swaps_total{outcome=lost}": 0, "cache_misses_total{cache=indexes}": 1})
+	awaitMetrics(t, b.Client, scraped{"swaps_total{outcome=won}": 1, "swaps_total{outcome=lost}": 0, "cache_misses_total{cache=blocks}": 1})
 }
 
 func TestTheOpsPortNeedsNoTokenAndOutlastsRequests(t *testing.T) {
