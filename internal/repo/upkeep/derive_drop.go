@@ -66,5 +66,3 @@ func (u *Upkeep) clearDamagedDerived(ctx context.Context, owner manifest.RepoID,
 	}
 	return damaged, nil
 }
-
-const deriveJob = "derive"

@@ -14,6 +14,7 @@ import (
 const (
 	taskMerge  = "merge"
 	taskRepack = "repack"
+	taskDerive = "derive"
 	taskSweep  = "sweep"
 )
 
@@ -29,11 +30,11 @@ type jobMetrics struct {
 // Export registers upkeep's metrics in registry. It may be called only before the first use.
 func (u *Upkeep) Export(registry *metrics.Registry) {
 	u.metrics = jobMetrics{
-		ended:   registry.Counter("upkeep_jobs_total", "Merges, repacks and sweeps that have ended.", "task", "outcome"),
+		ended:   registry.Counter("upkeep_jobs_total", "Upkeep jobs that have ended.", "task", "outcome"),
 		seconds: registry.Histogram("upkeep_seconds", "Time that a job ran.", prometheus.ExponentialBuckets(1e-3, 4, 12), "task"),
 		freed:   registry.Counter("upkeep_freed_bytes_total", "Bytes that sweeps deleted.").WithLabelValues(),
 	}
-	for _, task := range []string{taskMerge, taskRepack, taskSweep} {
+	for _, task := range []string{taskMerge, taskRepack, taskDerive, taskSweep} {
 		for _, outcome := range []metrics.Outcome{metrics.OK, Overtaken, metrics.Abandoned, metrics.Failed} {
 			u.metrics.ended.WithLabelValues(task, string(outcome))
 		}

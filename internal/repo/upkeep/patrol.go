@@ -110,7 +110,7 @@ func (u *Upkeep) prepareRound(ctx context.Context, c *census.Census) (sweepParam
 	return sweepParams{SweepRequest: SweepRequest{Retain: retain}, retentionWindow: window, patrol: true}, err
 }
 
-// patrolRepository checks one repository's name, schedules its merges and repacks, and sweeps it if that is due.
+// patrolRepository checks one repository's name, schedules its other jobs, and sweeps it if that is due.
 func (u *Upkeep) patrolRepository(ctx context.Context, listing *census.Census, repo *publish.Repo, request sweepParams) error {
 	snap, err := repo.Latest(ctx)
 	if err != nil {

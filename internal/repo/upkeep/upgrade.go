@@ -22,7 +22,8 @@ func (u *Upkeep) Format(ctx context.Context) (manifest.Version, error) {
 }
 
 // Upgrade raises the store's format to the newest version, and returns the version that it had. It
-// converts nothing, and may be repeated. It fails if the format's record is damaged.
+// converts nothing, but starts to add derived values in the background. It may be repeated.
+// It fails if the format's record is damaged.
 func (u *Upkeep) Upgrade(ctx context.Context) (before manifest.Version, err error) {
 	before, err = u.Format(ctx)
 	if err != nil {
@@ -36,7 +37,25 @@ func (u *Upkeep) Upgrade(ctx context.Context) (before manifest.Version, err erro
 		return 0, err
 	}
 	u.registry.RaiseVersion(manifest.NewestVersion)
+	u.start(jobKey{kind: "derive after the upgrade"}, u.deriveEverywhere)
 	return before, nil
+}
+
+// deriveEverywhere adds the missing derived values of all repositories, one repository at a time. The patrol makes
+// up for whatever it leaves undone.
+func (u *Upkeep) deriveEverywhere(ctx context.Context) error {
+	listing, err := census.Take(ctx, u.registry.Store)
+	if err != nil {
+		return err
+	}
+	for _, id := range listing.IDs {
+		err := u.heavy.Do(ctx, func() error { return u.derive(ctx, u.registry.Repo(id)) })
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		u.logFailure(jobKey{id, deriveJob}, err)
+	}
+	return nil
 }
 
 // noticeUpgrade finds out whether another node has upgraded the store. It leaves damage to the record

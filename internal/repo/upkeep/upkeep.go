@@ -1,8 +1,9 @@
-// Package upkeep keeps repositories fast and small. It has three kinds of job. A merge joins a few packs into one.
+// Package upkeep keeps repositories fast and small. It has four kinds of job. A merge joins a few packs into one.
 // A full repack rewrites all packs, and drops unreachable objects. A sweep deletes the stored values that no
-// retained change needs.
+// retained change needs. Deriving adds the values that make a pack cheap to read, where an upgrade or a repair has
+// left a pack without them.
 //
-// A push schedules the merges and repacks that it makes due. The patrol visits every repository periodically, and
+// A push schedules the jobs other than sweeps that are due. The patrol visits every repository periodically, and
 // sweeps those that are due. An admin can also request any job.
 //
 // Each job first prepares its result, and then publishes it like any other change, on the condition that what it
@@ -20,6 +21,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/base/keyed"
+	"github.com/refkeeper/refkeeper/internal/base/lru"
 	"github.com/refkeeper/refkeeper/internal/base/metrics"
 	"github.com/refkeeper/refkeeper/internal/base/share"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
@@ -53,6 +55,9 @@ type Upkeep struct {
 	// uptimeRecorded is when this node last recorded uptime, or else when it started.
 	uptimeRecorded atomic.Pointer[time.Time]
 	lastRound      atomic.Pointer[Round]
+
+	// failedPacks has the time at which deriving last failed for a pack.
+	failedPacks *lru.Cache[listedPack, time.Time]
 
 	// running keeps this node from running the same job twice at once.
 	running keyed.Lock[jobKey]
@@ -92,6 +97,8 @@ func New(registry *publish.Registry, git *stock.Git, log *slog.Logger) *Upkeep {
 		heavy:     share.NewGate("upkeep jobs", 1, maxWaiting),
 		requested: share.NewGate("upkeep jobs", 3, 2*maxWaiting), // One caller may use two of the three slots.
 		scheduled: map[jobKey]bool{},
+
+		failedPacks: lru.New[listedPack, time.Time](maxFailedPacks, nil),
 	}
 	u.uptimeRecorded.Store(new(time.Now()))
 	u.lastRound.Store(&Round{})
@@ -108,8 +115,8 @@ func (u *Upkeep) Close() {
 	u.background.Wait()
 }
 
-// ScheduleDueJobs schedules the merges and the repack that are due in snap. The node that published snap calls it, so that one
-// node does the work and the others download the result.
+// ScheduleDueJobs schedules the merges, the repack and the deriving that are due in snap. The node that published snap
+// calls it, so that one node does the work and the others download the result.
 func (u *Upkeep) ScheduleDueJobs(repo *publish.Repo, snap *snapshot.Snapshot) {
 	if smallPacks.mergeDue(snap.Manifest) {
 		u.schedule(u.light, jobKey{repo.ID, smallPacks.jobName}, func(ctx context.Context) error { return u.merge(ctx, repo, smallPacks, Request{}, always) })
@@ -122,10 +129,18 @@ func (u *Upkeep) ScheduleDueJobs(repo *publish.Repo, snap *snapshot.Snapshot) {
 	case largePacks.mergeDue(snap.Manifest):
 		u.schedule(u.heavy, jobKey{repo.ID, largePacks.jobName}, func(ctx context.Context) error { return u.merge(ctx, repo, largePacks, Request{}, always) })
 	}
+	if len(u.packsToDerive(snap)) > 0 && !repackDue(snap.Manifest, snap.Repo) {
+		u.schedule(u.heavy, jobKey{repo.ID, deriveJob}, func(ctx context.Context) error { return u.derive(ctx, repo) })
+	}
 }
 
-// schedule runs work in the background, unless that job is waiting or running.
+// schedule runs work in the background once the gate admits it, unless that job is waiting or running.
 func (u *Upkeep) schedule(gate *share.Gate, job jobKey, work func(context.Context) error) {
+	u.start(job, func(ctx context.Context) error { return gate.Do(ctx, func() error { return work(ctx) }) })
+}
+
+// start runs work in the background, unless that job is running.
+func (u *Upkeep) start(job jobKey, work func(context.Context) error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.scheduled[job] || u.ctx.Err() != nil {
@@ -133,7 +148,7 @@ func (u *Upkeep) schedule(gate *share.Gate, job jobKey, work func(context.Contex
 	}
 	u.scheduled[job] = true
 	u.background.Go(func() {
-		u.logFailure(job, gate.Do(u.ctx, func() error { return work(u.ctx) }))
+		u.logFailure(job, work(u.ctx))
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		delete(u.scheduled, job)
