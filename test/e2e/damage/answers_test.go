@@ -39,6 +39,7 @@ func (m *sample) askAll(t *testing.T, server *harness.Server) answers {
 			all[name+" LFS "+content] = get(admin, lfsPath(name, "/objects/"+oid(content)))
 		}
 	}
+	all[big+" file"] = get(admin, "/api/v1/repos/"+big+"/raw/small")
 	all[app+" log"] = only(get(admin, "/api/v1/repos/"+app+"/log"), `"action":"push".*?"updates":\[.*?\]`)
 	all[app+" rules"] = get(admin, "/api/v1/repos/"+app+"/rules")
 	all[app+" locks"] = get(admin, lfsPath(app, "/locks"))

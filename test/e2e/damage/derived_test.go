@@ -1,25 +1,29 @@
 package damage
 
 import (
-	"strings"
 	"testing"
+
+	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 )
 
-func TestDamagedBitmapsAndIndexesStopNoPushAndNoRepack(t *testing.T) {
-	p := newProject(t, 2)
+func TestDamagedDerivedValuesAndIndexesStopNoCloneNoPushAndNoRepack(t *testing.T) {
+	p := newProject(t, 1)
+	p.git.Commit("noise", noise())
+	p.push(p.warm)
 	run(t, p.warm, "repo", "compact", app, "--full")
-	damaged := 0
-	for _, k := range keysOf(t, p.bucket) {
-		if strings.Contains(k.name, "/bitmaps/") || strings.Contains(k.name, "/indexes/") {
+	for _, prefix := range []string{keys.IndexPrefix, keys.OrderPrefix, keys.GraphPrefix, keys.BlocksPrefix} {
+		found := p.keysWith("/" + prefix)
+		if len(found) == 0 {
+			t.Fatalf("there is no key under %s", prefix)
+		}
+		for _, k := range found {
 			p.bucket.corrupt(t, k)
-			damaged++
 		}
 	}
-	if damaged != 4 {
-		t.Fatalf("damaged %d keys, want a bitmap and three indexes", damaged)
-	}
-	p.push(p.cold())
 	cold := p.cold()
+	p.git.Clone(remote(cold, app), "--mirror", "--config=transfer.fsckObjects=true")
+	p.push(cold)
+	cold = p.cold()
 	run(t, cold, "repo", "compact", app, "--full")
 	p.repair(cold)
 	p.serves(p.cold(), app, p.last())

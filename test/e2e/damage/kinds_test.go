@@ -58,6 +58,9 @@ var kinds = []kind{
 	{pattern: "repos/ID/journals/…", of: app, mayFail: []string{app + " log"}, repair: repairOneFrom},
 	{pattern: "repos/ID/indexes/…", of: app, pick: current(app, manifest.KindIndex), repair: repairOne},
 	{pattern: "repos/ID/bitmaps/…", of: app, repair: repairOne},
+	{pattern: "repos/ID/graphs/…", of: app, repair: repairOne},
+	{pattern: "repos/ID/orders/…", of: big, repair: repairOne},
+	{pattern: "repos/ID/blocks/…", of: big, repair: repairOne},
 	{pattern: "repos/ID/pins/…", of: source, repaired: fork, repair: repairOne},
 	{pattern: "repos/ID/pin-witnesses/…", of: source, repaired: fork, repair: repairOne, optional: true},
 

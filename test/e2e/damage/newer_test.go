@@ -3,6 +3,7 @@ package damage
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -11,10 +12,10 @@ import (
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
-func TestTheSampleHasTheKnownKindsOfKeyAndNoOther(t *testing.T) {
-	t.Parallel()
+// expectKnownKinds checks that the sample has every known kind of key, and no other.
+func (m *sample) expectKnownKinds(t *testing.T) {
 	found := map[keys.Kind]bool{}
-	for _, k := range newSample(t, newDirectory(t)).keys {
+	for _, k := range m.keys {
 		kind := keys.KindOf(k.name)
 		found[kind] = true
 		if kind.Space == keys.Unknown || k.mutable != (kind.Space == keys.Mutable) {
@@ -64,7 +65,7 @@ func expectKeptWhole(t *testing.T, s site, key, value string) {
 	if kind.Check == keys.CheckByWriter {
 		mentions(t, fails(t, repair), key, `"added"`, "upgrade Refkeeper")
 	}
-	server.Command("repo", "gc", app) // It may refuse.
+	server.API(http.MethodPost, "/repos/"+app+"/gc", "{}") // It may refuse.
 	server.Stop()
 	patrol(t, s)
 	if got := loadValue(t, s, key); got != value {

@@ -1,6 +1,8 @@
 package damage
 
 import (
+	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -13,6 +15,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/node"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/names"
+	"github.com/refkeeper/refkeeper/internal/repo/publish"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/server/lfshttp"
 	"github.com/refkeeper/refkeeper/internal/store/record"
@@ -21,11 +24,13 @@ import (
 
 // The repositories of the sample.
 const (
-	// app has a bitmap, a ref table, LFS objects, a rule, a webhook, and a push that the backup lacks.
+	// app has a bitmap, a graph, a ref table, LFS objects, a rule, a webhook, and a push that the backup lacks.
 	app = "team/app"
 	// source has swept all that it does not need, so only fork's pin and hold keep what fork reads.
 	source = "team/source"
 	fork   = "team/fork"
+	// big has a pack that is large enough for an order and a block table.
+	big = "team/big"
 	// gone is deleted, and can be undeleted.
 	gone = "team/gone"
 )
@@ -55,10 +60,12 @@ func newSample(t *testing.T, s site) *sample {
 	m := &sample{backup: server.Options.Store}
 	git := writeApp(t, server)
 	writeFork(t, server)
+	writeBig(t, server)
 	git.Run("push", remote(server, gone).GitURL(), "main")
 	run(t, server, "repo", "delete", gone, "--yes")
 	m.writeCredentials(t, server)
 	server.Stop()
+	addBitmap(t, directory(m.backup))
 
 	to := s.options()
 	harness.Succeeds(t, harness.Refkeeper(t, to.Env, "store", "copy", m.backup, to.Store, "--cache", t.TempDir()))
@@ -126,6 +133,36 @@ func writeFork(t *testing.T, server *harness.Server) {
 	run(t, server, "repo", "gc", source, "--retain", "0s")
 }
 
+// noise returns a file that makes a pack larger than 1 MiB.
+func noise() string {
+	data := make([]byte, 1100<<10)
+	rand.Read(data)
+	return string(data)
+}
+
+func writeBig(t *testing.T, server *harness.Server) {
+	git := harness.NewGit(t, 2).Init(object.SHA1)
+	git.Commit("noise", noise())
+	git.Commit("small", "A small file in a large pack.")
+	git.Run("push", remote(server, big).GitURL(), "main")
+}
+
+// addBitmap gives app's repacked pack a bitmap, as the first release would have. The current program checks only
+// its digest, so any bytes will do.
+func addBitmap(t *testing.T, s site) {
+	withNode(t, s, func(n *node.Node) {
+		binding, err := names.Load(t.Context(), n.Store, app)
+		must(t, err)
+		_, err = n.Registry.Repo(binding.ID).Publish(t.Context(), publish.Change{Apply: func(ctx context.Context, draft *publish.Draft) error {
+			values := n.Registry.Blobs.Batch(binding.ID, draft.Epoch, n.Registry.Version())
+			draft.Packs[0].Bitmap = values.Bytes(manifest.KindBitmap, []byte("A bitmap."))
+			draft.Commit(manifest.Transaction{Action: manifest.Repack})
+			return values.Store(ctx)
+		}})
+		must(t, err)
+	})
+}
+
 func (m *sample) writeCredentials(t *testing.T, server *harness.Server) {
 	grant := []string{"--user", "ana", "--repo", "team/*", "--access", "read"}
 	m.token = run(t, server, append([]string{"token", "create"}, grant...)...)
@@ -140,7 +177,7 @@ func (m *sample) finish(t *testing.T, s site) {
 	ctx := t.Context()
 	m.states = map[string]*snapshot.Snapshot{}
 	withNode(t, s, func(n *node.Node) {
-		for _, name := range []string{app, source, fork, gone} {
+		for _, name := range []string{app, source, fork, big, gone} {
 			binding, err := names.Load(ctx, n.Store, name)
 			must(t, err)
 			m.states[name], err = n.Registry.Repo(binding.ID).Latest(ctx)

@@ -2,11 +2,13 @@ package damage
 
 import (
 	"cmp"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
@@ -19,13 +21,19 @@ func TestEveryKindOfKeyCanBeLostOrCorruptedAndRepaired(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			e := newExperiment(t, newSite(t))
+			e.expectKnownKinds(t)
 			for _, k := range e.keys {
 				if !slices.ContainsFunc(kinds, func(row kind) bool { return row.matches(k.name) }) {
 					t.Errorf("the table has no row for %s", k.name)
 				}
 			}
+			// Both stores report a missing key in the same way, so one is enough for that. But an embedded store
+			// notices corruption itself, and a bucket returns the wrong bytes.
+			_, onBucket := e.site.(bucket)
 			for _, row := range kinds {
-				t.Run("remove/"+row.String(), func(t *testing.T) { e.try(t, row, true) })
+				if onBucket {
+					t.Run("remove/"+row.String(), func(t *testing.T) { e.try(t, row, true) })
+				}
 				t.Run("corrupt/"+row.String(), func(t *testing.T) { e.try(t, row, false) })
 			}
 		})
@@ -65,9 +73,9 @@ func (e *experiment) serve(t *testing.T) *harness.Server {
 
 // sweep stops the server after it has deleted all that it will, and returns the keys that are left.
 func (e *experiment) sweep(t *testing.T, server *harness.Server) []key {
-	// A command may refuse, since the store may be damaged.
-	server.Command("repo", "gc", source, "--retain", "0s")
-	server.Command("repo", "gc", app)
+	// The server may refuse, since the store may be damaged.
+	server.API(http.MethodPost, "/repos/"+source+"/gc", `{"retain":"0s"}`)
+	server.API(http.MethodPost, "/repos/"+app+"/gc", "{}")
 	server.Stop()
 	patrol(t, e.site)
 	return keysOf(t, e.site)
@@ -98,7 +106,6 @@ func (e *experiment) try(t *testing.T, row kind, remove bool) {
 	}
 
 	server = e.runRepair(t, row)
-	run(t, server, "repo", "check", "--all")
 	e.expectWhole(t, server)
 }
 
@@ -137,10 +144,17 @@ func (e *experiment) runRepair(t *testing.T, row kind) *harness.Server {
 	return e.serve(t)
 }
 
+// expectWhole calls the API, since starting a command for each step would take most of the test's time.
 func (e *experiment) expectWhole(t *testing.T, server *harness.Server) {
+	checks := harness.Decode[[]api.Checked](t, server.API(http.MethodPost, "/check", "").Body)
+	if len(checks) == 0 || slices.ContainsFunc(checks, func(c api.Checked) bool { return len(c.Problems) > 0 }) {
+		t.Errorf("the check after the repair: %+v", checks)
+	}
 	got := e.askAll(t, server)
 	for _, question := range got.differences(e.whole) {
 		t.Errorf("%s, after the repair: got %.600s, want %.600s", question, got[question].text, e.whole[question].text)
 	}
-	run(t, server, "repo", "undelete", gone)
+	if response := server.API(http.MethodPost, "/repos/"+gone+"/undelete", "{}"); response.Status >= http.StatusBadRequest {
+		t.Errorf("undelete: %v", response)
+	}
 }
