@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/refkeeper/refkeeper/internal/base/skiptest"
 )
 
 // releasedCommit is the first release, which knows only format 1.
@@ -16,6 +18,9 @@ const releasedCommit = "1f4eca9f6a3173bd5cfb316a2356047b43f4d5f6"
 // clone with the whole history. The result is kept in the user's cache directory for later runs.
 func ReleasedBinary(t testing.TB) string {
 	t.Helper()
+	if err := exec.Command("git", "cat-file", "-e", releasedCommit).Run(); err != nil {
+		skiptest.OutsideCI(t, "this test needs a clone that has the commit %s: %v", releasedCommit, err)
+	}
 	path, err := buildReleased()
 	if err != nil {
 		t.Fatal(err)

@@ -203,7 +203,7 @@ func TestLostFormatStopsNothingAndAWitnessNamesALostKey(t *testing.T) {
 	s.Stop()
 	for _, corrupt := range []func(testing.TB, string, string, bool){localtest.Corrupt, localtest.Remove} {
 		corrupt(t, s.dir, "format", true)
-		dst, _ := s.salvage(0, `"format" was lost or damaged`)
+		dst, _ := s.salvage(0, `"format" was lost or damaged, so the copy has format 2`)
 		s.expectServed(dst)
 	}
 
