@@ -27,11 +27,12 @@ func TestEveryKindOfKeyCanBeLostOrCorruptedAndRepaired(t *testing.T) {
 					t.Errorf("the table has no row for %s", k.name)
 				}
 			}
-			// Both stores report a missing key in the same way, so one is enough for that. But an embedded store
-			// notices corruption itself, and a bucket returns the wrong bytes.
+			// Each key is corrupted in both stores, since an embedded store notices that itself and a bucket returns
+			// the wrong bytes. Both report a missing key alike, so it is removed in one. For a mutable key that is
+			// the bucket, whose service decides what a swap of a missing key does.
 			_, onBucket := e.site.(bucket)
 			for _, row := range kinds {
-				if onBucket {
+				if row.keyIn(t, e.sample).mutable == onBucket {
 					t.Run("remove/"+row.String(), func(t *testing.T) { e.try(t, row, true) })
 				}
 				t.Run("corrupt/"+row.String(), func(t *testing.T) { e.try(t, row, false) })
