@@ -61,6 +61,18 @@ func TestAnUpgradeAsksFirstAndReachesRunningNodes(t *testing.T) {
 	})
 }
 
+// awaitFailedPatrol waits until the released node's patrol next fails on a repository.
+func (b *sharedBucket) awaitFailedPatrol(id string) {
+	b.t.Helper()
+	logged := len(b.released.Log())
+	harness.Eventually(b.t, func() error {
+		if !strings.Contains(b.released.Log()[logged:], "job=patrol repository="+id) {
+			return errors.New("the patrol has not failed on the repository")
+		}
+		return nil
+	})
+}
+
 func TestTheFirstReleaseFailsSafeAfterAnUpgrade(t *testing.T) {
 	const source, fork = "team/source", "team/fork"
 	b := newSharedBucket(t, "--retain", "1s") // Its patrol then tries to sweep every two seconds.
@@ -73,9 +85,10 @@ func TestTheFirstReleaseFailsSafeAfterAnUpgrade(t *testing.T) {
 	must(t, b.tryPush(node, fork, 100))
 	id := harness.Decode[api.Repository](t, node.API(http.MethodGet, "/repos/"+app, "").Body).ID
 	node.Stop()
+	b.awaitFailedPatrol(id) // Any sweep that it began in format 1 is then over.
 	before := b.keysUnder(keys.RepoPrefix + id)
 
-	// The released node still remembers app as it was in format 1.
+	// The released node still remembers app as it was in format 1, and tries to build on that.
 	if err := b.tryPush(b.released, app, 100); err == nil {
 		t.Error("it accepted a push")
 	}
@@ -89,13 +102,7 @@ func TestTheFirstReleaseFailsSafeAfterAnUpgrade(t *testing.T) {
 	} {
 		expectText(t, string(response.Body), "format 2", "upgrade Refkeeper")
 	}
-	logged := len(b.released.Log())
-	harness.Eventually(t, func() error {
-		if !strings.Contains(b.released.Log()[logged:], "job=patrol repository="+id) {
-			return errors.New("its patrol has not met the repository")
-		}
-		return nil
-	})
+	b.awaitFailedPatrol(id)
 	// It can still sweep a source of format 1, and must keep what a fork that it cannot read has pinned.
 	call(t, b.released, http.MethodDelete, source, "", "")
 	call(t, b.released, http.MethodPost, source, "/gc", `{"retain":"0s"}`)
