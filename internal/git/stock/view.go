@@ -44,9 +44,9 @@ type View struct {
 	mustExist []string
 }
 
-// PackFiles are the paths of a pack's parts. Bitmap may be empty.
+// PackFiles are the paths of a pack's parts.
 type PackFiles struct {
-	Data, Index, Bitmap string
+	Data, Index string
 }
 
 // NewView fills dir, which must be empty.
@@ -104,12 +104,10 @@ func (v *View) packPath(n int, suffix string) string {
 
 // AddPack links a pack into the view. Packs are numbered from 0 as they are added.
 func (v *View) AddPack(files PackFiles) (err error) {
-	for suffix, target := range map[string]string{".pack": files.Data, ".idx": files.Index, ".bitmap": files.Bitmap} {
+	for suffix, target := range map[string]string{".pack": files.Data, ".idx": files.Index} {
 		link := v.packPath(v.packs, suffix)
-		if target != "" {
-			v.mustExist = append(v.mustExist, link)
-			err = errors.Join(err, os.Symlink(target, link))
-		}
+		v.mustExist = append(v.mustExist, link)
+		err = errors.Join(err, os.Symlink(target, link))
 	}
 	v.packs++
 	return err

@@ -16,7 +16,7 @@ func TestALaterChangeToAViewHidesNoDamage(t *testing.T) {
 	} {
 		v, err := NewView(t.TempDir(), object.SHA1)
 		err = errors.Join(err,
-			v.AddPack(PackFiles{Data: "data", Index: "index", Bitmap: "bitmap"}), v.unlink(0, ".bitmap"),
+			v.AddPack(PackFiles{Data: "data", Index: "index"}), v.unlink(0, ".pack"),
 			v.SetRefs(slices.Values([]object.Ref{{Name: "refs/heads/main"}})))
 		if err != nil || !v.Intact() {
 			t.Fatalf("a new view is not intact: %v", err)

@@ -40,7 +40,7 @@ func (b *Batch) addPack(p pack.Pack, graph []byte) (manifest.Pack, error) {
 			return manifest.Pack{}, fmt.Errorf("read a new pack: %w", err)
 		}
 		listed.Data = b.cachedBytes(manifest.KindPack, sha256.Sum256(data), data)
-		listed.Index = b.addIndex(sha256.Sum256(p.Index.Bytes()), p.Index)
+		listed.Index = b.cachedBytes(manifest.KindIndex, sha256.Sum256(p.Index.Bytes()), p.Index.Bytes())
 		return b.addGraph(listed, graph), nil
 	}
 	data, err := blocktable.Hash(content)
@@ -49,12 +49,8 @@ func (b *Batch) addPack(p pack.Pack, graph []byte) (manifest.Pack, error) {
 	}
 	index := hashBytes(p.Index.Bytes())
 	listed.Data = b.cachedFile(manifest.KindPack, data.Digest, content)
-	listed.Index = b.addIndex(index.Digest, p.Index)
+	listed.Index = b.cachedBytes(manifest.KindIndex, index.Digest, p.Index.Bytes())
 	return b.addTables(b.addGraph(listed, graph), p.Index, graph, index, data), nil
-}
-
-func (b *Batch) addIndex(digest manifest.Digest, index *pack.Index) manifest.Blob {
-	return b.cachedBytes(manifest.KindIndex, digest, index.Bytes())
 }
 
 // AddDerived adds what a stored pack lacks, and returns the pack's new entry. The new values belong to

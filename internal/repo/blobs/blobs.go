@@ -62,8 +62,7 @@ type Store struct {
 	store store.Immutable
 	disk  *cache.Disk
 
-	tables  memoryCache[reftable.Table]
-	indexes memoryCache[*pack.Index]
+	tables memoryCache[reftable.Table]
 	// memory has verified blocks, small values and parts of block tables.
 	memory *lru.Grouped[manifest.RepoID, cache.Key, []byte]
 	misses atomic.Uint64
@@ -77,6 +76,9 @@ type Store struct {
 	mu    sync.Mutex
 	uses  map[manifest.RepoID]map[cache.Key]*use
 	fills int
+	// drops counts the calls of Drop. It can be read without mu.
+	drops       atomic.Uint64
+	recentDrops *lru.Cache[manifest.RepoID, recentDrop]
 }
 
 // New returns a Store whose memory caches are empty. One that has read a pack must be closed before
@@ -87,11 +89,11 @@ func New(from store.Immutable, disk *cache.Disk) *Store {
 		store:   from,
 		disk:    disk,
 		tables:  newMemoryCache(func(t reftable.Table) int64 { return int64(len(t.Raw())) + entryOverhead }),
-		indexes: newMemoryCache(func(i *pack.Index) int64 { return int64(cap(i.Bytes())) + entryOverhead }),
 		memory:  newBlockMemory(blockMemory, protectedMemory),
 		limits:  newLimits(),
 		uses:    map[manifest.RepoID]map[cache.Key]*use{},
 	}
+	s.recentDrops = lru.New[manifest.RepoID, recentDrop](maxRecentDrops, nil)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	return s
 }
@@ -120,7 +122,6 @@ func (s *Store) EvictReplaced(before, after []manifest.Pack) {
 			s.memory.Remove(keyOf(p.Data))
 			s.memory.Remove(keyOf(p.Index))
 			s.memory.Remove(derivedKeyOf(p.Data))
-			s.indexes.cacheFor(p.Index).Remove(keyOf(p.Index))
 		}
 	}
 }
@@ -153,17 +154,6 @@ func (s *Store) Tables(ctx context.Context, blobs []manifest.Blob) ([]reftable.T
 		return readAndDecode(ctx, s, manifest.Value{Kind: manifest.KindTable, Blob: b}, func(data []byte) (reftable.Table, error) {
 			return reftable.Parse(string(data))
 		})
-	})
-}
-
-// Indexes returns the packs' indexes. It reads those that are not in memory in parallel.
-func (s *Store) Indexes(ctx context.Context, format object.Format, packs []manifest.Pack) ([]*pack.Index, error) {
-	blobs := make([]manifest.Blob, len(packs))
-	for i, p := range packs {
-		blobs[i] = p.Index
-	}
-	return loadAll(ctx, s.indexes, blobs, func(ctx context.Context, b manifest.Blob) (*pack.Index, error) {
-		return s.Index(ctx, format, packs[slices.Index(blobs, b)])
 	})
 }
 

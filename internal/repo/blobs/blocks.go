@@ -27,7 +27,7 @@ func (v *value) loadBlocks(ctx context.Context, f *fill) error {
 		if f.use.noTable.Load() {
 			return errNoTable
 		}
-		table := v.store.openTable(ctx, v.listed.Blocks)
+		table := v.openTable(ctx)
 		defer table.use.release()
 		if err := v.readCachedBlocks(ctx, f, table); err != nil || f.remaining() == 0 {
 			return err

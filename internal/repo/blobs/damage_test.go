@@ -27,7 +27,7 @@ func (r *rig) expectDamage(kind manifest.Kind, err error) {
 func TestAFlippedByteInTheBucketIsNeverReturned(t *testing.T) {
 	for name, s := range map[string]sample{"large": largeSample(), "small": smallSample()} {
 		for _, kind := range kinds {
-			t.Run(name+" "+string(kind), func(t *testing.T) {
+			t.Run(name+" "+strings.TrimSuffix(string(kind), "/"), func(t *testing.T) {
 				r := cold(t, s, manifest.Version2)
 				if r.value(format, r.listed, kind).key.Derived {
 					kind = index // A small pack stores no order table.

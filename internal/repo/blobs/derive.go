@@ -36,7 +36,7 @@ func (v *value) derive(ctx context.Context, w io.Writer) error {
 
 func (v *value) deriveOrder(ctx context.Context, w io.Writer) error {
 	derive := func() error {
-		index, err := v.store.Index(ctx, v.format, v.listed)
+		index, err := v.sibling(manifest.KindIndex).parseIndex(ctx)
 		if err == nil {
 			_, err = w.Write(index.OrderTable())
 		}
@@ -56,7 +56,7 @@ func (v *value) deriveOrder(ctx context.Context, w io.Writer) error {
 
 // deriveGitIndex copies git's part of the stored index, a block at a time.
 func (v *value) deriveGitIndex(ctx context.Context, w io.Writer) error {
-	source := v.store.Source(v.format, v.listed, manifest.KindIndex)
+	source := &Source{value: *v.sibling(manifest.KindIndex)}
 	defer source.Close()
 	source.Prefetch(ctx, ranged.Span{End: source.Size()})
 	stored := io.NewSectionReader(ranged.NewReader(source).ReaderAt(ctx), 0, source.Size())
@@ -70,16 +70,15 @@ func (v *value) deriveGitIndex(ctx context.Context, w io.Writer) error {
 	return err
 }
 
-// Index returns all of a pack's index, parsed. That takes memory in proportion to the pack's objects.
-func (s *Store) Index(ctx context.Context, f object.Format, p manifest.Pack) (*pack.Index, error) {
-	v := s.value(f, p, manifest.KindIndex)
+// parseIndex returns all of an index. That takes memory in proportion to the pack's objects.
+func (v *value) parseIndex(ctx context.Context) (*pack.Index, error) {
 	data, err := v.whole(ctx)
 	if err != nil {
 		return nil, err
 	}
-	index, err := pack.ParseIndex(f, data)
-	if err == nil && index.Len() != p.Objects {
-		err = fmt.Errorf("it has %d objects, and its manifest says %d", index.Len(), p.Objects)
+	index, err := pack.ParseIndex(v.format, data)
+	if err == nil && index.Len() != v.listed.Objects {
+		err = fmt.Errorf("it has %d objects, and its manifest says %d", index.Len(), v.listed.Objects)
 	}
 	if err != nil {
 		return nil, Damaged(v.stored.Key(), err)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -101,14 +102,21 @@ func TestAFillThatADropOvertakesIsNotKept(t *testing.T) {
 }
 
 func TestWhatAnOpenSourceReadsAfterADropIsNotKept(t *testing.T) {
-	eachVersion(t, func(t *testing.T, version manifest.Version) {
-		r := upload(t, largeSample(), version, roomy)
-		source := r.source(data)
-		r.must(r.try(source, 0))
-		r.Drop(r.listed.Data.Repo, anyKey)
-		r.must(r.try(source, 1))
-		source.Close()
-		r.expectNothingCached()
+	eachWayToLoad(t, func(t *testing.T, r *rig) {
+		for _, readsBefore := range []bool{true, false} {
+			source := r.Source(format, r.listed, data)
+			if readsBefore {
+				r.must(r.try(source, 0))
+			}
+			r.Drop(r.listed.Data.Repo, anyKey)
+			r.must(r.try(source, source.value.blocks()-1))
+			r.Decoded.Keep(r.listed.Data, pack.CacheKey{}, []byte("secret"))
+			source.Close()
+			r.expectNothingCached()
+			if _, ok := r.Decoded.Lookup(r.listed.Data, pack.CacheKey{}); ok {
+				t.Error("what was decoded is still cached")
+			}
+		}
 	})
 }
 

@@ -24,16 +24,11 @@ func (s *Store) OpenWhole(ctx context.Context, f object.Format, p manifest.Pack)
 	data := s.Source(f, p, manifest.KindPack)
 	defer data.Close()
 	data.prefetchWhole(ctx)
-	index, err := s.Index(ctx, f, p)
+	index, err := data.value.sibling(manifest.KindIndex).parseIndex(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.Open(ctx, p.Data, index)
-}
-
-// Open makes all of a pack readable: a small pack from memory, and any other from a file.
-func (s *Store) Open(ctx context.Context, data manifest.Blob, index *pack.Index) (*OpenPack, error) {
-	v := s.value("", manifest.Pack{Data: data}, manifest.KindPack)
+	v := &data.value
 	opened := &OpenPack{Pack: pack.Pack{Size: v.size, Index: index}}
 	if v.isSmall() {
 		content, err := v.small(ctx)
@@ -43,18 +38,15 @@ func (s *Store) Open(ctx context.Context, data manifest.Blob, index *pack.Index)
 		opened.Data = bytes.NewReader(content)
 		return opened, nil
 	}
-	opened.use = s.use(v.key)
+	opened.use = v.use()
 	if _, err := v.readableFile(ctx, opened.use); err != nil {
 		opened.Close()
 		return nil, err
 	}
 	// A read may have to repair the file, long after the context of this call has ended.
-	opened.Data = wholeReader{context.WithoutCancel(ctx), &v, opened.use}
+	opened.Data = wholeReader{context.WithoutCancel(ctx), v, opened.use}
 	return opened, nil
 }
-
-// MarkSuspect has nothing to do, since every read is verified.
-func (p *OpenPack) MarkSuspect() {}
 
 // Close lets the cache evict the pack.
 func (p *OpenPack) Close() {

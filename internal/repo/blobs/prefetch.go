@@ -76,7 +76,7 @@ func (s *Source) prefetchWhole(ctx context.Context) {
 		return
 	}
 	if v.size > 0 && !s.findSmall() {
-		u := v.store.use(v.key)
+		u := v.use()
 		defer u.release()
 		u.prefetch(ctx, wholePart, wholePart+1, v.loadSmall)
 	}

@@ -134,13 +134,16 @@ func (s *Source) readAhead(ctx context.Context, block int64, missed bool) {
 // join returns the value's use, of which the Source is a user from then on.
 func (s *Source) join() *use {
 	if s.use == nil {
-		s.use = s.value.store.use(s.value.key)
+		s.use = s.value.use()
 	}
 	return s.use
 }
 
 // Close lets the cache evict what the Source was reading. The fills that it began go on.
 func (s *Source) Close() {
+	if s.value.store.drops.Load() != s.value.drops {
+		s.join() // If the value was dropped, the end of its use drops what has been decoded from it since.
+	}
 	if s.use != nil {
 		s.use.release()
 		s.use = nil

@@ -33,9 +33,9 @@ type table struct {
 	head *blocktable.Head
 }
 
-// openTable begins to load the table's head. The caller must release the table's use.
-func (s *Store) openTable(ctx context.Context, name manifest.BlockTable) *table {
-	t := &table{BlockTable: name, use: s.use(keyOf(name.Table))}
+// openTable begins to load the head of the value's table. The caller must release the table's use.
+func (v *value) openTable(ctx context.Context) *table {
+	t := &table{BlockTable: v.listed.Blocks, use: v.store.use(keyOf(v.listed.Blocks.Table), v.drops)}
 	t.use.prefetch(ctx, headPart, headPart+1, t.loadHead)
 	return t
 }

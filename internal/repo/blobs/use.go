@@ -4,7 +4,6 @@ import (
 	"sync/atomic"
 
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
-	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 )
 
 // use is what the readers and the fills of one value share. It exists for as long as any of them may
@@ -25,8 +24,9 @@ type use struct {
 	file *cache.File
 }
 
-// use returns the use of a value, which the caller must release.
-func (s *Store) use(key cache.Key) *use {
+// use returns the use of a value, which the caller must release. drops is the number of calls of Drop
+// that came before the caller's work began.
+func (s *Store) use(key cache.Key, drops uint64) *use {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	u := s.uses[key.Repo][key]
@@ -38,6 +38,7 @@ func (s *Store) use(key cache.Key) *use {
 		s.uses[key.Repo][key] = u
 	}
 	u.users++
+	u.overtaken = u.overtaken || s.droppedSince(drops, key)
 	return u
 }
 
@@ -106,24 +107,4 @@ func (u *use) readableFile() *cache.File {
 		u.hold(file)
 	}
 	return file
-}
-
-// Drop removes every cached copy of the repository's values that match, in time that does not depend
-// on what other repositories have cached. If a value is being read or loaded, that goes on, and the
-// value is removed again when it has ended.
-func (s *Store) Drop(repo manifest.RepoID, match func(cache.Key) bool) {
-	s.Decoded.dropPacks(repo, match)
-	s.mu.Lock()
-	for key, u := range s.uses[repo] {
-		u.overtaken = u.overtaken || match(key)
-	}
-	s.mu.Unlock()
-	s.tables.drop(repo, match)
-	s.indexes.drop(repo, match)
-	s.dropCached(repo, match)
-}
-
-func (s *Store) dropCached(repo manifest.RepoID, match func(cache.Key) bool) {
-	s.memory.DropIn(repo, match)
-	s.disk.DropIn(repo, match)
 }

@@ -31,6 +31,8 @@ type value struct {
 	stored manifest.Value
 	key    cache.Key
 	size   int64
+	// drops is the number of calls of Drop that came before the reading began.
+	drops uint64
 }
 
 func (s *Store) value(f object.Format, p manifest.Pack, kind manifest.Kind) value {
@@ -46,6 +48,7 @@ func (s *Store) value(f object.Format, p manifest.Pack, kind manifest.Kind) valu
 		blob = p.Graph
 	}
 	v := value{store: s, format: f, listed: p, stored: manifest.Value{Kind: kind, Blob: blob}, key: keyOf(blob), size: blob.Size}
+	v.drops = s.drops.Load()
 	switch {
 	case kind == kindGitIndex:
 		v.key = derivedKeyOf(p.Index)
@@ -60,8 +63,12 @@ func (s *Store) value(f object.Format, p manifest.Pack, kind manifest.Kind) valu
 // sibling returns another value of the same pack.
 func (v *value) sibling(kind manifest.Kind) *value {
 	other := v.store.value(v.format, v.listed, kind)
+	other.drops = v.drops
 	return &other
 }
+
+// use returns the value's use, which the caller must release.
+func (v *value) use() *use { return v.store.use(v.key, v.drops) }
 
 func keyOf(b manifest.Blob) cache.Key { return cache.Key{Repo: b.Repo, Digest: b.Digest} }
 

@@ -23,7 +23,7 @@ func (v *value) small(ctx context.Context) ([]byte, error) {
 	if data, ok := v.store.memory.Use(v.key); ok {
 		return data, nil
 	}
-	u := v.store.use(v.key)
+	u := v.use()
 	defer u.release()
 	loaded, err := u.await(ctx, wholePart, v.loadSmall)
 	if err != nil {
@@ -96,7 +96,7 @@ func (v *value) getFile(ctx context.Context, write func(io.Writer) error) (file 
 
 // file returns the value as a verified file, which the caller must release.
 func (v *value) file(ctx context.Context) (*cache.File, error) {
-	u := v.store.use(v.key)
+	u := v.use()
 	defer u.release()
 	if v.isSmall() {
 		return v.smallFile(ctx)
@@ -160,7 +160,7 @@ func (v *value) whole(ctx context.Context) ([]byte, error) {
 	if v.isSmall() {
 		return v.small(ctx)
 	}
-	u := v.store.use(v.key)
+	u := v.use()
 	defer u.release()
 	data := make([]byte, v.size)
 	_, err := wholeReader{ctx, v, u}.ReadAt(data, 0)

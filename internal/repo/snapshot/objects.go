@@ -79,15 +79,6 @@ func (o *Objects) WholePacks(ctx context.Context) ([]pack.Pack, error) {
 	})
 }
 
-// MarkSuspect has the cached copies of the whole packs verified before their next use.
-func (o *Objects) MarkSuspect() {
-	for _, p := range o.whole {
-		if p != nil {
-			p.MarkSuspect()
-		}
-	}
-}
-
 // CloseWholePacks lets the cache evict the packs that were opened whole.
 func (o *Objects) CloseWholePacks() {
 	for _, p := range o.whole {

@@ -77,18 +77,13 @@ func (u *Upkeep) derive(ctx context.Context, repo *publish.Repo) error {
 }
 
 // derivePack reads one whole pack, and publishes the values that it lacks.
-func (u *Upkeep) derivePack(ctx context.Context, repo *publish.Repo, snap *snapshot.Snapshot, listed manifest.Pack) (err error) {
+func (u *Upkeep) derivePack(ctx context.Context, repo *publish.Repo, snap *snapshot.Snapshot, listed manifest.Pack) error {
 	objects := snap.ObjectsIn([]manifest.Pack{listed})
 	defer objects.Close()
 	whole, err := objects.WholePack(ctx, 0)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if err != nil && !errors.Is(err, ErrOvertaken) {
-			objects.MarkSuspect() // The cached copy may be at fault.
-		}
-	}()
 	var graph []byte
 	if listed.Repacked {
 		graph, err = buildGraph(ctx, u.registry.Version(), snap.Format, whole)

@@ -86,7 +86,6 @@ func (u *Upkeep) joinPacks(ctx context.Context, snap *snapshot.Snapshot, inputs 
 	defer spool.Close()
 	index, err := pack.Join(store.CancellableWriter(ctx, spool), snap.Format, packs)
 	if err != nil {
-		objects.MarkSuspect()
 		return manifest.Pack{}, err
 	}
 	data, err := spool.Content()
