@@ -1,14 +1,12 @@
 package e2e
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/git/gittest"
@@ -62,43 +60,16 @@ func (b harmedRepo) arm() {
 
 func (b harmedRepo) armed() bool { return fileSize(filepath.Join(b.dir, "armed")) > 0 }
 
-// fetch sends the same request for the same number, so a repeated number gets a cached answer.
-func (b harmedRepo) fetch(number int) harness.Answer {
-	return b.Fetch(append(slices.Repeat([]string{want(b.tip)}, 1+number), "done")...)
-}
-
-func (b harmedRepo) hasAllFour(answer harness.Answer) {
-	b.t.Helper()
-	if !bytes.HasPrefix(answer.Data, []byte("PACK\x00\x00\x00\x02\x00\x00\x00\x04")) || !slices.Contains(answer.Lines, harness.Flush) {
-		b.t.Errorf("want a pack of four objects, got one that begins %.12q: %v", answer.Data, answer)
-	}
-}
-
-func TestAShortAnswerIsBuiltAgainAfterDamageUnderGit(t *testing.T) {
+func TestAnAnswerIsNeitherSentNorCachedAfterDamageUnderGit(t *testing.T) {
 	t.Parallel()
-	b, tries := newHarmedRepo(t, 100), 0
-	harness.Eventually(t, func() error { // Even a short answer begins if git is slow.
-		b.arm()
-		tries++
-		answer := b.fetch(tries)
-		if answer.Fatal != "" {
-			b.hasAllFour(b.fetch(tries))
-			return errors.New(answer.Fatal)
-		}
-		b.hasAllFour(answer)
-		return nil
-	})
-	equal(t, "still armed", b.armed(), false)
-}
-
-func TestAnAnswerThatHasBegunFailsAfterDamageUnderGit(t *testing.T) {
-	t.Parallel()
-	b := newHarmedRepo(t, 200<<10)
+	const history = "/repos/team/app/commits?path=two"
+	b := newHarmedRepo(t, 100)
 	b.arm()
-	answer := b.fetch(0)
-	mentions(t, answer.Fatal, "cache was damaged")
-	equal(t, "the answer has its end", slices.Contains(answer.Lines, harness.Flush), false)
-	b.hasAllFour(b.fetch(0))
+	refused := b.server.API(http.MethodGet, history, "")
+	hasStatus(t, "the file's history", refused, http.StatusServiceUnavailable)
+	mentions(t, string(refused.Body), "cache was damaged")
+	equal(t, "still armed", b.armed(), false)
+	mentions(t, string(b.server.API(http.MethodGet, history, "").Body), b.tip.String())
 }
 
 func TestADownloadIsCutShortAfterDamageUnderGit(t *testing.T) {

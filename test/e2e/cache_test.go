@@ -33,7 +33,9 @@ func (g *growingBranch) refs() harness.Refs { return harness.Refs{mainRef: g.tip
 
 func TestTheCacheMayBeDeletedOrDamagedWhileServing(t *testing.T) {
 	t.Parallel()
-	server := harness.Start(t, harness.Options{})
+	// The hook has every push read the cached files, where a clone may find all that it needs in memory.
+	hook := harness.Script(t, "hook", `read old new ref; git cat-file blob "$new:file" >/dev/null`)
+	server := harness.Start(t, harness.Options{Args: []string{"--pre-receive", hook}})
 	g := startGrowing(server.NewRemote(object.SHA256), 21)
 	everyFile := func(damage func(path string)) func() {
 		return func() {
@@ -64,6 +66,7 @@ func TestTheCacheMayBeDeletedOrDamagedWhileServing(t *testing.T) {
 		equalRefs(t, harness.NewGit(t, 0).Clone(g.Remote, "--mirror").Refs(), g.refs())
 		c.damageCache()
 		isIntact(t, g.Remote, g.refs())
+		g.grow()
 	}
 }
 

@@ -72,7 +72,7 @@ func keysWith(t *testing.T, s store.Store, secret []byte) (found []string) {
 // leak pushes a secret, has it served, and then takes it off the branch.
 func (p project) leak(secret []byte, readers ...*harness.Server) (clean, leaked string) {
 	clean = p.commit("clean")
-	leaked = p.commit(string(noise(200_000)) + string(secret) + string(noise(200_000)))
+	leaked = p.commit(string(noise(200_000)) + string(secret) + string(noise(1<<20))) // A smaller pack is cached only in memory.
 	for _, server := range readers {
 		p.git.Clone(p.remote.On(server))
 		if server.UnlinkedBytes() == 0 {
