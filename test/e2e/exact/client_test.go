@@ -22,8 +22,9 @@ const origin = "origin:"
 type client struct {
 	state
 	// dir is empty before a clone.
-	dir     string
-	partial bool
+	dir string
+	// filter is empty unless the client is partial.
+	filter string
 	// commands are those that led to the state.
 	commands []string
 }
@@ -107,8 +108,13 @@ func (x runner) run(from client, r request, url string) outcome {
 	o.result = git.Try(args...)
 	o.client = client{
 		state: readState(x.t, x.format, dir), dir: dir,
-		partial:  from.partial || slices.ContainsFunc(r.args, func(arg string) bool { return strings.HasPrefix(arg, "--filter=") }),
+		filter:   from.filter,
 		commands: slices.Clone(from.commands),
+	}
+	for _, arg := range r.args {
+		if filter, ok := strings.CutPrefix(arg, "--filter="); ok {
+			o.filter = filter
+		}
 	}
 	packets, err := os.ReadFile(trace)
 	if !errors.Is(err, fs.ErrNotExist) {

@@ -13,6 +13,7 @@ import (
 // A comparison holds the outcomes of one request, from the server under test and from stock git.
 type comparison struct {
 	runner
+	stockDir  string
 	all       objects
 	request   request
 	before    client
@@ -37,9 +38,12 @@ func (c comparison) check() error {
 }
 
 // stockWithheldAWant reports whether stock git left out a wanted tree or blob, or the target of a wanted tag,
-// because a partial client's haves reach it. The client then fails, and a server may do better.
+// because a partial client's haves or other wants reach it. The client then fails, and a server may do better.
 func (c comparison) stockWithheldAWant() bool {
 	claimed := c.claimed()
+	if c.want.filter != "" && len(c.want.packs) > len(c.before.packs) {
+		maps.Copy(claimed, c.belowTwiceReachedWants())
+	}
 	return slices.ContainsFunc(sortedKeys(c.want.wants), func(id object.ID) bool {
 		return claimed[c.all.peel(id)] && !c.want.objects[c.all.peel(id)]
 	})
@@ -76,14 +80,16 @@ func (c comparison) checkRefs() (err error) {
 
 func (c comparison) checkObjects() error {
 	if len(c.before.objects) == 0 || c.request.lazy { // The client has sent no haves.
-		return c.checkEqual("objects", c.got.objects, c.want.objects)
+		return errors.Join(
+			c.unlessEmpty("missing objects", c.want.objects.without(c.got.objects)),
+			c.unlessEmpty("extra objects", c.unexcused(c.got.objects.without(c.want.objects))))
 	}
 	missing := c.missing()
 	unclaimed := missing.without(c.claimed())
 	return errors.Join(
 		c.unlessEmpty("missing objects", unclaimed),
 		c.unlessEmpty("missing objects that stock git sent although the client's history reaches them", missing.without(unclaimed)),
-		c.unlessEmpty("extra objects", c.extra()))
+		c.unlessEmpty("extra objects", c.unexcused(c.extra())))
 }
 
 // missing returns what an incremental fetch left out, of all that the client's refs and wants reach.

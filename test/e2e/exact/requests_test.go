@@ -22,11 +22,11 @@ func (s *scenario) nextRequest() (client, request) {
 	case kind < 5:
 		return s.empty, s.fetchByID(s.empty, r)
 	case kind < 7:
-		if from, ok := s.pickClient(func(c client) bool { return c.partial && len(s.promised(c)) > 0 }); ok {
+		if from, ok := s.pickClient(func(c client) bool { return c.filter != "" && len(s.promised(c)) > 0 }); ok {
 			return from, s.lazyFetch(from, r)
 		}
 	case kind < 8:
-		if from, ok := s.pickClient(func(c client) bool { return !c.partial }); ok {
+		if from, ok := s.pickClient(func(c client) bool { return c.filter == "" }); ok {
 			return from, s.fetchPack(r)
 		}
 	case kind < 9:
@@ -92,7 +92,7 @@ func (s *scenario) beginFetch(from client, r *request) {
 		if s.oneIn(2) {
 			r.add("--filter=" + s.filter(r))
 		}
-	case from.partial:
+	case from.filter != "":
 		r.cases = append(r.cases, "partial client")
 	case len(from.shallow) == 0:
 		r.cases = append(r.cases, "complete client")

@@ -129,7 +129,7 @@ func (s *scenario) try(from client, r request) {
 	}
 	command := fmt.Sprintf("step %d, %s: git %s", s.step, transport, strings.Join(r.commandLine(), " "))
 	from.commands = append(slices.Clip(from.commands), command)
-	c := comparison{runner: s.runner, all: s.history.objects, request: r, before: from}
+	c := comparison{runner: s.runner, stockDir: s.stockDir, all: s.history.objects, request: r, before: from}
 	c.got = s.runner.run(from, r, url)
 	c.want = s.runner.run(from, r, "file://"+s.stockDir)
 	if err := c.check(); err != nil {
