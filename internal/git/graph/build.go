@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/base/codec"
 	"github.com/refkeeper/refkeeper/internal/git/object"
@@ -21,19 +23,20 @@ func Build(ctx context.Context, f object.Format, p pack.Pack) ([]byte, error) {
 		return nil, fmt.Errorf("a commit graph cannot describe %d objects", b.objects)
 	}
 	b.changesLeft = changesPerObject * b.objects
-	var commits []pack.Number
+	commits, targets, err := b.findCommitsAndTargets(ctx)
+	if err != nil {
+		return nil, err
+	}
 	count := 0
-	for n := range pack.Number(b.objects) {
-		t, err := b.TypeOf(ctx, n)
-		if err != nil {
-			return nil, err
-		}
-		if t == object.Commit {
-			commits = append(commits, n)
-			count = int(n) + 1
-		}
+	if len(commits) > 0 {
+		count = int(commits[len(commits)-1]) + 1
 	}
 	b.data = binary.BigEndian.AppendUint32(codec.Header(fileMagic, fileVersion), uint32(count))
+	b.data = binary.BigEndian.AppendUint32(b.data, uint32(len(targets)))
+	for _, id := range slices.Sorted(maps.Keys(targets)) {
+		b.data = binary.BigEndian.AppendUint32(append(b.data, id...), uint32(targets[id]))
+	}
+	b.records = len(b.data)
 	b.data = append(b.data, make([]byte, count*recordSize)...)
 	for _, n := range commits {
 		if err := b.addCommit(ctx, n); err != nil {
@@ -49,6 +52,30 @@ type builder struct {
 	objects     int
 	changesLeft int
 	data        []byte
+	// records is where the records begin in data.
+	records int
+}
+
+// findCommitsAndTargets returns the pack's commits in order, and the objects that its tags lead to.
+func (b *builder) findCommitsAndTargets(ctx context.Context) (commits []pack.Number, targets map[object.ID]pack.Number, _ error) {
+	targets = map[object.ID]pack.Number{}
+	for n := range pack.Number(b.objects) {
+		target, t, err := b.Peel(ctx, n, nil)
+		if err != nil {
+			return nil, nil, err
+		}
+		if target == n && t == object.Commit {
+			commits = append(commits, n)
+		}
+		if target != n && int(target) < b.objects {
+			id, err := b.IDOf(ctx, target)
+			if err != nil {
+				return nil, nil, err
+			}
+			targets[id] = target
+		}
+	}
+	return commits, targets, nil
 }
 
 func (b *builder) addCommit(ctx context.Context, n pack.Number) error {
@@ -57,12 +84,9 @@ func (b *builder) addCommit(ctx context.Context, n pack.Number) error {
 		return err
 	}
 	r := record{date: commit.Date, tree: commit.Tree, parents: uint32(len(commit.Parents)), changes: notListed, list: int64(len(b.data))}
-	for i, parent := range commit.Parents {
-		if i == 0 {
-			r.firstParent = parent
-		} else {
-			b.data = binary.BigEndian.AppendUint32(b.data, uint32(parent))
-		}
+	copied := copy(r.firstParents[:], commit.Parents)
+	for _, parent := range commit.Parents[copied:] {
+		b.data = binary.BigEndian.AppendUint32(b.data, uint32(parent))
 	}
 	if err := b.checkInPack(commit.Tree); err != nil {
 		return err
@@ -72,7 +96,7 @@ func (b *builder) addCommit(ctx context.Context, n pack.Number) error {
 			return err
 		}
 	}
-	copy(b.data[headerSize+int(n)*recordSize:], r.appendTo(nil))
+	copy(b.data[b.records+int(n)*recordSize:], r.appendTo(nil))
 	return nil
 }
 

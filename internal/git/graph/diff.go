@@ -98,21 +98,22 @@ func idsWithBases(entries []Entry) (ids []object.ID) {
 }
 
 func (d *differ) visitFound(ctx context.Context) error {
-	for batch := range slices.Chunk(d.found, pack.MaxPrefetch) {
-		if d.IsCold() {
-			d.PrefetchNumbers(ctx, idsWithBases(batch))
+	prefetched := 0
+	for i, entry := range d.found {
+		if i >= prefetched && d.IsCold() {
+			prefetched = min(i+pack.MaxPrefetch, len(d.found))
+			d.PrefetchNumbers(ctx, idsWithBases(d.found[i:prefetched]))
 		}
-		for _, entry := range batch {
-			if d.removed.ids[entry.ID] {
-				continue
-			}
-			descend, err := d.visit(d.removed.withOldVersion(entry))
-			if err != nil {
-				return err
-			}
-			if descend && entry.Type == object.Tree {
-				d.dirs = append(d.dirs, d.removed.withOldVersion(entry))
-			}
+		if d.removed.ids[entry.ID] {
+			continue
+		}
+		entry = d.removed.withOldVersion(entry)
+		descend, err := d.visit(entry)
+		if err != nil {
+			return err
+		}
+		if descend && entry.Type == object.Tree {
+			d.dirs = append(d.dirs, entry)
 		}
 	}
 	d.found = d.found[:0]

@@ -46,7 +46,7 @@ type Commit struct {
 func New(objects *pack.Set, graphFile ranged.Source) *History {
 	h := &History{Set: objects}
 	if graphFile != nil {
-		h.file = &file{reader: ranged.NewReader(graphFile), maxObjects: objects.Count()}
+		h.file = &file{reader: ranged.NewReader(graphFile), maxObjects: objects.Count(), idSize: objects.Format().Size()}
 	}
 	return h
 }
@@ -118,6 +118,16 @@ func (h *History) parse(ctx context.Context, n pack.Number) (Commit, error) {
 		}
 	}
 	return commit, nil
+}
+
+// TagTarget returns the number of an object, if the graph file lists it as the target of a tag, and otherwise
+// pack.NoNumber. Looking up all tags' targets in the index instead would read most of it.
+func (h *History) TagTarget(ctx context.Context, id object.ID) (pack.Number, error) {
+	if h.file == nil {
+		return pack.NoNumber, nil
+	}
+	n, err := h.file.tagTarget(ctx, id)
+	return n, h.dropFileIfUnreadable(err)
 }
 
 // Linked returns the number of an object that must exist, because a ref or another object links to it.

@@ -8,10 +8,13 @@ import (
 	"sync"
 )
 
+// readFunc is like io.ReaderAt's ReadAt, but may read fewer bytes without an error.
+type readFunc func(p []byte, offset int64) (int, error)
+
 // cursor reads a stored pack from any offset. It keeps its buffer across short skips forward.
 type cursor struct {
 	buf  *bufio.Reader
-	data io.ReaderAt
+	read readFunc
 	size int64
 	next int64 // the offset of the first byte after those in buf
 	// readAhead is how many bytes to read next. It starts small after a jump, since most entries
@@ -26,16 +29,16 @@ const (
 
 var cursors = sync.Pool{New: func() any { return &cursor{buf: bufio.NewReaderSize(nil, maxReadAhead)} }}
 
-func newCursor(data io.ReaderAt, size int64) *cursor {
+func newCursor(read readFunc, size int64) *cursor {
 	c := cursors.Get().(*cursor)
-	c.data = data
+	c.read = read
 	c.size = size
 	c.jump(0)
 	return c
 }
 
 func (c *cursor) release() {
-	c.data = nil
+	c.read = nil
 	cursors.Put(c)
 }
 
@@ -78,8 +81,8 @@ func (c *cursor) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	p = p[:min(int64(len(p)), c.readAhead, c.size-c.next)]
-	n, err := c.data.ReadAt(p, c.next)
-	if n < len(p) {
+	n, err := c.read(p, c.next)
+	if n < len(p) && err != nil {
 		if errors.Is(err, io.EOF) {
 			return 0, io.EOF
 		}

@@ -3,7 +3,6 @@ package pack
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
@@ -22,8 +21,8 @@ type decoder struct {
 	bases baseCache // If it is nil, no bases are cached.
 }
 
-func newDecoder(f object.Format, data io.ReaderAt, size int64, count int, offsetOf func(object.ID) (int64, bool, error)) decoder {
-	return decoder{format: f, count: count, offsetOf: offsetOf, in: newCursor(data, size), z: newInflater()}
+func newDecoder(f object.Format, read readFunc, size int64, count int, offsetOf func(object.ID) (int64, bool, error)) decoder {
+	return decoder{format: f, count: count, offsetOf: offsetOf, in: newCursor(read, size), z: newInflater()}
 }
 
 func (r *decoder) release() {

@@ -68,7 +68,12 @@ func (s *member) newDecoder(ctx context.Context) decoder {
 		return offset, true, err
 	}
 	data := s.part(DataPart)
-	d := newDecoder(s.format, data.ReaderAt(ctx), data.Size(), s.count, offsetOf)
+	// A read ends with its block, since the entry may end there too.
+	read := func(p []byte, offset int64) (int, error) {
+		rest, err := data.From(ctx, offset)
+		return copy(p, rest), err
+	}
+	d := newDecoder(s.format, read, data.Size(), s.count, offsetOf)
 	d.bases = sharedBases{s.Storage}
 	return d
 }
@@ -106,7 +111,7 @@ func (s *member) prefetchChains(ctx context.Context, offsets []int64) {
 		for _, offset := range offsets {
 			if _, cached := d.bases.Get(offset); !cached && !seen[offset] {
 				seen[offset] = true
-				spans = append(spans, ranged.Span{Start: offset, End: min(offset+minReadAhead, data.Size())})
+				spans = append(spans, ranged.Span{Start: offset, End: min(offset+maxHeaderSize, data.Size())})
 			}
 		}
 		data.Prefetch(ctx, spans...)
@@ -116,8 +121,8 @@ func (s *member) prefetchChains(ctx context.Context, offsets []int64) {
 			if err != nil {
 				return
 			}
-			likelySize := min(header.size/usualDeflateRatio, maxCachedSize)
-			spans[i].End = min(header.dataOffset+likelySize+1, data.Size())
+			likelySize := min(header.size, minReadAhead+header.size/usualDeflateRatio, maxCachedSize)
+			spans[i].End = min(header.dataOffset+likelySize+minEntrySize, data.Size())
 			if header.kind.isDelta() {
 				offsets = append(offsets, header.baseOffset)
 			}
@@ -126,5 +131,5 @@ func (s *member) prefetchChains(ctx context.Context, offsets []int64) {
 	}
 }
 
-// usualDeflateRatio is about how much smaller deflate makes a text file.
-const usualDeflateRatio = 3
+// usualDeflateRatio is how much smaller deflate makes most files, at least.
+const usualDeflateRatio = 2

@@ -108,6 +108,11 @@ func (s *Set) SetNote(ctx context.Context, n Number, note []byte) error {
 
 // IsLargerThan reports whether the stored entries of some objects take more than limit bytes.
 func (s *Set) IsLargerThan(ctx context.Context, objects *Numbers, limit int64) (bool, error) {
+	for _, p := range s.packs {
+		if p.isCold() {
+			prefetchOrder(ctx, p, objects.inPack(p, windowEntries, p.first))
+		}
+	}
 	for n := range objects.From(0) {
 		p, position := s.packOf(n)
 		entry, err := p.entryAt(ctx, position)

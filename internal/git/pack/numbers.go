@@ -79,6 +79,28 @@ func (s *Numbers) From(first Number) iter.Seq[Number] {
 	}
 }
 
+// inPack returns up to limit of the numbers that belong to a pack, from first on.
+func (s *Numbers) inPack(p *member, limit int, first Number) (numbers []Number) {
+	for n := range s.From(first) {
+		if int(n-p.first) >= p.count || len(numbers) == limit {
+			break
+		}
+		numbers = append(numbers, n)
+	}
+	return numbers
+}
+
+// union returns a new set with the numbers of both.
+func (s *Numbers) union(other *Numbers) *Numbers {
+	both := &Numbers{}
+	for _, set := range []*Numbers{s, other} {
+		for n := range set.From(0) {
+			both.Add(n)
+		}
+	}
+	return both
+}
+
 // countRanks prepares for calls of rank. The set must not change afterwards.
 func (s *Numbers) countRanks() {
 	count := 0

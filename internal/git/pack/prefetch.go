@@ -2,6 +2,7 @@ package pack
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/base/ranged"
@@ -17,6 +18,23 @@ const MaxPrefetch = 256
 
 // IsCold reports whether the Set has had to wait for the store.
 func (s *Set) IsCold() bool { return slices.ContainsFunc(s.packs, (*member).isCold) }
+
+// Ahead yields ids with their places, as slices.All does. From when the Set is cold, it first calls one of
+// the Set's prefetch functions for the ids that come next.
+func (s *Set) Ahead(ctx context.Context, ids []object.ID, prefetch func(context.Context, []object.ID)) iter.Seq2[int, object.ID] {
+	return func(yield func(int, object.ID) bool) {
+		prefetched := 0
+		for i, id := range ids {
+			if i >= prefetched && s.IsCold() {
+				prefetched = min(i+MaxPrefetch, len(ids))
+				prefetch(ctx, ids[i:prefetched])
+			}
+			if !yield(i, id) {
+				return
+			}
+		}
+	}
+}
 
 // PrefetchNumbers prepares for calls of Number.
 func (s *Set) PrefetchNumbers(ctx context.Context, ids []object.ID) {

@@ -41,7 +41,7 @@ func newReader(p Pack) *reader {
 		}
 		return p.Index.offsetAt(row), true, nil
 	}
-	return &reader{p, newDecoder(p.Index.format, p.Data, p.Size, p.Index.Len(), offsetOf)}
+	return &reader{p, newDecoder(p.Index.format, p.Data.ReadAt, p.Size, p.Index.Len(), offsetOf)}
 }
 
 // readVerified reads the object in a row of the index, and verifies it against its id.

@@ -78,6 +78,8 @@ type sender struct {
 	written []writtenEntry
 	// similar is like written. It is nil until an entry cannot be copied.
 	similar []Pair
+	// bases is nil until it is needed.
+	bases *baseTable
 	// prefetched is the number below which the entries have been prefetched.
 	prefetched Number
 
@@ -148,19 +150,18 @@ func (s *sender) sendWithBases(ctx context.Context, n Number) error {
 
 // sendEntry writes one entry, and returns the base that it has in the new pack, if any.
 func (s *sender) sendEntry(ctx context.Context, entry *sourceEntry) (base Number, err error) {
-	isDelta := entry.base != NoNumber
-	if isDelta && s.mayBeBase(entry.base) {
+	if entry.isDelta && s.mayBeBase(entry.base) {
 		if err := s.writeDeltaHeader(ctx, entry.size, entry.base); err != nil {
 			return NoNumber, err
 		}
 		return entry.base, s.copyStored(ctx, entry.pack, entry.dataOffset, entry.end)
 	}
-	if isDelta || !entry.pack.HasDeltas() {
+	if entry.isDelta || !entry.pack.HasDeltas() {
 		if base, err := s.sendNewDelta(ctx, entry); err != nil || base != NoNumber {
 			return base, err
 		}
 	}
-	if isDelta {
+	if entry.isDelta {
 		return NoNumber, s.sendWhole(ctx, entry)
 	}
 	return NoNumber, s.copyStored(ctx, entry.pack, entry.offset, entry.end)

@@ -20,8 +20,9 @@ type sourceEntry struct {
 	number Number
 	pack   *member
 	typ    object.Type
-	// base is NoNumber unless the entry is a delta.
-	base Number
+	// base is the base of a delta. It may be NoNumber if that is neither sent nor known to the client.
+	isDelta bool
+	base    Number
 	// size is that of the entry's data once inflated.
 	size                    int64
 	offset, dataOffset, end int64
@@ -53,33 +54,10 @@ func (s *sender) readSource(ctx context.Context, n Number) (entry sourceEntry, e
 	entry.size = header.size
 	entry.dataOffset = entry.offset + int64(len(start)-s.header.Len())
 	if header.kind.isDelta() {
+		entry.isDelta = true
 		entry.base, err = s.numberOfBase(ctx, p, position, header)
 	}
 	return entry, err
-}
-
-// numberOfBase returns the number of the base of the delta at a position of a pack.
-func (s *sender) numberOfBase(ctx context.Context, p *member, position int, header entryHeader) (Number, error) {
-	id := header.baseID
-	if header.kind == ofsDelta {
-		base, err := p.positionOfOffset(ctx, header.baseOffset, position-1)
-		if err != nil {
-			return NoNumber, err
-		}
-		// An older pack may have the base too, and then gives it its number. A planned number is a first copy.
-		n := p.first + Number(base)
-		if p.first == 0 || s.plan.Objects.Has(n) {
-			return n, nil
-		}
-		if id, err = s.IDOf(ctx, n); err != nil {
-			return NoNumber, err
-		}
-	}
-	n, err := s.Number(ctx, id)
-	if err == nil && n == NoNumber {
-		err = p.Damaged(DataPart, errMissingBase(id))
-	}
-	return n, err
 }
 
 // copyStored copies the bytes of a pack from offset to end.
@@ -111,17 +89,8 @@ func (s *sender) prefetchFrom(ctx context.Context, first Number) {
 	if !p.isCold() {
 		return
 	}
-	var window []Number
-	var spans []ranged.Span
-	for n := range s.plan.Objects.From(first) {
-		position := int(n - p.first)
-		if position >= p.count || len(window) == windowEntries {
-			break
-		}
-		window = append(window, n)
-		spans = appendSpan(spans, orderEntryOffset(position), orderEntryOffset(position+2))
-	}
-	p.part(OrderPart).Prefetch(ctx, spans...)
+	window := s.plan.Objects.inPack(p, windowEntries, first)
+	prefetchOrder(ctx, p, window)
 	window = prefetchEntries(ctx, p, window)
 	s.prefetched = window[len(window)-1] + 1
 	s.prefetchBases(ctx, p, window)
@@ -176,7 +145,7 @@ func (s *sender) prefetchBases(ctx context.Context, p *member, objects []Number)
 		switch {
 		case err != nil:
 			return
-		case entry.base == NoNumber || s.plan.Objects.Has(entry.base):
+		case !entry.isDelta || s.plan.Objects.Has(entry.base):
 		case s.plan.Known.Has(entry.base):
 			addKnown(entry.base, false)
 		default:

@@ -82,10 +82,17 @@ func (s *selection) parentsFirst(ctx context.Context, tips []pack.Number, client
 	}
 }
 
+// mayNoteObjects reports whether it helps to note the trees and blobs of the client's commits. With a filter
+// that looks at paths, the client may lack an object that it needs at another path.
+func (s *selection) mayNoteObjects() bool { return s.filter.wantsFiles() && !s.filter.byPath() }
+
 // noteClientBranches notes what the client has from its commits that no edge leads to. After an amend or a
 // rebase, the new commits bring in the same files again. It reads about as many commits as are sent.
 func (s *selection) noteClientBranches(ctx context.Context, walk *dateWalk, edges []pack.Number, sent int) error {
 	const extraCommits = 8
+	if !s.mayNoteObjects() {
+		return nil
+	}
 	var belowEdges pack.Numbers
 	for pending := slices.Clone(edges); len(pending) > 0; pending = pending[1:] {
 		if !walk.seen.Has(pending[0]) || !belowEdges.Add(pending[0]) {
@@ -99,7 +106,7 @@ func (s *selection) noteClientBranches(ctx context.Context, walk *dateWalk, edge
 	}
 	left := sent + extraCommits
 	for _, n := range walk.excludedInOrder {
-		if belowEdges.Has(n) || s.cut.Has(n) || left == 0 || !s.filter.wantsFiles() {
+		if belowEdges.Has(n) || s.cut.Has(n) || left == 0 {
 			continue
 		}
 		left--
@@ -122,6 +129,9 @@ func (s *selection) noteClientTrees(ctx context.Context, sent, clientCommits []p
 		return nil, nil
 	}
 	bases = clientCommits[:1]
+	if !s.mayNoteObjects() {
+		return bases, nil
+	}
 	// Deeper history brings in the files that the client has at its old boundary, so those are all noted.
 	if deepens {
 		if err := s.noteTree(ctx, bases[0], nil); err != nil {

@@ -10,13 +10,11 @@ package plan
 
 import (
 	"context"
-	"iter"
 
 	"github.com/refkeeper/refkeeper/internal/git/graph"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
-	"github.com/refkeeper/refkeeper/internal/git/refname"
 )
 
 // Planner plans one fetch. It is for one goroutine.
@@ -83,10 +81,7 @@ func (p *Planner) commit(ctx context.Context, n pack.Number) (graph.Commit, erro
 
 // eachNumber calls visit with the place and the number of each id.
 func (p *Planner) eachNumber(ctx context.Context, ids []object.ID, visit func(i int, n pack.Number) error) error {
-	for i, id := range ids {
-		if i%pack.MaxPrefetch == 0 {
-			p.history.PrefetchNumbers(ctx, ids[i:min(i+pack.MaxPrefetch, len(ids))])
-		}
+	for i, id := range p.history.Ahead(ctx, ids, p.history.PrefetchNumbers) {
 		n, err := p.history.Linked(ctx, id)
 		if err == nil {
 			err = visit(i, n)
@@ -148,15 +143,4 @@ func (p *Planner) Plan(ctx context.Context) (*pack.Plan, error) {
 		s.plan.Known = s.decided
 	}
 	return &s.plan, nil
-}
-
-// annotatedTags yields the refs that name annotated tags.
-func (p *Planner) annotatedTags() iter.Seq[object.Ref] {
-	return func(yield func(object.Ref) bool) {
-		for ref := range p.refs.Scan(refname.Tags) {
-			if ref.Peeled != object.None && !yield(ref) {
-				return
-			}
-		}
-	}
 }

@@ -93,7 +93,7 @@ func (s *selection) addByPath(ctx context.Context, entry graph.Entry) (descend b
 		return false, nil
 	}
 	n, err := s.history.Linked(ctx, entry.ID)
-	if err != nil || s.decided.Has(n) {
+	if err != nil {
 		return false, err
 	}
 	if s.filter.AllowsType(entry.Type) {
@@ -172,30 +172,4 @@ func (s *selection) addWanted(context.Context) error {
 		}
 	}
 	return nil
-}
-
-// addTags adds the annotated tags of the planned objects, if the client asked for them.
-func (s *selection) addTags(ctx context.Context) error {
-	if !s.fetch.IncludeTags || s.plan.Objects.Len() == 0 {
-		return nil
-	}
-	var tags, targets []object.ID
-	for ref := range s.annotatedTags() {
-		tags = append(tags, ref.ID)
-		targets = append(targets, ref.Peeled)
-	}
-	var included []object.ID
-	err := s.eachNumber(ctx, targets, func(i int, target pack.Number) error {
-		if s.plan.Objects.Has(target) {
-			included = append(included, tags[i])
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return s.eachNumber(ctx, included, func(_ int, tag pack.Number) error {
-		_, _, err := s.history.Peel(ctx, tag, func(n pack.Number) { s.plan.Objects.Add(n) })
-		return err
-	})
 }

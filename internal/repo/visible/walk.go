@@ -109,8 +109,11 @@ func (w *walk) addStarts(ctx context.Context, objects *snapshot.Objects) error {
 	if w.started == 0 {
 		batch = batch[:1]
 	}
-	objects.PrefetchNumbers(ctx, batch)
-	for _, id := range batch {
+	prefetch := func(ctx context.Context, ids []object.ID) {
+		objects.PrefetchNumbers(ctx, ids)
+		objects.Prefetch(ctx, ids) // A tag has to be read.
+	}
+	for _, id := range objects.Ahead(ctx, batch, prefetch) {
 		n, err := objects.Number(ctx, id)
 		if err == nil && n != pack.NoNumber {
 			err = w.addStart(ctx, objects, n)

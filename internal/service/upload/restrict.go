@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/git/object"
-	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/repo/visible"
@@ -52,18 +50,13 @@ func keepVisible(ctx context.Context, objects *visible.Objects, ids []object.ID)
 
 // eachVisibility tells visit, for each id, whether that object exists and is visible.
 func eachVisibility(ctx context.Context, objects *visible.Objects, ids []object.ID, visit func(id object.ID, isVisible bool) error) error {
-	for batch := range slices.Chunk(ids, pack.MaxPrefetch) {
-		for i, id := range batch {
-			isVisible, err := objects.Has(ctx, id)
-			if err == nil {
-				err = visit(id, isVisible)
-			}
-			if err != nil {
-				return err
-			}
-			if i == 0 { // The first lookup shows whether the node is cold.
-				objects.Unchecked.PrefetchTypes(ctx, batch[1:])
-			}
+	for _, id := range objects.Unchecked.Ahead(ctx, ids, objects.Unchecked.PrefetchTypes) {
+		isVisible, err := objects.Has(ctx, id)
+		if err == nil {
+			err = visit(id, isVisible)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -1,0 +1,87 @@
+package pack
+
+import (
+	"context"
+	"slices"
+
+	"github.com/refkeeper/refkeeper/internal/base/ranged"
+)
+
+// maxBaseTable is the most objects of a plan for which a sender builds a baseTable.
+const maxBaseTable = 1 << 17
+
+// baseTable lists those objects of the first pack that are planned or known, with their offsets, in order. It
+// shows whether a delta's base is among them, which would otherwise take a search of the order table.
+type baseTable struct {
+	numbers []Number
+	offsets []int64
+}
+
+// numberOfBase returns the number of the base of the delta at a position of a pack. It may return NoNumber
+// for a base that is neither planned nor known.
+func (s *sender) numberOfBase(ctx context.Context, p *member, position int, header entryHeader) (Number, error) {
+	isFirst := p.first == 0
+	if header.kind == ofsDelta && isFirst && s.plan.Objects.Len()+s.plan.Known.Len() <= maxBaseTable {
+		return s.findInBaseTable(ctx, p, header.baseOffset)
+	}
+	id := header.baseID
+	if header.kind == ofsDelta {
+		base, err := p.positionOfOffset(ctx, header.baseOffset, position-1)
+		if err != nil {
+			return NoNumber, err
+		}
+		// An older pack may have the base too, and then gives it its number. A planned number is a first copy.
+		n := p.first + Number(base)
+		if isFirst || s.plan.Objects.Has(n) {
+			return n, nil
+		}
+		if id, err = s.IDOf(ctx, n); err != nil {
+			return NoNumber, err
+		}
+	}
+	n, err := s.Number(ctx, id)
+	if err == nil && n == NoNumber {
+		err = p.Damaged(DataPart, errMissingBase(id))
+	}
+	return n, err
+}
+
+func (s *sender) findInBaseTable(ctx context.Context, p *member, offset int64) (_ Number, err error) {
+	if s.bases == nil {
+		if s.bases, err = s.newBaseTable(ctx, p); err != nil {
+			return NoNumber, err
+		}
+	}
+	i, found := slices.BinarySearch(s.bases.offsets, offset)
+	if !found {
+		return NoNumber, nil
+	}
+	return s.bases.numbers[i], nil
+}
+
+func (s *sender) newBaseTable(ctx context.Context, p *member) (*baseTable, error) {
+	table := &baseTable{numbers: s.plan.Objects.union(&s.plan.Known).inPack(p, maxBaseTable, 0)}
+	prefetchOrder(ctx, p, table.numbers)
+	table.offsets = make([]int64, len(table.numbers))
+	for i, n := range table.numbers {
+		entry, err := p.entryAt(ctx, int(n))
+		if err != nil {
+			return nil, err
+		}
+		table.offsets[i] = entry.offset
+	}
+	return table, nil
+}
+
+// prefetchOrder loads what the order table says about some objects of a pack, if the pack is cold.
+func prefetchOrder(ctx context.Context, p *member, objects []Number) {
+	if !p.isCold() {
+		return
+	}
+	var spans []ranged.Span
+	for _, n := range objects {
+		position := int(n - p.first)
+		spans = appendSpan(spans, orderEntryOffset(position), orderEntryOffset(position+2))
+	}
+	p.part(OrderPart).Prefetch(ctx, spans...)
+}
