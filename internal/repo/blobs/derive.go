@@ -36,7 +36,7 @@ func (v *value) derive(ctx context.Context, w io.Writer) error {
 
 func (v *value) deriveOrder(ctx context.Context, w io.Writer) error {
 	derive := func() error {
-		index, err := v.sibling(manifest.KindIndex).parseIndex(ctx)
+		index, err := v.index().parseIndex(ctx)
 		if err == nil {
 			_, err = w.Write(index.OrderTable())
 		}
@@ -46,7 +46,7 @@ func (v *value) deriveOrder(ctx context.Context, w io.Writer) error {
 		return derive()
 	}
 	// The index is downloaded first, so that a slow download does not hold one of the few slots.
-	file, err := v.sibling(manifest.KindIndex).file(ctx)
+	file, err := v.index().file(ctx)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (v *value) deriveOrder(ctx context.Context, w io.Writer) error {
 
 // deriveGitIndex copies git's part of the stored index, a block at a time.
 func (v *value) deriveGitIndex(ctx context.Context, w io.Writer) error {
-	source := &Source{value: *v.sibling(manifest.KindIndex)}
+	source := &Source{value: *v.index()}
 	defer source.Close()
 	source.Prefetch(ctx, ranged.Span{End: source.Size()})
 	stored := io.NewSectionReader(ranged.NewReader(source).ReaderAt(ctx), 0, source.Size())

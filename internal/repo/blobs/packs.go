@@ -24,7 +24,7 @@ func (s *Store) OpenWhole(ctx context.Context, f object.Format, p manifest.Pack)
 	data := s.Source(f, p, manifest.KindPack)
 	defer data.Close()
 	data.prefetchWhole(ctx)
-	index, err := data.value.sibling(manifest.KindIndex).parseIndex(ctx)
+	index, err := data.value.index().parseIndex(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -60,11 +60,11 @@ func (s *Store) value(f object.Format, p manifest.Pack, kind manifest.Kind) valu
 	return v
 }
 
-// sibling returns another value of the same pack.
-func (v *value) sibling(kind manifest.Kind) *value {
-	other := v.store.value(v.format, v.listed, kind)
-	other.drops = v.drops
-	return &other
+// index returns the index of the same pack.
+func (v *value) index() *value {
+	index := v.store.value(v.format, v.listed, manifest.KindIndex)
+	index.drops = v.drops
+	return &index
 }
 
 // use returns the value's use, which the caller must release.
