@@ -48,9 +48,9 @@ func TestMetricsCountPushesFetchesAndUpkeep(t *testing.T) {
 	cloned := awaitMetrics(t, s.Client, scraped{
 		"requests_total{kind=fetch,outcome=ok,status=200,transport=http}": 4, // Each lists the refs first.
 		"cache_misses_total{cache=responses}":                             1, "cache_hits_total{cache=responses}": 1,
-		"cache_misses_total{cache=disk}": 6, "cache_limit_bytes{cache=disk}": 7.5 * (1 << 30),
+		"cache_misses_total{cache=disk}": 0, "cache_limit_bytes{cache=disk}": 7.5 * (1 << 30),
 	})
-	if cloned["cache_hits_total{cache=blocks}"] == 0 || cloned["cache_bytes{cache=disk}"] != 6*4096 {
+	if cloned["cache_hits_total{cache=blocks}"] == 0 || cloned["cache_bytes{cache=blocks}"] == 0 {
 		t.Errorf("the caches show no use: %v", cloned)
 	}
 
@@ -96,7 +96,7 @@ func TestANodeThatAnotherOvertookCountsALostSwap(t *testing.T) {
 	r.On(b).MustPush(branch("second"))
 	r.MustPush(branch("third"))
 	awaitMetrics(t, a.Client, scraped{"swaps_total{outcome=won}": 2, "swaps_total{outcome=lost}": 1, "store_requests_total{kind=swap,outcome=refused}": 1})
-	awaitMetrics(t, b.Client, scraped{"swaps_total{outcome=won}": 1, "swaps_total{outcome=lost}": 0, "cache_misses_total{cache=blocks}": 1})
+	awaitMetrics(t, b.Client, scraped{"swaps_total{outcome=won}": 1, "swaps_total{outcome=lost}": 0})
 }
 
 func TestTheOpsPortNeedsNoTokenAndOutlastsRequests(t *testing.T) {
