@@ -27,7 +27,7 @@ func TestReadLimitCoversBases(t *testing.T) {
 		_, _, err := p.Read(id, need)
 		check(t, err)
 		_, _, err = p.Read(id, need-1)
-		wantError(t, err, ErrDeclined, id.String())
+		wantError(t, err, ErrDeclined, "more than "+formatSize(need-1))
 	}
 }
 
