@@ -9,8 +9,11 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/refkeeper/refkeeper/internal/git/gittest"
+	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/node"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
+	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
 // send makes a request with Git's headers for a fetch, which the API ignores.
@@ -49,6 +52,37 @@ func TestACallersLargeRequestsShareOneBound(t *testing.T) {
 			expect(http.StatusOK, token, 3<<20-1<<10)
 		}
 	})
+}
+
+func TestAHiddenCommitInAFetchIsLikeAnUnknownOne(t *testing.T) {
+	const f = object.SHA1
+	m := startNode(t, storetest.NewMemory())
+	tree := gittest.Tree(f)
+	main := gittest.Commit(f, "Main", tree)
+	hidden, unknown := gittest.Commit(f, "Hidden", tree, main), gittest.Commit(f, "Unknown", tree, main)
+	push := harness.Push{Commands: []harness.Command{{Ref: "refs/heads/main", New: main.ID}}, Pack: gittest.Pack(f, main, hidden, tree)}
+	request := httptest.NewRequest(http.MethodPost, "/team/app/git-receive-pack", bytes.NewReader(push.Encode(f)))
+	request.Header.Set("Authorization", "Bearer token")
+	request.Header.Set("Content-Type", "application/x-git-receive-pack-request")
+	m.handler.ServeHTTP(httptest.NewRecorder(), request)
+	m.send("token", http.MethodPut, "/api/v1/repos/team/app/visibility", strings.NewReader(`{"visibility": "public"}`))
+
+	fetch := func(token, verb string, commit object.Object) string {
+		body := gittest.Command("fetch", "want "+main.ID.String(), verb+" "+commit.ID.String(), "deepen 2147483647")
+		response := m.send(token, http.MethodPost, "/team/app/git-upload-pack", bytes.NewReader(body))
+		if response.Code != http.StatusOK {
+			t.Fatalf("status %d: %s", response.Code, response.Body)
+		}
+		return response.Body.String()
+	}
+	for _, verb := range []string{"have", "shallow"} {
+		if answer := fetch("token", verb, hidden); !strings.Contains(answer, hidden.ID.String()) {
+			t.Fatalf("an admin's %s is ignored: %q", verb, answer)
+		}
+		if got, want := fetch("", verb, hidden), fetch("", verb, unknown); got != want {
+			t.Errorf("the answer tells of a hidden %s: got %q, want %q", verb, got, want)
+		}
+	}
 }
 
 func TestATokenInAPathStaysOutOfTheLog(t *testing.T) {

@@ -122,10 +122,10 @@ func TestObjectsOfOneRepositoryAreUnknownToAnother(t *testing.T) {
 
 func TestAFailureInsideAPackIsReportedAndNotCached(t *testing.T) {
 	t.Parallel()
-	gate, r := gatedServer(t)
-	tip := root(r.Format, noise(15, 300_000))
-	r.MustPush(tip.pushTo(mainRef))
-	gate.Break(100_000)
+	gate := harness.NewStoreGate(t)
+	large, tip := harness.LargePush("main")
+	_, r := gate.StartCold(harness.Options{}, large)
+	gate.Damage(harness.LargePushSize / 2)
 	for _, answer := range []harness.Answer{
 		r.Fetch(want(tip.ID), "done"),
 		r.Upload(0, want(tip.ID)+" side-band-64k", harness.Flush, "done"),
@@ -135,9 +135,9 @@ func TestAFailureInsideAPackIsReportedAndNotCached(t *testing.T) {
 		}
 	}
 	harness.NewGit(t, 2).Fails("clone", "--mirror", r.GitURL())
-	gate.Open()
-	if answer := r.Fetch(want(tip.ID), "done"); len(answer.Data) < len(tip.blob.Data) || answer.Fatal != "" {
-		t.Errorf("once git works again: %v", answer)
+	gate.Mend()
+	if answer := r.Fetch(want(tip.ID), "done"); len(answer.Data) < harness.LargePushSize || answer.Fatal != "" {
+		t.Errorf("once the store works again: %v", answer)
 	}
 	isIntact(t, r, harness.Refs{mainRef: tip.ID.String()})
 }

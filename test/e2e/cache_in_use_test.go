@@ -1,92 +1,131 @@
 package e2e
 
 import (
+	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
-	"github.com/refkeeper/refkeeper/internal/git/gittest"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
-// harmedRepo is a repacked repository of one commit, one tree and two files. Its server's git can be
-// made to damage the cached index as it starts, after the server has verified the file. The damage is in
-// the index's own checksum, which git does not look at.
+// harmedRepo is a repository of one commit with one file. Its server's git can be made to damage the cached
+// pack as it starts, after the server has verified it.
 type harmedRepo struct {
 	harness.Remote
 	t      *testing.T
 	server *harness.Server
-	tip    object.ID
+	tip    revision
 	dir    string
 }
 
 func newHarmedRepo(t *testing.T, fileSize int) harmedRepo {
-	const f = object.SHA1
-	b := harmedRepo{t: t, dir: t.TempDir()}
+	h := harmedRepo{t: t, dir: t.TempDir()}
 	harmful := harness.FakeGit(t, fmt.Sprintf(`dir='%s'
-index=objects/pack/pack-0.idx
-if [ -e "$dir/armed" ] && [ -e $index ]; then
-	printf damage | dd of=$index bs=1 seek=$(($(wc -c <$index) - 6)) conv=notrunc 2>/dev/null
-	rm "$dir/armed"
-fi
-exec "$git" "$@"`, b.dir))
-	b.server = harness.Start(t, harness.Options{Env: []string{harmful}})
-	b.Remote = b.server.Remote("team/app", f)
-	one, two := gittest.Blob(f, noise(40, fileSize)), gittest.Blob(f, noise(41, fileSize))
-	tree := gittest.Tree(f, gittest.File("one", one), gittest.File("two", two))
-	commit := gittest.Commit(f, "Two files", tree)
-	b.tip = commit.ID
-	b.MustPush(push(gittest.RawPack(f, withoutDeltas(commit, tree, one, two)...), create(mainRef, b.tip)))
-	b.repack()
-	b.isWhole()
-	return b
+if [ -e "$dir/damaged" ]; then cat "$dir/damaged" >"$dir/cached"; rm "$dir/damaged"; fi
+exec "$git" "$@"`, h.dir))
+	h.server = harness.Start(t, harness.Options{Env: []string{harmful}})
+	h.Remote = h.server.Remote("team/app", object.SHA1)
+	h.tip = root(h.Format, noise(40, fileSize))
+	h.MustPush(h.tip.pushTo(mainRef))
+	hasStatus(t, "a diff", h.server.Get("/api/v1/repos/team/app/diff"), http.StatusOK) // This puts the pack on the disk.
+	return h
 }
 
-func (b harmedRepo) repack() {
-	hasStatus(b.t, "a full repack", b.server.API(http.MethodPost, "/repos/team/app/compact", `{"full": true}`), http.StatusOK)
+// arm makes the next git process find a pack in which the file has other content.
+func (h harmedRepo) arm() {
+	eachFile(h.t, h.server.CacheDir(), func(path string) {
+		data, err := os.ReadFile(path)
+		must(h.t, ignoreMissing(err))
+		if !bytes.HasPrefix(data, []byte("PACK")) {
+			return
+		}
+		// Noise is stored without compression, and this change leaves zlib's Adler-32 as it was.
+		at := len(data) - 100
+		for data[at] == 0xff || data[at+1] < 2 || data[at+2] == 0xff {
+			at++
+		}
+		data[at]++
+		data[at+1] -= 2
+		data[at+2]++
+		_ = os.Remove(filepath.Join(h.dir, "cached")) // It is there if this is not the first time.
+		must(h.t, os.Symlink(path, filepath.Join(h.dir, "cached")))
+		must(h.t, os.WriteFile(filepath.Join(h.dir, "damaged"), data, 0o600))
+	})
+	equal(h.t, "the cache has a pack", h.armed(), true)
 }
 
-func (b harmedRepo) isWhole() { isIntact(b.t, b.Remote, harness.Refs{mainRef: b.tip.String()}) }
+func (h harmedRepo) armed() bool { return fileSize(filepath.Join(h.dir, "damaged")) > 0 }
 
-// arm makes the next git process damage the index that it is shown.
-func (b harmedRepo) arm() {
-	must(b.t, os.WriteFile(filepath.Join(b.dir, "armed"), []byte("yes"), 0o600))
-}
-
-func (b harmedRepo) armed() bool { return fileSize(filepath.Join(b.dir, "armed")) > 0 }
-
-func TestAnAnswerIsNeitherSentNorCachedAfterDamageUnderGit(t *testing.T) {
-	t.Parallel()
-	const history = "/repos/team/app/commits?path=two"
-	b := newHarmedRepo(t, 100)
-	b.arm()
-	refused := b.server.API(http.MethodGet, history, "")
-	hasStatus(t, "the file's history", refused, http.StatusServiceUnavailable)
-	mentions(t, string(refused.Body), "cache was damaged")
-	equal(t, "still armed", b.armed(), false)
-	mentions(t, string(b.server.API(http.MethodGet, history, "").Body), b.tip.String())
-}
-
-func TestADownloadIsCutShortAfterDamageUnderGit(t *testing.T) {
-	t.Parallel()
-	const size = 2 << 20
-	b := newHarmedRepo(t, size)
-	b.arm()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, b.server.URL+"/api/v1/repos/team/app/raw/one", nil)
-	must(t, err)
-	request.SetBasicAuth("user", b.server.Token)
+// download reads the answer to a request of the API, and reports whether it holds the file.
+func (h harmedRepo) download(path string) (hasFile bool, _ error) {
+	request, err := http.NewRequestWithContext(h.t.Context(), http.MethodGet, h.server.URL+"/api/v1/repos/team/app/"+path, nil)
+	must(h.t, err)
+	request.SetBasicAuth("user", h.server.Token)
 	response, err := http.DefaultClient.Do(request)
-	must(t, err)
+	must(h.t, err)
 	defer response.Body.Close()
-	if got, err := io.Copy(io.Discard, response.Body); !errors.Is(err, io.ErrUnexpectedEOF) {
-		t.Errorf("got %d of %d bytes: %v", got, size, err)
+	equal(h.t, path, response.StatusCode, http.StatusOK)
+	body, err := io.ReadAll(response.Body)
+	if err == nil && strings.HasPrefix(path, "archive") {
+		var unzipped io.Reader
+		unzipped, err = gzip.NewReader(bytes.NewReader(body))
+		must(h.t, err)
+		body, err = io.ReadAll(unzipped)
 	}
-	equal(t, "the next download is right", string(b.server.API(http.MethodGet, "/repos/team/app/raw/one", "").Body) == noise(40, size), true)
+	return bytes.Contains(body, h.tip.blob.Data), err
+}
+
+func (h harmedRepo) isRight(path string) {
+	h.t.Helper()
+	if hasFile, err := h.download(path); !hasFile || err != nil {
+		h.t.Errorf("%s: the answer has the file: %t, and ends with %v", path, hasFile, err)
+	}
+}
+
+func TestAShortAnswerIsBuiltAgainAfterDamageUnderGit(t *testing.T) {
+	t.Parallel()
+	h, tries := newHarmedRepo(t, 1000), 0
+	harness.Eventually(t, func() error { // Even a short answer begins if git is slow.
+		h.arm()
+		tries++
+		path := fmt.Sprint("archive?prefix=", tries)
+		hasFile, err := h.download(path)
+		equal(t, "the answer is right or is cut short", hasFile || err != nil, true)
+		h.isRight(path)
+		return err
+	})
+	equal(t, "still armed", h.armed(), false)
+}
+
+func TestAnAnswerThatHasBegunIsCutShortAfterDamageUnderGit(t *testing.T) {
+	t.Parallel()
+	for _, path := range []string{"archive", "raw/file"} {
+		h := newHarmedRepo(t, 2<<20)
+		h.arm()
+		if _, err := h.download(path); !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Errorf("%s ended with %v", path, err)
+		}
+		h.isRight(path)
+	}
+}
+
+func TestARepackStoresNoDamageFromTheCache(t *testing.T) {
+	t.Parallel()
+	h := newHarmedRepo(t, 1000)
+	h.arm()
+	hasStatus(t, "a full repack", h.server.API(http.MethodPost, "/repos/team/app/compact", `{"full": true}`), http.StatusOK)
+	equal(t, "still armed", h.armed(), false)
+	h.server.Stop()
+	deleteCache(t, h.server)
+	isIntact(t, h.On(harness.Start(t, h.server.Options)), harness.Refs{mainRef: h.tip.ID.String()})
 }
 
 // The hook accepts any push in which it cannot find the word, even if that is because it cannot

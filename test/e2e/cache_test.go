@@ -33,18 +33,10 @@ func (g *growingBranch) refs() harness.Refs { return harness.Refs{mainRef: g.tip
 
 func TestTheCacheMayBeDeletedOrDamagedWhileServing(t *testing.T) {
 	t.Parallel()
-	// The hook has every push read the cached files, where a clone may find all that it needs in memory.
-	hook := harness.Script(t, "hook", `read old new ref; git cat-file blob "$new:file" >/dev/null`)
-	server := harness.Start(t, harness.Options{Args: []string{"--pre-receive", hook}})
-	g := startGrowing(server.NewRemote(object.SHA256), 21)
+	server := harness.Start(t, harness.Options{})
 	everyFile := func(damage func(path string)) func() {
-		return func() {
-			if eachFile(t, server.CacheDir(), damage) == 0 {
-				t.Fatal("the cache is empty")
-			}
-		}
+		return func() { eachFile(t, server.CacheDir(), damage) }
 	}
-	isIntact(t, g.Remote, g.refs())
 	for _, c := range []struct {
 		what        string
 		damageCache func()
@@ -55,36 +47,41 @@ func TestTheCacheMayBeDeletedOrDamagedWhileServing(t *testing.T) {
 		{"changed in one byte", everyFile(func(path string) { changeByte(t, path, fileSize(path)/2) })},
 	} {
 		t.Log("the cache is", c.what)
-		// The cache is damaged before a clone whose answer is cached, before a push, and before a clone whose answer
-		// is not cached.
-		c.damageCache()
-		isIntact(t, g.Remote, g.refs())
-		g.grow()
-		isIntact(t, g.Remote, g.refs())
+		// The pack of a new repository is on the disk, and not yet in memory.
+		g := startGrowing(server.NewRemote(object.SHA256), 21)
+		if eachFile(t, server.CacheDir(), func(string) {}) == 0 {
+			t.Fatal("the cache is empty")
+		}
+		// The cache is damaged before the first clone, before a clone whose answer is cached, before a push, and before
+		// a clone whose answer is not cached.
+		for range 2 {
+			c.damageCache()
+			isIntact(t, g.Remote, g.refs())
+		}
 		c.damageCache()
 		g.grow()
 		equalRefs(t, harness.NewGit(t, 0).Clone(g.Remote, "--mirror").Refs(), g.refs())
 		c.damageCache()
 		isIntact(t, g.Remote, g.refs())
-		g.grow()
 	}
 }
 
-// The fetch that meets the damage may have begun its answer, and then may fail.
-func TestSilentDamageToTheCacheCostsAtMostOneFetch(t *testing.T) {
+func TestSilentDamageToTheCacheCostsNoFetch(t *testing.T) {
 	t.Parallel()
 	for _, harmed := range []string{"the largest file", "every file"} {
 		t.Run(harmed, func(t *testing.T) {
 			server := harness.Start(t, harness.Options{})
-			g := startGrowing(server.NewRemote(object.SHA256), 27)
-			isIntact(t, g.Remote, g.refs())
-			g.grow()
+			g := startGrowing(server.NewRemote(object.SHA256), 27) // No read has brought the pack into memory.
+			damaged := 0
 			eachFile(t, server.CacheDir(), func(path string) {
 				if harmed == "every file" || fileSize(path) > largePack {
 					corruptSilently(t, path)
+					damaged++
 				}
 			})
-			harness.NewGit(t, 2).Try("clone", "--mirror", g.GitURL())
+			equal(t, "a file was damaged", damaged > 0, true)
+			isIntact(t, g.Remote, g.refs())
+			g.grow()
 			isIntact(t, g.Remote, g.refs())
 		})
 	}

@@ -14,6 +14,8 @@ const (
 	mainRef = "refs/heads/main"
 	// largePack is a size of pack that the server hands to git and keeps on disk.
 	largePack = 1<<20 + 100_000
+	// moreThanSocketsHold is a size of answer that a server cannot finish while its client does not read.
+	moreThanSocketsHold = 12 << 20
 	// epoch is the date of a root commit. Each generation is a day later.
 	epoch, day = 1_700_000_000, 86_400
 )

@@ -2,10 +2,9 @@ package e2e
 
 import (
 	"bytes"
-	"os"
-	"path/filepath"
 	"testing"
 
+	"github.com/refkeeper/refkeeper/internal/git/gittest"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
@@ -16,14 +15,12 @@ const (
 	keepAliveForAll = "0005\x02"
 )
 
-func gatedServer(t *testing.T) (harness.Gate, harness.Remote) {
-	gate := harness.NewGate(t)
-	return gate, harness.Start(t, harness.Options{Env: []string{gate.Env}, Args: []string{"--keep-alive", "20ms"}}).NewRemote(object.SHA1)
-}
+var frequentKeepAlives = harness.Options{Args: []string{"--keep-alive", "20ms"}}
 
 func TestKeepAlivesAreSentWhileAPushIsChecked(t *testing.T) {
 	t.Parallel()
-	gate, r := gatedServer(t)
+	gate := harness.NewGate(t)
+	r := harness.Start(t, harness.Options{Env: []string{gate.Env}, Args: frequentKeepAlives.Args}).NewRemote(object.SHA1)
 	p := root(r.Format, noise(14, largePack)).pushTo(mainRef)
 	gate.Close()
 	call := r.Begin(r.Request(harness.ReceivePack, 0, p.Encode(r.Format))).End()
@@ -34,33 +31,32 @@ func TestKeepAlivesAreSentWhileAPushIsChecked(t *testing.T) {
 	equal(t, "accepted", report.Accepted(), true)
 }
 
+// Without sideband-all nothing may be sent before the pack's section has begun, which it does once the work
+// turns out to be long. Here the server reads many commits, and then waits for the oldest.
 func TestKeepAlivesAreSentWhileAPackIsPrepared(t *testing.T) {
 	t.Parallel()
-	gate, r := gatedServer(t)
-	s := fill(r)
-	gate.Close()
-	call := r.Begin(r.Request(harness.UploadPack, 2, harness.Packets(r.CommandLines("fetch", "sideband-all", want(s.tip().ID), "done")...))).End()
-	call.Await(keepAliveForAll, 3)
-	gate.Open()
-	mentions(t, string(r.Answer(call.Response()).Data), "packfile\nPACK")
-}
+	const f = object.SHA1
+	first, tip := harness.LargePush("first")
+	objects := []object.Object{gittest.Tree(f)}
+	for range 1100 {
+		tip = gittest.Commit(f, "Next", objects[0], tip)
+		objects = append(objects, tip)
+	}
+	gate := harness.NewStoreGate(t)
+	_, r := gate.StartCold(frequentKeepAlives, first, push(gittest.Pack(f, objects...), create(mainRef, tip.ID)))
 
-// Without sideband-all nothing may be sent before the pack's section has begun.
-func TestKeepAlivesAreSentInsideThePackSectionToo(t *testing.T) {
-	t.Parallel()
-	hold := filepath.Join(t.TempDir(), "hold")
-	must(t, os.WriteFile(hold, nil, 0o600))
-	slowGit := harness.FakeGit(t, `exec "$git" -c 'uploadpack.packObjectsHook=while [ -e "`+hold+`" ]; do sleep 0.05; done; exec' "$@"`)
-	r := harness.Start(t, harness.Options{Env: []string{slowGit}, Args: []string{"--keep-alive", "1s"}}).NewRemote(object.SHA1)
-	tip := want(fill(r).tip().ID)
+	gate.Close()
+	withAll := r.BeginFetch(first.Commands[0].New, "sideband-all")
+	withAll.Await(keepAliveForAll, 3)
 	calls := []*harness.Call{
-		r.Begin(r.Request(harness.UploadPack, 0, harness.Packets(tip+" side-band-64k", harness.Flush, "done"))).End(),
-		r.Begin(r.Request(harness.UploadPack, 2, harness.Packets(r.CommandLines("fetch", tip, "done")...))).End(),
+		r.Begin(r.Request(harness.UploadPack, 0, harness.Packets(want(tip.ID)+" side-band-64k", harness.Flush, "done"))).End(),
+		r.BeginFetch(tip.ID),
 	}
 	for _, call := range calls {
-		call.Await(keepAlive, 1)
+		call.Await(keepAlive, 3)
 	}
-	must(t, os.Remove(hold))
+	gate.Open()
+	mentions(t, string(r.Answer(withAll.Response()).Data), "packfile\nPACK")
 	for _, call := range calls {
 		equal(t, "a pack came", bytes.HasPrefix(r.Answer(call.Response()).Data, []byte("PACK")), true)
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -41,16 +42,21 @@ func (w watchedRepo) hasNoLeftovers() {
 	equal(w.t, "the repository", describe(w.t, w.Remote), w.before)
 }
 
-// hasNoRequestRunning ends the server, and looks in its stacks for goroutines of requests.
 func (w watchedRepo) hasNoRequestRunning() {
 	w.t.Helper()
 	w.server.AwaitRelease(w.t, w.held)
-	stacks := w.server.QuitWithStacks()
-	mentions(w.t, strings.Join(stacks, ""), "net/http.(*Server).Serve(")
-	ofRequest := regexp.MustCompile(`created by (os/exec|\S+/internal/(git|server/)\S*)|\.ServeHTTP\(`)
+	hasNoRequestRunning(w.t, w.server)
+}
+
+// hasNoRequestRunning ends a server, and looks in its stacks for goroutines of requests.
+func hasNoRequestRunning(t *testing.T, server *harness.Server) {
+	t.Helper()
+	stacks := server.QuitWithStacks()
+	mentions(t, strings.Join(stacks, ""), "net/http.(*Server).Serve(")
+	ofRequest := regexp.MustCompile(`created by (os/exec|\S+/internal/(git|server/)\S*)|\.ServeHTTP\(|/internal/git/(pack|plan)\.`)
 	for _, stack := range stacks {
 		if ofRequest.MatchString(stack) {
-			w.t.Errorf("left behind: goroutine %s", stack)
+			t.Errorf("left behind: goroutine %s", stack)
 		}
 	}
 }
@@ -76,18 +82,33 @@ func TestAClientThatHangsUpLeavesNothingBehind(t *testing.T) {
 		w.hasNoLeftovers()
 	}
 
-	for _, whole := range []harness.Request{large, fetch} {
-		gate.Close()
-		call := w.Begin(whole).End()
-		gate.AwaitArrival()
-		if runtime.GOOS == "linux" { // The check below can fail only if these can be seen.
-			mentions(t, fmt.Sprint(w.server.Holdings()), "file ", "process ", "descriptor pipe")
-		}
-		call.HangUp()
-		w.hasNoLeftovers()
-		gate.Open()
+	gate.Close()
+	call := w.Begin(large).End()
+	gate.AwaitArrival()
+	if runtime.GOOS == "linux" { // The check below can fail only if these can be seen.
+		mentions(t, fmt.Sprint(w.server.Holdings()), "file ", "process ", "descriptor pipe")
 	}
+	call.HangUp()
+	w.hasNoLeftovers()
 	w.hasNoRequestRunning()
+}
+
+func TestAClientThatHangsUpWhileItsFetchWaitsForTheStoreLeavesNothingRunning(t *testing.T) {
+	t.Parallel()
+	gate := harness.NewStoreGate(t)
+	large, commit := harness.LargePush("main")
+	server, r := gate.StartCold(harness.Options{}, large)
+	gate.Close()
+	call := r.BeginFetch(commit.ID)
+	gate.AwaitArrival()
+	call.HangUp()
+	harness.Eventually(t, func() error {
+		if !regexp.MustCompile(`requests_total{[^}]*kind="fetch"`).Match(server.Get("/metrics").Body) {
+			return errors.New("the fetch has not ended")
+		}
+		return nil
+	})
+	hasNoRequestRunning(t, server)
 }
 
 func TestAClientThatStallsIsToldAndCutOff(t *testing.T) {
@@ -121,10 +142,10 @@ func TestAClientThatStopsReadingIsCutOff(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{Args: []string{"--stall-timeout", "1s"}})
 	r := server.NewRemote(object.SHA256)
-	tip := root(r.Format, noise(10, 12<<20)) // More than the sockets will buffer.
+	tip := root(r.Format, noise(10, moreThanSocketsHold))
 	r.MustPush(tip.pushTo(mainRef))
 	before := server.Holdings()
-	r.Begin(r.Request(harness.UploadPack, 2, harness.Packets(r.CommandLines("fetch", want(tip.ID), "done")...))).End().Await("packfile", 1)
+	r.BeginFetch(tip.ID).Await("packfile", 1)
 	harness.Eventually(t, func() error {
 		for _, held := range server.Holdings() {
 			if !slices.Contains(before, held) && !strings.HasSuffix(held, "(deleted)") { // The answer may stay cached.

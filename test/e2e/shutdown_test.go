@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bufio"
-	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,14 +15,15 @@ import (
 
 func TestSIGTERMFinishesRunningRequestsAndWritesACheckpoint(t *testing.T) {
 	t.Parallel()
-	gate := harness.NewGate(t)
-	server := harness.Start(t, harness.Options{Env: []string{gate.Env}})
+	server := harness.Start(t, harness.Options{})
 	r := server.NewRemote(object.SHA1)
 	s, before := fill(r), inspect(t, server.Options.Store)
 
-	gate.Close()
-	fetching := r.Begin(r.Request(harness.UploadPack, 2, harness.Packets(r.CommandLines("fetch", want(s.tip().ID), "done")...))).End()
-	gate.AwaitArrival()
+	large := root(r.Format, noise(10, moreThanSocketsHold))
+	other := server.NewRemote(r.Format)
+	other.MustPush(large.pushTo(mainRef))
+	fetching := other.BeginFetch(large.ID)
+	fetching.Await("packfile", 1)
 	p := s.absent.pushTo("refs/heads/last")
 	body := p.Encode(r.Format)
 	pushing := r.Begin(r.Request(harness.ReceivePack, 0, body[:len(body)/2]))
@@ -36,8 +36,7 @@ func TestSIGTERMFinishesRunningRequestsAndWritesACheckpoint(t *testing.T) {
 		return nil
 	})
 	hasStatus(t, "/healthz", server.Get("/healthz"), 200)
-	gate.Open()
-	equal(t, "the fetch got a pack", bytes.HasPrefix(r.Answer(fetching.Response()).Data, []byte("PACK")), true)
+	equal(t, "the fetch got its pack", len(r.Answer(fetching.Response()).Data) > moreThanSocketsHold, true)
 	pushing.Send(body[len(body)/2:])
 	report, err := p.ParseReport(pushing.End().Response())
 	must(t, err)

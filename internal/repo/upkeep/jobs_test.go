@@ -41,8 +41,8 @@ func TestARepackKeepsOnlyWhatTheRefsReach(t *testing.T) {
 	disktest.Must(t, newUpkeep(t, node).Repack(t.Context(), node.Repo, upkeep.Request{}))
 
 	repacked := node.NewPeer().Latest()
-	if len(repacked.Packs) != 1 || repacked.Packs[0].Bitmap.IsZero() {
-		t.Errorf("the packs are %+v, want one with a bitmap", repacked.Packs)
+	if len(repacked.Packs) != 1 || repacked.Packs[0].Graph.IsZero() {
+		t.Errorf("the packs are %+v, want one with a commit graph", repacked.Packs)
 	}
 	if !repotest.Holds(t, repacked, repotest.NewCommit("main")) {
 		t.Error("the repack lost the commit of main")
@@ -64,7 +64,7 @@ func TestARepackKeepsWhatAPushMadeReachableWhileItRan(t *testing.T) {
 		}
 	})
 	node.Store.SetPolicy(func(_ context.Context, call faulty.Call) faulty.Fault {
-		if call.Op == faulty.Create && strings.Contains(call.Key, string(manifest.KindBitmap)) {
+		if call.Op == faulty.Create && strings.Contains(call.Key, string(manifest.KindGraph)) {
 			pushChild()
 		}
 		return faulty.Fault{}

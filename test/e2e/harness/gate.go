@@ -37,7 +37,7 @@ type Gate struct {
 }
 
 const gateScript = `gate='%s'
-case "$*" in *index-pack* | *upload-pack* | diff-tree* | archive*)
+case "$*" in *index-pack* | diff-tree* | archive*)
 	if [ -e "$gate/broken" ]; then
 		"$git" "$@" | head -c "$(cat "$gate/broken")"
 		exit 128
@@ -53,7 +53,7 @@ func NewGate(t testing.TB) Gate {
 	return Gate{t, dir, FakeGit(t, fmt.Sprintf(gateScript, dir))}
 }
 
-// Close blocks every git process that indexes or builds a pack, or makes a diff or an archive.
+// Close blocks every git process that indexes a pack, or makes a diff or an archive.
 func (g Gate) Close() { g.set("closed", "") }
 
 // Break makes each such git process die after it has written size bytes.

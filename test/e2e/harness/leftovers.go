@@ -83,6 +83,17 @@ func (s *Server) UnlinkedBytes() (size int64) {
 	return size
 }
 
+// CachedBytes is what the server's metrics say that one of its caches holds.
+func (s *Server) CachedBytes(cache string) int64 {
+	s.t.Helper()
+	var size float64
+	_, value, _ := strings.Cut(string(s.Get("/metrics").Body), fmt.Sprintf("cache_bytes{cache=%q}", cache))
+	if _, err := fmt.Sscan(value, &size); err != nil {
+		s.t.Fatalf("there is no metric for the cache %q", cache)
+	}
+	return int64(size)
+}
+
 // PeakMemory is the server's peak resident memory, without its children. It skips the test where
 // there is no /proc.
 func (s *Server) PeakMemory() int64 {

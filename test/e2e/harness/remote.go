@@ -94,6 +94,13 @@ func (r Remote) LsRefs(arguments ...string) Answer {
 	return r.Upload(2, r.CommandLines("ls-refs", arguments...)...)
 }
 
+// BeginFetch sends a fetch of one object, and does not read the answer.
+func (r Remote) BeginFetch(id object.ID, arguments ...string) *Call {
+	r.t.Helper()
+	lines := r.CommandLines("fetch", append(arguments, "want "+id.String(), "done")...)
+	return r.Begin(r.Request(UploadPack, 2, Packets(lines...))).End()
+}
+
 // Fetch sends the fetch command of protocol version 2.
 func (r Remote) Fetch(arguments ...string) Answer {
 	r.t.Helper()

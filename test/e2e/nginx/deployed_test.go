@@ -42,9 +42,11 @@ func TestLFSGoesThroughNginxToo(t *testing.T) {
 
 func TestAnswersAreNotHeldBack(t *testing.T) {
 	t.Parallel()
-	gate := harness.NewGate(t)
-	s := behindDeployed(t, harness.Options{Env: []string{gate.Env}, Args: []string{"--keep-alive", "500ms"}})
-	request := harness.Packets(s.remote.CommandLines("fetch", "sideband-all", "want "+s.publish(1), "done")...)
+	gate := harness.NewStoreGate(t)
+	large, commit := harness.LargePush("main")
+	harness.Start(t, gate.Options(harness.Options{})).Remote("team/app", object.SHA1).MustPush(large)
+	s := behindDeployed(t, gate.Options(harness.Options{Args: []string{"--keep-alive", "500ms"}}))
+	request := harness.Packets(s.remote.CommandLines("fetch", "sideband-all", "want "+commit.ID.String(), "done")...)
 	gate.Close()
 	curl := s.curl("/team/app/git-upload-pack", "--data-binary", string(request),
 		"--header", "Content-Type: application/x-git-upload-pack-request", "--header", "Git-Protocol: version=2")

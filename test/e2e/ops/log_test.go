@@ -106,9 +106,10 @@ func TestChangesAreLoggedAndReadsOnlyAtDebug(t *testing.T) {
 
 func TestEveryErrorHasTheIDOfItsLine(t *testing.T) {
 	t.Parallel()
-	gate := harness.NewGate(t)
-	s := harness.Start(t, harness.Options{Args: asJSON, Env: []string{gate.Env}}.WithSSH())
-	key, r, main := harness.NewKey(t), s.Remote("team/app", format), branch("main")
+	gate := harness.NewStoreGate(t)
+	large, _ := harness.LargePush("large")
+	s, r := gate.StartCold(harness.Options{Args: asJSON}.WithSSH(), large)
+	key, main := harness.NewKey(t), branch("main")
 	s.AddKey(key, api.NewCredential{User: "ben", Grants: []api.Grant{{Repo: "team/*", Access: "write", Ref: "ben/*"}}})
 	ssh := harness.NewSSH(t, s, key)
 	git := harness.NewGit(t, 2).Init(format).With(ssh.Env())
@@ -147,26 +148,25 @@ func TestEveryErrorHasTheIDOfItsLine(t *testing.T) {
 	check(ssh.Try(nil, "ls").Stderr, stableFields{"INFO", "ssh", "other", "ben", "", 1, "refused"}, "only Git's commands")
 	check(git.Fails("archive", "--remote", url, "nothing"), stableFields{"INFO", "ssh", "fetch", "ben", r.Name, 0, "refused"}, "nothing")
 
-	gate.Break(0)
-	check(git.Fails("clone", r.GitURL(), t.TempDir()), stableFields{"WARN", "http", "fetch", "admin", r.Name, 200, "failed"}, "git upload-pack")
-	check(git.Fails("clone", url, t.TempDir()), stableFields{"WARN", "ssh", "fetch", "ben", r.Name, 0, "failed"}, "git upload-pack")
+	gate.Damage(harness.LargePushSize / 2)
+	check(git.Fails("clone", r.GitURL(), t.TempDir()), stableFields{"WARN", "http", "fetch", "admin", r.Name, 200, "failed"}, "does not match its digest")
+	check(git.Fails("clone", url, t.TempDir()), stableFields{"WARN", "ssh", "fetch", "ben", r.Name, 0, "failed"}, "does not match its digest")
 }
 
 func TestRequestsThatShareAFailedAnswerEachGetTheirOwnID(t *testing.T) {
 	t.Parallel()
-	held := t.TempDir() + "/go"
-	s := harness.Start(t, harness.Options{Args: asJSON, Env: []string{harness.FakeGit(t,
-		`case "$*" in *upload-pack*) until [ -e '`+held+`' ]; do sleep 0.02; done; printf '000eERR spoilt'; exit 128; esac; exec "$git" "$@"`)}})
-	r, main := s.NewRemote(format), branch("main")
-	r.MustPush(main)
-	request := r.Request(harness.UploadPack, 2, harness.Packets(r.CommandLines("fetch", "want "+main.Commands[0].New.String(), "done")...))
-	calls := []*harness.Call{r.Begin(request).End(), r.Begin(request).End()}
+	gate := harness.NewStoreGate(t)
+	large, commit := harness.LargePush("main")
+	s, r := gate.StartCold(harness.Options{Args: asJSON}, large)
+	gate.Damage(0)
+	gate.Close()
+	calls := []*harness.Call{r.BeginFetch(commit.ID), r.BeginFetch(commit.ID)}
 	awaitMetrics(t, s.Client, scraped{"cache_misses_total{cache=responses}": 1, "cache_hits_total{cache=responses}": 1})
-	harness.NewGit(t, 2).Run("init", held)
+	gate.Open()
 	for _, call := range calls {
 		response := call.Response()
 		message := r.Answer(response).Err
-		mentions(t, message, "spoilt", response.Header.Get("X-Request-Id"))
+		mentions(t, message, "does not match its digest", response.Header.Get("X-Request-Id"))
 		equal(t, "the outcome", lineOf(t, s, message).Outcome, "failed")
 	}
 }

@@ -101,9 +101,10 @@ func TestANodeThatAnotherOvertookCountsALostSwap(t *testing.T) {
 
 func TestTheOpsPortNeedsNoTokenAndOutlastsRequests(t *testing.T) {
 	t.Parallel()
-	gate := harness.NewGate(t)
-	s := harness.Start(t, harness.Options{Args: opsFlag, Env: []string{gate.Env}})
-	ops, r := opsOf(t, s), s.NewRemote(format)
+	gate := harness.NewStoreGate(t)
+	large, file := harness.LargeFilePush("large")
+	s, r := gate.StartCold(harness.Options{Args: opsFlag}, large)
+	ops := opsOf(t, s)
 	for path, phrase := range map[string]string{
 		"/healthz": "ok", "/readyz": "ok", "/metrics": "go_goroutines", "/debug/pprof/": "heap", "/debug/pprof/goroutine?debug=1": "net/http",
 	} {
@@ -114,10 +115,8 @@ func TestTheOpsPortNeedsNoTokenAndOutlastsRequests(t *testing.T) {
 	}
 	equal(t, "profiles on the main port", s.Get("/debug/pprof/heap").Status, http.StatusNotFound)
 
-	push := branch("main")
-	r.MustPush(push)
 	gate.Close()
-	fetch := r.Begin(r.Request(harness.UploadPack, 2, harness.Packets(r.CommandLines("fetch", "want "+push.Commands[0].New.String(), "done")...))).End()
+	fetch := r.BeginFetch(file)
 	gate.AwaitArrival()
 	s.Signal(syscall.SIGTERM)
 	awaitResponse(t, ops, "/readyz", http.StatusServiceUnavailable, "shutting down")

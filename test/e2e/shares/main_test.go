@@ -21,7 +21,7 @@ const running, waiting = 4, 256
 const appRoute = "/api/v1/repos/team/app"
 
 // fixture is a public repository with one commit. Its server's git never ends a diff or
-// an archive of the path "stuck", a fetch with a depth, or the check of a pushed pack.
+// an archive of the path "stuck", or the check of a pushed pack.
 type fixture struct {
 	*harness.Server
 	t      *testing.T
@@ -31,16 +31,13 @@ type fixture struct {
 
 const stuckGit = `case "$*" in
 *stuck | index-pack*incoming.pack) exec sleep 600 ;;
-upload-pack*)
-	request=$(cat; echo .)
-	case "$request" in *deepen*) exec sleep 600; esac
-	printf %s "${request%.}" | "$git" "$@"
-	exit
 esac
 exec "$git" "$@"`
 
-func start(t *testing.T, args ...string) fixture {
-	options := harness.Options{Args: args, Env: []string{"GOMAXPROCS=2", harness.FakeGit(t, stuckGit)}}
+func start(t *testing.T, args ...string) fixture { return startWith(t, harness.Options{Args: args}) }
+
+func startWith(t *testing.T, options harness.Options) fixture {
+	options.Env = append(options.Env, "GOMAXPROCS=2", harness.FakeGit(t, stuckGit))
 	s := fixture{Server: harness.Start(t, options.WithSSH()), t: t}
 	s.remote = s.Remote("team/app", object.SHA1)
 	git := harness.NewGit(t, 2).Init(object.SHA1)
@@ -63,11 +60,6 @@ func (s fixture) mint(maker harness.Client, user string) harness.Client {
 // stuckArchive is the nth of any number of requests that do not share a run of git.
 func stuckArchive(n int) harness.Request {
 	return harness.Request{Path: fmt.Sprint(appRoute, "/archive?path=stuck&prefix=", n)}
-}
-
-func (s fixture) stuckFetch(n int) harness.Request {
-	lines := s.remote.CommandLines("fetch", "want "+s.tip, fmt.Sprint("deepen ", n+2), "done")
-	return s.remote.Request(harness.UploadPack, 2, harness.Packets(lines...))
 }
 
 // send leaves a request waiting for its answer.

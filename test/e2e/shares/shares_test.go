@@ -34,20 +34,38 @@ func TestStrangersWhoAskForTooMuchHoldUpNobodyElse(t *testing.T) {
 
 func TestAUserHasOneShareWithAllTokensAndKeys(t *testing.T) {
 	t.Parallel()
-	s := start(t)
+	gate := harness.NewStoreGate(t)
+	large, file := harness.LargeFilePush("large")
+	writer := harness.Start(t, gate.Options(harness.Options{}))
+	writer.Remote("team/app", format).MustPush(large)
+	s := startWith(t, gate.Options(harness.Options{}))
+	stuckFetch := func(n int) harness.Request { // The depth keeps the requests from sharing an answer.
+		lines := s.remote.CommandLines("fetch", "want "+file.String(), fmt.Sprint("deepen ", n+1), "done")
+		return s.remote.Request(harness.UploadPack, 2, harness.Packets(lines...))
+	}
 	ann, annsKey, bobsKey := s.mint(s.Client, "ann"), harness.NewKey(t), harness.NewKey(t)
 	s.AddKey(annsKey, reader("ann"))
 	s.AddKey(bobsKey, reader("bob"))
-	s.fillQueue(ann, "git_fetch", s.stuckFetch)
+	gate.Close()
+	conns := s.fillQueue(ann, "git_fetch", stuckFetch)
 
 	const refusal = "the user ann has used up their share of fetches"
-	s.expect(s.mint(ann, "ann").Do(s.stuckFetch(1000)), http.StatusTooManyRequests, refusal)
+	s.expect(s.mint(ann, "ann").Do(stuckFetch(1000)), http.StatusTooManyRequests, refusal)
 	for _, version := range []int{0, 2} {
 		git := harness.NewGit(t, version)
 		s.requireContains(git.Fails("-c", "http.extraHeader=Authorization: Bearer "+ann.Token, "clone", s.URL+"/team/app"), refusal, "429")
 		s.requireContains(git.With(harness.NewSSH(t, s.Server, annsKey).Env()).Fails("clone", s.SSHURL("team/app")), refusal)
 	}
-	harness.NewGit(t, 2).With(harness.NewSSH(t, s.Server, bobsKey).Env()).Run("clone", s.SSHURL("team/app"))
+
+	bob, cloned := harness.NewGit(t, 2).With(harness.NewSSH(t, s.Server, bobsKey).Env()), make(chan harness.Result, 1)
+	go func() { cloned <- bob.Try("clone", s.SSHURL("team/app")) }()
+	s.awaitLoad("git_fetch", running+1, waiting)
+	for _, conn := range conns {
+		conn.Close()
+	}
+	s.awaitLoad("git_fetch", 1, 0)
+	gate.Open()
+	harness.Succeeds(t, <-cloned)
 }
 
 func TestANodeThatIsFullSaysSo(t *testing.T) {
@@ -75,19 +93,18 @@ func TestAGitThatMakesNoProgressIsStopped(t *testing.T) {
 	options.Args = []string{"--git-stall-timeout", "100ms"}
 	s.Server = harness.Start(t, options)
 	s.expect(s.Get(appRoute+"/diff?path=stuck"), http.StatusRequestEntityTooLarge, "git made no progress", "--git-stall-timeout")
-	s.requireContains(harness.NewGit(t, 2).Fails("clone", "--depth=1", s.URL+"/team/app"), "git made no progress for 1s")
-	s.awaitLoad("git_fetch", 0, 0)
+	s.awaitLoad("git_query", 0, 0)
 }
 
 func TestAGitThatRunsOutOfMemoryDoesNotBlameTheRepository(t *testing.T) {
 	t.Parallel()
-	greedy := harness.FakeGit(t, `exec "$git" -c 'uploadpack.packObjectsHook=cat >/dev/null; echo "fatal: Out of memory, malloc failed" >&2; exit 128;' "$@"`)
+	greedy := harness.FakeGit(t, `[ "$1" = diff-tree ] || exec "$git" "$@"; echo "fatal: Out of memory, malloc failed" >&2; exit 128`)
 	s := start(t)
 	s.Stop()
 	s.Server = harness.Start(t, harness.Options{Store: s.Options.Store, Env: []string{greedy}})
-	said := harness.NewGit(t, 2).Fails("clone", s.URL+"/team/app")
+	said := string(s.Get(appRoute + "/diff").Body)
 	s.requireContains(said, "git needs too much memory", "--git-memory")
-	if strings.Contains(said, "corruption") {
+	if strings.Contains(said, "corrupt") {
 		t.Error(said)
 	}
 }
@@ -126,26 +143,4 @@ func TestTheBodiesOfCommitsAreSharedOut(t *testing.T) {
 		}
 		return nil
 	})
-}
-
-func TestAQuietCloneOutlastsTheLimitOnSilenceWhileGitWorks(t *testing.T) {
-	t.Parallel()
-	// This pack-objects works for four seconds, and like the real one says so only if it is asked to.
-	slow := harness.Script(t, "slow", `for step in $(seq 40); do
-	case "$*" in *--progress*) printf 'Compressing objects: %s\r' "$step" >&2; esac
-	sleep 0.1
-done
-exec "$@"`)
-	s := start(t)
-	s.Stop()
-	s.Server = harness.Start(t, harness.Options{
-		Store: s.Options.Store,
-		Args:  []string{"--git-stall-timeout", "300ms"},
-		Env:   []string{harness.FakeGit(t, `exec "$git" -c uploadpack.packObjectsHook=`+slow+` "$@"`)},
-	})
-	for _, version := range []int{0, 2} {
-		if clone := harness.NewGit(t, version).Try("clone", "--quiet", s.URL+"/team/app"); clone.Code != 0 || clone.Stderr != "" {
-			t.Error(clone)
-		}
-	}
 }

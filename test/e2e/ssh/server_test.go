@@ -47,10 +47,10 @@ func TestNodesShareOneHostKey(t *testing.T) {
 
 func TestShutdownWaitsForCommands(t *testing.T) {
 	t.Parallel()
-	gate := harness.NewGate(t)
-	s := harness.Start(t, harness.Options{Env: []string{gate.Env}}.WithSSH())
-	u := newUser(t, s)
-	tip := u.publish(object.SHA1, 2).Run("rev-parse", "HEAD")
+	gate := harness.NewStoreGate(t)
+	large, commit := harness.LargePush("main")
+	s, _ := gate.StartCold(harness.Options{}.WithSSH(), large)
+	u, tip := newUser(t, s), commit.ID.String()
 	idle, g, cloned := u.dial(), u.git(2), make(chan harness.Result, 1)
 	gate.Close()
 	go func() { cloned <- g.Try("clone", s.SSHURL("team/app"), ".") }()
