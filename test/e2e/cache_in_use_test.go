@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
@@ -31,7 +32,7 @@ func newHarmedRepo(t *testing.T, fileSize int) harmedRepo {
 	harmful := harness.FakeGit(t, fmt.Sprintf(`dir='%s'
 if [ -e "$dir/damaged" ]; then cat "$dir/damaged" >"$dir/cached"; rm "$dir/damaged"; fi
 exec "$git" "$@"`, h.dir))
-	h.server = harness.Start(t, harness.Options{Env: []string{harmful}})
+	h.server = harness.Start(t, harness.Options{Env: []string{harmful}}.WithSSH())
 	h.Remote = h.server.Remote("team/app", object.SHA1)
 	h.tip = root(h.Format, noise(40, fileSize))
 	h.MustPush(h.tip.pushTo(mainRef))
@@ -92,17 +93,32 @@ func (h harmedRepo) isRight(path string) {
 
 func TestAShortAnswerIsBuiltAgainAfterDamageUnderGit(t *testing.T) {
 	t.Parallel()
-	h, tries := newHarmedRepo(t, 1000), 0
+	h, key, tries := newHarmedRepo(t, 1000), harness.NewKey(t), 0
+	h.server.AddKey(key, api.NewCredential{User: "ann", Grants: []api.Grant{{Repo: h.Name, Access: "read"}}})
+	git := harness.NewGit(t, 2).With(harness.NewSSH(t, h.server, key).Env())
 	harness.Eventually(t, func() error { // Even a short answer begins if git is slow.
 		h.arm()
 		tries++
-		path := fmt.Sprint("archive?prefix=", tries)
-		hasFile, err := h.download(path)
-		equal(t, "the answer is right or is cut short", hasFile || err != nil, true)
-		h.isRight(path)
-		return err
+		archive := git.Try("archive", "--remote", h.server.SSHURL(h.Name), fmt.Sprint("--prefix=", tries), "main")
+		if archive.Code != 0 {
+			return errors.New(archive.Stderr)
+		}
+		equal(t, "the archive has the file", strings.Contains(archive.Stdout, string(h.tip.blob.Data)), true)
+		return nil
 	})
 	equal(t, "still armed", h.armed(), false)
+}
+
+func TestAnAnswerIsNeitherSentNorCachedAfterDamageUnderGit(t *testing.T) {
+	t.Parallel()
+	const history = "/repos/team/app/commits?path=file"
+	h := newHarmedRepo(t, 1000)
+	h.arm()
+	refused := h.server.API(http.MethodGet, history, "")
+	hasStatus(t, "the file's history", refused, http.StatusServiceUnavailable)
+	mentions(t, string(refused.Body), "cache was damaged")
+	equal(t, "still armed", h.armed(), false)
+	mentions(t, string(h.server.API(http.MethodGet, history, "").Body), h.tip.ID.String())
 }
 
 func TestAnAnswerThatHasBegunIsCutShortAfterDamageUnderGit(t *testing.T) {

@@ -33,7 +33,9 @@ func (g *growingBranch) refs() harness.Refs { return harness.Refs{mainRef: g.tip
 
 func TestTheCacheMayBeDeletedOrDamagedWhileServing(t *testing.T) {
 	t.Parallel()
-	server := harness.Start(t, harness.Options{})
+	// The hook has every push read the cached files, where a clone may find all that it needs in memory.
+	hook := harness.Script(t, "hook", `read old new ref; git cat-file blob "$new:file" >/dev/null`)
+	server := harness.Start(t, harness.Options{Args: []string{"--pre-receive", hook}})
 	everyFile := func(damage func(path string)) func() {
 		return func() { eachFile(t, server.CacheDir(), damage) }
 	}
