@@ -32,13 +32,13 @@ func runInFormat1(t *testing.T, work func(server, *faulty.Store)) {
 	runAt(t, s, 0, func(node server) { work(node, s) })
 }
 
-// addLargePack adds a branch whose pack is large and counts as repacked, so that it can have every derived value.
-func (s server) addLargePack(name, branch string) manifest.Pack {
+// addLargePack gives app a branch whose pack is large and counts as repacked, so that it can have every derived value.
+func (s server) addLargePack(branch string) manifest.Pack {
 	s.t.Helper()
 	content := make([]byte, 1100<<10)
 	rand.Read(content)
 	change := repotest.CreateBranch(branch, repotest.NewCommit(string(content)))
-	repo := s.Registry.Repo(s.open(name).Repo)
+	repo := s.Registry.Repo(s.open(app).Repo)
 	s.must(failure(repo.Publish(s.ctx, change)))
 	marked, err := repo.Publish(s.ctx, publish.Change{Apply: func(_ context.Context, draft *publish.Draft) error {
 		draft.Packs[len(draft.Packs)-1].Repacked = true
@@ -61,10 +61,17 @@ func (s server) upgrade() {
 	s.must(failure(s.Upkeep.Upgrade(s.ctx)))
 }
 
+func (s server) repair(name string) {
+	s.t.Helper()
+	report, err := s.Repair.InspectNamed(s.ctx, name, repair.Request{Progress: io.Discard})
+	s.must(err)
+	s.must(failure(report.Apply(s.ctx)))
+}
+
 func TestAnUpgradeAddsDerivedValuesWithoutAPush(t *testing.T) {
 	runInFormat1(t, func(s server, _ *faulty.Store) {
 		s.create(app)
-		s.addLargePack(app, "main")
+		s.addLargePack("main")
 		s.fork()
 		s.round()
 		equal(s, "packs that lack values in format 1", s.lacking(app), 1)
@@ -86,7 +93,7 @@ func TestAnUpgradeAddsDerivedValuesWithoutAPush(t *testing.T) {
 func TestThePatrolOfAnotherNodeNoticesAnUpgrade(t *testing.T) {
 	runInFormat1(t, func(s server, shared *faulty.Store) {
 		s.create(app)
-		s.addLargePack(app, "main")
+		s.addLargePack("main")
 		s.must(census.RaiseFormat(s.ctx, shared, manifest.Version2)) // The node that did this has died.
 		s.round()
 		equal(s, "packs that lack values", s.lacking(app), 0)
@@ -98,7 +105,7 @@ func TestANodeThatMissedTheUpgradeContinuesInVersion2(t *testing.T) {
 		s.create(app)
 		pushing, forking := start(s.t, shared), start(s.t, shared)
 		pushing.push(app, "before")
-		s.addLargePack(app, "main")
+		s.addLargePack("main")
 		s.upgrade()
 		equal(s, "packs that lack values", s.lacking(app), 0)
 
@@ -110,7 +117,7 @@ func TestANodeThatMissedTheUpgradeContinuesInVersion2(t *testing.T) {
 func TestASweepDuringDerivingLeavesNoValueMissing(t *testing.T) {
 	runInFormat1(t, func(s server, shared *faulty.Store) {
 		s.create(app)
-		s.addLargePack(app, "main")
+		s.addLargePack("main")
 		// The sweep comes when the other values are stored, and only the table is still to be.
 		var swept atomic.Bool
 		shared.SetPolicy(func(_ context.Context, call faulty.Call) faulty.Fault {
@@ -131,8 +138,8 @@ func TestASweepDuringDerivingLeavesNoValueMissing(t *testing.T) {
 func TestAPackThatCannotBeReadIsTriedOnlyOnceAnHour(t *testing.T) {
 	runInFormat1(t, func(s server, shared *faulty.Store) {
 		s.create(app)
-		bad := manifest.Value{Kind: manifest.KindPack, Blob: s.addLargePack(app, "bad").Data}
-		s.addLargePack(app, "good")
+		bad := manifest.Value{Kind: manifest.KindPack, Blob: s.addLargePack("bad").Data}
+		s.addLargePack("good")
 		s.damageValue(corrupt, bad.Key())
 		cold := start(s.t, shared)
 		failures := func() int { return strings.Count(cold.log.String(), "job=derive") }
@@ -155,20 +162,36 @@ func TestADamagedDerivedValueIsDroppedAndAddedAgain(t *testing.T) {
 	eachDamageKind(t, func(t *testing.T, h damageKind) {
 		run(t, func(s server, _ *storetest.Memory) {
 			s.create(app)
-			s.addLargePack(app, "main")
+			s.addLargePack("main")
 			s.round()
 			equal(s, "packs that lack values", s.lacking(app), 0)
 			whole := s.open(app).Packs[0]
 			for _, value := range whole.Derived() {
 				s.damageValue(h, value.Key())
 				equal(s, "the check names "+value.Key(), strings.Contains(s.problems(app), value.Key()), true)
-				report, err := s.Repair.InspectNamed(s.ctx, app, repair.Request{Progress: io.Discard})
-				s.must(err)
-				s.must(failure(report.Apply(s.ctx)))
+				s.repair(app)
 				synctest.Wait()
 				equal(s, "the pack", s.open(app).Packs[0], whole) // In one epoch, the values get the same keys.
 				equal(s, "problems", s.problems(app), "")
 			}
 		})
+	})
+}
+
+func TestARebuiltPointerLeavesOutADamagedDerivedValue(t *testing.T) {
+	run(t, func(s server, memory *storetest.Memory) {
+		id := s.create(app).Repo
+		s.addLargePack("main")
+		s.round()
+		equal(s, "packs that lack values", s.lacking(app), 0)
+		s.damageValue(corrupt, s.keys(keys.GraphPrefix)[0])
+		s.damageRecord(missing, memory, id.PointerKey())
+
+		cold := start(s.t, memory)
+		cold.repair(app)
+		equal(s, "problems", cold.problems(app), "")
+		cold.round()
+		equal(s, "packs that lack values after a round", cold.lacking(app), 0)
+		equal(s, "problems after a round", cold.problems(app), "")
 	})
 }

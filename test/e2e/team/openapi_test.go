@@ -118,7 +118,7 @@ func TestOpenAPIHasTheFieldsOfTheGeneratedTypes(t *testing.T) {
 	fields := map[string][]string{}
 	for _, value := range []any{
 		api.Failure{}, api.Progress{}, api.Repositories{}, api.Create{}, api.NewName{}, api.DefaultBranch{}, api.Visibility{}, api.Rules{},
-		api.Log{}, api.Restore{}, api.Restored{}, api.Compact{}, api.Compacted{}, api.GC{}, api.Swept{}, api.Checked{},
+		api.Log{}, api.Restore{}, api.Restored{}, api.Compact{}, api.Compacted{}, api.GC{}, api.Upgrade{}, api.Upgraded{}, api.Swept{}, api.Checked{},
 		api.Repair{}, api.RepairAll{}, api.Repaired{}, api.Undelete{},
 		api.Refs{}, api.SetRef{}, api.Commits{}, api.Tree{}, api.Changes{}, api.NewCommit{}, api.Committed{},
 		api.Events{}, api.AddWebhook{}, api.Webhooks{}, api.PurgeLFS{}, api.PurgedLFS{},
