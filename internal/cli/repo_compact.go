@@ -21,6 +21,6 @@ func repoCompactCommand() *cobra.Command {
 			})
 		}),
 	}
-	cmd.Flags().BoolVar(&request.Full, "full", false, "repack everything, write a bitmap and drop unreachable objects")
+	cmd.Flags().BoolVar(&request.Full, "full", false, "repack everything, and drop unreachable objects")
 	return cmd
 }
