@@ -16,8 +16,9 @@ import (
 // its pack, it lists no more. Real histories have fewer than two.
 const changesPerObject = 8
 
-// Build returns the graph file of a pack, which must hold every object that its commits link to.
-func Build(ctx context.Context, f object.Format, p pack.Pack) ([]byte, error) {
+// Build returns the graph file of a pack, which must hold every object that its commits link to. tip
+// is the commit that pushes are most likely to build on, or None.
+func Build(ctx context.Context, f object.Format, p pack.Pack, tip object.ID) ([]byte, error) {
 	b := builder{History: New(pack.NewSet(f, []pack.Storage{p.Storage()}), nil), objects: p.Index.Len()}
 	if b.objects >= blobFlag {
 		return nil, fmt.Errorf("a commit graph cannot describe %d objects", b.objects)
@@ -42,6 +43,9 @@ func Build(ctx context.Context, f object.Format, p pack.Pack) ([]byte, error) {
 		if err := b.addCommit(ctx, n); err != nil {
 			return nil, err
 		}
+	}
+	if err := b.addTreeSizes(ctx, commits, tip); err != nil {
+		return nil, err
 	}
 	return b.data, nil
 }

@@ -19,6 +19,8 @@ import (
 //	targets  tagged x     an id and its position:4, in order of id, for each object that a tag leads to
 //	records  count x 36   one for each position up to that of the last commit
 //	lists
+//	sizes    for some trees, in order of id: the id, and a treesize.Record
+//	the count of sizes:4
 //
 // A record is all zeros unless a commit is at its position:
 //
@@ -55,6 +57,8 @@ type file struct {
 	opened        bool
 	// parents is the unused rest of an array from which the lists of parents are cut.
 	parents []pack.Number
+	// sizes is nil until the sizes of trees have been read.
+	sizes []byte
 }
 
 type record struct {

@@ -16,6 +16,11 @@ const maxTreeObject = 1 << 30
 // Stored reads the objects that a repository already has.
 type Stored interface {
 	Read(ctx context.Context, id object.ID, limit int64) (object.Object, bool, error)
+	// TreeSize returns the size of a tree, if one from Measure was stored.
+	TreeSize(ctx context.Context, tree object.ID) (_ Record, found bool, _ error)
+	// IsCold reports whether reads have been slow, so that it pays to Prefetch the objects that will be read.
+	IsCold() bool
+	Prefetch(ctx context.Context, ids []object.ID)
 }
 
 // CheckPack checks every tree that was sent in a pack, whether or not anything links to it, and
@@ -111,9 +116,6 @@ func (w *walk) sizeOf(ctx context.Context, id []byte, fromPack bool) (size, erro
 	if row, ok := w.index.Row(object.ID(id)); ok {
 		return w.sizeOfPacked(ctx, row)
 	}
-	if known, ok := w.storedSizes[object.ID(id)]; ok {
-		return known, nil
-	}
 	return w.sizeOfStored(ctx, object.ID(id), fromPack)
 }
 
@@ -135,9 +137,8 @@ func (w *walk) sizeOfPacked(ctx context.Context, row int) (size, error) {
 }
 
 func (w *walk) sizeOfStored(ctx context.Context, id object.ID, fromPack bool) (size, error) {
-	if known, ok := w.cache.Get(id); ok {
-		w.storedSizes[id] = known
-		return known, nil
+	if known, ok, err := w.storedSize(ctx, id); err != nil || ok {
+		return known, err
 	}
 	tree, found, err := w.stored.Read(ctx, id, maxTreeObject)
 	if err != nil {
@@ -174,6 +175,9 @@ func (w *walk) measure(ctx context.Context, tree object.Object, inPack bool) (si
 	w.openBytes += len(tree.Data)
 	if w.openBytes > MaxTreeBytes { // This bounds the memory, before the sizes below are known.
 		return size{}, errTreeBytes
+	}
+	if w.stored.IsCold() {
+		w.prefetchSubtrees(ctx, tree)
 	}
 	total := size{treeBytes: uint32(len(tree.Data))}
 	for entry, err := range w.format.Entries(tree.Data) {

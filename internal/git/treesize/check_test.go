@@ -21,6 +21,7 @@ var blob = gittest.Blob(format, "text\n")
 // repository holds trees, and counts how often they are read.
 type repository struct {
 	trees map[object.ID]object.Object
+	sizes map[object.ID]Record
 	reads int
 }
 
@@ -30,6 +31,26 @@ func (r *repository) Read(_ context.Context, id object.ID, _ int64) (object.Obje
 	r.reads++
 	tree, ok := r.trees[id]
 	return tree, ok, nil
+}
+
+func (r *repository) TreeSize(_ context.Context, id object.ID) (Record, bool, error) {
+	record, ok := r.sizes[id]
+	return record, ok, nil
+}
+
+func (*repository) IsCold() bool                          { return true }
+func (*repository) Prefetch(context.Context, []object.ID) {}
+
+// storeSizes keeps what Measure returns for a tree.
+func (r *repository) storeSizes(t *testing.T, tree object.Object, limit int) {
+	measured, err := Measure(t.Context(), format, tree.ID, r, limit)
+	if err != nil || len(measured) > limit {
+		t.Fatalf("measured %d trees: %v", len(measured), err)
+	}
+	r.sizes = map[object.ID]Record{}
+	for _, m := range measured {
+		r.sizes[m.ID] = m.Record
+	}
 }
 
 func (r *repository) tree(entries ...gittest.TreeEntry) object.Object {
@@ -98,6 +119,9 @@ func TestSizesAgreeWithGitsListing(t *testing.T) {
 		if got, _ := checker.cache.Get(tree.ID); err != nil || got != want {
 			t.Errorf("tree %s: got %+v, %v; want %+v", tree.ID, got, err, want)
 		}
+		if got := want.record().size(); got != want {
+			t.Errorf("the record of %+v reads as %+v", want, got)
+		}
 	}
 }
 
@@ -131,6 +155,27 @@ func TestAStoredTreePastTheLimitsIsReadNoFurtherThanNeeded(t *testing.T) {
 		reads, err := r.push(t, NewChecker(false), gittest.Dir("d", top))
 		if !errors.Is(err, c.want) || reads > MaxDepth {
 			t.Errorf("got %v after %d reads, want %v", err, reads, c.want)
+		}
+	}
+}
+
+func TestStoredSizesSpareReadsAndWeakenNoLimit(t *testing.T) {
+	r := newRepository()
+	wide := r.wide("a", 10)
+	deep := r.tree()
+	for range MaxDepth {
+		deep = r.tree(gittest.Dir("d", deep))
+	}
+	longName := r.tree(gittest.File(strings.Repeat("n", MaxName+1), blob))
+	for _, c := range []struct {
+		tree  object.Object
+		reads int
+		want  error
+	}{{wide, 0, nil}, {deep, 0, errDepth}, {longName, 1, ErrLongName}} {
+		r.storeSizes(t, c.tree, 2)
+		reads, err := r.push(t, NewChecker(false), gittest.Dir("d", c.tree))
+		if !errors.Is(err, c.want) || reads != c.reads {
+			t.Errorf("got %v after %d reads, want %v after %d", err, reads, c.want, c.reads)
 		}
 	}
 }

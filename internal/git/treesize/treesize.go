@@ -3,6 +3,7 @@
 // A tree may name another many times, so a few small objects can expand to more files than
 // any disk holds. The size of a tree follows from its own entries and the sizes of its
 // subtrees. Each distinct tree is therefore read once, and sizes are cached between pushes.
+// Measure returns sizes for storing, so that a node with an empty cache need not read those trees.
 package treesize
 
 import (

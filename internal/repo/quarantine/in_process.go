@@ -3,12 +3,10 @@ package quarantine
 import (
 	"bytes"
 	"context"
-	"fmt"
 
 	"github.com/refkeeper/refkeeper/internal/git/fsck"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
-	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/repo/visible"
 )
 
@@ -41,12 +39,12 @@ func checkInProcess(ctx context.Context, data []byte, f object.Format, base *vis
 		if err == nil && !clean {
 			err = pack.ErrDeclined
 		}
-		if err == nil {
-			err = all.checkLinks(ctx, f, o)
-		}
 		if err != nil {
 			return pack.Pack{}, err
 		}
+	}
+	if err := checkLinks(ctx, f, all, completed.Objects); err != nil {
+		return pack.Pack{}, err
 	}
 	return p, nil
 }
@@ -80,22 +78,4 @@ func (u Union) Read(ctx context.Context, id object.ID, limit int64) (object.Obje
 		return o, ok, err
 	}
 	return u.Base.Unchecked.Read(ctx, id, limit)
-}
-
-func (u Union) checkLinks(ctx context.Context, f object.Format, o object.Object) error {
-	for link, err := range f.Links(o) {
-		if err != nil {
-			return fmt.Errorf("%w: object %s: %w", pack.ErrInvalid, o.ID, err)
-		}
-		switch t, ok, err := u.TypeIfVisible(ctx, link.ID); {
-		case err != nil:
-			return err
-		case !ok:
-			return fmt.Errorf("%w: %s %s needs %s %s, which is neither in the pack nor in the repository",
-				stock.ErrBrokenLink, o.Type, o.ID, link.Type, link.ID)
-		case t != link.Type:
-			return fmt.Errorf("%w: %s %s expects %s to be a %s, but it is a %s", pack.ErrInvalid, o.Type, o.ID, link.ID, link.Type, t)
-		}
-	}
-	return nil
 }

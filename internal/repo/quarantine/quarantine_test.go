@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -68,6 +70,41 @@ func TestAPackThatLinksToAMissingObjectIsRefused(t *testing.T) {
 
 		wantBadPack(t, err, parent.ID.String())
 	})
+}
+
+func TestOnlyUnchangedEntriesOfATreeAreTakenOnTrust(t *testing.T) {
+	file, missing := gittest.Blob(format, "text"), gittest.Blob(format, "never pushed")
+	wide := func(entries ...gittest.TreeEntry) object.Object {
+		for i := range 30 {
+			entries = append(entries, gittest.File(fmt.Sprint("file", i), file))
+		}
+		return gittest.Tree(format, entries...)
+	}
+	submodule := gittest.TreeEntry{Mode: object.ModeSubmodule, Name: "entry", ID: missing.ID}
+	good, bad := wide(submodule), wide(gittest.File("entry", missing))
+	alsoBad := wide(gittest.File("entry", missing), gittest.File("other", file))
+	nested := func(dir object.Object) object.Object { return wide(gittest.Dir("dir", dir)) }
+	for name, history := range map[string][]object.Object{
+		"a submodule becomes a file":           {good, bad},
+		"the same in a directory":              {nested(good), nested(bad)},
+		"the first commit has the broken link": {bad, alsoBad},
+		"two trees follow each other in turn":  {good, bad, alsoBad, bad},
+	} {
+		objects := []object.Object{file, good}
+		var parents []object.Object
+		for _, tree := range history {
+			parents = []object.Object{gittest.Commit(format, name, tree, parents...)}
+			for _, o := range []object.Object{tree, parents[0], bad} {
+				if !slices.ContainsFunc(objects, func(other object.Object) bool { return other.ID == o.ID }) {
+					objects = slices.Insert(objects, 0, o)
+				}
+			}
+		}
+
+		_, err := check(t, repotest.NewNode(t), gittest.Pack(format, objects...))
+
+		wantBadPack(t, err, missing.ID.String())
+	}
 }
 
 func TestAPackWithAMalformedObjectIsRefusedThoughNothingLinksToIt(t *testing.T) {

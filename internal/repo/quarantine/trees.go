@@ -17,7 +17,7 @@ const treesWithoutSlot = 1000
 // takes a slot and calls walk again without a budget. A push of a few bytes can name all the trees
 // of a large repository.
 func (q *Quarantine) withStoredTrees(ctx context.Context, objects *snapshot.Objects, walk func(treesize.Stored) error) error {
-	err := walk(&limitedTrees{objects: objects, readsLeft: treesWithoutSlot, bytesLeft: maxSmallExpanded})
+	err := walk(newLimitedTrees(objects))
 	if !errors.Is(err, pack.ErrDeclined) {
 		return err
 	}
@@ -26,15 +26,19 @@ func (q *Quarantine) withStoredTrees(ctx context.Context, objects *snapshot.Obje
 
 // limitedTrees fails with pack.ErrDeclined when its reads or its bytes are used up.
 type limitedTrees struct {
-	objects              *snapshot.Objects
+	*snapshot.Objects
 	readsLeft, bytesLeft int64
+}
+
+func newLimitedTrees(objects *snapshot.Objects) *limitedTrees {
+	return &limitedTrees{Objects: objects, readsLeft: treesWithoutSlot, bytesLeft: maxSmallExpanded}
 }
 
 func (l *limitedTrees) Read(ctx context.Context, id object.ID, limit int64) (object.Object, bool, error) {
 	if l.readsLeft == 0 {
 		return object.Object{}, false, pack.ErrDeclined
 	}
-	tree, found, err := l.objects.Read(ctx, id, min(limit, l.bytesLeft))
+	tree, found, err := l.Objects.Read(ctx, id, min(limit, l.bytesLeft))
 	l.readsLeft--
 	l.bytesLeft -= int64(len(tree.Data))
 	return tree, found, err

@@ -86,7 +86,11 @@ func (u *Upkeep) derivePack(ctx context.Context, repo *publish.Repo, snap *snaps
 	}
 	var graph []byte
 	if listed.Repacked {
-		graph, err = buildGraph(ctx, u.registry.Version(), snap.Format, whole)
+		refs, err := snap.Refs(ctx)
+		if err != nil {
+			return err
+		}
+		graph, err = buildGraph(ctx, u.registry.Version(), snap.Format, whole, refs.Get(snap.Head).ID)
 		if err != nil {
 			return err
 		}

@@ -119,7 +119,7 @@ func (j *repackJob) build(ctx context.Context) error {
 		return err
 	}
 	j.repacked = j.built[0]
-	j.graph, err = buildGraph(ctx, j.registry.Version(), j.start.Format, j.repacked.Pack)
+	j.graph, err = buildGraph(ctx, j.registry.Version(), j.start.Format, j.repacked.Pack, j.refs.Get(j.start.Head).ID)
 	return err
 }
 
