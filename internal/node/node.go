@@ -125,6 +125,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 		Contents: n.Contents, Git: p.git, Responses: responses, Memory: requestMemory, KeepAlive: time.Duration(config.KeepAlive),
 	}
 	n.Upload.Slots, n.Upload.LargeObjects = upload.NewGates()
+	n.Contents.LargeObjects = n.Upload.LargeObjects
 	n.exportMetrics(p.metrics)
 	return n, nil
 }

@@ -33,6 +33,22 @@ func (m Mode) Type() (Type, bool) {
 	return 0, false
 }
 
+// Canonical returns the mode that Git reads this one as, which is one of the constants. Old trees have others.
+func (m Mode) Canonical() Mode {
+	t, isLink := m.Type()
+	switch {
+	case !isLink:
+		return ModeSubmodule
+	case t == Tree:
+		return ModeDir
+	case m&ModeSymlink == ModeSymlink:
+		return ModeSymlink
+	case m&0o100 != 0:
+		return ModeExecutable
+	}
+	return ModeFile
+}
+
 // Entry is one entry of a tree. Its slices point into the tree's data.
 type Entry struct {
 	Mode   Mode

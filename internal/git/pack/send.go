@@ -31,6 +31,9 @@ type SendOptions struct {
 	WriteSize int
 	// WithMemory calls work when the server can spare the memory for one large object.
 	WithMemory func(ctx context.Context, work func() error) error
+
+	// wrote, unless it is nil, is told the offset of each entry.
+	wrote func(n Number, offset int64) error
 }
 
 // Send writes a pack of the planned objects. After an error, w may hold part of a pack.
@@ -136,6 +139,9 @@ func (s *sender) sendWithBases(ctx context.Context, n Number) error {
 		entry := &s.waiting[i]
 		start := s.offset
 		base, err := s.sendEntry(ctx, entry)
+		if err == nil && s.options.wrote != nil {
+			err = s.options.wrote(entry.number, start)
+		}
 		if err != nil {
 			return err
 		}

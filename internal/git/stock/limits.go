@@ -74,6 +74,15 @@ func (l Limits) forCommand(kind commandKind, size inputSize) Limits {
 	}
 }
 
+// WalkTimeout returns how long a walk of the history may take in process, in a repository of a given size.
+func (l Limits) WalkTimeout(bytes int64, objects int) time.Duration {
+	return l.forCommand(walking, inputSize{bytes, int64(objects)}).Stall
+}
+
+// LargestDelta returns the size of the largest file that is built from a delta in process. The base, the delta
+// and the result then take no more memory together than git may for reading.
+func (l Limits) LargestDelta() int64 { return l.forCommand(reading, inputSize{}).Memory / 3 }
+
 // inputSize is the size of the packs that a command works on. A pack that cannot be measured counts
 // as empty, and git will report what is wrong with it.
 type inputSize struct{ bytes, objects int64 }

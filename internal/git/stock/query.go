@@ -50,24 +50,10 @@ func (q Query) String() string {
 	return fmt.Sprintf("git %q", q.args)
 }
 
-// Blob asks for a blob's content.
-func Blob(id object.ID) Query { return query(reading, "", "cat-file", "blob", id.String()) }
-
 // History asks for the ids of commits, a line each, in the order of "git log".
 // Unless path is empty, they are those that changed it.
 func History(tip object.ID, path string, skip, limit int) Query {
 	return query(walking, path, "rev-list", fmt.Sprint("--skip=", skip), fmt.Sprint("--max-count=", limit), tip.String())
-}
-
-// Between is like History, for the commits that tip reaches and base does not.
-func Between(base, tip object.ID, limit int) Query {
-	return query(walking, "", "rev-list", fmt.Sprint("--max-count=", limit), base.String()+".."+tip.String())
-}
-
-// MergeBase asks for the best common ancestors of two commits, each on a line that
-// begins with "^". Unlike merge-base, rev-parse does not fail if there is none.
-func MergeBase(a, b object.ID) Query {
-	return query(walking, "", "rev-parse", a.String()+"..."+b.String())
 }
 
 // Patch asks for the unified diff of two commits or trees.

@@ -113,6 +113,24 @@ func (v *View) AddPack(files PackFiles) (err error) {
 	return err
 }
 
+// PackWriter writes a pack, and returns git's index of it.
+type PackWriter func(io.Writer) (index []byte, _ error)
+
+// WritePack is like AddPack, for a pack that exists only in the view.
+func (v *View) WritePack(write PackWriter) error {
+	name := "objects/pack/" + packName(v.packs)
+	v.packs++
+	var index []byte
+	err := v.create(name+".pack", func(w io.Writer) (err error) {
+		index, err = write(w)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return v.write(name+".idx", index)
+}
+
 // unlink removes one of a pack's files from the view, if the pack has that file.
 func (v *View) unlink(n int, suffix string) error {
 	link := v.packPath(n, suffix)

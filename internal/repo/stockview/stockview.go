@@ -1,5 +1,6 @@
 // Package stockview lays out a snapshot as a directory that stock git can run in. The
-// directory links to the cache's copies of the snapshot's packs, and lasts for one use.
+// directory links to the cache's copies of the snapshot's packs, or has one pack of only those
+// objects that git needs. It lasts for one use.
 package stockview
 
 import (
@@ -38,10 +39,28 @@ func With(ctx context.Context, s *snapshot.Snapshot, refs iter.Seq[object.Ref], 
 
 // WithRetryIf is like With, but calls use again only if repeatable returns true. It is for a use that
 // cannot always be repeated, such as one that sends its output to a client.
-func WithRetryIf(ctx context.Context, s *snapshot.Snapshot, refs iter.Seq[object.Ref], repeatable func() bool, use func(*stock.View) error) (err error) {
+func WithRetryIf(ctx context.Context, s *snapshot.Snapshot, refs iter.Seq[object.Ref], repeatable func() bool, use func(*stock.View) error) error {
+	return with(ctx, s, func(v *view) error { return v.build(ctx, refs) }, repeatable, use)
+}
+
+// WithPack is like WithRetryIf, for a view without refs whose only objects are those that write puts into a
+// pack. It downloads none of the snapshot's packs, and may call write more than once.
+func WithPack(ctx context.Context, s *snapshot.Snapshot, write stock.PackWriter, repeatable func() bool, use func(*stock.View) error) error {
+	build := func(v *view) error {
+		return s.Blobs().Disk().WithFallback(func(disk *cache.Disk) error {
+			if err := v.layOut(disk, nil, nil); err != nil {
+				return err
+			}
+			return v.WritePack(write)
+		})
+	}
+	return with(ctx, s, build, repeatable, use)
+}
+
+func with(ctx context.Context, s *snapshot.Snapshot, build func(*view) error, repeatable func() bool, use func(*stock.View) error) (err error) {
 	for range maxAttempts {
 		v := &view{snapshot: s}
-		err = v.build(ctx, refs)
+		err = build(v)
 		if err == nil {
 			err = use(v.View)
 		}

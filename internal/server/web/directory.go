@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"context"
 	"path"
 	"strconv"
 	"time"
@@ -81,7 +80,7 @@ func showDirectory(v *visit, at place, dir contents.Entry) error {
 	if err != nil {
 		return err
 	}
-	entries, more, err := v.repo.List(v.Ctx, dir, contents.Page{Skip: skip, Limit: entriesPerPage})
+	entries, more, err := v.repo.ListWithoutSizes(v.Ctx, dir, contents.Page{Skip: skip, Limit: entriesPerPage})
 	if err != nil {
 		return err
 	}
@@ -118,9 +117,7 @@ func newPager(skip, n, size int, more bool, link string, query ...string) (p pag
 
 // lastChanges returns, by name, the commit that last changed each entry. It leaves out those not found in time.
 func (v *visit) lastChanges(dir contents.Place, entries ...contents.Entry) (map[string]*commitSummary, error) {
-	ctx, cancel := context.WithTimeout(v.Ctx, lastChangeTimeout)
-	defer cancel()
-	commits, err := v.repo.LastChanges(ctx, dir, entries)
+	commits, err := v.repo.LastChanges(v.Ctx, dir, entries, lastChangeTimeout)
 	summaries := map[string]*commitSummary{}
 	for name, c := range commits {
 		summaries[name] = v.repo.summarize(c)

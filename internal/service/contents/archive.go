@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/git/treewalk"
 )
 
 // ArchiveFormat is a kind of archive. Its value is the file extension.
@@ -50,12 +52,7 @@ func (r *Reader) WriteArchive(ctx context.Context, archive Archive, w io.Writer)
 	if _, err := r.Stat(ctx, archive.Commit, archive.Path); err != nil {
 		return err
 	}
-	prefix := archive.Prefix.String()
-	if prefix != "" {
-		prefix += "/"
-	}
-	// A file with the attribute export-subst may ask for the nearest tag.
-	err := r.runQuery(ctx, gitQuery{Query: stock.Archive(archive.Commit, archive.Path.String(), string(archive.Format), prefix), needsTags: true}, w)
+	err := r.runQuery(ctx, archive.query(archive.Commit), w)
 	if !isDateOverflow(err) {
 		return err
 	}
@@ -64,7 +61,22 @@ func (r *Reader) WriteArchive(ctx context.Context, archive Archive, w io.Writer)
 	if err != nil {
 		return err
 	}
-	return r.runQuery(ctx, gitQuery{Query: stock.Archive(tree, archive.Path.String(), string(archive.Format), prefix)}, w)
+	return r.runQuery(ctx, archive.query(tree), w)
+}
+
+// query returns the query for an archive of a revision, which is the commit or its tree.
+func (a Archive) query(revision object.ID) gitQuery {
+	prefix := a.Prefix.String()
+	if prefix != "" {
+		prefix += "/"
+	}
+	return gitQuery{
+		Query: stock.Archive(revision, a.Path.String(), string(a.Format), prefix),
+		needs: func(ctx context.Context, trees treewalk.Reader) (*pack.Numbers, error) {
+			return trees.ForArchive(ctx, revision, a.Path.names())
+		},
+		needsTags: revision == a.Commit, // A file with the attribute export-subst may ask for the nearest tag.
+	}
 }
 
 // isDateOverflow reports whether git refused to begin a zip file because of a commit's malformed date.

@@ -41,7 +41,7 @@ type Change struct {
 // Changes lists the files of a diff in the order of its patch, and says whether
 // there are more.
 func (r *Reader) Changes(ctx context.Context, d Diff, page Page) ([]Change, bool, error) {
-	query := gitQuery{Query: d.Path.markPattern(stock.Changes(d.From, d.To, d.Path.String()))}
+	query := d.query(stock.Changes)
 	ctx, cancel := context.WithCancel(ctx)
 	in, out := io.Pipe()
 	var git sync.WaitGroup

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
-	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
 
 // Commit is a parsed commit. Its text is converted to UTF-8 if it names its encoding.
@@ -20,9 +19,6 @@ type Commit struct {
 	Parents           []object.ID
 	Author, Committer Person
 	Message           string
-
-	// size is the length of the stored object.
-	size int
 }
 
 // Person is who wrote or committed something, and when. A malformed time reads as the start of 1970.
@@ -54,21 +50,13 @@ func (r *Reader) CommitAt(ctx context.Context, revision string) (Commit, error) 
 	return r.Commit(ctx, id)
 }
 
-// walkBudget is what one walk of the history may still read in process.
-type walkBudget struct{ commits, bytes int }
-
-// commitWithin is Commit for a walk. It fails with pack.ErrDeclined if the commit is large, or the budget is spent.
-func (r *Reader) commitWithin(ctx context.Context, id object.ID, budget *walkBudget) (Commit, error) {
-	if budget.commits <= 0 || budget.bytes < 0 {
-		return Commit{}, pack.ErrDeclined
-	}
-	data, err := r.readUpTo(ctx, id, object.Commit, maxSmallObject)
+// hashCommit parses a commit that was read by its number. Its id costs less to compute than to read from an index.
+func hashCommit(f object.Format, data []byte) (Commit, error) {
+	o, err := f.New(object.Commit, data)
 	if err != nil {
 		return Commit{}, err
 	}
-	budget.commits--
-	budget.bytes -= len(data)
-	return parseCommit(r.Format, id, data)
+	return parseCommit(f, o.ID, data)
 }
 
 func parseCommit(f object.Format, id object.ID, data []byte) (Commit, error) {
@@ -76,7 +64,7 @@ func parseCommit(f object.Format, id object.ID, data []byte) (Commit, error) {
 	if err != nil {
 		return Commit{}, err
 	}
-	commit := Commit{ID: id, Tree: tree, Parents: parents, size: len(data)}
+	commit := Commit{ID: id, Tree: tree, Parents: parents}
 	headers, message, _ := strings.Cut(toUTF8(string(data)), "\n\n")
 	commit.Author = parsePerson(header(headers, "author"))
 	commit.Committer = parsePerson(header(headers, "committer"))

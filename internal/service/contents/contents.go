@@ -1,9 +1,9 @@
 // Package contents reads and changes the files, commits and refs of a repository, for
 // callers who have no clone of it.
 //
-// A Reader answers from one snapshot. It reads small objects in process, and runs stock git
-// for large files, diffs, archives and long walks. A Writer turns each change into a push,
-// which passes every check that other pushes do.
+// A Reader answers from one snapshot, and reads only the objects that a question needs. It reads files and
+// walks the history in process. For diffs and archives it runs stock git, in a view that holds only their
+// objects. A Writer turns each change into a push, which passes every check that other pushes do.
 package contents
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/base/fault"
+	"github.com/refkeeper/refkeeper/internal/base/share"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
@@ -26,7 +27,7 @@ import (
 )
 
 const (
-	// maxSmallObject is the largest object that is read in process when git could do the work instead.
+	// maxSmallObject is the largest object that is read without a slot, unless it must be parsed.
 	maxSmallObject = 1 << 20
 	// maxParsedObject is the largest commit, tag or tree that is read at all.
 	maxParsedObject = 16 << 20
@@ -49,6 +50,8 @@ type Service struct {
 	Receive   *receive.Service
 	Git       *stock.Git
 	Responses *cache.Responses
+	// LargeObjects admits the building of one large object in memory.
+	LargeObjects *share.Gate
 }
 
 // Reader reads one state of a repository for one caller. Its methods do not check that an id is
@@ -78,9 +81,13 @@ func (r *Reader) Close() { r.objects.Close() }
 func (r *Reader) read(ctx context.Context, id object.ID, want object.Type) ([]byte, error) {
 	data, err := r.readUpTo(ctx, id, want, maxParsedObject)
 	if errors.Is(err, pack.ErrDeclined) {
-		return nil, fmt.Errorf("%w: %s %s is over %s, and can be read only in a clone", ErrTooLarge, want, id, humanize.IBytes(maxParsedObject))
+		return nil, errTooLargeToParse(want, id)
 	}
 	return data, err
+}
+
+func errTooLargeToParse(t object.Type, id object.ID) error {
+	return fmt.Errorf("%w: %s %s is over %s, and can be read only in a clone", ErrTooLarge, t, id, humanize.IBytes(maxParsedObject))
 }
 
 func (r *Reader) readUpTo(ctx context.Context, id object.ID, want object.Type, limit int64) ([]byte, error) {

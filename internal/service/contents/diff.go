@@ -5,7 +5,9 @@ import (
 	"io"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/git/treewalk"
 )
 
 // Diff is a comparison of two commits or trees, limited to a path.
@@ -53,17 +55,27 @@ func (r *Reader) DiffFromMergeBase(ctx context.Context, from, to string) (d Diff
 	if err != nil {
 		return d, err
 	}
-	ids, err := r.queryIDs(ctx, stock.MergeBase(other, d.To)) // Git repeats the two commits before their merge bases.
+	d.From, err = r.mergeBase(ctx, other, d.To)
 	switch {
 	case err != nil:
 		return d, err
-	case len(ids) < 3:
+	case d.From == object.None:
 		return d, invalid("%.200q and %.200q have no commit in common", from, to)
 	}
-	return Diff{From: ids[2], To: d.To}, nil
+	return d, nil
 }
 
 // WritePatch writes a unified diff, with rename detection.
 func (r *Reader) WritePatch(ctx context.Context, d Diff, w io.Writer) error {
-	return r.runQuery(ctx, gitQuery{Query: d.Path.markPattern(stock.Patch(d.From, d.To, d.Path.String()))}, w)
+	return r.runQuery(ctx, d.query(stock.Patch), w)
+}
+
+// query returns the query that build makes for the diff.
+func (d Diff) query(build func(from, to object.ID, path string) stock.Query) gitQuery {
+	return gitQuery{
+		Query: d.Path.markPattern(build(d.From, d.To, d.Path.String())),
+		needs: func(ctx context.Context, trees treewalk.Reader) (*pack.Numbers, error) {
+			return trees.ForDiff(ctx, d.From, d.To, d.Path.literalNames())
+		},
+	}
 }

@@ -3,11 +3,13 @@ package contents
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
+	"github.com/refkeeper/refkeeper/internal/base/units"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
-	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 )
 
 // File is Stat for a path that must be a file or a symbolic link.
@@ -23,10 +25,22 @@ func (r *Reader) File(ctx context.Context, revision object.ID, path Path) (Entry
 func (r *Reader) WriteFile(ctx context.Context, file Entry, w io.Writer) error {
 	data, err := r.readUpTo(ctx, file.ID, object.Blob, maxSmallObject)
 	if errors.Is(err, pack.ErrDeclined) {
-		return r.runQuery(ctx, gitQuery{Query: stock.Blob(file.ID), size: file.Size}, w)
+		return r.writeLargeFile(ctx, file.ID, w)
 	}
 	if err == nil {
 		_, err = w.Write(data)
 	}
 	return err
+}
+
+func (r *Reader) writeLargeFile(ctx context.Context, id object.ID, w io.Writer) error {
+	return r.serve(ctx, "blob "+id.String(), w, func(ctx context.Context, objects *snapshot.Objects, w io.Writer) error {
+		limit := r.service.Git.Limits.LargestDelta()
+		err := objects.WriteContent(ctx, id, w, limit, r.service.LargeObjects.Do)
+		if errors.Is(err, pack.ErrDeclined) {
+			return fmt.Errorf("%w: the file is stored as a delta, and building it needs an object of over %s (see the server's --git-memory)",
+				ErrTooLarge, units.Size(limit))
+		}
+		return err
+	})
 }

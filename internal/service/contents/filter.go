@@ -2,6 +2,7 @@ package contents
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
@@ -30,4 +31,13 @@ func (p Path) markPattern(q stock.Query) stock.Query {
 		return q.AsPattern()
 	}
 	return q
+}
+
+// literalNames returns the names of a path that everything which p matches is at or under.
+func (p Path) literalNames() []string {
+	names := p.names()
+	if p.pattern {
+		return names[:slices.IndexFunc(names, func(name string) bool { return strings.Contains(name, "*") })]
+	}
+	return names
 }

@@ -1,19 +1,23 @@
 package contents
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"sort"
+	"fmt"
+	"strings"
 
+	"github.com/refkeeper/refkeeper/internal/git/graph"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
+	"github.com/refkeeper/refkeeper/internal/git/plan"
+	"github.com/refkeeper/refkeeper/internal/git/revwalk"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 )
 
 const (
-	// maxWalk is how many commits a walk reads in process before git takes over.
-	maxWalk = 1200
+	// maxShortWalk is how many commits a walk looks at before it needs a slot.
+	maxShortWalk = 1200
 	// maxPageBytes ends a page early if its commits or paths are very long.
 	maxPageBytes = 4 << 20
 )
@@ -21,81 +25,139 @@ const (
 // History lists the commits that tip reaches as "git log" does, and says whether
 // there are more. With a path, it lists those that changed the path.
 func (r *Reader) History(ctx context.Context, tip object.ID, path Path, page Page) (commits []Commit, more bool, err error) {
-	ids, err := r.historyIDs(ctx, tip, path, Page{page.Skip, page.Limit + 1})
-	if err != nil {
-		return nil, false, err
+	if path.IsRoot() && page.Skip+page.Limit < maxShortWalk {
+		short := revwalk.Budget{Commits: maxShortWalk, CommitBytes: maxPageBytes}
+		found, err := readLog(ctx, r.objects.Unchecked.History, short, tip, path, page)
+		if !errors.Is(err, pack.ErrDeclined) {
+			return found.parse(r.Format, err)
+		}
 	}
-	return r.readCommits(ctx, ids, page.Limit)
+	if path.pattern {
+		found, err := r.historyOfPattern(ctx, tip, path, page)
+		return found.parse(r.Format, err)
+	}
+	question := fmt.Sprintf("log %s %q %d %d", tip, path, page.Skip, page.Limit)
+	found, err := walkLong(ctx, r, question, func(ctx context.Context, history *graph.History) (commitPage, error) {
+		return readLog(ctx, history, revwalk.Unlimited(), tip, path, page)
+	})
+	return found.parse(r.Format, err)
+}
+
+func readLog(ctx context.Context, history *graph.History, budget revwalk.Budget, tip object.ID, path Path, page Page) (commitPage, error) {
+	start, err := history.Linked(ctx, tip)
+	if err != nil {
+		return commitPage{}, err
+	}
+	listed, err := revwalk.New(history, budget).Log(ctx, start, path.names(), page.Skip, page.Limit+1)
+	if err != nil {
+		return commitPage{}, err
+	}
+	return readPage(ctx, history, listed, page.Limit)
+}
+
+// historyOfPattern leaves the walk to git, since a pattern may match in any directory.
+func (r *Reader) historyOfPattern(ctx context.Context, tip object.ID, pattern Path, page Page) (commitPage, error) {
+	var answer strings.Builder
+	if err := r.runQuery(ctx, gitQuery{Query: stock.History(tip, pattern.String(), page.Skip, page.Limit+1).AsPattern()}, &answer); err != nil {
+		return commitPage{}, err
+	}
+	history := r.objects.Unchecked.History
+	var listed []pack.Number
+	for line := range strings.FieldsSeq(answer.String()) {
+		id, err := r.Format.ParseID(line)
+		if err != nil {
+			return commitPage{}, err
+		}
+		n, err := history.Linked(ctx, id)
+		if err != nil {
+			return commitPage{}, err
+		}
+		listed = append(listed, n)
+	}
+	return readPage(ctx, history, listed, page.Limit)
 }
 
 // CommitsBetween lists the newest commits that tip reaches and base does not, and says whether there are more.
 func (r *Reader) CommitsBetween(ctx context.Context, base, tip object.ID, limit int) (commits []Commit, more bool, err error) {
-	ids, err := r.queryIDs(ctx, stock.Between(base, tip, limit+1))
-	if err != nil {
-		return nil, false, err
-	}
-	return r.readCommits(ctx, ids, limit)
+	question := fmt.Sprintf("between %s %s %d", base, tip, limit)
+	found, err := walkLong(ctx, r, question, func(ctx context.Context, history *graph.History) (commitPage, error) {
+		from, to, err := numberBoth(ctx, history, base, tip)
+		if err != nil {
+			return commitPage{}, err
+		}
+		listed, err := plan.Between(ctx, history, from, to)
+		if err != nil {
+			return commitPage{}, err
+		}
+		return readPage(ctx, history, listed, limit)
+	})
+	return found.parse(r.Format, err)
 }
 
-// readCommits reads one page of the commits, and reports whether there are more.
-func (r *Reader) readCommits(ctx context.Context, ids []object.ID, limit int) (commits []Commit, more bool, err error) {
-	size := 0
-	for _, id := range ids {
-		if len(commits) >= limit || size >= maxPageBytes {
-			return commits, true, nil
+// mergeBase returns the commit that "git diff a...b" compares b with, or None.
+func (r *Reader) mergeBase(ctx context.Context, a, b object.ID) (object.ID, error) {
+	return walkLong(ctx, r, fmt.Sprintf("merge base %s %s", a, b), func(ctx context.Context, history *graph.History) (object.ID, error) {
+		first, second, err := numberBoth(ctx, history, a, b)
+		if err != nil {
+			return object.None, err
 		}
-		commit, err := r.Commit(ctx, id)
+		base, err := revwalk.New(history, revwalk.Unlimited()).MergeBase(ctx, first, second)
+		if err != nil || base == pack.NoNumber {
+			return object.None, err
+		}
+		return history.IDOf(ctx, base)
+	})
+}
+
+func numberBoth(ctx context.Context, history *graph.History, a, b object.ID) (first, second pack.Number, err error) {
+	first, err = history.Linked(ctx, a)
+	if err == nil {
+		second, err = history.Linked(ctx, b)
+	}
+	return first, second, err
+}
+
+// commitPage is a page of a list of commits, as they are stored. Its fields are exported for walkLong.
+type commitPage struct {
+	Commits [][]byte
+	More    bool
+}
+
+// readPage reads the first of some commits.
+func readPage(ctx context.Context, history *graph.History, listed []pack.Number, limit int) (page commitPage, _ error) {
+	listed, page.More = truncate(listed, limit)
+	history.PrefetchContents(ctx, listed)
+	size := 0
+	for _, n := range listed {
+		if size >= maxPageBytes {
+			page.More = true
+			break
+		}
+		data, err := history.Content(ctx, n, maxParsedObject)
+		if errors.Is(err, pack.ErrDeclined) {
+			id, err := history.IDOf(ctx, n)
+			return commitPage{}, cmp.Or(err, errTooLargeToParse(object.Commit, id))
+		}
+		if err != nil {
+			return commitPage{}, err
+		}
+		page.Commits = append(page.Commits, data)
+		size += len(data)
+	}
+	return page, nil
+}
+
+// parse returns the page's commits, unless reading the page failed with readErr.
+func (p commitPage) parse(f object.Format, readErr error) (commits []Commit, more bool, _ error) {
+	if readErr != nil {
+		return nil, false, readErr
+	}
+	for _, data := range p.Commits {
+		commit, err := hashCommit(f, data)
 		if err != nil {
 			return nil, false, err
 		}
 		commits = append(commits, commit)
-		size += commit.size
 	}
-	return commits, false, nil
-}
-
-func (r *Reader) historyIDs(ctx context.Context, tip object.ID, path Path, page Page) (ids []object.ID, err error) {
-	if path.IsRoot() && page.Skip+page.Limit < maxWalk {
-		if ids, err := r.walk(ctx, tip, page.Skip+page.Limit); !errors.Is(err, pack.ErrDeclined) {
-			return ids[min(page.Skip, len(ids)):], err
-		}
-	}
-	return r.queryIDs(ctx, path.markPattern(stock.History(tip, path.String(), page.Skip, page.Limit)))
-}
-
-// walk returns the first n commits in git's order. The next is always the newest parent of the
-// commits listed so far or, among equally new ones, the first that was found.
-func (r *Reader) walk(ctx context.Context, tip object.ID, n int) (ids []object.ID, err error) {
-	budget := &walkBudget{commits: maxWalk, bytes: maxPageBytes}
-	seen := map[object.ID]bool{}
-	var queue []*Commit
-	for next := []object.ID{tip}; len(ids) < n; {
-		for _, id := range next {
-			if seen[id] {
-				continue
-			}
-			seen[id] = true
-			commit, err := r.commitWithin(ctx, id, budget)
-			if err != nil {
-				return nil, err
-			}
-			if commit.Committer.Time.Unix() == 0 {
-				return nil, pack.ErrDeclined // Git may read a malformed date in another way.
-			}
-			queue = insertByDate(queue, &commit)
-		}
-		if len(queue) == 0 {
-			break
-		}
-		ids = append(ids, queue[0].ID)
-		next = queue[0].Parents
-		queue = queue[1:]
-	}
-	return ids, nil
-}
-
-// insertByDate adds a commit to a queue that has the newest first, after any commits with the same date.
-func insertByDate(queue []*Commit, commit *Commit) []*Commit {
-	i := sort.Search(len(queue), func(i int) bool { return queue[i].Committer.Time.Before(commit.Committer.Time) })
-	return slices.Insert(queue, i, commit)
+	return commits, p.More, nil
 }

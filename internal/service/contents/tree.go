@@ -3,9 +3,11 @@ package contents
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
 
 // Entry is a file, a symbolic link, a directory or a submodule.
@@ -38,19 +40,7 @@ func (e Entry) kind() string {
 
 // newEntry converts a stored entry. It normalizes the unusual modes of old trees as git does.
 func newEntry(stored object.Entry) Entry {
-	e := Entry{Name: string(stored.Name), ID: object.ID(stored.ID), Mode: object.ModeFile}
-	t, ok := stored.Mode.Type()
-	switch {
-	case !ok:
-		e.Mode = object.ModeSubmodule
-	case t == object.Tree:
-		e.Mode = object.ModeDir
-	case stored.Mode&object.ModeSymlink == object.ModeSymlink:
-		e.Mode = object.ModeSymlink
-	case stored.Mode&0o100 != 0:
-		e.Mode = object.ModeExecutable
-	}
-	return e
+	return Entry{Name: string(stored.Name), ID: object.ID(stored.ID), Mode: stored.Mode.Canonical()}
 }
 
 // Stat returns the entry at a path of a commit or tree. It follows no symbolic link.
@@ -100,6 +90,20 @@ func (r *Reader) List(ctx context.Context, dir Entry, page Page) (entries []Entr
 	if dir.Mode != object.ModeDir {
 		return []Entry{dir}, false, nil
 	}
+	entries, more, err = r.ListWithoutSizes(ctx, dir, page)
+	if err != nil {
+		return nil, false, err
+	}
+	for batch := range slices.Chunk(entries, pack.MaxPrefetch) {
+		if err := r.fillSizes(ctx, batch); err != nil {
+			return nil, false, err
+		}
+	}
+	return entries, more, nil
+}
+
+// ListWithoutSizes is List for a directory, but leaves each Size 0. It reads only the directory itself.
+func (r *Reader) ListWithoutSizes(ctx context.Context, dir Entry, page Page) (entries []Entry, more bool, err error) {
 	err = r.eachEntry(ctx, dir.ID, func(e object.Entry) bool {
 		page.Skip--
 		if page.Skip < 0 {
@@ -108,10 +112,23 @@ func (r *Reader) List(ctx context.Context, dir Entry, page Page) (entries []Entr
 		return len(entries) <= page.Limit
 	})
 	entries, more = truncate(entries, page.Limit)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		err = r.fillSize(ctx, &entries[i])
-	}
 	return entries, more, err
+}
+
+func (r *Reader) fillSizes(ctx context.Context, entries []Entry) error {
+	var blobs []object.ID
+	for _, e := range entries {
+		if e.Type() == object.Blob {
+			blobs = append(blobs, e.ID)
+		}
+	}
+	r.objects.Unchecked.PrefetchSizes(ctx, blobs)
+	for i := range entries {
+		if err := r.fillSize(ctx, &entries[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *Reader) fillSize(ctx context.Context, e *Entry) (err error) {

@@ -1,0 +1,138 @@
+package revwalk
+
+import (
+	"context"
+	"maps"
+
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
+)
+
+// LastChanges finds, by name, the commit that "git log -1" shows for some entries of a directory of tip.
+// With an error, it returns those that it has found so far.
+func (w *Walker) LastChanges(ctx context.Context, tip pack.Number, dir, entries []string) (map[string]pack.Number, error) {
+	walk := &lastChangeWalk{Walker: w, path: dir, queued: map[pack.Number]*candidate{}, found: map[string]pack.Number{}}
+	all := names{}
+	for _, name := range entries {
+		all[name] = true
+	}
+	first, err := walk.candidateFor(ctx, tip)
+	if err == nil {
+		walk.assign(first, all)
+	}
+	for err == nil && len(walk.queued) > 0 {
+		err = walk.examineNewest(ctx)
+	}
+	return walk.found, err
+}
+
+// names is a set of a directory's entries.
+type names map[string]bool
+
+// lastChangeWalk follows each entry of a directory back through the history, for as long as it is unchanged.
+type lastChangeWalk struct {
+	*Walker
+	path   []string
+	next   queue
+	queued map[pack.Number]*candidate
+	found  map[string]pack.Number
+}
+
+// candidate is a commit that may be the last to have changed some entries, since those entries are the same in it as in
+// the tip.
+type candidate struct {
+	commit
+	// dir is the directory's tree, or None if the commit lacks the directory. It is not set for the root directory.
+	dir     object.ID
+	entries names
+}
+
+// examineNewest passes each entry of the newest candidate on to the first parent that has it
+// unchanged. The candidate itself changed the remaining entries.
+func (w *lastChangeWalk) examineNewest(ctx context.Context) error {
+	child := w.queued[w.next.take().number]
+	delete(w.queued, child.number)
+	for i := 0; i < len(child.Parents) && len(child.entries) > 0; i++ {
+		parent, err := w.candidateFor(ctx, child.Parents[i])
+		if err != nil {
+			return err
+		}
+		changed, err := w.takeChanged(ctx, child, parent)
+		if err != nil {
+			return err
+		}
+		w.assign(parent, child.entries)
+		child.entries = changed
+	}
+	for name := range child.entries {
+		w.found[name] = child.number
+	}
+	return nil
+}
+
+// takeChanged removes from child, and returns, the entries that differ in a parent.
+func (w *lastChangeWalk) takeChanged(ctx context.Context, child, parent *candidate) (names, error) {
+	if child.Tree == parent.Tree || len(w.path) > 0 && child.dir == parent.dir {
+		return nil, nil
+	}
+	before, err := w.readDir(ctx, parent)
+	if err != nil {
+		return nil, err
+	}
+	after, err := w.readDir(ctx, child)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := w.trees.Changes(before, after)
+	changed := names{}
+	for _, change := range changes {
+		if name := string(change.New.Name); child.entries[name] {
+			changed[name] = true
+			delete(child.entries, name)
+		}
+	}
+	return changed, err
+}
+
+func (w *lastChangeWalk) readDir(ctx context.Context, c *candidate) ([]byte, error) {
+	if len(w.path) == 0 {
+		return w.rootTree(ctx, c.commit)
+	}
+	return w.trees.Tree(ctx, c.dir)
+}
+
+// assign gives entries to a candidate, and queues it unless it is queued already.
+func (w *lastChangeWalk) assign(to *candidate, entries names) {
+	switch {
+	case len(entries) == 0:
+	case to.entries == nil:
+		to.entries = entries
+		w.queued[to.number] = to
+		w.next.add(to.commit)
+	case len(to.entries) < len(entries):
+		maps.Copy(entries, to.entries)
+		to.entries = entries
+	default:
+		maps.Copy(to.entries, entries)
+	}
+}
+
+// candidateFor returns the queued candidate of a commit, or else a new one without entries.
+func (w *lastChangeWalk) candidateFor(ctx context.Context, n pack.Number) (*candidate, error) {
+	if queued := w.queued[n]; queued != nil {
+		return queued, nil
+	}
+	c, err := w.commit(ctx, n)
+	if err != nil || len(w.path) == 0 {
+		return &candidate{commit: c}, err
+	}
+	data, err := w.rootTree(ctx, c)
+	var dir object.ID
+	for i := 0; i < len(w.path) && err == nil; i++ {
+		dir, err = w.trees.Subtree(data, w.path[i])
+		if err == nil && i+1 < len(w.path) {
+			data, err = w.trees.Tree(ctx, dir)
+		}
+	}
+	return &candidate{commit: c, dir: dir}, err
+}

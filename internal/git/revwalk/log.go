@@ -1,0 +1,71 @@
+package revwalk
+
+import (
+	"context"
+
+	"github.com/refkeeper/refkeeper/internal/git/pack"
+)
+
+// Log returns up to limit of the commits that "git log tip -- path" lists, after the first skip. Without a
+// path, those are all that tip reaches.
+func (w *Walker) Log(ctx context.Context, tip pack.Number, path []string, skip, limit int) (listed []pack.Number, _ error) {
+	var seen pack.Numbers
+	var next queue
+	for parents := []pack.Number{tip}; len(listed) < limit; {
+		for _, n := range parents {
+			if !seen.Add(n) {
+				continue
+			}
+			parent, err := w.commit(ctx, n)
+			if err != nil {
+				return nil, err
+			}
+			next.add(parent)
+		}
+		if len(next.commits) == 0 {
+			break
+		}
+		c := next.take()
+		changed, followed, err := w.simplify(ctx, c, path)
+		switch {
+		case err != nil:
+			return nil, err
+		case changed && skip > 0:
+			skip--
+		case changed:
+			listed = append(listed, c.number)
+		}
+		parents = followed
+	}
+	return listed, nil
+}
+
+// simplify reports whether a commit changed a path, and returns the parents to follow. If the path is the
+// same in a parent, the commit did not change it, and only the first such parent is followed.
+func (w *Walker) simplify(ctx context.Context, c commit, path []string) (changed bool, followed []pack.Number, _ error) {
+	if len(path) == 0 {
+		return true, c.Parents, nil
+	}
+	tree, err := w.rootTree(ctx, c)
+	if err != nil {
+		return false, nil, err
+	}
+	if len(c.Parents) == 0 {
+		changed, err = w.trees.Differ(ctx, nil, tree, path)
+		return changed, nil, err
+	}
+	for i, n := range c.Parents {
+		parent, err := w.commit(ctx, n)
+		if err != nil {
+			return false, nil, err
+		}
+		before, err := w.rootTree(ctx, parent)
+		if err != nil {
+			return false, nil, err
+		}
+		if differs, err := w.trees.Differ(ctx, before, tree, path); err != nil || !differs {
+			return false, c.Parents[i : i+1], err
+		}
+	}
+	return true, c.Parents, nil
+}
