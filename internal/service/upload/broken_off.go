@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io"
 
+	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/base/trace"
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
 
@@ -36,6 +38,24 @@ func brokenOffInPack(fetch *protocol.Fetch, err error) error {
 		return &brokenOff{err, onSideband}
 	}
 	return &brokenOff{err, inRawPack}
+}
+
+var errSwept = errors.New("the repository was repacked and swept during this fetch: try again")
+
+// orBlameSweep replaces the error for a missing value if the repository has been swept since view was
+// opened. That is no damage, and the next fetch reads the packs that took the value's place.
+func orBlameSweep(open Opener, view *access.View, err error) error {
+	if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	current, openErr := open()
+	if openErr != nil || current.Epoch == view.Epoch {
+		return err
+	}
+	if failure, ok := errors.AsType[*brokenOff](err); ok {
+		return &brokenOff{errSwept, failure.at}
+	}
+	return &brokenOff{errSwept, inPackets}
 }
 
 // writeBrokenOff writes a *brokenOff in the form that the client expects at that point of the answer. It

@@ -115,7 +115,7 @@ func (s *Service) fetchOnConnection(ctx context.Context, view *access.View, fetc
 	if current.Stranger() {
 		view = current
 	}
-	return s.fetch(ctx, view, fetch, c.Out)
+	return s.fetch(ctx, c.Open, view, fetch, c.Out)
 }
 
 // negotiateRound reads one list of haves, and answers it.

@@ -14,7 +14,7 @@ import (
 
 // fetch answers one request of a fetch. Identical requests share one answer, which is cached, so a slow
 // client holds neither a slot nor the memory of a plan.
-func (s *Service) fetch(ctx context.Context, view *access.View, fetch *protocol.Fetch, w keepalive.Flusher) error {
+func (s *Service) fetch(ctx context.Context, open Opener, view *access.View, fetch *protocol.Fetch, w keepalive.Flusher) error {
 	if fetch.IsEmpty() {
 		return nil
 	}
@@ -34,7 +34,7 @@ func (s *Service) fetch(ctx context.Context, view *access.View, fetch *protocol.
 	if err != nil && fetch.AwaitsPack() && ctx.Err() == nil {
 		err = brokenOffInPack(fetch, err)
 	}
-	return writeBrokenOff(ctx, w, err)
+	return writeBrokenOff(ctx, w, orBlameSweep(open, view, err))
 }
 
 // responseKey covers all that the answer to a restricted fetch depends on, which is the same for

@@ -81,7 +81,7 @@ func listRefs(ctx context.Context, view *access.View) (protocol.Listing, error) 
 func (s *Service) Answer(ctx context.Context, open Opener, version protocol.Version, request []byte, w keepalive.Flusher) error {
 	view, err := open()
 	if err == nil {
-		err = s.dispatch(ctx, view, version, request, w)
+		err = s.dispatch(ctx, open, view, version, request, w)
 	}
 	return writeRequestError(ctx, w, err)
 }
@@ -111,13 +111,13 @@ func orAskForToken(view *access.View, err error) error {
 	return err
 }
 
-func (s *Service) dispatch(ctx context.Context, view *access.View, version protocol.Version, body []byte, w keepalive.Flusher) error {
+func (s *Service) dispatch(ctx context.Context, open Opener, view *access.View, version protocol.Version, body []byte, w keepalive.Flusher) error {
 	if version != protocol.V2 {
 		fetch, err := protocol.ParseFetchV0(body, view.Format)
 		if err != nil {
 			return err
 		}
-		return s.fetch(ctx, view, fetch, w)
+		return s.fetch(ctx, open, view, fetch, w)
 	}
 	request, err := protocol.ParseRequest(body, view.Format)
 	switch {
@@ -128,7 +128,7 @@ func (s *Service) dispatch(ctx context.Context, view *access.View, version proto
 		if err != nil {
 			return err
 		}
-		return s.fetch(ctx, view, fetch, w)
+		return s.fetch(ctx, open, view, fetch, w)
 	}
 	lsRefs, err := protocol.ParseLsRefs(request.Arguments)
 	if err != nil {

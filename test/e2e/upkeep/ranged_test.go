@@ -152,8 +152,8 @@ func TestAFetchWhosePackIsSweptIsToldToTryAgain(t *testing.T) {
 	p.purge()
 	gate.Open()
 	answer := r.Answer(fetch.Response())
-	t.Log(answer.Err+answer.Fatal, reader.Log())
-	mentions(t, answer.Err+answer.Fatal, "try again")
+	mentions(t, answer.Err, "swept during this fetch: try again")
+	equal(t, "the log speaks of damage", strings.Contains(reader.Log(), "damage"), false)
 	equal(t, "bytes of a pack", len(answer.Data), 0)
 
 	equal(t, "the next try gets the pack", len(r.Fetch("want "+commit.ID.String(), "done").Data) > harness.LargePushSize, true)
