@@ -36,12 +36,35 @@ func (s *sender) similarTo(n Number) Pair {
 	return s.similar[planned.rank(n)]
 }
 
+// maxVersionSteps is how many versions back, or forward, a sender looks for a base.
+const maxVersionSteps = 64
+
+// nearestVersions returns the nearest older and newer versions of a planned object that may be its base, the
+// nearer first. Either may be NoNumber.
+func (s *sender) nearestVersions(n Number) [2]Number {
+	older, stepsBack := s.nearestVersion(n, func(p Pair) Number { return p.Old })
+	newer, stepsForward := s.nearestVersion(n, func(p Pair) Number { return p.New })
+	if stepsForward < stepsBack {
+		return [2]Number{newer, older}
+	}
+	return [2]Number{older, newer}
+}
+
+func (s *sender) nearestVersion(n Number, next func(Pair) Number) (_ Number, steps int) {
+	for ; steps < maxVersionSteps && s.plan.Objects.Has(n); steps++ {
+		n = next(s.similarTo(n))
+		if s.mayBeBase(n) {
+			return n, steps
+		}
+	}
+	return NoNumber, maxVersionSteps
+}
+
 // sendNewDelta writes an object as a delta against another version of it, and returns that version. If no
 // such delta is possible or worth it, it writes nothing and returns NoNumber.
 func (s *sender) sendNewDelta(ctx context.Context, entry *sourceEntry) (Number, error) {
-	versions := s.similarTo(entry.number)
-	for _, base := range [...]Number{versions.Old, versions.New} {
-		if !s.mayBeBase(base) {
+	for _, base := range s.nearestVersions(entry.number) {
+		if base == NoNumber {
 			continue
 		}
 		delta, err := s.deflatedDelta(ctx, entry, base)

@@ -150,8 +150,10 @@ func (s *sender) prefetchBases(ctx context.Context, p *member, objects []Number)
 			addKnown(entry.base, false)
 		default:
 			chains = append(chains, entry.offset)
-			if old := s.similarTo(n).Old; s.plan.Objects.Has(old) || s.plan.Known.Has(old) {
-				addKnown(old, true)
+			for _, version := range s.nearestVersions(n) {
+				if version != NoNumber {
+					addKnown(version, true)
+				}
 			}
 		}
 	}

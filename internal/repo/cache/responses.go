@@ -16,6 +16,8 @@ import (
 const (
 	maxResponseMemory = 48 << 20
 	maxResponseFiles  = 128
+	// maxAskedOnce limits the keys of the responses that were not kept, for want of a second request.
+	maxAskedOnce = 4096
 	// responseOverhead is what a response costs in memory in addition to its bytes.
 	responseOverhead = 1 << 10
 )
@@ -27,6 +29,8 @@ type Responses struct {
 	limit           int64
 	inFlight        inFlight
 	slowReaderSlots *share.Gate
+	spare           spareFiles
+	askedOnce       *lru.Cache[Key, struct{}]
 
 	mu sync.Mutex
 	// running has the responses that are being produced, and finished those that are kept for later
@@ -43,6 +47,7 @@ type Responses struct {
 // NewResponses keeps up to limit bytes of responses in disk's scratch space.
 func NewResponses(disk *Disk, limit int64) *Responses {
 	r := &Responses{disk: disk, limit: limit, running: map[Key]*stream{}}
+	r.askedOnce = lru.New[Key, struct{}](maxAskedOnce, nil)
 	r.inFlight.byCaller = map[share.Caller]int64{}
 	r.slowReaderSlots = share.NewGate("slow readers", maxSlowStreams, 0)
 	r.finished = lru.NewGrouped(maxResponseMemory, Key.Owner, func(finished *stream) int64 { return int64(cap(finished.head) + responseOverhead) })
@@ -77,6 +82,7 @@ func (r *Responses) join(ctx context.Context, key Key, produce func(context.Cont
 		}
 		if reader := found.join(caller); reader != nil {
 			r.hits++
+			found.isRepeated = true
 			return reader
 		}
 		r.forget(found)
@@ -84,6 +90,7 @@ func (r *Responses) join(ctx context.Context, key Key, produce func(context.Cont
 	r.misses++
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	started := &stream{owner: r, key: key, began: time.Now(), stop: cancel, chargedTo: caller, readers: map[*reader]struct{}{}}
+	_, started.isRepeated = r.askedOnce.Get(key)
 	started.changed.L = &started.mu
 	r.running[key] = started
 	reader := started.join(caller)
@@ -103,6 +110,12 @@ func (r *Responses) finish(done *stream, err error) {
 		return
 	}
 	if !reusable || done.fileSize > r.limit {
+		r.forget(done)
+		return
+	}
+	if done.isCheap && !done.isRepeated && done.fileSize > 0 {
+		r.askedOnce.Put(done.key, struct{}{})
+		done.recycleFile()
 		r.forget(done)
 		return
 	}
@@ -137,6 +150,7 @@ func (r *Responses) Stats() lru.Stats {
 
 // Drop forgets the responses whose keys match. Their readers may finish.
 func (r *Responses) Drop(match func(Key) bool) {
+	defer r.spare.closeAll()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.finished.Drop(match)
@@ -145,6 +159,7 @@ func (r *Responses) Drop(match func(Key) bool) {
 
 // DropIn is Drop for the responses of one repository. It looks at no finished response of another.
 func (r *Responses) DropIn(repo manifest.RepoID, match func(Key) bool) {
+	defer r.spare.closeAll()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.finished.DropIn(repo, match)

@@ -11,6 +11,10 @@ type Output struct{ stream *stream }
 
 func (o Output) Write(p []byte) (int, error) { return o.stream.Write(p) }
 
+// KeepOnlyIfRepeated says that the response is cheap to produce again. If it is large, it is then cached
+// only from the second request for it on, so that requests which never repeat do not fill the cache.
+func (o Output) KeepOnlyIfRepeated() { o.stream.isCheap = true }
+
 // slotRequest is a producer's pending request for a slot of a gate.
 type slotRequest struct {
 	gate *share.Gate

@@ -43,6 +43,10 @@ type stream struct {
 	// slowReaderSlots.
 	releaseSlowSlot func()
 	waited          time.Duration
+	// isCheap says that the response is not worth a file in the cache unless it is asked for again.
+	isCheap bool
+	// isRepeated says that it was. The mutex of its owner guards it.
+	isRepeated bool
 
 	mu          sync.Mutex
 	changed     sync.Cond
@@ -57,6 +61,8 @@ type stream struct {
 	// that the producer has ended.
 	retired, done bool
 	err           error
+	// recyclesFile says that the file is to become a spare, and not to be closed.
+	recyclesFile bool
 }
 
 // Write is called only by the producer. No other goroutine changes the fields that Write reads
@@ -91,7 +97,7 @@ func (s *stream) Write(p []byte) (int, error) {
 func (s *stream) appendToFile(p []byte) (ok bool) {
 	var err error
 	if s.file == nil {
-		s.file, err = s.owner.disk.TempFile()
+		s.file, err = s.owner.spare.take(s.owner.disk)
 		if err != nil {
 			return false
 		}
@@ -100,7 +106,7 @@ func (s *stream) appendToFile(p []byte) (ok bool) {
 	if checkDue && !s.owner.inFlight.hasRoomFor(s.chargedTo, freeSpace(s.file)) {
 		return false
 	}
-	_, err = s.file.Write(p)
+	_, err = s.file.WriteAt(p, s.fileSize)
 	return err == nil
 }
 
@@ -152,6 +158,12 @@ func (s *stream) finish(err error) bool {
 	return !s.retired
 }
 
+func (s *stream) recycleFile() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.recyclesFile = true
+}
+
 func (s *stream) retire() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -169,7 +181,11 @@ func (s *stream) wakeAndCleanUp() {
 		s.retired = true
 		s.stop()
 	case s.retired && s.file != nil:
-		_ = s.file.Close() // Its content is no longer needed.
+		if s.recyclesFile {
+			s.owner.spare.offer(s.file, s.fileSize)
+		} else {
+			_ = s.file.Close() // Its content is no longer needed.
+		}
 		s.file = nil
 		s.owner.inFlight.add(s.chargedTo, -s.fileSize)
 	}

@@ -42,6 +42,7 @@ type answer struct {
 }
 
 func (a *answer) produce(ctx context.Context) error {
+	a.out.KeepOnlyIfRepeated()
 	a.keepAlive = &keepalive.Sender{}
 	objects := a.view.Snapshot.Objects()
 	defer objects.Close()
