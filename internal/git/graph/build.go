@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/base/codec"
+	"github.com/refkeeper/refkeeper/internal/base/ranged"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
@@ -20,7 +21,7 @@ const changesPerObject = 8
 // is the commit that pushes are most likely to build on, or None.
 func Build(ctx context.Context, f object.Format, p pack.Pack, tip object.ID) ([]byte, error) {
 	b := builder{History: New(pack.NewSet(f, []pack.Storage{p.Storage()}), nil), objects: p.Index.Len()}
-	if b.objects >= blobFlag {
+	if b.objects >= repeatFlag {
 		return nil, fmt.Errorf("a commit graph cannot describe %d objects", b.objects)
 	}
 	b.changesLeft = changesPerObject * b.objects
@@ -47,6 +48,7 @@ func Build(ctx context.Context, f object.Format, p pack.Pack, tip object.ID) ([]
 	if err := b.addTreeSizes(ctx, commits, tip); err != nil {
 		return nil, err
 	}
+	b.flagRepeats()
 	return b.data, nil
 }
 
@@ -58,6 +60,21 @@ type builder struct {
 	data        []byte
 	// records is where the records begin in data.
 	records int
+	// lists has the place of each commit's changes in data.
+	lists []ranged.Span
+}
+
+// flagRepeats flags each change whose object an older commit, which comes later in the file, brings in too.
+func (b *builder) flagRepeats() {
+	var seen pack.Numbers
+	for _, list := range slices.Backward(b.lists) {
+		for offset := list.Start; offset < list.End; offset += changeSize {
+			flagged := numberAt(b.data[offset:])
+			if !seen.Add(flagged &^ blobFlag) {
+				binary.BigEndian.PutUint32(b.data[offset:], uint32(flagged|repeatFlag))
+			}
+		}
+	}
 }
 
 // findCommitsAndTargets returns the pack's commits in order, and the objects that its tags lead to.
@@ -114,6 +131,7 @@ func (b *builder) addChanges(ctx context.Context, n pack.Number) (uint32, error)
 	if err != nil || !listed {
 		return notListed, err
 	}
+	b.lists = append(b.lists, ranged.Span{Start: int64(len(b.data)), End: int64(len(b.data) + len(changes)*changeSize)})
 	for _, change := range changes {
 		if err := b.checkInPack(change.Object); err != nil {
 			return 0, err

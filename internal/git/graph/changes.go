@@ -22,21 +22,17 @@ type Change struct {
 	// Old is the version of that file or directory in a parent, or pack.NoNumber.
 	Old    pack.Number
 	IsBlob bool
+	// IsRepeat is a hint that one of the graph file's commits brought the object in before.
+	IsRepeat bool
 }
 
 // Changes lists objects of a commit's tree, among them all that are in none of its parents' trees. The
 // list is valid until the next call. If it would be long, Changes reports false, and the caller must use
 // Diff instead, which lets it skip the trees that it has seen before.
 func (h *History) Changes(ctx context.Context, commit pack.Number) (changes []Change, listed bool, err error) {
-	stored, err := h.inFile(ctx, commit)
-	if err != nil {
-		return nil, false, err
-	}
-	if stored {
-		h.changes, listed, err = h.file.appendChanges(ctx, h.changes[:0], commit)
-		if err == nil || h.dropFileIfUnreadable(err) != nil {
-			return h.changes, listed, err
-		}
+	changes, listed, stored, err := h.changesInFile(ctx, commit)
+	if stored || err != nil {
+		return changes, listed, err
 	}
 	list, cached, err := h.Note(ctx, commit)
 	if err == nil && !cached {
@@ -47,7 +43,28 @@ func (h *History) Changes(ctx context.Context, commit pack.Number) (changes []Ch
 	if err != nil {
 		return nil, false, err
 	}
-	return h.numberChanges(ctx, list)
+	changes, listed, err = h.numberChanges(ctx, list)
+	for i, change := range changes {
+		changes[i].IsRepeat = h.file != nil && h.InFirstPack(change.Object)
+	}
+	return changes, listed, err
+}
+
+// StoredChanges is like Changes, but lists nothing unless the graph file has the list. So it reads no tree.
+func (h *History) StoredChanges(ctx context.Context, commit pack.Number) ([]Change, error) {
+	changes, _, _, err := h.changesInFile(ctx, commit)
+	return changes, err
+}
+
+func (h *History) changesInFile(ctx context.Context, commit pack.Number) (changes []Change, listed, stored bool, err error) {
+	if stored, err = h.inFile(ctx, commit); !stored {
+		return nil, false, false, err
+	}
+	h.changes, listed, err = h.file.appendChanges(ctx, h.changes[:0], commit)
+	if err != nil {
+		return nil, false, false, h.dropFileIfUnreadable(err)
+	}
+	return h.changes, listed, true, nil
 }
 
 // idList is a commit's changes by id, in which form they hold for any Set. It is empty if they are too

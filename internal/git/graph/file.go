@@ -29,7 +29,9 @@ import (
 // A list has the commit's other parents, and then its changes, unless their count is 2^32-1:
 //
 //	parent:4 ...
-//	object:4, with the top bit set for a blob   old version:4, or 2^32-1 ...
+//	object:4  old version:4, or 2^32-1 ...
+//
+// The top bit of an object is set for a blob, and the next bit if a later list has that object too.
 const (
 	fileMagic   = "RKCG"
 	fileVersion = 1
@@ -41,6 +43,7 @@ const (
 	newestSize = 384 << 10
 	changeSize = 8
 	blobFlag   = 1 << 31
+	repeatFlag = 1 << 30
 	notListed  = 1<<32 - 1
 )
 
@@ -204,7 +207,9 @@ func (f *file) appendChanges(ctx context.Context, changes []Change, n pack.Numbe
 	}
 	for ; len(data) > 0; data = data[changeSize:] {
 		flagged := numberAt(data)
-		change := Change{Object: flagged &^ blobFlag, Old: numberAt(data[4:]), IsBlob: flagged&blobFlag != 0}
+		change := Change{Object: flagged &^ (blobFlag | repeatFlag), Old: numberAt(data[4:])}
+		change.IsBlob = flagged&blobFlag != 0
+		change.IsRepeat = flagged&repeatFlag != 0
 		if !f.isObject(change.Object) || change.Old != pack.NoNumber && !f.isObject(change.Old) {
 			return changes, false, errBadFile
 		}

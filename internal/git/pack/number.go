@@ -35,6 +35,9 @@ func (s *Set) Number(ctx context.Context, id object.ID) (Number, error) {
 	return NoNumber, nil
 }
 
+// InFirstPack reports whether the oldest pack holds the object with a number.
+func (s *Set) InFirstPack(n Number) bool { return int(n) < s.packs[0].count }
+
 // packOf returns the pack that holds the object with a number, and the object's position in it.
 func (s *Set) packOf(n Number) (*member, int) {
 	p := s.packs[0]
@@ -106,8 +109,9 @@ func (s *Set) SetNote(ctx context.Context, n Number, note []byte) error {
 	return err
 }
 
-// IsLargerThan reports whether the stored entries of some objects take more than limit bytes.
-func (s *Set) IsLargerThan(ctx context.Context, objects *Numbers, limit int64) (bool, error) {
+// StoredSize returns how many bytes the stored entries of some objects take. It stops counting once they
+// take more than limit.
+func (s *Set) StoredSize(ctx context.Context, objects *Numbers, limit int64) (size int64, _ error) {
 	for _, p := range s.packs {
 		if p.isCold() {
 			prefetchOrder(ctx, p, objects.inPack(p, windowEntries, p.first))
@@ -117,16 +121,16 @@ func (s *Set) IsLargerThan(ctx context.Context, objects *Numbers, limit int64) (
 		p, position := s.packOf(n)
 		entry, err := p.entryAt(ctx, position)
 		if err != nil {
-			return false, err
+			return 0, err
 		}
 		end, err := p.entryEnd(ctx, position)
 		if err != nil {
-			return false, err
+			return 0, err
 		}
-		limit -= end - entry.offset
-		if limit < 0 {
-			return true, nil
+		size += end - entry.offset
+		if size > limit {
+			break
 		}
 	}
-	return false, nil
+	return size, nil
 }

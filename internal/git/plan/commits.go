@@ -41,12 +41,17 @@ func (s *selection) addCommits(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	standIns := bases
 	for _, n := range commits {
-		if err := s.addCommit(ctx, n, bases); err != nil {
+		if err := s.addCommit(ctx, n, standIns); err != nil {
 			return err
 		}
+		// The commits at one shallow boundary are mostly alike.
+		if s.cut.Has(n) {
+			standIns = append([]pack.Number{n}, bases...)
+		}
 	}
-	return nil
+	return s.dropRestored(ctx, clientTips)
 }
 
 // parentsFirst lists the commits that tips reach without passing one that the client has, each after its
@@ -147,8 +152,8 @@ func (s *selection) noteClientTrees(ctx context.Context, sent, clientCommits []p
 }
 
 // addCommit adds a commit whose parents are all dealt with. If the client will not have those, it compares
-// the commit with clientBases instead.
-func (s *selection) addCommit(ctx context.Context, n pack.Number, clientBases []pack.Number) error {
+// the commit with standIns instead, which are the client's or have been added.
+func (s *selection) addCommit(ctx context.Context, n pack.Number, standIns []pack.Number) error {
 	if s.filter.AllowsType(object.Commit) {
 		s.plan.Objects.Add(n)
 	}
@@ -169,7 +174,7 @@ func (s *selection) addCommit(ctx context.Context, n pack.Number, clientBases []
 		return err
 	}
 	if s.cut.Has(n) {
-		return s.addTree(ctx, commit.Tree, clientBases, 0)
+		return s.addTree(ctx, commit.Tree, standIns, 0)
 	}
 	return s.addTree(ctx, commit.Tree, commit.Parents, 0)
 }

@@ -5,7 +5,7 @@
 // haves do not, and adds what each of them brought in.
 //
 // A plan never lacks an object that the client needs, and never has one that the wants do not reach. It
-// may have an object that the client got long ago, such as a file that was restored.
+// may have a few objects that the client got long ago, where finding that out would cost more than it saves.
 package plan
 
 import (

@@ -22,6 +22,8 @@ type selection struct {
 	plan   pack.Plan
 	// decided has the trees and blobs that are planned, that the client has, or that the filter has dropped.
 	decided pack.Numbers
+	// repeated has the planned blobs that an earlier commit may have brought in too.
+	repeated pack.Numbers
 }
 
 func (p *Planner) newSelection(ctx context.Context) (*selection, error) {
@@ -55,6 +57,9 @@ func (s *selection) addChange(change graph.Change) bool {
 		return true
 	}
 	s.plan.Objects.Add(change.Object)
+	if change.IsBlob && change.IsRepeat {
+		s.repeated.Add(change.Object)
+	}
 	if change.Old != pack.NoNumber && len(s.plan.Similar) < maxSimilar {
 		s.plan.Similar = append(s.plan.Similar, pack.Pair{Old: change.Old, New: change.Object})
 	}

@@ -145,8 +145,8 @@ func (a *answer) begin() error {
 
 func (a *answer) sendPack(ctx context.Context, objects *snapshot.Objects, planned *pack.Plan) error {
 	if a.leaveSlot == nil {
-		isLarge, err := objects.IsLargerThan(ctx, &planned.Objects, maxSizeWithoutSlot)
-		if err == nil && isLarge {
+		size, err := objects.StoredSize(ctx, &planned.Objects, maxSizeWithoutSlot)
+		if err == nil && size > maxSizeWithoutSlot {
 			err = a.takeSlot(ctx)
 		}
 		if err != nil {
