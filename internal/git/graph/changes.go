@@ -57,7 +57,8 @@ func (h *History) StoredChanges(ctx context.Context, commit pack.Number) ([]Chan
 }
 
 func (h *History) changesInFile(ctx context.Context, commit pack.Number) (changes []Change, listed, stored bool, err error) {
-	if stored, err = h.inFile(ctx, commit); !stored {
+	stored, err = h.inFile(ctx, commit)
+	if !stored {
 		return nil, false, false, err
 	}
 	h.changes, listed, err = h.file.appendChanges(ctx, h.changes[:0], commit)

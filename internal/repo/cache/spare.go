@@ -3,6 +3,7 @@ package cache
 import (
 	"os"
 	"sync"
+	"time"
 )
 
 // These bound the files that spareFiles holds.
@@ -16,6 +17,8 @@ const (
 type spareFiles struct {
 	mu    sync.Mutex
 	files []*os.File
+	// emptied is when closeAll was last called.
+	emptied time.Time
 }
 
 // take returns a spare file, or else a new one.
@@ -31,11 +34,12 @@ func (s *spareFiles) take(disk *Disk) (*os.File, error) {
 	return file, nil
 }
 
-// offer keeps or closes a file, of which size bytes were last written.
-func (s *spareFiles) offer(file *os.File, size int64) {
+// offer keeps or closes the file of a response that has size bytes in it. If the response began before the
+// last closeAll, it may hold something that was purged since.
+func (s *spareFiles) offer(file *os.File, size int64, began time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.files) < maxSpareFiles && size <= maxSpareSize {
+	if len(s.files) < maxSpareFiles && size <= maxSpareSize && began.After(s.emptied) {
 		s.files = append(s.files, file)
 		return
 	}
@@ -50,4 +54,5 @@ func (s *spareFiles) closeAll() {
 		_ = file.Close() // Its content is no longer needed.
 	}
 	s.files = nil
+	s.emptied = time.Now()
 }

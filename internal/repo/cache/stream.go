@@ -182,7 +182,7 @@ func (s *stream) wakeAndCleanUp() {
 		s.stop()
 	case s.retired && s.file != nil:
 		if s.recyclesFile {
-			s.owner.spare.offer(s.file, s.fileSize)
+			s.owner.spare.offer(s.file, s.fileSize, s.began)
 		} else {
 			_ = s.file.Close() // Its content is no longer needed.
 		}

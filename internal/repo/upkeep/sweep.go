@@ -115,6 +115,10 @@ func (u *Upkeep) sweep(ctx context.Context, repo *publish.Repo, seen *snapshot.S
 		return SweepResult{}, err
 	}
 	swept, err = u.deleteUnmarked(ctx, snap, marks, request.SweepRequest)
+	// A request that began before the sweep may have cached a value again, until that was deleted.
+	if !request.DryRun && u.registry.OnSweep != nil {
+		u.registry.OnSweep(snap)
+	}
 	if snap.Tombstone.Emptied && !seen.Tombstone.Emptied && seen.Seq > 0 {
 		swept.Emptied = 1
 	}
