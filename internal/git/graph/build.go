@@ -38,6 +38,7 @@ func Build(ctx context.Context, f object.Format, p pack.Pack, tip object.ID) ([]
 	for _, id := range slices.Sorted(maps.Keys(targets)) {
 		b.data = binary.BigEndian.AppendUint32(append(b.data, id...), uint32(targets[id]))
 	}
+	b.filters = make([]byte, count*filterSize)
 	b.records = len(b.data)
 	b.data = append(b.data, make([]byte, count*recordSize)...)
 	for _, n := range commits {
@@ -45,6 +46,7 @@ func Build(ctx context.Context, f object.Format, p pack.Pack, tip object.ID) ([]
 			return nil, err
 		}
 	}
+	b.data = append(b.data, b.filters...)
 	if err := b.addTreeSizes(ctx, commits, tip); err != nil {
 		return nil, err
 	}
@@ -58,6 +60,7 @@ type builder struct {
 	objects     int
 	changesLeft int
 	data        []byte
+	filters     []byte
 	// records is where the records begin in data.
 	records int
 	// lists has the place of each commit's changes in data.
@@ -117,6 +120,11 @@ func (b *builder) addCommit(ctx context.Context, n pack.Number) error {
 			return err
 		}
 	}
+	filter, err := b.filterOf(ctx, commit)
+	if err != nil {
+		return err
+	}
+	copy(b.filters[int(n)*filterSize:], filter[:])
 	copy(b.data[b.records+int(n)*recordSize:], r.appendTo(nil))
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 //	targets  tagged x     an id and its position:4, in order of id, for each object that a tag leads to
 //	records  count x 36   one for each position up to that of the last commit
 //	lists
+//	filters  count x 32   a PathFilter for each record
 //	sizes    for some trees, in order of id: the id, and a treesize.Record
 //	the count of sizes:4
 //
@@ -60,8 +61,9 @@ type file struct {
 	opened        bool
 	// parents is the unused rest of an array from which the lists of parents are cut.
 	parents []pack.Number
-	// sizes is nil until the sizes of trees have been read.
-	sizes []byte
+	// sizesSpan is zero until the sizes of trees have been found, and sizes is nil until they have been read.
+	sizesSpan ranged.Span
+	sizes     []byte
 }
 
 type record struct {

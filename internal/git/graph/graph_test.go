@@ -45,7 +45,7 @@ func newPacked(t testing.TB, f object.Format, objects ...object.Object) packed {
 	t.Helper()
 	p := packed{Pack: indexed(t, f, objects...), format: f}
 	var err error
-	p.file, err = graph.Build(t.Context(), f, p.Pack)
+	p.file, err = graph.Build(t.Context(), f, p.Pack, object.None)
 	check(t, err)
 	return p
 }
@@ -229,7 +229,7 @@ func TestBuildRefusesAPackThatIsNotClosed(t *testing.T) {
 	const f = object.SHA1
 	objects := sample()
 	for _, open := range [][]object.Object{objects[1:], objects[:len(objects)-1], {gittest.Commit(f, "Empty", gittest.Tree(f))}} {
-		if _, err := graph.Build(t.Context(), f, indexed(t, f, open...)); !errors.Is(err, graph.ErrBrokenLink) {
+		if _, err := graph.Build(t.Context(), f, indexed(t, f, open...), object.None); !errors.Is(err, graph.ErrBrokenLink) {
 			t.Errorf("got %v, want ErrBrokenLink", err)
 		}
 	}
@@ -249,12 +249,13 @@ func TestAHistoryDoesWithoutADamagedFile(t *testing.T) {
 	objects := sample()
 	p := newPacked(t, object.SHA1, objects...)
 	const header = 9
+	listsEnd := len(p.file) - (4*32 + 36 + 4) // Four filters, one size and its count follow.
 	files := []ranged.Source{
 		failingFile{p.file, graph.ErrUnreadable},
 		ranged.Bytes(slices.Concat([]byte("XXXX"), p.file[4:])),
 		ranged.Bytes(slices.Concat([]byte("RKCG\x7f"), p.file[5:])),
 		ranged.Bytes(slices.Concat(p.file[:header], make([]byte, len(p.file)))),
-		ranged.Bytes(slices.Concat(p.file[:len(p.file)-16], bytes.Repeat([]byte{0x7f}, 16))),
+		ranged.Bytes(slices.Concat(p.file[:listsEnd-16], bytes.Repeat([]byte{0x7f}, 16), p.file[listsEnd:])),
 	}
 	for size := range p.file {
 		files = append(files, ranged.Bytes(p.file[:size]))
@@ -283,6 +284,10 @@ func FuzzGraphFile(fuzz *testing.F) {
 	}
 	fuzz.Fuzz(func(t *testing.T, file []byte) {
 		h := p.history(ranged.Bytes(file))
+		_, _, err := p.history(ranged.Bytes(file)).TreeSize(t.Context(), objects[len(objects)-2].ID)
+		check(t, err)
+		_, err = p.history(ranged.Bytes(file)).ChangedPaths(t.Context(), 3)
+		check(t, err)
 		for _, commit := range commitsIn(objects) {
 			d := describe(t, h, commit)
 			named := append([]pack.Number{d.Tree}, d.Parents...)

@@ -61,41 +61,47 @@ func (h *History) TreeSize(ctx context.Context, tree object.ID) (_ treesize.Reco
 	return record, found, h.dropFileIfUnreadable(err)
 }
 
+func (f *file) sizeRowSize() int { return f.idSize + treesize.RecordSize }
+
 func (f *file) treeSize(ctx context.Context, tree object.ID) (_ treesize.Record, found bool, _ error) {
-	rowSize := len(tree) + treesize.RecordSize
 	if f.sizes == nil {
-		sizes, err := f.readSizes(ctx, rowSize)
+		span, err := f.findSizes(ctx)
 		if err != nil {
 			return treesize.Record{}, false, err
 		}
-		f.sizes = sizes
+		f.reader.Prefetch(ctx, span)
+		if f.sizes, err = f.reader.At(ctx, span.Start, int(span.End-span.Start)); err != nil {
+			return treesize.Record{}, false, err
+		}
 	}
+	rowSize := f.sizeRowSize()
 	row, found := sort.Find(len(f.sizes)/rowSize, func(row int) int {
-		return bytes.Compare([]byte(tree), f.sizes[row*rowSize:][:len(tree)])
+		return bytes.Compare([]byte(tree), f.sizes[row*rowSize:][:f.idSize])
 	})
 	if !found {
 		return treesize.Record{}, false, nil
 	}
-	return treesize.Record(f.sizes[row*rowSize+len(tree):]), true, nil
+	return treesize.Record(f.sizes[row*rowSize+f.idSize:]), true, nil
 }
 
-// readSizes returns all the sizes of trees. The result is not nil.
-func (f *file) readSizes(ctx context.Context, rowSize int) ([]byte, error) {
+// findSizes returns where the sizes of trees are. The filters end where they begin.
+func (f *file) findSizes(ctx context.Context) (ranged.Span, error) {
+	if f.sizesSpan.End > 0 {
+		return f.sizesSpan, nil
+	}
 	end := f.reader.Size() - sizeCountSize
 	f.reader.Prefetch(ctx, ranged.Span{Start: end, End: f.reader.Size()})
-	if _, err := f.covers(ctx, 0); err != nil { // This checks the file's version.
-		return nil, err
+	if err := f.open(ctx); err != nil {
+		return ranged.Span{}, err
 	}
 	count, err := f.reader.Uint32(ctx, end)
-	switch {
-	case err != nil:
-		return nil, err
-	case count > maxTreeSizes:
-		return nil, errBadFile
-	case count == 0:
-		return []byte{}, nil
+	if err != nil {
+		return ranged.Span{}, err
 	}
-	length := int(count) * rowSize
-	f.reader.Prefetch(ctx, ranged.Span{Start: end - int64(length), End: end})
-	return f.reader.At(ctx, end-int64(length), length)
+	start := end - int64(count)*int64(f.sizeRowSize())
+	if count > maxTreeSizes || start < f.recordOffset(f.count)+int64(f.count)*filterSize {
+		return ranged.Span{}, errBadFile
+	}
+	f.sizesSpan = ranged.Span{Start: start, End: end}
+	return f.sizesSpan, nil
 }

@@ -3,7 +3,9 @@ package revwalk
 import (
 	"context"
 	"maps"
+	"slices"
 
+	"github.com/refkeeper/refkeeper/internal/git/graph"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
@@ -13,8 +15,10 @@ import (
 func (w *Walker) LastChanges(ctx context.Context, tip pack.Number, dir, entries []string) (map[string]pack.Number, error) {
 	walk := &lastChangeWalk{Walker: w, path: dir, queued: map[pack.Number]*candidate{}, found: map[string]pack.Number{}}
 	all := names{}
+	w.keys = nil
 	for _, name := range entries {
-		all[name] = true
+		all[name] = graph.KeyOf(append(slices.Clip(dir), name))
+		w.keys = append(w.keys, all[name])
 	}
 	first, err := walk.candidateFor(ctx, tip)
 	if err == nil {
@@ -26,8 +30,17 @@ func (w *Walker) LastChanges(ctx context.Context, tip pack.Number, dir, entries 
 	return walk.found, err
 }
 
-// names is a set of a directory's entries.
-type names map[string]bool
+// names is a set of a directory's entries, with the keys of their paths.
+type names map[string]graph.PathKey
+
+func (n names) anyIn(filter *graph.PathFilter) bool {
+	for _, key := range n {
+		if filter.MayHave(key) {
+			return true
+		}
+	}
+	return false
+}
 
 // lastChangeWalk follows each entry of a directory back through the history, for as long as it is unchanged.
 type lastChangeWalk struct {
@@ -42,8 +55,6 @@ type lastChangeWalk struct {
 // the tip.
 type candidate struct {
 	commit
-	// dir is the directory's tree, or None if the commit lacks the directory. It is not set for the root directory.
-	dir     object.ID
 	entries names
 }
 
@@ -57,7 +68,7 @@ func (w *lastChangeWalk) examineNewest(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		changed, err := w.takeChanged(ctx, child, parent)
+		changed, err := w.takeChanged(ctx, child, parent, i == 0)
 		if err != nil {
 			return err
 		}
@@ -71,10 +82,14 @@ func (w *lastChangeWalk) examineNewest(ctx context.Context) error {
 }
 
 // takeChanged removes from child, and returns, the entries that differ in a parent.
-func (w *lastChangeWalk) takeChanged(ctx context.Context, child, parent *candidate) (names, error) {
-	if child.Tree == parent.Tree || len(w.path) > 0 && child.dir == parent.dir {
-		return nil, nil
+func (w *lastChangeWalk) takeChanged(ctx context.Context, child, parent *candidate, isFirst bool) (names, error) {
+	if isFirst {
+		filter, err := w.history.ChangedPaths(ctx, child.number)
+		if err != nil || !child.entries.anyIn(&filter) {
+			return nil, err
+		}
 	}
+	w.scout(ctx, child.commit)
 	before, err := w.readDir(ctx, parent)
 	if err != nil {
 		return nil, err
@@ -86,19 +101,26 @@ func (w *lastChangeWalk) takeChanged(ctx context.Context, child, parent *candida
 	changes, err := w.trees.Changes(before, after)
 	changed := names{}
 	for _, change := range changes {
-		if name := string(change.New.Name); child.entries[name] {
-			changed[name] = true
+		name := string(change.New.Name)
+		if key, ok := child.entries[name]; ok {
+			changed[name] = key
 			delete(child.entries, name)
 		}
 	}
 	return changed, err
 }
 
+// readDir returns the directory's data, which is empty if the commit lacks the directory.
 func (w *lastChangeWalk) readDir(ctx context.Context, c *candidate) ([]byte, error) {
-	if len(w.path) == 0 {
-		return w.rootTree(ctx, c.commit)
+	data, err := w.rootTree(ctx, c.commit)
+	for i := 0; i < len(w.path) && err == nil; i++ {
+		var dir object.ID
+		dir, err = w.trees.Subtree(data, w.path[i])
+		if err == nil {
+			data, err = w.trees.Tree(ctx, dir)
+		}
 	}
-	return w.trees.Tree(ctx, c.dir)
+	return data, err
 }
 
 // assign gives entries to a candidate, and queues it unless it is queued already.
@@ -123,16 +145,5 @@ func (w *lastChangeWalk) candidateFor(ctx context.Context, n pack.Number) (*cand
 		return queued, nil
 	}
 	c, err := w.commit(ctx, n)
-	if err != nil || len(w.path) == 0 {
-		return &candidate{commit: c}, err
-	}
-	data, err := w.rootTree(ctx, c)
-	var dir object.ID
-	for i := 0; i < len(w.path) && err == nil; i++ {
-		dir, err = w.trees.Subtree(data, w.path[i])
-		if err == nil && i+1 < len(w.path) {
-			data, err = w.trees.Tree(ctx, dir)
-		}
-	}
-	return &candidate{commit: c, dir: dir}, err
+	return &candidate{commit: c}, err
 }

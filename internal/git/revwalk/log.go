@@ -3,12 +3,14 @@ package revwalk
 import (
 	"context"
 
+	"github.com/refkeeper/refkeeper/internal/git/graph"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
 
 // Log returns up to limit of the commits that "git log tip -- path" lists, after the first skip. Without a
 // path, those are all that tip reaches.
 func (w *Walker) Log(ctx context.Context, tip pack.Number, path []string, skip, limit int) (listed []pack.Number, _ error) {
+	w.keys = []graph.PathKey{graph.KeyOf(path)}
 	var seen pack.Numbers
 	var next queue
 	for parents := []pack.Number{tip}; len(listed) < limit; {
@@ -46,6 +48,10 @@ func (w *Walker) simplify(ctx context.Context, c commit, path []string) (changed
 	if len(path) == 0 {
 		return true, c.Parents, nil
 	}
+	if mayChange, err := w.mayChange(ctx, c); err != nil || !mayChange {
+		return false, c.Parents[:min(1, len(c.Parents))], err
+	}
+	w.scout(ctx, c)
 	tree, err := w.rootTree(ctx, c)
 	if err != nil {
 		return false, nil, err

@@ -69,6 +69,9 @@ func (c Change) isAlong(path []string) bool {
 
 // Changes compares the data of two versions of a directory, without looking into subdirectories.
 func (r Reader) Changes(before, after []byte) (changes []Change, err error) {
+	if bytes.Equal(before, after) {
+		return nil, nil
+	}
 	idSize := r.Format().Size()
 	for len(before) > 0 || len(after) > 0 {
 		if size := bytes.IndexByte(after, 0) + 1 + idSize; size <= len(after) && bytes.HasPrefix(before, after[:size]) {
@@ -124,6 +127,25 @@ func (r Reader) readPair(ctx context.Context, p pair) (before, after []byte, err
 		after, err = r.Tree(ctx, p.after)
 	}
 	return before, after, err
+}
+
+// EachChangedPath calls visit, until that fails, with prefix and the path of each file and directory that
+// differs between two trees.
+func (r Reader) EachChangedPath(ctx context.Context, from, to object.ID, prefix string, visit func(string) error) error {
+	before, after, err := r.readPair(ctx, pair{from, to})
+	if err != nil {
+		return err
+	}
+	changes, err := r.Changes(before, after)
+	for i := 0; i < len(changes) && err == nil; i++ {
+		c := changes[i]
+		path := prefix + string(c.Entry().Name)
+		err = visit(path)
+		if err == nil && isTree(c.Entry()) {
+			err = r.EachChangedPath(ctx, object.ID(c.Old.ID), object.ID(c.New.ID), path+"/", visit)
+		}
+	}
+	return err
 }
 
 // Differ reports whether any file at or under a path differs between the data of two trees. As in git, a

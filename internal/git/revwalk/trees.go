@@ -1,0 +1,64 @@
+package revwalk
+
+import (
+	"context"
+	"slices"
+
+	"github.com/refkeeper/refkeeper/internal/git/pack"
+)
+
+// These bound what one call of scout looks at.
+const (
+	maxScoutedTrees   = 1024
+	maxScoutedCommits = 8192
+	maxScoutedBytes   = 4 << 20
+)
+
+// mayChange reports false if the graph shows that a commit has the same as its first parent at all the walk's paths.
+func (w *Walker) mayChange(ctx context.Context, c commit) (bool, error) {
+	filter, err := w.history.ChangedPaths(ctx, c.number)
+	return slices.ContainsFunc(w.keys, filter.MayHave), err
+}
+
+// rootTree returns the data of a commit's tree.
+func (w *Walker) rootTree(ctx context.Context, c commit) ([]byte, error) {
+	return w.history.Content(ctx, c.Tree, w.budget.TreeSize)
+}
+
+// scout prefetches the trees that a cold walk is likely to compare, from a commit on. It ignores errors, which the
+// walk will meet again if they matter.
+func (w *Walker) scout(ctx context.Context, from commit) {
+	if !w.history.IsCold() || !w.scouted.Add(from.number) {
+		return
+	}
+	bytesLeft := min(w.budget.CommitBytes, maxScoutedBytes)
+	var trees []pack.Number
+	var next queue
+	next.add(from)
+	for len(next.commits) > 0 && len(trees) < maxScoutedTrees && next.added < min(w.budget.Commits, maxScoutedCommits) {
+		c := next.take()
+		compared, err := w.mayChange(ctx, c)
+		for i, n := range c.Parents {
+			parent := commit{number: n}
+			if err == nil {
+				parent.Commit, err = w.history.CommitWithin(ctx, n, &bytesLeft)
+			}
+			if err != nil {
+				return
+			}
+			if compared {
+				trees = append(trees, parent.Tree)
+			}
+			if (i == 0 || compared) && w.scouted.Add(n) { // A walk takes another parent only if the first differs.
+				next.add(parent)
+			}
+		}
+		if compared {
+			trees = append(trees, c.Tree)
+		}
+	}
+	for _, left := range next.commits {
+		w.scouted.Remove(left.number)
+	}
+	w.history.PrefetchContents(ctx, trees)
+}
