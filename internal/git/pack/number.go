@@ -112,13 +112,14 @@ func (s *Set) SetNote(ctx context.Context, n Number, note []byte) error {
 // StoredSize returns how many bytes the stored entries of some objects take. It stops counting once they
 // take more than limit.
 func (s *Set) StoredSize(ctx context.Context, objects *Numbers, limit int64) (size int64, _ error) {
-	for _, p := range s.packs {
-		if p.isCold() {
-			prefetchOrder(ctx, p, objects.inPack(p, windowEntries, p.first))
-		}
-	}
+	var prefetched Number
 	for n := range objects.From(0) {
 		p, position := s.packOf(n)
+		if n >= prefetched && p.isCold() {
+			window := objects.inPack(p, windowEntries, n)
+			prefetchOrder(ctx, p, window)
+			prefetched = window[len(window)-1] + 1
+		}
 		entry, err := p.entryAt(ctx, position)
 		if err != nil {
 			return 0, err

@@ -13,7 +13,7 @@ const (
 	minRepeatedSize = 2 << 10
 	repeatedShare   = 8
 	// bytesPerCommit is how many of those bytes justify looking at one commit.
-	bytesPerCommit = 4
+	bytesPerCommit = 32
 )
 
 // dropRestored drops the planned blobs that the client has from further back, because a commit restored a
