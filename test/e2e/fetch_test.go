@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -43,26 +42,10 @@ func (p packReader) ids(pack []byte) []string {
 	return ids
 }
 
-// withSortedShallows sorts each run of "shallow" lines, and of "unshallow" lines, whose order is free.
-func withSortedShallows(lines []string) []string {
-	lines = slices.Clone(lines)
-	for _, prefix := range []string{"shallow ", "unshallow "} {
-		start := 0
-		for i, line := range lines {
-			if strings.HasPrefix(line, prefix) {
-				slices.Sort(lines[start : i+1])
-			} else {
-				start = i + 1
-			}
-		}
-	}
-	return lines
-}
-
 func (p packReader) compare(what string, got, wanted harness.Answer) {
 	p.t.Helper()
 	equal(p.t, what+": errors", got.Err+got.Fatal, "")
-	equalLines(p.t, what, withSortedShallows(got.Lines), withSortedShallows(wanted.Lines))
+	equalLines(p.t, what, got.ComparableLines(), wanted.ComparableLines())
 	if !bytes.Equal(got.Data, wanted.Data) {
 		equalLines(p.t, what+": objects", p.ids(got.Data), p.ids(wanted.Data))
 	}

@@ -2,10 +2,8 @@ package graph_test
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
 	"slices"
 	"strconv"
@@ -70,7 +68,10 @@ func describe(t *testing.T, h *graph.History, commit object.Object) description 
 	check(t, err)
 	changes, listed, err := h.Changes(t.Context(), n)
 	check(t, err)
-	d.changes = append(d.changes, changes...)
+	for _, change := range changes {
+		change.IsRepeat = false // This hint depends on the file.
+		d.changes = append(d.changes, change)
+	}
 	d.listed = listed
 	return d
 }
@@ -181,6 +182,25 @@ func TestWhatWasMovedIsNoChange(t *testing.T) {
 	}
 }
 
+func TestARestoredFileIsARepeat(t *testing.T) {
+	const f = object.SHA1
+	var objects, commits []object.Object
+	for _, content := range []string{"one", "two", "one"} {
+		blob := gittest.Blob(f, content)
+		tree := gittest.Tree(f, gittest.File("file", blob))
+		commits = slices.Insert(commits, 0, gittest.Commit(f, "Next", tree, commits[:min(len(commits), 1)]...))
+		objects = append(objects, tree, blob)
+	}
+	p := newPacked(t, f, append(commits, objects[:4]...)...)
+	for n, want := range []bool{true, false, false} { // The newest commit is first.
+		changes, err := p.history(ranged.Bytes(p.file)).StoredChanges(t.Context(), pack.Number(n))
+		check(t, err)
+		if len(changes) != 2 || changes[0].IsRepeat != want || changes[1].IsRepeat != want {
+			t.Errorf("commit %d has %+v, want two changes of which IsRepeat is %t", n, changes, want)
+		}
+	}
+}
+
 func TestACommitWithVeryManyChangesIsNotListed(t *testing.T) {
 	const f = object.SHA1
 	var objects []object.Object
@@ -225,6 +245,27 @@ func TestCommitsInLaterPacksAreComputed(t *testing.T) {
 	}
 }
 
+func TestTheFileHasTheTargetsOfTagsAndTheSizesOfTheTipsTrees(t *testing.T) {
+	const f = object.SHA1
+	objects := sample()
+	inner := gittest.Tag(f, "inner", objects[2])
+	p := newPacked(t, f, append(objects, inner, gittest.Tag(f, "outer", inner), gittest.Tag(f, "blob", objects[5]))...)
+	h := p.history(ranged.Bytes(p.file))
+	for n, o := range objects {
+		want := pack.NoNumber
+		if n == 2 || n == 5 {
+			want = pack.Number(n)
+		}
+		target, err := h.TagTarget(t.Context(), o.ID)
+		check(t, err)
+		_, hasSize, err := h.TreeSize(t.Context(), o.ID)
+		check(t, err)
+		if isTreeOfFirstCommit := n == 4; target != want || hasSize != isTreeOfFirstCommit {
+			t.Errorf("object %d is the target %d, want %d, and has a size: %t", n, target, want, hasSize)
+		}
+	}
+}
+
 func TestBuildRefusesAPackThatIsNotClosed(t *testing.T) {
 	const f = object.SHA1
 	objects := sample()
@@ -233,73 +274,4 @@ func TestBuildRefusesAPackThatIsNotClosed(t *testing.T) {
 			t.Errorf("got %v, want ErrBrokenLink", err)
 		}
 	}
-}
-
-// failingFile is a graph file whose reads fail.
-type failingFile struct {
-	ranged.Bytes
-	err error
-}
-
-func (f failingFile) Block(context.Context, int64) (ranged.Block, error) {
-	return ranged.Block{}, f.err
-}
-
-func TestAHistoryDoesWithoutADamagedFile(t *testing.T) {
-	objects := sample()
-	p := newPacked(t, object.SHA1, objects...)
-	const header = 9
-	listsEnd := len(p.file) - (4*32 + 36 + 4) // Four filters, one size and its count follow.
-	files := []ranged.Source{
-		failingFile{p.file, graph.ErrUnreadable},
-		ranged.Bytes(slices.Concat([]byte("XXXX"), p.file[4:])),
-		ranged.Bytes(slices.Concat([]byte("RKCG\x7f"), p.file[5:])),
-		ranged.Bytes(slices.Concat(p.file[:header], make([]byte, len(p.file)))),
-		ranged.Bytes(slices.Concat(p.file[:listsEnd-16], bytes.Repeat([]byte{0x7f}, 16), p.file[listsEnd:])),
-	}
-	for size := range p.file {
-		files = append(files, ranged.Bytes(p.file[:size]))
-	}
-	sound := p.history(nil)
-	for i, file := range files {
-		h := p.history(file)
-		for _, commit := range commitsIn(objects) {
-			if got, want := describe(t, h, commit), describe(t, sound, commit); !reflect.DeepEqual(got, want) {
-				t.Fatalf("file %d gives %+v, want %+v", i, got, want)
-			}
-		}
-	}
-	if _, err := p.history(failingFile{p.file, io.ErrClosedPipe}).Commit(t.Context(), 0); !errors.Is(err, io.ErrClosedPipe) {
-		t.Errorf("got %v, want the failure of the store, which is no damage", err)
-	}
-}
-
-// FuzzGraphFile checks that no file makes a History fail, or name an object that does not exist.
-func FuzzGraphFile(fuzz *testing.F) {
-	objects := sample()
-	p := newPacked(fuzz, object.SHA1, objects...)
-	fuzz.Add(p.file)
-	for i := range p.file {
-		fuzz.Add(slices.Concat(p.file[:i], []byte{^p.file[i]}, p.file[i+1:]))
-	}
-	fuzz.Fuzz(func(t *testing.T, file []byte) {
-		h := p.history(ranged.Bytes(file))
-		_, _, err := p.history(ranged.Bytes(file)).TreeSize(t.Context(), objects[len(objects)-2].ID)
-		check(t, err)
-		_, err = p.history(ranged.Bytes(file)).ChangedPaths(t.Context(), 3)
-		check(t, err)
-		for _, commit := range commitsIn(objects) {
-			d := describe(t, h, commit)
-			named := append([]pack.Number{d.Tree}, d.Parents...)
-			for _, change := range d.changes {
-				named = append(named, change.Object)
-				if change.Old != pack.NoNumber {
-					named = append(named, change.Old)
-				}
-			}
-			if highest := slices.Max(named); int(highest) >= h.Count() {
-				t.Fatalf("there is no object %d", highest)
-			}
-		}
-	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
@@ -82,4 +83,20 @@ func (a *Answer) add(payload string) {
 	default:
 		a.Lines = append(a.Lines, line)
 	}
+}
+
+// ComparableLines returns the lines with each run of "shallow" or "unshallow" lines sorted, since their order is free.
+func (a Answer) ComparableLines() []string {
+	lines := slices.Clone(a.Lines)
+	for _, prefix := range []string{"shallow ", "unshallow "} {
+		start := 0
+		for i, line := range lines {
+			if strings.HasPrefix(line, prefix) {
+				slices.Sort(lines[start : i+1])
+			} else {
+				start = i + 1
+			}
+		}
+	}
+	return lines
 }

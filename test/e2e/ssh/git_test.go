@@ -69,7 +69,9 @@ func TestAcknowledgmentsAreThoseOfStockGit(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, start(t))
 	origin := u.publish(object.SHA1, 6)
-	addCommits(origin, "apart", "", 1) // No "have" line reaches this branch, so stock git never sends "ready".
+	// No "have" line reaches this branch, so stock git never sends "ready". A shallow fetch does not get its
+	// first file, which the client has from main, and which only stock git would send again.
+	addCommits(origin, "apart", "", 3)
 	addCommits(origin, "side", "main~5", 1)
 	origin.Run("push", "origin", "apart", "side")
 	ids := strings.Fields(origin.Run("rev-parse", "main", "apart", "main~3", "side"))
@@ -94,7 +96,7 @@ func afterAdvertisement(t *testing.T, output string) string {
 	t.Helper()
 	answer, err := harness.ParseAnswer([]byte(output))
 	check(t, err)
-	return fmt.Sprintf("%q %.12q", answer.Lines[slices.Index(answer.Lines, harness.Flush):], answer.Data)
+	return fmt.Sprintf("%q %.12q", answer.ComparableLines()[slices.Index(answer.Lines, harness.Flush):], answer.Data)
 }
 
 func TestPush(t *testing.T) {
