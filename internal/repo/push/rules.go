@@ -26,6 +26,7 @@ func (p *plan) findFastForwards(ctx context.Context, rules []manifest.Rule, obje
 		if !slices.ContainsFunc(rules, func(rule manifest.Rule) bool { return glob.Match(rule.Refs, command.Ref) }) {
 			continue
 		}
+		p.fastForward[i] = false // An entry says that the update was examined.
 		// As in Git, any move of a tag is forced.
 		if strings.HasPrefix(command.Ref, refname.Tags) {
 			continue
