@@ -65,6 +65,8 @@ func FuzzGraphFile(fuzz *testing.F) {
 	fuzz.Fuzz(func(t *testing.T, file []byte) {
 		_, _, err := p.history(ranged.Bytes(file)).TreeSize(t.Context(), objects[4].ID)
 		check(t, err)
+		_, err = p.history(ranged.Bytes(file)).ChangedPaths(t.Context(), 3)
+		check(t, err)
 		h := p.history(ranged.Bytes(file))
 		target, err := h.TagTarget(t.Context(), objects[1].ID)
 		check(t, err)
