@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"sync"
+
+	"github.com/klauspost/compress/zlib"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
 )
@@ -20,7 +23,8 @@ func (s *Set) Extract(ctx context.Context, w io.Writer, objects *Numbers, limit 
 		rows = append(rows, indexRow{id: id, offset: offset, typ: object.Blob}) // Git's index has no types.
 		return err
 	}
-	err := s.Send(ctx, out, &Plan{Objects: *objects}, SendOptions{OffsetDeltas: true, WriteSize: maxReadAhead, WithMemory: withMemory, wrote: wrote})
+	options := SendOptions{OffsetDeltas: true, WriteSize: maxReadAhead, WithMemory: withMemory, wrote: wrote, uncompressed: true}
+	err := s.Send(ctx, out, &Plan{Objects: *objects}, options)
 	if out.left < 0 {
 		return nil, fmt.Errorf("%w: the objects take more than %s", ErrDeclined, formatSize(limit))
 	}
@@ -32,6 +36,20 @@ func (s *Set) Extract(ctx context.Context, w io.Writer, objects *Numbers, limit 
 		return nil, err
 	}
 	return index.GitBytes(), nil
+}
+
+var copiers = sync.Pool{New: func() any {
+	z, _ := zlib.NewWriterLevel(nil, zlib.NoCompression) // The level is valid.
+	return z
+}}
+
+// writeUncompressed is like writeUndeltified. Compressing would take longer than all else that is done with a
+// pack that is read once.
+func writeUncompressed(w io.Writer, t object.Type, data []byte) error {
+	if _, err := w.Write(appendKindAndSize(nil, kind(t), int64(len(data)))); err != nil {
+		return err
+	}
+	return deflateWith(&copiers, w, data)
 }
 
 // extractWriter limits the size of a pack, and keeps its last bytes, which end up being its checksum.

@@ -133,6 +133,9 @@ func (s *sender) sendWhole(ctx context.Context, entry *sourceEntry) error {
 	if err != nil {
 		return err
 	}
+	if s.options.uncompressed {
+		return writeUncompressed(s, entry.typ, data)
+	}
 	var whole bytes.Buffer
 	if err := writeUndeltified(&whole, object.Object{Type: entry.typ, Data: data}); err != nil {
 		return err

@@ -132,9 +132,11 @@ func writeUndeltified(w io.Writer, o object.Object) error {
 }
 
 // deflate writes data as a zlib stream.
-func deflate(w io.Writer, data []byte) error {
-	z := deflaters.Get().(*zlib.Writer)
-	defer deflaters.Put(z)
+func deflate(w io.Writer, data []byte) error { return deflateWith(&deflaters, w, data) }
+
+func deflateWith(writers *sync.Pool, w io.Writer, data []byte) error {
+	z := writers.Get().(*zlib.Writer)
+	defer writers.Put(z)
 	z.Reset(w)
 	if _, err := z.Write(data); err != nil {
 		return err

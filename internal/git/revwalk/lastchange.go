@@ -89,7 +89,7 @@ func (w *lastChangeWalk) takeChanged(ctx context.Context, child, parent *candida
 			return nil, err
 		}
 	}
-	w.scout(ctx, child.commit)
+	w.scout(ctx, child.commit, maxScoutedTrees)
 	before, err := w.readDir(ctx, parent)
 	if err != nil {
 		return nil, err

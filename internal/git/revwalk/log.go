@@ -28,7 +28,7 @@ func (w *Walker) Log(ctx context.Context, tip pack.Number, path []string, skip, 
 			break
 		}
 		c := next.take()
-		changed, followed, err := w.simplify(ctx, c, path)
+		changed, followed, err := w.simplify(ctx, c, path, min(skip, maxScoutedTrees)+limit-len(listed))
 		switch {
 		case err != nil:
 			return nil, err
@@ -43,15 +43,16 @@ func (w *Walker) Log(ctx context.Context, tip pack.Number, path []string, skip, 
 }
 
 // simplify reports whether a commit changed a path, and returns the parents to follow. If the path is the
-// same in a parent, the commit did not change it, and only the first such parent is followed.
-func (w *Walker) simplify(ctx context.Context, c commit, path []string) (changed bool, followed []pack.Number, _ error) {
+// same in a parent, the commit did not change it, and only the first such parent is followed. wanted is how
+// many more changes the walk is looking for.
+func (w *Walker) simplify(ctx context.Context, c commit, path []string, wanted int) (changed bool, followed []pack.Number, _ error) {
 	if len(path) == 0 {
 		return true, c.Parents, nil
 	}
 	if mayChange, err := w.mayChange(ctx, c); err != nil || !mayChange {
 		return false, c.Parents[:min(1, len(c.Parents))], err
 	}
-	w.scout(ctx, c)
+	w.scout(ctx, c, wanted*treesPerListed)
 	tree, err := w.rootTree(ctx, c)
 	if err != nil {
 		return false, nil, err

@@ -7,10 +7,13 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
 
+// treesPerListed is about how many trees a log compares for each commit that it lists, merges included.
+const treesPerListed = 6
+
 // These bound what one call of scout looks at.
 const (
 	maxScoutedTrees   = 1024
-	maxScoutedCommits = 8192
+	maxScoutedCommits = 1 << 15
 	maxScoutedBytes   = 4 << 20
 )
 
@@ -25,9 +28,9 @@ func (w *Walker) rootTree(ctx context.Context, c commit) ([]byte, error) {
 	return w.history.Content(ctx, c.Tree, w.budget.TreeSize)
 }
 
-// scout prefetches the trees that a cold walk is likely to compare, from a commit on. It ignores errors, which the
+// scout prefetches about count trees that a cold walk is likely to compare, from a commit on. It ignores errors, which the
 // walk will meet again if they matter.
-func (w *Walker) scout(ctx context.Context, from commit) {
+func (w *Walker) scout(ctx context.Context, from commit, count int) {
 	if !w.history.IsCold() || !w.scouted.Add(from.number) {
 		return
 	}
@@ -35,7 +38,7 @@ func (w *Walker) scout(ctx context.Context, from commit) {
 	var trees []pack.Number
 	var next queue
 	next.add(from)
-	for len(next.commits) > 0 && len(trees) < maxScoutedTrees && next.added < min(w.budget.Commits, maxScoutedCommits) {
+	for len(next.commits) > 0 && len(trees) < min(count, maxScoutedTrees) && next.added < min(w.budget.Commits, maxScoutedCommits) {
 		c := next.take()
 		compared, err := w.mayChange(ctx, c)
 		for i, n := range c.Parents {
