@@ -116,8 +116,9 @@ func (f Format) CutID(data []byte, prefix string) (id ID, rest []byte, ok bool) 
 // CommitTime returns a commit's committer date in seconds, or zero if it is malformed.
 func CommitTime(data []byte) int64 {
 	_, line, _ := bytes.Cut(data, []byte("\ncommitter "))
-	_, date, _ := bytes.Cut(line, []byte("> "))
-	seconds, _, _ := bytes.Cut(date, []byte(" "))
+	line, _, _ = bytes.Cut(line, []byte("\n"))
+	date := line[bytes.LastIndexByte(line, '>')+1:]
+	seconds, _, _ := bytes.Cut(bytes.TrimLeft(date, " \t"), []byte(" ")) // Git accepts any spaces before the date, or none.
 	n, _ := strconv.ParseInt(string(seconds), 10, 64)
 	return n
 }

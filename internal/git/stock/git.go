@@ -44,7 +44,7 @@ func New(path string) *Git {
 	return &Git{
 		Limits:  DefaultLimits(),
 		path:    path,
-		Queries: share.NewGate("reads that need git", slots, maxWaiting),
+		Queries: share.NewGate("long reads", slots, maxWaiting),
 		Pushes:  share.NewGate("pushes that need git", slots, maxWaiting),
 	}
 }

@@ -10,7 +10,7 @@ import (
 // oddPaths look like flags, patterns and pathspec magic, or need escaping somewhere.
 var oddPaths = []string{"docs/read me.md", "docs/résumé 日本.txt", "--output=x", ":(top)src", "*", "c++/100%;a?#.cc", "tab\tand\n\"line\""}
 
-// large is too large to be read in process.
+// large is too large to be read without a slot.
 var large = strings.Repeat("a line of a large file\n", 60_000)
 
 // importer writes the input of git fast-import.
