@@ -15,11 +15,10 @@ import (
 func (w *Walker) LastChanges(ctx context.Context, tip pack.Number, dir, entries []string) (map[string]pack.Number, error) {
 	walk := &lastChangeWalk{Walker: w, path: dir, queued: map[pack.Number]*candidate{}, found: map[string]pack.Number{}}
 	all := names{}
-	w.keys = nil
 	for _, name := range entries {
 		all[name] = graph.KeyOf(append(slices.Clip(dir), name))
-		w.keys = append(w.keys, all[name])
 	}
+	w.sought = maps.Clone(all)
 	first, err := walk.candidateFor(ctx, tip)
 	if err == nil {
 		walk.assign(first, all)
@@ -28,18 +27,6 @@ func (w *Walker) LastChanges(ctx context.Context, tip pack.Number, dir, entries 
 		err = walk.examineNewest(ctx)
 	}
 	return walk.found, err
-}
-
-// names is a set of a directory's entries, with the keys of their paths.
-type names map[string]graph.PathKey
-
-func (n names) anyIn(filter *graph.PathFilter) bool {
-	for _, key := range n {
-		if filter.MayHave(key) {
-			return true
-		}
-	}
-	return false
 }
 
 // lastChangeWalk follows each entry of a directory back through the history, for as long as it is unchanged.
@@ -77,6 +64,7 @@ func (w *lastChangeWalk) examineNewest(ctx context.Context) error {
 	}
 	for name := range child.entries {
 		w.found[name] = child.number
+		delete(w.sought, name)
 	}
 	return nil
 }

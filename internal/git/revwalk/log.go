@@ -10,7 +10,9 @@ import (
 // Log returns up to limit of the commits that "git log tip -- path" lists, after the first skip. Without a
 // path, those are all that tip reaches.
 func (w *Walker) Log(ctx context.Context, tip pack.Number, path []string, skip, limit int) (listed []pack.Number, _ error) {
-	w.keys = []graph.PathKey{graph.KeyOf(path)}
+	if len(path) > 0 {
+		w.sought = names{path[len(path)-1]: graph.KeyOf(path)}
+	}
 	var seen pack.Numbers
 	var next queue
 	for parents := []pack.Number{tip}; len(listed) < limit; {

@@ -31,8 +31,8 @@ type Walker struct {
 	history *graph.History
 	trees   treewalk.Reader
 	budget  Budget
-	// keys are those of the paths that the present walk is about.
-	keys []graph.PathKey
+	// sought are the paths whose changes the present walk is still looking for.
+	sought names
 	// scouted has the commits whose trees have been prefetched.
 	scouted pack.Numbers
 }

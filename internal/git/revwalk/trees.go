@@ -2,8 +2,8 @@ package revwalk
 
 import (
 	"context"
-	"slices"
 
+	"github.com/refkeeper/refkeeper/internal/git/graph"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
 
@@ -17,10 +17,22 @@ const (
 	maxScoutedBytes   = 4 << 20
 )
 
-// mayChange reports false if the graph shows that a commit has the same as its first parent at all the walk's paths.
+// names is a set of a directory's entries, with the keys of their paths.
+type names map[string]graph.PathKey
+
+func (n names) anyIn(filter *graph.PathFilter) bool {
+	for _, key := range n {
+		if filter.MayHave(key) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayChange reports false if the graph shows that a commit has the same as its first parent at all sought paths.
 func (w *Walker) mayChange(ctx context.Context, c commit) (bool, error) {
 	filter, err := w.history.ChangedPaths(ctx, c.number)
-	return slices.ContainsFunc(w.keys, filter.MayHave), err
+	return w.sought.anyIn(&filter), err
 }
 
 // rootTree returns the data of a commit's tree.
