@@ -51,7 +51,7 @@ func useUnderPolicy(t *testing.T, bucket s3test.Bucket) {
 	remote, git := server.NewRemote(object.SHA1), harness.NewGit(t, 2).Init(object.SHA1)
 	git.Commit("file", "text")
 	git.Run("push", remote.GitURL(), "main")
-	examine(t, env, "--store", bucket.URL()+"/git").passes().finds("store", doctor.OK, "this version reads").
+	examine(t, env, "--store", bucket.URL()+"/git").passes().finds("store", doctor.OK, "holds a store").
 		finds("clock", doctor.OK, "within").finds("minio", doctor.OK, "one drive")
 
 	large := append([]byte(rand.Text()), make([]byte, 17<<20)...)

@@ -80,7 +80,7 @@ func TestAddressing(t *testing.T) {
 			})
 			env := append(proxy.Env(), "AWS_ENDPOINT_URL=http://"+s3test.Domain, "HTTP_PROXY="+proxy.Endpoint, "REFKEEPER_S3_ADDRESSING="+style)
 			pushTo(t, harness.Start(t, harness.Options{Store: bucket.URL() + "/git", Env: env}).Client)
-			examine(t, env, "--store", bucket.URL()+"/git").passes().finds("store", doctor.OK, "this version reads")
+			examine(t, env, "--store", bucket.URL()+"/git").passes().finds("store", doctor.OK, "holds a store")
 			if stored := objectsIn(t, bucket); !strings.Contains(stored, "/packs/") {
 				t.Errorf("the bucket holds:\n%s", stored)
 			}
