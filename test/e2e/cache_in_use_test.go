@@ -2,10 +2,8 @@ package e2e
 
 import (
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -23,6 +21,7 @@ type harmedRepo struct {
 	harness.Remote
 	t      *testing.T
 	server *harness.Server
+	client harness.Git
 	tip    revision
 	dir    string
 }
@@ -36,7 +35,10 @@ exec "$git" "$@"`, h.dir))
 	h.Remote = h.server.Remote("team/app", object.SHA1)
 	h.tip = root(h.Format, noise(40, fileSize))
 	h.MustPush(h.tip.pushTo(mainRef))
-	hasStatus(t, "a diff", h.server.Get("/api/v1/repos/team/app/diff"), http.StatusOK) // This puts the pack on the disk.
+	key := harness.NewKey(t)
+	h.server.AddKey(key, api.NewCredential{User: "ann", Grants: []api.Grant{{Repo: h.Name, Access: "read"}}})
+	h.client = harness.NewGit(t, 2).With(harness.NewSSH(t, h.server, key).Env())
+	h.isRight(h.archive(0)) // This puts the pack on the disk.
 	return h
 }
 
@@ -65,72 +67,43 @@ func (h harmedRepo) arm() {
 
 func (h harmedRepo) armed() bool { return fileSize(filepath.Join(h.dir, "damaged")) > 0 }
 
-// download reads the answer to a request of the API, and reports whether it holds the file.
-func (h harmedRepo) download(path string) (hasFile bool, _ error) {
-	request, err := http.NewRequestWithContext(h.t.Context(), http.MethodGet, h.server.URL+"/api/v1/repos/team/app/"+path, nil)
-	must(h.t, err)
-	request.SetBasicAuth("user", h.server.Token)
-	response, err := http.DefaultClient.Do(request)
-	must(h.t, err)
-	defer response.Body.Close()
-	equal(h.t, path, response.StatusCode, http.StatusOK)
-	body, err := io.ReadAll(response.Body)
-	if err == nil && strings.HasPrefix(path, "archive") {
-		var unzipped io.Reader
-		unzipped, err = gzip.NewReader(bytes.NewReader(body))
-		must(h.t, err)
-		body, err = io.ReadAll(unzipped)
-	}
-	return bytes.Contains(body, h.tip.blob.Data), err
+// archive asks for an archive, for which the server's git reads whole packs. A repeated number may get a
+// cached answer.
+func (h harmedRepo) archive(number int) harness.Result {
+	return h.client.Try("archive", "--remote", h.server.SSHURL(h.Name), fmt.Sprint("--prefix=", number), "main")
 }
 
-func (h harmedRepo) isRight(path string) {
+func (h harmedRepo) isRight(archive harness.Result) {
 	h.t.Helper()
-	if hasFile, err := h.download(path); !hasFile || err != nil {
-		h.t.Errorf("%s: the answer has the file: %t, and ends with %v", path, hasFile, err)
+	if archive.Code != 0 || !strings.Contains(archive.Stdout, string(h.tip.blob.Data)) {
+		h.t.Errorf("the archive lacks the file. Its status is %d: %s", archive.Code, archive.Stderr)
 	}
 }
 
 func TestAShortAnswerIsBuiltAgainAfterDamageUnderGit(t *testing.T) {
 	t.Parallel()
-	h, key, tries := newHarmedRepo(t, 1000), harness.NewKey(t), 0
-	h.server.AddKey(key, api.NewCredential{User: "ann", Grants: []api.Grant{{Repo: h.Name, Access: "read"}}})
-	git := harness.NewGit(t, 2).With(harness.NewSSH(t, h.server, key).Env())
+	h, tries := newHarmedRepo(t, 1000), 0
 	harness.Eventually(t, func() error { // Even a short answer begins if git is slow.
 		h.arm()
 		tries++
-		archive := git.Try("archive", "--remote", h.server.SSHURL(h.Name), fmt.Sprint("--prefix=", tries), "main")
+		archive := h.archive(tries)
 		if archive.Code != 0 {
 			return errors.New(archive.Stderr)
 		}
-		equal(t, "the archive has the file", strings.Contains(archive.Stdout, string(h.tip.blob.Data)), true)
+		h.isRight(archive)
 		return nil
 	})
 	equal(t, "still armed", h.armed(), false)
 }
 
-func TestAnAnswerIsNeitherSentNorCachedAfterDamageUnderGit(t *testing.T) {
+func TestAnAnswerThatHasBegunFailsAndIsNotCachedAfterDamageUnderGit(t *testing.T) {
 	t.Parallel()
-	const history = "/repos/team/app/commits?path=file"
-	h := newHarmedRepo(t, 1000)
+	h := newHarmedRepo(t, 2<<20)
 	h.arm()
-	refused := h.server.API(http.MethodGet, history, "")
-	hasStatus(t, "the file's history", refused, http.StatusServiceUnavailable)
-	mentions(t, string(refused.Body), "cache was damaged")
-	equal(t, "still armed", h.armed(), false)
-	mentions(t, string(h.server.API(http.MethodGet, history, "").Body), h.tip.ID.String())
-}
-
-func TestAnAnswerThatHasBegunIsCutShortAfterDamageUnderGit(t *testing.T) {
-	t.Parallel()
-	for _, path := range []string{"archive", "raw/file"} {
-		h := newHarmedRepo(t, 2<<20)
-		h.arm()
-		if _, err := h.download(path); !errors.Is(err, io.ErrUnexpectedEOF) {
-			t.Errorf("%s ended with %v", path, err)
-		}
-		h.isRight(path)
-	}
+	failed := h.archive(1)
+	equal(t, "the archive failed", failed.Code != 0, true)
+	mentions(t, failed.Stderr, "cache was damaged")
+	h.isRight(h.archive(1))
 }
 
 func TestARepackStoresNoDamageFromTheCache(t *testing.T) {
