@@ -32,7 +32,7 @@ type Sender struct {
 }
 
 // Start begins to send packet to w. Until Stop, all other writes to w must go
-// through Send.
+// through Send or Write.
 func Start(w Flusher, every time.Duration, packet []byte) *Sender {
 	s := &Sender{w: w, every: every, packet: packet}
 	s.mu.Lock()
@@ -52,6 +52,14 @@ func (s *Sender) Send(packets []byte) {
 	if _, err := s.w.Write(packets); err == nil && s.w.Flush() == nil {
 		s.timer.Reset(s.every)
 	}
+}
+
+// Write writes whole packets, without flushing them. It must not be called after Stop.
+func (s *Sender) Write(packets []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.timer.Reset(s.every)
+	return s.w.Write(packets)
 }
 
 // Stop returns once nothing more will be sent. It may be called again.

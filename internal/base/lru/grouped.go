@@ -18,15 +18,24 @@ func NewGrouped[G, K comparable, V any](limit int64, groupOf func(K) G, cost fun
 	return g
 }
 
-// DropIn is Remove for the keys of one group that match.
+// DropIn is Remove for the keys of one group that match. It unlocks the cache between them, since
+// Removed may be slow.
 func (g *Grouped[G, K, V]) DropIn(group G, match func(K) bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for e := range g.members[group] {
-		if match(e.key) {
-			g.remove(e)
+	for _, key := range g.keysIn(group) {
+		if match(key) {
+			g.Remove(key)
 		}
 	}
+}
+
+func (g *Grouped[G, K, V]) keysIn(group G) []K {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	keys := make([]K, 0, len(g.members[group]))
+	for e := range g.members[group] {
+		keys = append(keys, e.key)
+	}
+	return keys
 }
 
 func (g *Grouped[G, K, V]) join(e *entry[K, V]) {

@@ -115,10 +115,10 @@ func (f Format) CutID(data []byte, prefix string) (id ID, rest []byte, ok bool) 
 
 // CommitTime returns a commit's committer date in seconds, or zero if it is malformed.
 func CommitTime(data []byte) int64 {
-	_, line, _ := bytes.Cut(data, []byte("\ncommitter "))
-	line, _, _ = bytes.Cut(line, []byte("\n"))
-	date := line[bytes.LastIndexByte(line, '>')+1:]
-	seconds, _, _ := bytes.Cut(bytes.TrimLeft(date, " \t"), []byte(" ")) // Git accepts any spaces before the date, or none.
-	n, _ := strconv.ParseInt(string(seconds), 10, 64)
-	return n
+	_, rest, _ := bytes.Cut(data, []byte("\ncommitter "))
+	line, _, _ := bytes.Cut(rest, []byte("\n"))
+	date := bytes.TrimLeft(line[bytes.LastIndexByte(line, '>')+1:], " \t")
+	digits := len(date) - len(bytes.TrimLeft(date, "0123456789"))
+	seconds, _ := strconv.ParseInt(string(date[:digits]), 10, 64)
+	return seconds
 }

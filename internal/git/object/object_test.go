@@ -157,3 +157,27 @@ func FuzzLinks(fuzz *testing.F) {
 		}
 	})
 }
+
+func TestACommitsTimeIsReadAsGitReadsIt(t *testing.T) {
+	for line, want := range map[string]int64{
+		"T <t@example.com> 1700000000 +0000":  1700000000,
+		"T <t@example.com>1700000000 +0000":   1700000000,
+		"T <t@example.com>  1700000000 +0000": 1700000000,
+		"T <t@example.com> soon":              0,
+		"T":                                   0,
+	} {
+		if got := object.CommitTime([]byte("tree x\ncommitter " + line + "\n\n<a> 5 b\n")); got != want {
+			t.Errorf("%q has the time %d, want %d", line, got, want)
+		}
+	}
+}
+
+func TestOnlyEntriesOfOneNameCompareEqual(t *testing.T) {
+	dir := object.Entry{Mode: object.ModeDir, Name: []byte("a")}
+	for name, want := range map[string]int{"a": 1, "a.b": 1, "a/x": -1, "a0": -1} {
+		file := object.Entry{Mode: object.ModeFile, Name: []byte(name)}
+		if got := dir.Compare(file); got != want || file.Compare(dir) != -want {
+			t.Errorf("the directory a compares with the file %q as %d, want %d", name, got, want)
+		}
+	}
+}

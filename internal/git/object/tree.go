@@ -88,10 +88,15 @@ func FirstEntry(data []byte, idSize int) (Entry, error) {
 // Size returns how many bytes the entry takes in its tree.
 func (e Entry) Size() int { return int(e.Digits) + len(" ") + len(e.Name) + len("\x00") + len(e.ID) }
 
-// Compare orders entries as a tree does: by name, with a slash after the name of a directory.
+// Compare orders entries as a tree does: by name, with a slash after the name of a directory. It returns 0
+// only for the same name, if both are directories or neither is.
 func (e Entry) Compare(other Entry) int {
 	shared := min(len(e.Name), len(other.Name))
-	return cmp.Or(bytes.Compare(e.Name[:shared], other.Name[:shared]), cmp.Compare(e.sortByte(shared), other.sortByte(shared)))
+	return cmp.Or(
+		bytes.Compare(e.Name[:shared], other.Name[:shared]),
+		cmp.Compare(e.sortByte(shared), other.sortByte(shared)),
+		cmp.Compare(len(e.Name), len(other.Name)), // An old tree may have a name with a slash in it.
+	)
 }
 
 func (e Entry) sortByte(i int) byte {

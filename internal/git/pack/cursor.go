@@ -83,8 +83,8 @@ func (c *cursor) Read(p []byte) (int, error) {
 	p = p[:min(int64(len(p)), c.readAhead, c.size-c.next)]
 	n, err := c.read(p, c.next)
 	if n < len(p) && err != nil {
-		if errors.Is(err, io.EOF) {
-			return 0, io.EOF
+		if errors.Is(err, io.EOF) || errors.As(err, new(sourceError)) {
+			return 0, err
 		}
 		return 0, newSourceError(err) // A failed read does not mean that the pack is invalid.
 	}

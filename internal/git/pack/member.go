@@ -71,7 +71,10 @@ func (s *member) newDecoder(ctx context.Context) decoder {
 	// A read ends with its block, since the entry may end there too.
 	read := func(p []byte, offset int64) (int, error) {
 		rest, err := data.From(ctx, offset)
-		return copy(p, rest), err
+		if err != nil {
+			return 0, newSourceError(err) // Even if a connection ended with io.EOF, the pack is not truncated.
+		}
+		return copy(p, rest), nil
 	}
 	d := newDecoder(s.format, read, data.Size(), s.count, offsetOf)
 	d.bases = sharedBases{s.Storage}

@@ -29,6 +29,9 @@ type SendOptions struct {
 	OffsetDeltas bool
 	// WriteSize is the size of each write but the last.
 	WriteSize int
+	// AfterBuilding, unless it is nil, is told the size of each object that had to be built in memory. The
+	// stored size of a delta does not show that cost. An error stops the sending.
+	AfterBuilding func(size int) error
 	// WithMemory calls work when the server can spare the memory for one large object.
 	WithMemory func(ctx context.Context, work func() error) error
 

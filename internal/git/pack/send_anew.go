@@ -97,10 +97,10 @@ func (s *sender) deflatedDelta(ctx context.Context, entry *sourceEntry, base Num
 	if deflated, ok := entry.pack.Cached(key); ok {
 		return deflated, nil
 	}
-	target, err := entry.pack.content(ctx, entry.offset, maxSmallObject)
+	target, err := s.build(ctx, entry.pack, entry.offset, maxSmallObject)
 	var baseData []byte
 	if err == nil {
-		baseData, err = basePack.content(ctx, baseEntry.offset, maxSmallObject)
+		baseData, err = s.build(ctx, basePack, baseEntry.offset, maxSmallObject)
 	}
 	if errors.Is(err, ErrDeclined) {
 		return nil, nil
@@ -120,13 +120,22 @@ func (s *sender) deflatedDelta(ctx context.Context, entry *sourceEntry, base Num
 	return deflated.Bytes(), nil
 }
 
+// build returns the object whose entry is at an offset of a pack.
+func (s *sender) build(ctx context.Context, p *member, offset, limit int64) ([]byte, error) {
+	data, err := p.content(ctx, offset, limit)
+	if err == nil && s.options.AfterBuilding != nil {
+		err = s.options.AfterBuilding(len(data))
+	}
+	return data, err
+}
+
 // sendWhole writes the whole object of an entry that is a delta.
 func (s *sender) sendWhole(ctx context.Context, entry *sourceEntry) error {
 	key := CacheKey{kind: cachedWhole, offset: entry.offset}
 	if whole, ok := entry.pack.Cached(key); ok {
 		return s.write(whole)
 	}
-	data, err := entry.pack.content(ctx, entry.offset, maxSmallObject)
+	data, err := s.build(ctx, entry.pack, entry.offset, maxSmallObject)
 	if errors.Is(err, ErrDeclined) {
 		return s.options.WithMemory(ctx, func() error { return s.sendLarge(ctx, entry) })
 	}

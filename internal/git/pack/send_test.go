@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -270,4 +271,31 @@ func FuzzStoredTables(fuzz *testing.F) {
 		}
 		wantDamageAtWorst(s.Send(t.Context(), io.Discard, &plan, SendOptions{OffsetDeltas: true, WriteSize: 100}))
 	})
+}
+
+func TestADroppedConnectionIsNotDamage(t *testing.T) {
+	const f = object.SHA1
+	blobs := versions(f, 2)
+	storage := newTestStorage(t, stored(t, f, chain(f, blobs)))
+	storage.dataErr = fmt.Errorf("get the block: %w", io.EOF)
+	_, _, err := NewSet(f, []Storage{storage}).Read(t.Context(), blobs[1].ID, NoLimit)
+	if !errors.Is(err, storage.dataErr) || errors.Is(err, errTestDamage) {
+		t.Errorf("got %v, want the connection's error", err)
+	}
+}
+
+func TestSendReportsWhatItBuilds(t *testing.T) {
+	const f = object.SHA1
+	blobs := versions(f, 3)
+	s := setOf(t, f, stored(t, f, chain(f, blobs)))
+	built := 0
+	options := SendOptions{WriteSize: 100, AfterBuilding: func(size int) error {
+		built += size
+		return nil
+	}}
+	// The first is a delta without its base, and the second can be copied.
+	check(t, s.Send(t.Context(), io.Discard, sending{objects: blobs[1:]}.plan(t, s), options))
+	if want := len(blobs[1].Data); built != want {
+		t.Errorf("Send reported %d bytes, want %d", built, want)
+	}
 }

@@ -23,6 +23,8 @@ type testStorage struct {
 	// blocksRead counts the calls of Block for each part.
 	blocksRead [OrderPart + 1]int
 	blockSize  int64
+	// dataErr, unless it is nil, is the result of every read of the pack itself.
+	dataErr error
 }
 
 func newTestStorage(t testing.TB, p Pack) *testStorage {
@@ -50,6 +52,9 @@ func (testSource) Missed() bool { return true }
 
 func (s testSource) Block(_ context.Context, offset int64) (ranged.Block, error) {
 	s.storage.blocksRead[s.part]++
+	if s.part == DataPart && s.storage.dataErr != nil {
+		return ranged.Block{}, s.storage.dataErr
+	}
 	start := offset - offset%s.storage.blockSize
 	end := min(start+s.storage.blockSize, s.Size())
 	return ranged.Block{Start: start, Data: s.Bytes[start:end:end]}, nil

@@ -113,7 +113,11 @@ func (w *dateWalk) takeNewest(ctx context.Context) (queuedCommit, error) {
 }
 
 func (w *dateWalk) parentsOf(ctx context.Context, n pack.Number) (parents []pack.Number, date int64, _ error) {
+	const parentsPerStep = 16 // A commit may have any number of parents.
 	commit, err := w.history.Commit(ctx, n)
+	if err == nil {
+		err = w.addSteps(ctx, len(commit.Parents)/parentsPerStep)
+	}
 	if w.cutAt.Has(n) {
 		return nil, commit.Date, err
 	}

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	maxPatternsSize = 1 << 20
+	maxPatternsSize     = 1 << 20
+	patternBytesPerStep = 256
 	// maxEntered bounds the directories that a filter remembers. Forgetting them only costs time.
 	maxEntered = 1 << 18
 )
@@ -23,6 +24,8 @@ const (
 type filter struct {
 	protocol.Filter
 	sparse []sparseFilter
+	// matchSteps is what matching one path against the sparse patterns costs.
+	matchSteps int
 	// entered has the directories that were read. Their entries would get the same answers again.
 	entered map[enteredDir]bool
 }
@@ -51,6 +54,7 @@ func newFilter(ctx context.Context, history *graph.History, spec protocol.Filter
 		case blob.Type != object.Blob:
 			return f, fault.Errorf(fault.BadRequest, "sparse patterns must be in a file, and %s is a %s", id, blob.Type)
 		}
+		f.matchSteps += len(blob.Data) / patternBytesPerStep
 		f.sparse = append(f.sparse, sparseFilter{sparse.Parse(blob.Data), map[string]bool{}})
 	}
 	return f, nil

@@ -23,12 +23,15 @@ type Planner struct {
 	fetch   *protocol.Fetch
 	refs    protocol.Refs
 
-	// steps counts the commits and objects that were looked at. onLongWork is nil once it has been called.
+	// steps counts the work since the last check of the context. onLongWork is nil once it has been called.
 	steps      int
 	onLongWork func() error
 
 	// wanted are the objects that the client named, with those that its wanted tags lead to.
-	wanted struct{ commits, trees, others []pack.Number }
+	wanted struct {
+		all            pack.Numbers
+		commits, trees []pack.Number
+	}
 	// haves and shallows are the client's commits.
 	haves, shallows []pack.Number
 	// cut has the commits whose parents the client will not have, and unshallowed those of its shallow
@@ -60,11 +63,15 @@ func New(ctx context.Context, history *graph.History, refs protocol.Refs, fetch 
 }
 
 // step counts one commit or object that is looked at.
-func (p *Planner) step(ctx context.Context) error {
-	p.steps++
-	if p.steps%stepsOfShortWork != 0 {
+func (p *Planner) step(ctx context.Context) error { return p.addSteps(ctx, 1) }
+
+// addSteps counts work that costs about as much as looking at that many objects.
+func (p *Planner) addSteps(ctx context.Context, steps int) error {
+	p.steps += steps
+	if p.steps < stepsOfShortWork {
 		return nil
 	}
+	p.steps = 0
 	if notify := p.onLongWork; notify != nil {
 		p.onLongWork = nil
 		return notify()
@@ -96,33 +103,43 @@ func (p *Planner) eachNumber(ctx context.Context, ids []object.ID, visit func(i 
 func (p *Planner) readWants(ctx context.Context) error {
 	wanted := &p.wanted
 	return p.eachNumber(ctx, p.fetch.Wants, func(_ int, n pack.Number) error {
-		n, t, err := p.history.Peel(ctx, n, func(tag pack.Number) { wanted.others = append(wanted.others, tag) })
+		if wanted.all.Has(n) {
+			return nil
+		}
+		n, t, err := p.peel(ctx, n, &wanted.all)
 		switch {
-		case err != nil:
-			return err
+		case err != nil || !wanted.all.Add(n):
 		case t == object.Commit:
 			wanted.commits = append(wanted.commits, n)
 		case t == object.Tree:
 			wanted.trees = append(wanted.trees, n)
-		default:
-			wanted.others = append(wanted.others, n)
 		}
-		return p.step(ctx)
+		return err
 	})
+}
+
+// peel returns the first object that is not a tag, from n on, and adds the tags on the way to a set.
+func (p *Planner) peel(ctx context.Context, n pack.Number, tags *pack.Numbers) (pack.Number, object.Type, error) {
+	steps := 1
+	n, t, err := p.history.Peel(ctx, n, func(tag pack.Number) {
+		tags.Add(tag)
+		steps++
+	})
+	if err != nil {
+		return n, t, err
+	}
+	return n, t, p.addSteps(ctx, steps)
 }
 
 // commitsOf returns the distinct commits that some objects are, or are tags of.
 func (p *Planner) commitsOf(ctx context.Context, ids []object.ID) (commits []pack.Number, _ error) {
 	var seen pack.Numbers
 	err := p.eachNumber(ctx, ids, func(_ int, n pack.Number) error {
-		n, t, err := p.history.Peel(ctx, n, nil)
-		if err != nil {
-			return err
-		}
-		if t == object.Commit && seen.Add(n) {
+		n, t, err := p.peel(ctx, n, &seen)
+		if err == nil && t == object.Commit && seen.Add(n) {
 			commits = append(commits, n)
 		}
-		return p.step(ctx)
+		return err
 	})
 	return commits, err
 }

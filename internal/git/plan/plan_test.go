@@ -213,3 +213,25 @@ func TestAMissingObjectFailsAPlan(t *testing.T) {
 		}
 	}
 }
+
+func TestFewObjectsCanStillBeLongWork(t *testing.T) {
+	commits, objects := chain(version(0), version(1))
+	root, tree := commits[0], objects[0][1]
+	octopus := gittest.Commit(f, "Many parents", tree, slices.Repeat(commits[:1], 200)...)
+	child := gittest.Commit(f, "Many more", tree, slices.Repeat([]object.Object{octopus}, 200)...)
+	patterns := gittest.Blob(f, strings.Repeat("*a*b\n", 100_000))
+	tags := []object.Object{root}
+	for i := range 1100 {
+		tags = append(tags, gittest.Tag(f, "nested", tags[i]))
+	}
+	h := historyOf(t, nil, slices.Concat(objects[0], objects[1], tags[1:], []object.Object{octopus, child, patterns})...)
+	for name, arguments := range map[string][]string{
+		"many parents":    {line("want", commits[1]), line("have", child)},
+		"many patterns":   {line("want", root), "filter sparse:oid=" + patterns.ID.String()},
+		"a chain of tags": {line("want", tags[len(tags)-1])},
+	} {
+		if _, err := planFetch(t.Context(), h, func() error { return io.ErrNoProgress }, arguments...); !errors.Is(err, io.ErrNoProgress) {
+			t.Errorf("%s: got %v, want the refusal of long work", name, err)
+		}
+	}
+}

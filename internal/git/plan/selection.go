@@ -94,8 +94,8 @@ func (s *selection) addTree(ctx context.Context, tree pack.Number, commits []pac
 // addByPath adds an entry if a filter that looks at paths allows it. Such a filter may drop an object at one
 // path and keep it at another, so the object is not decided.
 func (s *selection) addByPath(ctx context.Context, entry graph.Entry) (descend bool, _ error) {
-	if !s.filter.allowsPath(entry) {
-		return false, nil
+	if err := s.addSteps(ctx, s.filter.matchSteps); err != nil || !s.filter.allowsPath(entry) {
+		return false, err
 	}
 	n, err := s.history.Linked(ctx, entry.ID)
 	if err != nil {
@@ -171,7 +171,7 @@ func (s *selection) addWanted(context.Context) error {
 	for _, n := range slices.Concat(s.haves, s.unshallowed) {
 		listed.Add(n)
 	}
-	for _, n := range slices.Concat(s.wanted.commits, s.wanted.trees, s.wanted.others) {
+	for n := range s.wanted.all.From(0) {
 		if !listed.Has(n) {
 			s.plan.Objects.Add(n)
 		}

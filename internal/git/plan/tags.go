@@ -8,6 +8,9 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 )
 
+// tagsPerStep is how many tags cost as much to look at as one commit.
+const tagsPerStep = 16
+
 // addTags adds the annotated tags of the planned objects, if the client asked for them.
 func (s *selection) addTags(ctx context.Context) error {
 	if !s.fetch.IncludeTags || s.plan.Objects.Len() == 0 {
@@ -18,7 +21,7 @@ func (s *selection) addTags(ctx context.Context) error {
 		return err
 	}
 	return s.eachNumber(ctx, tags, func(_ int, tag pack.Number) error {
-		_, _, err := s.history.Peel(ctx, tag, func(n pack.Number) { s.plan.Objects.Add(n) })
+		_, _, err := s.peel(ctx, tag, &s.plan.Objects)
 		return err
 	})
 }
@@ -27,7 +30,14 @@ func (s *selection) addTags(ctx context.Context) error {
 func (s *selection) tagsOfPlanned(ctx context.Context) (found []object.ID, _ error) {
 	// These are the tags, and their targets, that are newer than the commit graph.
 	var newTags, newTargets []object.ID
+	scanned := 0
 	for ref := range s.refs.Scan(refname.Tags) {
+		scanned++
+		if scanned%tagsPerStep == 0 {
+			if err := s.step(ctx); err != nil {
+				return nil, err
+			}
+		}
 		if ref.Peeled == object.None {
 			continue
 		}

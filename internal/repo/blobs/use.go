@@ -102,9 +102,21 @@ func (u *use) readableFile() *cache.File {
 	if file != nil && file.Readable() {
 		return file
 	}
-	file = u.store.disk.Find(u.key)
-	if file != nil {
-		u.hold(file)
+	found := u.store.disk.Find(u.key)
+	if found == nil {
+		return nil
+	}
+	// A fill may have brought a file meanwhile. That one stays, since only it can tell whether it is intact.
+	u.store.mu.Lock()
+	unused := found
+	if u.file == file {
+		unused = file
+		u.file = found
+	}
+	file = u.file
+	u.store.mu.Unlock()
+	if unused != nil {
+		unused.Release()
 	}
 	return file
 }

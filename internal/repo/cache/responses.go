@@ -119,6 +119,11 @@ func (r *Responses) finish(done *stream, err error) {
 		r.forget(done)
 		return
 	}
+	// A spare file may hold the end of a longer response.
+	if done.file != nil && done.file.Truncate(done.fileSize) != nil {
+		r.forget(done)
+		return
+	}
 	delete(r.running, done.key)
 	r.countFinished(done, +1)
 	r.finished.Put(done.key, done)

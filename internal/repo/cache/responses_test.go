@@ -188,3 +188,19 @@ func TestTheProducerStopsWithItsLastReader(t *testing.T) {
 		}
 	})
 }
+
+func TestAProducersWritesFailOnceItsLastReaderHasLeft(t *testing.T) {
+	responses := cache.NewResponses(open(t, t.TempDir(), 0), 0)
+	ctx, leave := context.WithCancel(t.Context())
+	var writeErr error
+	err := responses.Serve(ctx, cache.Key{}, &client{}, func(ctx context.Context, w cache.Output) error {
+		leave()
+		<-ctx.Done()
+		_, writeErr = w.Write([]byte("more"))
+		return writeErr
+	})
+	responses.Close()
+	if !errors.Is(err, context.Canceled) || !errors.Is(writeErr, context.Canceled) {
+		t.Errorf("the reader got %v and the producer %v, want both to be cancelled", err, writeErr)
+	}
+}

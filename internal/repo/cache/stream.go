@@ -179,6 +179,7 @@ func (s *stream) wakeAndCleanUp() {
 	case len(s.readers) > 0:
 	case !s.done:
 		s.retired = true
+		s.err = cmp.Or(s.err, context.Canceled)
 		s.stop()
 	case s.retired && s.file != nil:
 		if s.recyclesFile {

@@ -126,6 +126,9 @@ func (u *Upkeep) patrolRepository(ctx context.Context, listing *census.Census, r
 	// Damage to a fork's inheritance is reported, but does not stop its sweep.
 	witnessErr := overtakenBySweep(ctx, repo, snap, u.witnessFork(ctx, snap))
 	u.ScheduleDueJobs(repo, snap)
+	if snap.Epoch > 0 {
+		u.dropSweptAgain(snap)
+	}
 	if request.patrol && request.Retain == Forever && hasFutureTime(snap.Manifest) {
 		// Reset the future times even though all history is retained, since a requested sweep would go by them.
 		_, err := u.publishSweep(ctx, repo, snap, snap.Horizon, request)

@@ -115,9 +115,8 @@ func (u *Upkeep) sweep(ctx context.Context, repo *publish.Repo, seen *snapshot.S
 		return SweepResult{}, err
 	}
 	swept, err = u.deleteUnmarked(ctx, snap, marks, request.SweepRequest)
-	// A request that began before the sweep may have cached a value again, until that was deleted.
-	if !request.DryRun && u.registry.OnSweep != nil {
-		u.registry.OnSweep(snap)
+	if !request.DryRun {
+		u.dropSweptAgain(snap)
 	}
 	if snap.Tombstone.Emptied && !seen.Tombstone.Emptied && seen.Seq > 0 {
 		swept.Emptied = 1
@@ -129,6 +128,14 @@ func (u *Upkeep) sweep(ctx context.Context, repo *publish.Repo, seen *snapshot.S
 		return swept, err
 	}
 	return swept, releasePin(ctx, repo, snap)
+}
+
+// dropSweptAgain repeats what the node did to its caches when it learned of a sweep. A request that began
+// before the sweep may have cached a value again, until that was deleted from the store.
+func (u *Upkeep) dropSweptAgain(snap *snapshot.Snapshot) {
+	if u.registry.OnSweep != nil {
+		u.registry.OnSweep(snap)
+	}
 }
 
 // chooseHorizon returns the number of the manifest that was current when the retention window began.

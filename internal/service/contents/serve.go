@@ -13,6 +13,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/graph"
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
+	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 // serve writes the answer to a costly question, which produce makes in a slot. The question's text must
@@ -42,6 +43,8 @@ func walkLong[T any](ctx context.Context, r *Reader, question string, walk func(
 		switch {
 		case err == nil:
 			return gob.NewEncoder(w).Encode(found)
+		case errors.Is(ctx.Err(), context.DeadlineExceeded) && objects.IsCold():
+			return fmt.Errorf("%w: the history did not arrive within %s, and the part that did is cached: try again", store.ErrUnavailable, timeout)
 		case errors.Is(ctx.Err(), context.DeadlineExceeded):
 			return fmt.Errorf("%w: the walk of the history did not end within %s (see the server's --git-stall-timeout)", ErrTooLarge, timeout)
 		}

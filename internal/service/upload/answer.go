@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/base/keepalive"
@@ -18,8 +19,11 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// maxSizeWithoutSlot is the most stored bytes that are sent without a slot.
-const maxSizeWithoutSlot = 1 << 20
+// These are the most stored bytes that are sent, and the most bytes of objects that are built, without a slot.
+const (
+	maxSizeWithoutSlot  = 1 << 20
+	maxBuiltWithoutSlot = 4 << 20
+)
 
 // answer produces the response to one restricted fetch.
 //
@@ -36,9 +40,10 @@ type answer struct {
 	// preamble is what comes before the pack. It is valid once hasPreamble is set.
 	preamble    []byte
 	hasPreamble bool
-	// begun says that the preamble has been written. keepAlive then runs until the pack begins.
-	begun     bool
+	// body is nil until the preamble has been written, and takes the rest. With a sideband it is keepAlive.
+	body      io.Writer
 	keepAlive *keepalive.Sender
+	built     int
 }
 
 func (a *answer) produce(ctx context.Context) error {
@@ -54,7 +59,7 @@ func (a *answer) produce(ctx context.Context) error {
 	if errors.Is(err, graph.ErrBrokenLink) {
 		err = fmt.Errorf("%w: %w", store.ErrCorrupt, err)
 	}
-	if err != nil && a.begun && ctx.Err() == nil {
+	if err != nil && a.body != nil && ctx.Err() == nil {
 		return brokenOffInPack(a.fetch, err)
 	}
 	return err
@@ -121,25 +126,34 @@ func (a *answer) takeSlot(ctx context.Context) (err error) {
 	return a.beginIfSlow()
 }
 
-// beginIfSlow writes the preamble once that is known and the work is long. Empty packets then keep the
-// client waiting.
+// beginIfSlow writes the preamble once that is known and the work is long.
 func (a *answer) beginIfSlow() error {
 	if !a.hasPreamble || a.leaveSlot == nil {
 		return nil
 	}
-	err := a.begin()
+	return a.begin()
+}
+
+// begin writes the preamble, unless that was done. From then on, empty packets keep the client waiting.
+func (a *answer) begin() error {
+	if a.body != nil {
+		return nil
+	}
+	a.body = a.out
+	_, err := a.out.Write(a.preamble)
 	if a.fetch.HasSideband() {
 		a.keepAlive = keepalive.Start(keepalive.Unbuffered(a.out), a.KeepAlive, pktline.Data.Append(nil, nil))
+		a.body = a.keepAlive
 	}
 	return err
 }
 
-func (a *answer) begin() error {
-	if a.begun {
-		return nil
+// afterBuilding takes a slot in the middle of the pack, if few stored bytes turn out to be large objects.
+func (a *answer) afterBuilding(ctx context.Context, size int) (err error) {
+	a.built += size
+	if a.built > maxBuiltWithoutSlot && a.leaveSlot == nil {
+		a.leaveSlot, err = a.Slots.Enter(ctx)
 	}
-	a.begun = true
-	_, err := a.out.Write(a.preamble)
 	return err
 }
 
@@ -153,21 +167,26 @@ func (a *answer) sendPack(ctx context.Context, objects *snapshot.Objects, planne
 			return err
 		}
 	}
-	a.keepAlive.Stop()
 	if err := a.begin(); err != nil {
 		return err
 	}
 	if a.fetch.HasSideband() && !a.fetch.Quiet {
 		message := fmt.Appendf(nil, "Total %s\n", units.Count(planned.Objects.Len(), "object"))
-		if _, err := a.out.Write(pktline.Progress.Append(nil, message)); err != nil {
+		if _, err := a.body.Write(pktline.Progress.Append(nil, message)); err != nil {
 			return err
 		}
 	}
-	w, writeSize := a.fetch.PackWriter(a.out)
-	options := pack.SendOptions{OffsetDeltas: a.fetch.OffsetDeltas, WriteSize: writeSize, WithMemory: a.LargeObjects.Do}
+	w, writeSize := a.fetch.PackWriter(a.body)
+	options := pack.SendOptions{
+		OffsetDeltas:  a.fetch.OffsetDeltas,
+		WriteSize:     writeSize,
+		AfterBuilding: func(size int) error { return a.afterBuilding(ctx, size) },
+		WithMemory:    a.LargeObjects.Do,
+	}
 	if err := objects.Send(ctx, w, planned, options); err != nil {
 		return err
 	}
+	a.keepAlive.Stop()
 	_, err := a.out.Write(a.fetch.End())
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/share"
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 // Connection carries all the requests of one client.
@@ -38,7 +39,7 @@ func (s *Service) ServeConnection(ctx context.Context, c Connection) error {
 	for err == nil && c.Version == protocol.V2 {
 		err = s.answerNext(ctx, c)
 	}
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) && !errors.Is(err, store.ErrUnavailable) {
 		return nil // A client may leave between any two packets.
 	}
 	return writeRequestError(ctx, c.Out, err)
@@ -93,29 +94,33 @@ func (s *Service) negotiate(ctx context.Context, advertised *access.View, c Conn
 	if err != nil || negotiation.Fetch.IsEmpty() {
 		return err
 	}
-	// This checks the wants, and sends the shallow boundary if the client waits for one.
-	if err := s.fetchOnConnection(ctx, advertised, negotiation.Fetch, c); err != nil {
-		return err
-	}
-	for !negotiation.Fetch.AwaitsPack() {
-		if err := negotiateRound(ctx, advertised, negotiation, c); err != nil {
-			return err
-		}
-	}
-	return s.fetchOnConnection(ctx, advertised, negotiation.Fetch, c)
-}
-
-// fetchOnConnection answers from the snapshot that was advertised, unless the client has no grant, and so
-// may be allowed to see less by now.
-func (s *Service) fetchOnConnection(ctx context.Context, view *access.View, fetch *protocol.Fetch, c Connection) error {
-	current, err := c.Open()
+	view, err := c.viewToUse(advertised)
 	if err != nil {
 		return err
 	}
-	if current.Stranger() {
-		view = current
+	// This checks the wants, and sends the shallow boundary if the client waits for one.
+	if err := s.fetch(ctx, c.Open, view, view, negotiation.Fetch, c.Out); err != nil {
+		return err
 	}
-	return s.fetch(ctx, c.Open, view, fetch, c.Out)
+	for !negotiation.Fetch.AwaitsPack() {
+		if err := negotiateRound(ctx, view, negotiation, c); err != nil {
+			return err
+		}
+	}
+	latest, err := c.viewToUse(view)
+	if err != nil {
+		return err
+	}
+	return s.fetch(ctx, c.Open, latest, view, negotiation.Fetch, c.Out) // The pack must fit that boundary.
+}
+
+// viewToUse returns an earlier view, unless the client has no grant, and so may be allowed to see less by now.
+func (c Connection) viewToUse(earlier *access.View) (*access.View, error) {
+	current, err := c.Open()
+	if err != nil || current.Stranger() {
+		return current, err
+	}
+	return earlier, nil
 }
 
 // negotiateRound reads one list of haves, and answers it.

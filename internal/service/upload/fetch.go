@@ -14,7 +14,9 @@ import (
 
 // fetch answers one request of a fetch. Identical requests share one answer, which is cached, so a slow
 // client holds neither a slot nor the memory of a plan.
-func (s *Service) fetch(ctx context.Context, open Opener, view *access.View, fetch *protocol.Fetch, w keepalive.Flusher) error {
+//
+// The view checked decides what the client may ask for, and view answers. They differ only on a connection.
+func (s *Service) fetch(ctx context.Context, open Opener, checked, view *access.View, fetch *protocol.Fetch, w keepalive.Flusher) error {
 	if fetch.IsEmpty() {
 		return nil
 	}
@@ -23,7 +25,7 @@ func (s *Service) fetch(ctx context.Context, open Opener, view *access.View, fet
 	if fetch.SidebandAll {
 		out.sender = keepalive.Start(w, s.KeepAlive, pktline.Progress.Append(nil, nil))
 	}
-	err := orAskForToken(view, s.restrict(ctx, view, fetch))
+	err := orAskForToken(checked, s.restrict(ctx, checked, fetch))
 	if err == nil {
 		err = s.Responses.Serve(ctx, responseKey(view, fetch), out, func(ctx context.Context, w cache.Output) error {
 			a := &answer{Service: s, view: view, fetch: fetch, out: w}

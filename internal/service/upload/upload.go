@@ -117,7 +117,7 @@ func (s *Service) dispatch(ctx context.Context, open Opener, view *access.View, 
 		if err != nil {
 			return err
 		}
-		return s.fetch(ctx, open, view, fetch, w)
+		return s.fetch(ctx, open, view, view, fetch, w)
 	}
 	request, err := protocol.ParseRequest(body, view.Format)
 	switch {
@@ -128,7 +128,7 @@ func (s *Service) dispatch(ctx context.Context, open Opener, view *access.View, 
 		if err != nil {
 			return err
 		}
-		return s.fetch(ctx, open, view, fetch, w)
+		return s.fetch(ctx, open, view, view, fetch, w)
 	}
 	lsRefs, err := protocol.ParseLsRefs(request.Arguments)
 	if err != nil {
