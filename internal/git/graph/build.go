@@ -155,7 +155,8 @@ func (b *builder) addChanges(ctx context.Context, n pack.Number) (uint32, error)
 	return uint32(len(changes)), nil
 }
 
-// checkInPack refuses the empty tree if the pack lacks it, since its number would change with other packs.
+// checkInPack fails for a number past the pack's objects. Only the implicit empty tree has one, which changes
+// as packs are added, and so cannot be stored.
 func (b *builder) checkInPack(n pack.Number) error {
 	if int(n) >= b.objects {
 		return errMissing(b.Format().EmptyTree())

@@ -26,7 +26,7 @@ type Change struct {
 	IsRepeat bool
 }
 
-// Changes lists objects of a commit's tree, among them all that are in none of its parents' trees. The
+// Changes lists every tree and blob that a commit has and its parents lack, and perhaps a few others. The
 // list is valid until the next call. If it would be long, Changes reports false, and the caller must use
 // Diff instead, which lets it skip the trees that it has seen before.
 func (h *History) Changes(ctx context.Context, commit pack.Number) (changes []Change, listed bool, err error) {
@@ -34,10 +34,10 @@ func (h *History) Changes(ctx context.Context, commit pack.Number) (changes []Ch
 	if stored || err != nil {
 		return changes, listed, err
 	}
-	list, cached, err := h.Note(ctx, commit)
+	list, cached, err := h.Memo(ctx, commit)
 	if err == nil && !cached {
 		if list, err = h.findChanges(ctx, commit); err == nil {
-			err = h.SetNote(ctx, commit, list)
+			err = h.SetMemo(ctx, commit, list)
 		}
 	}
 	if err != nil {
@@ -68,8 +68,8 @@ func (h *History) changesInFile(ctx context.Context, commit pack.Number) (change
 	return h.changes, listed, true, nil
 }
 
-// idList is a commit's changes by id, in which form they hold for any Set. It is empty if they are too
-// many. Otherwise it is one byte, and then for each change:
+// idList encodes a commit's changes by id and not by Number, so it is valid in any Set. It is empty if they
+// are too many. Otherwise it is a zero byte, which tells no changes from too many, and then for each change:
 //
 //	flags:1  id  the old id, if flags has hasOld
 type idList []byte
@@ -131,10 +131,10 @@ func (h *History) numberChanges(ctx context.Context, list idList) (changes []Cha
 	for rest := string(list[1:]); rest != ""; {
 		flags := rest[0]
 		change := Change{Old: pack.NoNumber, IsBlob: flags&isBlob != 0}
-		change.Object, err = h.Linked(ctx, object.ID(rest[1:1+size]))
+		change.Object, err = h.RequireNumber(ctx, object.ID(rest[1:1+size]))
 		rest = rest[1+size:]
 		if err == nil && flags&hasOld != 0 {
-			change.Old, err = h.Linked(ctx, object.ID(rest[:size]))
+			change.Old, err = h.RequireNumber(ctx, object.ID(rest[:size]))
 			rest = rest[size:]
 		}
 		if err != nil {

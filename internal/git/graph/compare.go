@@ -56,12 +56,12 @@ func skipInAll(bases [][]byte, entry []byte) bool {
 
 // compareEntry moves the bases past an entry's name, and records the entry unless one of them has its object.
 func (d *differ) compareEntry(dir Entry, stored object.Entry, bases [][]byte) {
-	t, isLink := stored.Mode.Type()
+	t, hasObject := stored.Mode.Type()
 	var versions []object.ID
 	unchanged := false
 	for i := range bases {
 		old := d.seek(&bases[i], stored, i == 0)
-		if oldType, _ := old.Mode.Type(); !isLink || oldType != t {
+		if oldType, _ := old.Mode.Type(); !hasObject || oldType != t {
 			continue
 		}
 		if bytes.Equal(old.ID, stored.ID) {
@@ -70,7 +70,7 @@ func (d *differ) compareEntry(dir Entry, stored object.Entry, bases [][]byte) {
 			versions = append(versions, object.ID(old.ID))
 		}
 	}
-	if unchanged || !isLink {
+	if unchanged || !hasObject {
 		return
 	}
 	entry := Entry{Link: object.Link{ID: object.ID(stored.ID), Type: t}, Depth: dir.Depth + 1, name: stored.Name, bases: versions}

@@ -32,8 +32,8 @@ type Entry struct {
 	bases []object.ID
 }
 
-// Diff calls visit for objects of diff.Tree, among them all that are in none of diff.Bases. It visits a
-// directory before its entries, and skips those unless visit says to descend.
+// Diff calls visit for every object that diff.Tree has and diff.Bases lack, and perhaps for others. It
+// visits a directory before its entries, and skips those unless visit says to descend.
 func (h *History) Diff(ctx context.Context, diff Diff, visit func(Entry) (descend bool, _ error)) error {
 	if slices.Contains(diff.Bases, diff.Tree) {
 		return nil

@@ -32,7 +32,7 @@ import (
 //	parent:4 ...
 //	object:4  old version:4, or 2^32-1 ...
 //
-// The top bit of an object is set for a blob, and the next bit if a later list has that object too.
+// The top bit of an object is set for a blob, and the next bit if an older commit brings it in too.
 const (
 	fileMagic   = "RKCG"
 	fileVersion = 1

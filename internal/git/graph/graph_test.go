@@ -61,7 +61,7 @@ type description struct {
 
 func describe(t *testing.T, h *graph.History, commit object.Object) description {
 	t.Helper()
-	n, err := h.Linked(t.Context(), commit.ID)
+	n, err := h.RequireNumber(t.Context(), commit.ID)
 	check(t, err)
 	var d description
 	d.Commit, err = h.Commit(t.Context(), n)

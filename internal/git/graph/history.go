@@ -60,7 +60,8 @@ func (h *History) inFile(ctx context.Context, commit pack.Number) (bool, error) 
 	return covered, h.dropFileIfUnreadable(err)
 }
 
-// dropFileIfUnreadable returns any error that is not the graph file's fault.
+// dropFileIfUnreadable stops using the graph file if err says that it is unusable, and then returns nil.
+// Otherwise it returns err.
 func (h *History) dropFileIfUnreadable(err error) error {
 	for _, fault := range []error{ErrUnreadable, codec.ErrMalformed, codec.ErrNewer, ranged.ErrOutOfRange} {
 		if errors.Is(err, fault) {
@@ -107,7 +108,7 @@ func (h *History) parse(ctx context.Context, n pack.Number) (Commit, error) {
 		if err != nil {
 			return Commit{}, err
 		}
-		linked, err := h.Linked(ctx, link.ID)
+		linked, err := h.RequireNumber(ctx, link.ID)
 		switch {
 		case err != nil:
 			return Commit{}, err
@@ -130,8 +131,8 @@ func (h *History) TagTarget(ctx context.Context, id object.ID) (pack.Number, err
 	return n, h.dropFileIfUnreadable(err)
 }
 
-// Linked returns the number of an object that must exist, because a ref or another object links to it.
-func (h *History) Linked(ctx context.Context, id object.ID) (pack.Number, error) {
+// RequireNumber returns the number of an object that must exist, because a ref or another object links to it.
+func (h *History) RequireNumber(ctx context.Context, id object.ID) (pack.Number, error) {
 	n, err := h.Number(ctx, id)
 	if err == nil && n == pack.NoNumber {
 		err = errMissing(id)
@@ -161,7 +162,7 @@ func (h *History) Peel(ctx context.Context, n pack.Number, visitTag func(pack.Nu
 		}
 		for link, err := range h.Format().Links(object.Object{Type: object.Tag, Data: data}) {
 			if err == nil {
-				n, err = h.Linked(ctx, link.ID)
+				n, err = h.RequireNumber(ctx, link.ID)
 			}
 			if err != nil {
 				return n, t, err

@@ -41,8 +41,8 @@ func (d *differ) indexRemoved(ctx context.Context) error {
 	for i := 0; i < len(r.list); i++ {
 		entry := r.list[i]
 		id := object.ID(entry.ID)
-		t, isLink := entry.Mode.Type()
-		if !isLink || r.ids[id] {
+		t, hasObject := entry.Mode.Type()
+		if !hasObject || r.ids[id] {
 			continue
 		}
 		r.ids[id] = true

@@ -39,8 +39,8 @@ func KeyOf(names []string) (key PathKey) {
 	return key
 }
 
-// MayHave reports false only if the commit has the same at a path as its first parent.
-func (f *PathFilter) MayHave(key PathKey) bool {
+// MayHaveChanged reports false only if a path is unchanged from the commit's first parent.
+func (f *PathFilter) MayHaveChanged(key PathKey) bool {
 	for _, bits := range key {
 		for _, bit := range bits {
 			if f[bit/8]&(1<<(bit%8)) == 0 {

@@ -20,7 +20,7 @@ func TestOnlyASoundFileRulesOutPathsAndHasSizes(t *testing.T) {
 			sound := size == len(p.file)
 			filter, err := p.history(ranged.Bytes(p.file[:size])).ChangedPaths(t.Context(), 0)
 			check(t, err)
-			if !filter.MayHave(graph.KeyOf([]string{"new", "same"})) || filter.MayHave(graph.KeyOf([]string{"same"})) == sound {
+			if !filter.MayHaveChanged(graph.KeyOf([]string{"new", "same"})) || filter.MayHaveChanged(graph.KeyOf([]string{"same"})) == sound {
 				t.Errorf("with %d of %d bytes, the filter is %x", size, len(p.file), filter)
 			}
 			for id, want := range map[object.ID]bool{before.ID: sound, after.ID: sound, blob.ID: false} {

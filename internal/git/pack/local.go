@@ -25,7 +25,7 @@ type localPack struct {
 }
 
 func (p localPack) Count() int                         { return p.Index.Len() }
-func (localPack) HasDeltas() bool                      { return true }
+func (localPack) DeltaSearchDone() bool                { return true }
 func (localPack) Damaged(_ Part, err error) error      { return err }
 func (p localPack) Cached(key CacheKey) ([]byte, bool) { return p.cache.Get(key) }
 func (p localPack) Cache(key CacheKey, value []byte)   { p.cache.Put(key, value) }

@@ -60,7 +60,7 @@ func (s *member) bytesAt(ctx context.Context, part Part, offset int64, size int)
 // newDecoder returns a decoder whose reads end with ctx.
 func (s *member) newDecoder(ctx context.Context) decoder {
 	offsetOf := func(id object.ID) (int64, bool, error) {
-		row, found, err := s.row(ctx, id, locating)
+		row, found, err := s.row(ctx, id, needOffset)
 		if err != nil || !found {
 			return 0, false, err
 		}

@@ -15,18 +15,18 @@ import (
 // idsStart is the offset of the table of ids in a stored index. The type Index shows the layout.
 const idsStart = int64(len(indexHeader+indexSignature) + fanoutSize)
 
-func (s *member) idOffset(row int) int64 { return idsStart + int64(row)*int64(s.format.Size()) }
+func (s *member) idFieldAt(row int) int64 { return idsStart + int64(row)*int64(s.format.Size()) }
 
-func (s *member) offsetOffset(row int) int64 { return s.idOffset(s.count) + 4*int64(s.count+row) }
+func (s *member) offsetFieldAt(row int) int64 { return s.idFieldAt(s.count) + 4*int64(s.count+row) }
 
-func (s *member) typeOffset(row int) int64 { return s.part(IndexPart).Size() - int64(s.count-row) }
+func (s *member) typeFieldAt(row int) int64 { return s.part(IndexPart).Size() - int64(s.count-row) }
 
-// purpose is what a caller will read about an object once it has the row.
-type purpose uint8
+// prefetchHint is what a caller will read about an object once it has the row.
+type prefetchHint uint8
 
 const (
-	locating  purpose = iota // Its offset and its type, which are in the index.
-	numbering                // Its position, which is in the order table.
+	needOffset   prefetchHint = iota // Its offset and its type, which are in the index.
+	needPosition                     // Its position, which is in the order table.
 )
 
 const (
@@ -37,7 +37,7 @@ const (
 )
 
 // row searches the index for an id.
-func (s *member) row(ctx context.Context, id object.ID, next purpose) (row int, found bool, err error) {
+func (s *member) row(ctx context.Context, id object.ID, next prefetchHint) (row int, found bool, err error) {
 	if len(id) != s.format.Size() {
 		return 0, false, nil
 	}
@@ -55,8 +55,8 @@ func (s *member) row(ctx context.Context, id object.ID, next purpose) (row int, 
 
 // firstRowFrom returns the first row whose id is not less than id, or count if there is none.
 //
-// Ids are spread evenly, so an id's value tells about which row it has, and the id in that row tells
-// how far off that guess is. The search therefore touches one or two blocks, however large the index.
+// Ids are uniformly distributed, so it estimates the row from the id, and then corrects the estimate by the id
+// that it finds there. The search therefore touches one or two blocks, however large the index.
 func (s *member) firstRowFrom(ctx context.Context, id object.ID) (int, error) {
 	if err := s.checkIndex(ctx); err != nil || s.count == 0 {
 		return 0, err
@@ -81,7 +81,7 @@ func (s *member) likelyRow(id object.ID) int {
 
 // prefetchRows begins to load all that the lookups of some ids will read, so that they wait for the
 // store only once.
-func (s *member) prefetchRows(ctx context.Context, next purpose, ids ...object.ID) {
+func (s *member) prefetchRows(ctx context.Context, next prefetchHint, ids ...object.ID) {
 	if s.count < minPrefetchCount {
 		return
 	}
@@ -91,17 +91,17 @@ func (s *member) prefetchRows(ctx context.Context, next purpose, ids ...object.I
 	for _, id := range ids {
 		first := max(s.likelyRow(id)-margin, 0)
 		end := min(s.likelyRow(id)+margin, s.count)
-		index = append(index, ranged.Span{Start: s.idOffset(first), End: s.idOffset(end)})
-		if next == numbering {
-			order = append(order, ranged.Span{Start: s.positionOffset(first), End: s.positionOffset(end)})
+		index = append(index, ranged.Span{Start: s.idFieldAt(first), End: s.idFieldAt(end)})
+		if next == needPosition {
+			order = append(order, ranged.Span{Start: s.positionFieldAt(first), End: s.positionFieldAt(end)})
 			continue
 		}
 		index = append(index,
-			ranged.Span{Start: s.offsetOffset(first), End: s.offsetOffset(end)},
-			ranged.Span{Start: s.typeOffset(first), End: s.typeOffset(end)})
+			ranged.Span{Start: s.offsetFieldAt(first), End: s.offsetFieldAt(end)},
+			ranged.Span{Start: s.typeFieldAt(first), End: s.typeFieldAt(end)})
 	}
 	s.part(IndexPart).Prefetch(ctx, index...)
-	if next == numbering {
+	if next == needPosition {
 		s.part(OrderPart).Prefetch(ctx, order...)
 	}
 }
@@ -127,11 +127,11 @@ func (s *member) checkIndex(ctx context.Context) error {
 }
 
 func (s *member) idInRow(ctx context.Context, row int) ([]byte, error) {
-	return s.bytesAt(ctx, IndexPart, s.idOffset(row), s.format.Size())
+	return s.bytesAt(ctx, IndexPart, s.idFieldAt(row), s.format.Size())
 }
 
 func (s *member) typeInRow(ctx context.Context, row int) (object.Type, error) {
-	data, err := s.bytesAt(ctx, IndexPart, s.typeOffset(row), 1)
+	data, err := s.bytesAt(ctx, IndexPart, s.typeFieldAt(row), 1)
 	if err != nil {
 		return 0, err
 	}
@@ -139,7 +139,7 @@ func (s *member) typeInRow(ctx context.Context, row int) (object.Type, error) {
 }
 
 func (s *member) offsetInRow(ctx context.Context, row int) (int64, error) {
-	data, err := s.bytesAt(ctx, IndexPart, s.offsetOffset(row), 4)
+	data, err := s.bytesAt(ctx, IndexPart, s.offsetFieldAt(row), 4)
 	if err != nil {
 		return 0, err
 	}
@@ -147,7 +147,7 @@ func (s *member) offsetInRow(ctx context.Context, row int) (int64, error) {
 	if offset < largeOffsetFlag {
 		return offset, nil
 	}
-	data, err = s.bytesAt(ctx, IndexPart, s.offsetOffset(s.count)+8*(offset-largeOffsetFlag), 8)
+	data, err = s.bytesAt(ctx, IndexPart, s.offsetFieldAt(s.count)+8*(offset-largeOffsetFlag), 8)
 	if err != nil {
 		return 0, err
 	}

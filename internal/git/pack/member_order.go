@@ -21,7 +21,7 @@ func orderEntryOffset(position int) int64 {
 	return int64(orderHeaderSize) + int64(position)*orderEntrySize
 }
 
-func (s *member) positionOffset(row int) int64 { return orderEntryOffset(s.count) + 4*int64(row) }
+func (s *member) positionFieldAt(row int) int64 { return orderEntryOffset(s.count) + 4*int64(row) }
 
 // orderBytes returns size bytes of the order table, whose header it checks the first time.
 func (s *member) orderBytes(ctx context.Context, offset int64, size int) ([]byte, error) {
@@ -65,7 +65,7 @@ func (s *member) entryEnd(ctx context.Context, position int) (int64, error) {
 }
 
 func (s *member) positionOfRow(ctx context.Context, row int) (int, error) {
-	data, err := s.orderBytes(ctx, s.positionOffset(row), 4)
+	data, err := s.orderBytes(ctx, s.positionFieldAt(row), 4)
 	if err != nil {
 		return 0, err
 	}

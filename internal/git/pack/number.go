@@ -23,7 +23,7 @@ func (s *Set) Count() int { return int(s.packs[len(s.packs)-1].first) + 1 }
 // Number returns an object's number, or NoNumber if the object does not exist.
 func (s *Set) Number(ctx context.Context, id object.ID) (Number, error) {
 	for _, p := range s.candidates(ctx, id) {
-		row, found, err := p.row(ctx, id, numbering)
+		row, found, err := p.row(ctx, id, needPosition)
 		if err != nil {
 			return NoNumber, err
 		}
@@ -88,23 +88,23 @@ func (s *Set) Content(ctx context.Context, n Number, limit int64) ([]byte, error
 	return p.content(ctx, e.offset, limit)
 }
 
-// Note returns what SetNote was given for an object, in this Set or another that has the object's
+// Memo returns what SetMemo was given for an object, in this Set or another that has the object's
 // pack, unless that has been forgotten.
-func (s *Set) Note(ctx context.Context, n Number) (note []byte, found bool, err error) {
+func (s *Set) Memo(ctx context.Context, n Number) (memo []byte, found bool, err error) {
 	p, e, err := s.entryOf(ctx, n)
 	if err != nil {
 		return nil, false, err
 	}
-	note, found = p.Cached(CacheKey{kind: cachedNote, offset: e.offset})
-	return note, found, nil
+	memo, found = p.Cached(CacheKey{kind: cachedMemo, offset: e.offset})
+	return memo, found, nil
 }
 
-// SetNote caches something that was computed from an object. Other Sets will see it, so it must not
-// hold numbers.
-func (s *Set) SetNote(ctx context.Context, n Number, note []byte) error {
+// SetMemo caches something that was computed from an object. Other Sets will see it, so it must name
+// objects by id: a Number differs from Set to Set.
+func (s *Set) SetMemo(ctx context.Context, n Number, memo []byte) error {
 	p, e, err := s.entryOf(ctx, n)
 	if err == nil {
-		cacheIfSmall(p, CacheKey{kind: cachedNote, offset: e.offset}, note)
+		cacheIfSmall(p, CacheKey{kind: cachedMemo, offset: e.offset}, memo)
 	}
 	return err
 }

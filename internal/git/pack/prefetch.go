@@ -19,9 +19,9 @@ const MaxPrefetch = 256
 // IsCold reports whether the Set has had to wait for the store.
 func (s *Set) IsCold() bool { return slices.ContainsFunc(s.packs, (*member).isCold) }
 
-// Ahead yields ids with their places, as slices.All does. From when the Set is cold, it first calls one of
-// the Set's prefetch functions for the ids that come next.
-func (s *Set) Ahead(ctx context.Context, ids []object.ID, prefetch func(context.Context, []object.ID)) iter.Seq2[int, object.ID] {
+// EachWithPrefetch yields each id with its index, as slices.All does. Once the Set is cold, it calls prefetch,
+// which is one of the Set's prefetch functions, for each next batch of ids.
+func (s *Set) EachWithPrefetch(ctx context.Context, ids []object.ID, prefetch func(context.Context, []object.ID)) iter.Seq2[int, object.ID] {
 	return func(yield func(int, object.ID) bool) {
 		prefetched := 0
 		for i, id := range ids {
@@ -38,13 +38,15 @@ func (s *Set) Ahead(ctx context.Context, ids []object.ID, prefetch func(context.
 
 // PrefetchNumbers prepares for calls of Number.
 func (s *Set) PrefetchNumbers(ctx context.Context, ids []object.ID) {
-	s.prefetchRows(ctx, numbering, ids)
+	s.prefetchRows(ctx, needPosition, ids)
 }
 
 // PrefetchTypes prepares for calls of Type.
-func (s *Set) PrefetchTypes(ctx context.Context, ids []object.ID) { s.prefetchRows(ctx, locating, ids) }
+func (s *Set) PrefetchTypes(ctx context.Context, ids []object.ID) {
+	s.prefetchRows(ctx, needOffset, ids)
+}
 
-func (s *Set) prefetchRows(ctx context.Context, next purpose, ids []object.ID) {
+func (s *Set) prefetchRows(ctx context.Context, next prefetchHint, ids []object.ID) {
 	for _, p := range s.packs {
 		if p.isCold() {
 			p.prefetchRows(ctx, next, ids...)
@@ -76,7 +78,7 @@ func (s *Set) offsetsIfCold(ctx context.Context, ids []object.ID) map[*member][]
 	if len(ids) < 2 || !s.IsCold() {
 		return nil
 	}
-	s.prefetchRows(ctx, locating, ids)
+	s.prefetchRows(ctx, needOffset, ids)
 	offsets := map[*member][]int64{}
 	for _, id := range ids {
 		p, offset, _, err := s.locate(ctx, id)

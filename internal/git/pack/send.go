@@ -13,8 +13,8 @@ import (
 // Plan says which objects of a Set a client is sent, and what it may be assumed to have.
 type Plan struct {
 	Objects Numbers
-	// Known holds objects that the client is certain to have, unless they are among Objects. A delta may
-	// have one of them as its base, which makes the pack thin.
+	// The client has every object that is in Known and not in Objects. The two sets may overlap. A delta
+	// may have such an object as its base, which makes the pack thin.
 	Known Numbers
 	// Similar lists pairs of objects that are likely to be alike. It is only a hint.
 	Similar []Pair
@@ -44,7 +44,7 @@ type SendOptions struct {
 // Send writes a pack of the planned objects. After an error, w may hold part of a pack.
 //
 // It copies stored entries without inflating them. A delta stays one if its base is sent too, or if the
-// client has the base. Any other entry is written anew: as a delta against a similar object if one is at
+// client has the base. Any other entry is encoded again: as a delta against a similar object if one is at
 // hand, or else whole. Send never searches for bases.
 func (s *Set) Send(ctx context.Context, w io.Writer, plan *Plan, options SendOptions) error {
 	sum := s.format.NewHash()
@@ -84,7 +84,8 @@ type sender struct {
 	offset  int64
 	// written has an element for each planned object, in order of number.
 	written []writtenEntry
-	// similar is like written. It is nil until an entry cannot be copied.
+	// similar has each planned object's older and newer version, in the same order. It is nil until an
+	// entry cannot be copied.
 	similar []Pair
 	// bases is nil until it is needed.
 	bases *baseTable
@@ -167,7 +168,7 @@ func (s *sender) sendEntry(ctx context.Context, entry *sourceEntry) (base Number
 		}
 		return entry.base, s.copyStored(ctx, entry.pack, entry.dataOffset, entry.end)
 	}
-	if entry.isDelta || !entry.pack.HasDeltas() {
+	if entry.isDelta || !entry.pack.DeltaSearchDone() {
 		if base, err := s.sendNewDelta(ctx, entry); err != nil || base != NoNumber {
 			return base, err
 		}

@@ -30,7 +30,8 @@ func (s *sender) numberOfBase(ctx context.Context, p *member, position int, head
 		if err != nil {
 			return NoNumber, err
 		}
-		// An older pack may have the base too, and then gives it its number. A planned number is a first copy.
+		// An object that several packs hold is numbered by its oldest copy. n is that number if this is the
+		// oldest pack, or if n is in the plan. Otherwise it must be looked up by id.
 		n := p.first + Number(base)
 		if isFirst || s.plan.Objects.Has(n) {
 			return n, nil

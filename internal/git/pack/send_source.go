@@ -135,7 +135,7 @@ func (s *sender) prefetchBases(ctx context.Context, p *member, objects []Number)
 		if err != nil || holder != p {
 			return
 		}
-		ids = append(ids, ranged.Span{Start: p.idOffset(entry.row), End: p.idOffset(entry.row + 1)})
+		ids = append(ids, ranged.Span{Start: p.idFieldAt(entry.row), End: p.idFieldAt(entry.row + 1)})
 		if withChain {
 			chains = append(chains, entry.offset)
 		}

@@ -155,7 +155,7 @@ func TestSendMakesDeltasOnlyOfSimilarObjectsOfOneType(t *testing.T) {
 	tree := gittest.Tree(f, gittest.File("one", blobs[0]), gittest.File("two", blobs[1]), gittest.File("three", unlike))
 	likeTree := gittest.Blob(f, string(tree.Data))
 	storage := newTestStorage(t, stored(t, f, gittest.Pack(f, blobs[0], blobs[1], unlike, tree, likeTree)))
-	storage.hasDeltas = false
+	storage.deltaSearchDone = false
 	s := NewSet(f, []Storage{storage})
 	for range 2 { // The second time, the deltas are cached.
 		similar := [][2]object.Object{{blobs[0], blobs[1]}, {blobs[0], unlike}, {tree, likeTree}}

@@ -23,7 +23,7 @@ type Set struct {
 	started bool
 }
 
-// NoLimit lets an object of any size be read. Pushes bound all objects but the blobs that are stored whole.
+// NoLimit lets an object of any size be read. A push limits the size of every object that is not a whole blob.
 const NoLimit = math.MaxInt64
 
 // NewSet returns the objects of some packs, which come oldest first. It does no I/O.
@@ -60,7 +60,7 @@ func (s *Set) candidates(ctx context.Context, id object.ID) []*member {
 // the newest packs first, which are the smallest.
 func (s *Set) find(ctx context.Context, id object.ID) (*member, int, error) {
 	for _, p := range slices.Backward(s.candidates(ctx, id)) {
-		row, found, err := p.row(ctx, id, locating)
+		row, found, err := p.row(ctx, id, needOffset)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -119,9 +119,9 @@ func (s *Set) Size(ctx context.Context, id object.ID) (int64, error) {
 	return p.objectSize(ctx, offset)
 }
 
-// InPack reports whether the pack at a place in the list holds an object.
-func (s *Set) InPack(ctx context.Context, place int, id object.ID) (bool, error) {
-	_, found, err := s.packs[place].row(ctx, id, locating)
+// InPack reports whether the pack at an index of the list holds an object.
+func (s *Set) InPack(ctx context.Context, index int, id object.ID) (bool, error) {
+	_, found, err := s.packs[index].row(ctx, id, needOffset)
 	return found, err
 }
 

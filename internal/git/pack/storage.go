@@ -9,8 +9,8 @@ import (
 type Storage interface {
 	// Count returns how many objects the pack holds.
 	Count() int
-	// HasDeltas reports whether the pack's maker looked for deltas among all its objects.
-	HasDeltas() bool
+	// DeltaSearchDone reports whether the pack's maker looked for deltas among all its objects.
+	DeltaSearchDone() bool
 	// Open returns one of the pack's values, without any I/O. It is called at most once for each part.
 	Open(Part) ranged.Source
 	// Damaged turns an error about the content of a part into one that names where it is stored.
@@ -50,8 +50,8 @@ const (
 	// cachedDelta is the size of a delta against another base, and then that delta, deflated. It is
 	// empty if such a delta is not worth sending.
 	cachedDelta
-	// cachedNote is whatever a caller of Set.SetNote has computed.
-	cachedNote
+	// cachedMemo is whatever a caller of Set.SetMemo has computed.
+	cachedMemo
 )
 
 // maxCachedSize is the size of the largest value that is put into a Storage's cache.
@@ -78,7 +78,7 @@ func (b sharedBases) Put(offset int64, data []byte) {
 type emptyTreePack struct{ format object.Format }
 
 func (emptyTreePack) Count() int                      { return 1 }
-func (emptyTreePack) HasDeltas() bool                 { return true }
+func (emptyTreePack) DeltaSearchDone() bool           { return true }
 func (emptyTreePack) Damaged(_ Part, err error) error { return err }
 func (emptyTreePack) Cached(CacheKey) ([]byte, bool)  { return nil, false }
 func (emptyTreePack) Cache(CacheKey, []byte)          {}

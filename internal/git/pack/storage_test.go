@@ -18,8 +18,8 @@ var errTestDamage = errors.New("damaged")
 // testStorage is a pack in tiny blocks. It is always cold, so that its readers prefetch.
 type testStorage struct {
 	Storage
-	parts     [OrderPart + 1][]byte
-	hasDeltas bool
+	parts           [OrderPart + 1][]byte
+	deltaSearchDone bool
 	// blocksRead counts the calls of Block for each part.
 	blocksRead [OrderPart + 1]int
 	blockSize  int64
@@ -32,10 +32,10 @@ func newTestStorage(t testing.TB, p Pack) *testStorage {
 	_, err := p.Data.ReadAt(data, 0)
 	check(t, err)
 	parts := [...][]byte{data, p.Index.Bytes(), p.Index.OrderTable()}
-	return &testStorage{Storage: p.Storage(), parts: parts, hasDeltas: true, blockSize: tinyBlockSize}
+	return &testStorage{Storage: p.Storage(), parts: parts, deltaSearchDone: true, blockSize: tinyBlockSize}
 }
 
-func (s *testStorage) HasDeltas() bool              { return s.hasDeltas }
+func (s *testStorage) DeltaSearchDone() bool        { return s.deltaSearchDone }
 func (s *testStorage) Open(part Part) ranged.Source { return testSource{s.parts[part], s, part} }
 
 func (s *testStorage) Damaged(part Part, err error) error {

@@ -23,21 +23,21 @@ func (s *selection) addCommits(ctx context.Context) error {
 		tips = append(tips, commit.Parents...)
 	}
 	// The client has nothing below its shallow commits.
-	walk := &dateWalk{Planner: s.Planner, cutAt: &s.cut, since: math.MinInt64, bounded: true}
+	walk := &dateWalk{Planner: s.Planner, stopAt: &s.boundary, since: math.MinInt64, limitsExtraSteps: true}
 	clientTips := slices.Concat(s.unshallowed, s.haves)
 	if len(clientTips) > 0 && len(tips) > 0 {
 		if err := walk.run(ctx, tips, clientTips); err != nil {
 			return err
 		}
 	}
-	commits, edges, err := s.parentsFirst(ctx, tips, &walk.excluded)
+	commits, common, err := s.parentsFirst(ctx, tips, &walk.excluded)
 	if err != nil || len(commits) == 0 {
 		return err
 	}
-	if err := s.noteClientBranches(ctx, walk, edges, len(commits)); err != nil {
+	if err := s.markClientBranches(ctx, walk, common, len(commits)); err != nil {
 		return err
 	}
-	bases, err := s.noteClientTrees(ctx, commits, slices.Concat(clientTips, edges))
+	bases, err := s.markClientTrees(ctx, commits, slices.Concat(clientTips, common))
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (s *selection) addCommits(ctx context.Context) error {
 			return err
 		}
 		// The commits at one shallow boundary are mostly alike.
-		if s.cut.Has(n) {
+		if s.boundary.Has(n) {
 			standIns = append([]pack.Number{n}, bases...)
 		}
 	}
@@ -55,15 +55,15 @@ func (s *selection) addCommits(ctx context.Context) error {
 }
 
 // parentsFirst lists the commits that tips reach without passing one that the client has, each after its
-// parents. It also returns the client's commits that it met, which are called edges.
-func (s *selection) parentsFirst(ctx context.Context, tips []pack.Number, clientHas *pack.Numbers) (commits, edges []pack.Number, _ error) {
+// parents. It also returns the client's commits that it met, which both sides have in common.
+func (s *selection) parentsFirst(ctx context.Context, tips []pack.Number, clientHas *pack.Numbers) (commits, common []pack.Number, _ error) {
 	var seen pack.Numbers
 	path := []pathStep{{commit: pack.NoNumber, parents: tips}}
 	for {
 		last := &path[len(path)-1]
 		if len(last.parents) == 0 {
 			if len(path) == 1 {
-				return commits, edges, nil
+				return commits, common, nil
 			}
 			commits = append(commits, last.commit)
 			path = path[:len(path)-1]
@@ -74,8 +74,8 @@ func (s *selection) parentsFirst(ctx context.Context, tips []pack.Number, client
 		switch {
 		case !seen.Add(next):
 		case clientHas.Has(next):
-			edges = append(edges, next)
-		case s.cut.Has(next):
+			common = append(common, next)
+		case s.boundary.Has(next):
 			commits = append(commits, next)
 		default:
 			commit, err := s.commit(ctx, next)
@@ -87,20 +87,21 @@ func (s *selection) parentsFirst(ctx context.Context, tips []pack.Number, client
 	}
 }
 
-// mayNoteObjects reports whether it helps to note the trees and blobs of the client's commits. With a filter
+// mayMarkObjects reports whether it helps to mark the trees and blobs of the client's commits. With a filter
 // that looks at paths, the client may lack an object that it needs at another path.
-func (s *selection) mayNoteObjects() bool { return s.filter.wantsFiles() && !s.filter.byPath() }
+func (s *selection) mayMarkObjects() bool { return s.filter.wantsFiles() && !s.filter.byPath() }
 
-// noteClientBranches notes what the client has from its commits that no edge leads to. After an amend or a
-// rebase, the new commits bring in the same files again. It reads about as many commits as are sent.
-func (s *selection) noteClientBranches(ctx context.Context, walk *dateWalk, edges []pack.Number, sent int) error {
+// markClientBranches marks as decided what the client's commits brought in, if they are not ancestors of the
+// commits that are sent. The new side of an amend or a rebase brings in the same files again. It reads about as
+// many commits as are sent.
+func (s *selection) markClientBranches(ctx context.Context, walk *dateWalk, common []pack.Number, sent int) error {
 	const extraCommits = 8
-	if !s.mayNoteObjects() {
+	if !s.mayMarkObjects() {
 		return nil
 	}
-	var belowEdges pack.Numbers
-	for pending := slices.Clone(edges); len(pending) > 0; pending = pending[1:] {
-		if !walk.seen.Has(pending[0]) || !belowEdges.Add(pending[0]) {
+	var belowCommon pack.Numbers
+	for pending := slices.Clone(common); len(pending) > 0; pending = pending[1:] {
+		if !walk.seen.Has(pending[0]) || !belowCommon.Add(pending[0]) {
 			continue
 		}
 		parents, _, err := walk.parentsOf(ctx, pending[0])
@@ -111,7 +112,7 @@ func (s *selection) noteClientBranches(ctx context.Context, walk *dateWalk, edge
 	}
 	left := sent + extraCommits
 	for _, n := range walk.excludedInOrder {
-		if belowEdges.Has(n) || s.cut.Has(n) || left == 0 {
+		if belowCommon.Has(n) || s.boundary.Has(n) || left == 0 {
 			continue
 		}
 		left--
@@ -126,25 +127,25 @@ func (s *selection) noteClientBranches(ctx context.Context, walk *dateWalk, edge
 	return nil
 }
 
-// noteClientTrees prepares for commits whose parents are not sent. It returns one of the client's commits
-// to compare them with, if it has any, and notes what its other commits have besides.
-func (s *selection) noteClientTrees(ctx context.Context, sent, clientCommits []pack.Number) (bases []pack.Number, _ error) {
+// markClientTrees returns one of the client's commits, if it has any, to compare the commits of the shallow
+// boundary with. It marks the objects of the client's other commits as decided.
+func (s *selection) markClientTrees(ctx context.Context, sent, clientCommits []pack.Number) (bases []pack.Number, _ error) {
 	deepens := len(s.unshallowed) > 0
-	if len(clientCommits) == 0 || !s.filter.wantsFiles() || !deepens && !slices.ContainsFunc(sent, s.cut.Has) {
+	if len(clientCommits) == 0 || !s.filter.wantsFiles() || !deepens && !slices.ContainsFunc(sent, s.boundary.Has) {
 		return nil, nil
 	}
 	bases = clientCommits[:1]
-	if !s.mayNoteObjects() {
+	if !s.mayMarkObjects() {
 		return bases, nil
 	}
-	// Deeper history brings in the files that the client has at its old boundary, so those are all noted.
+	// Deeper history brings in the files that the client has at its old boundary, so those are all marked.
 	if deepens {
-		if err := s.noteTree(ctx, bases[0], nil); err != nil {
+		if err := s.markTree(ctx, bases[0], nil); err != nil {
 			return nil, err
 		}
 	}
 	for _, n := range clientCommits[1:min(len(clientCommits), maxComparedHaves)] {
-		if err := s.noteTree(ctx, n, bases); err != nil {
+		if err := s.markTree(ctx, n, bases); err != nil {
 			return nil, err
 		}
 	}
@@ -160,7 +161,7 @@ func (s *selection) addCommit(ctx context.Context, n pack.Number, standIns []pac
 	if !s.filter.wantsFiles() {
 		return nil
 	}
-	if !s.cut.Has(n) && !s.filter.byPath() {
+	if !s.boundary.Has(n) && !s.filter.byPath() {
 		changes, listed, err := s.history.Changes(ctx, n)
 		if err != nil {
 			return err
@@ -173,7 +174,7 @@ func (s *selection) addCommit(ctx context.Context, n pack.Number, standIns []pac
 	if err != nil {
 		return err
 	}
-	if s.cut.Has(n) {
+	if s.boundary.Has(n) {
 		return s.addTree(ctx, commit.Tree, standIns, 0)
 	}
 	return s.addTree(ctx, commit.Tree, commit.Parents, 0)

@@ -12,21 +12,24 @@ import (
 // dates are wrong. It is git's number.
 const extraSteps = 5
 
+const tiedSteps = 64
+
 // dateWalk finds the commits that some tips reach and others do not, by following both newest first.
 //
 // Wrong dates can make it miss that a commit is excluded, but never exclude one wrongly. It takes its steps
 // in the same order as git rev-list, so that it makes the same mistakes, and shallow boundaries are git's.
 type dateWalk struct {
 	*Planner
-	// cutAt has the commits whose parents are not followed.
-	cutAt *pack.Numbers
+	// stopAt has the commits whose parents are not followed.
+	stopAt *pack.Numbers
 	// since excludes the commits that are older, and all that they reach.
 	since int64
-	// bounded ends the walk early among many commits with the same date.
-	bounded bool
+	// limitsExtraSteps ends the walk once it has read, after the last included commit, tiedSteps excluded ones
+	// and two more for each included one. Git goes on for as long as the dates are equal.
+	limitsExtraSteps bool
 
-	// included and excludedInOrder list the commits that were taken from the queue. One of the first may
-	// have been excluded since.
+	// included and excludedInOrder list the commits that were taken from the queue. A commit in included
+	// may be excluded later.
 	included, excludedInOrder []pack.Number
 	excluded                  pack.Numbers
 
@@ -73,7 +76,7 @@ func (w *dateWalk) drain(ctx context.Context) error {
 		w.excludedInOrder = append(w.excludedInOrder, next.commit)
 		stepsAfterLast++
 		mayExcludeMore := len(w.queue) > 0 && w.queue[0].date >= lastIncluded
-		if w.bounded && stepsAfterLast > 64+2*len(w.included) {
+		if w.limitsExtraSteps && stepsAfterLast > tiedSteps+2*len(w.included) {
 			mayExcludeMore = false
 		}
 		if w.includedInQueue > 0 || mayExcludeMore {
@@ -118,7 +121,7 @@ func (w *dateWalk) parentsOf(ctx context.Context, n pack.Number) (parents []pack
 	if err == nil {
 		err = w.addSteps(ctx, len(commit.Parents)/parentsPerStep)
 	}
-	if w.cutAt.Has(n) {
+	if w.stopAt.Has(n) {
 		return nil, commit.Date, err
 	}
 	return commit.Parents, commit.Date, err

@@ -14,11 +14,11 @@ import (
 
 var errNoCommits = fault.New(fault.BadRequest, "no commits selected for shallow requests")
 
-// extent is the history that a client asked for. Its edge is the commits whose parents are left out, and
+// extent is the history that a client asked for. Its boundary is the commits whose parents are left out, and
 // its inside is the other commits.
 type extent struct {
-	edge   []pack.Number
-	inside pack.Numbers
+	boundary []pack.Number
+	inside   pack.Numbers
 }
 
 // Deepen returns how the client's shallow boundary moves.
@@ -28,8 +28,8 @@ func (p *Planner) Deepen(ctx context.Context) (boundary protocol.Boundary, err e
 		return boundary, err
 	}
 	var shallow []pack.Number
-	for _, n := range asked.edge {
-		if p.cut.Add(n) {
+	for _, n := range asked.boundary {
+		if p.boundary.Add(n) {
 			shallow = append(shallow, n)
 		}
 	}
@@ -94,7 +94,7 @@ func (p *Planner) extentByDepth(ctx context.Context, tips []pack.Number, depth i
 		}
 		level = slices.DeleteFunc(parents, isRepeat)
 	}
-	found.edge = level
+	found.boundary = level
 	return found, nil
 }
 
@@ -123,7 +123,7 @@ func (p *Planner) extentByExclusion(ctx context.Context) (extent, error) {
 	if err != nil {
 		return extent{}, err
 	}
-	walk := dateWalk{Planner: p, cutAt: &pack.Numbers{}, since: cmp.Or(p.fetch.Deepen.Since, math.MinInt64)}
+	walk := dateWalk{Planner: p, stopAt: &pack.Numbers{}, since: cmp.Or(p.fetch.Deepen.Since, math.MinInt64)}
 	if err := walk.run(ctx, p.wanted.commits, excluded); err != nil {
 		return extent{}, err
 	}
@@ -136,7 +136,7 @@ func (p *Planner) extentByExclusion(ctx context.Context) (extent, error) {
 	return p.extentOf(ctx, &selected)
 }
 
-// extentOf divides some commits into those that have all their parents among them, and the edge.
+// extentOf divides some commits into those that have all their parents among them, and the boundary.
 func (p *Planner) extentOf(ctx context.Context, selected *pack.Numbers) (found extent, _ error) {
 	if selected.Len() == 0 {
 		return extent{}, errNoCommits
@@ -147,7 +147,7 @@ func (p *Planner) extentOf(ctx context.Context, selected *pack.Numbers) (found e
 			return extent{}, err
 		}
 		if slices.ContainsFunc(commit.Parents, func(parent pack.Number) bool { return !selected.Has(parent) }) {
-			found.edge = append(found.edge, n)
+			found.boundary = append(found.boundary, n)
 		} else {
 			found.inside.Add(n)
 		}
@@ -165,7 +165,7 @@ func (p *Planner) shallowsThatRefsReach(ctx context.Context) ([]pack.Number, err
 	if err != nil {
 		return nil, err
 	}
-	walk := dateWalk{Planner: p, cutAt: &pack.Numbers{}, since: math.MinInt64}
+	walk := dateWalk{Planner: p, stopAt: &pack.Numbers{}, since: math.MinInt64}
 	err = walk.run(ctx, p.shallows, tips)
 	return slices.DeleteFunc(slices.Clone(p.shallows), func(n pack.Number) bool { return !walk.excluded.Has(n) }), err
 }

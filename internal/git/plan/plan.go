@@ -34,9 +34,9 @@ type Planner struct {
 	}
 	// haves and shallows are the client's commits.
 	haves, shallows []pack.Number
-	// cut has the commits whose parents the client will not have, and unshallowed those of its shallow
+	// boundary has the commits whose parents the client will not have, and unshallowed those of its shallow
 	// commits whose parents it is sent.
-	cut         pack.Numbers
+	boundary    pack.Numbers
 	unshallowed []pack.Number
 }
 
@@ -57,7 +57,7 @@ func New(ctx context.Context, history *graph.History, refs protocol.Refs, fetch 
 		return nil, err
 	}
 	for _, n := range p.shallows {
-		p.cut.Add(n)
+		p.boundary.Add(n)
 	}
 	return p, nil
 }
@@ -86,10 +86,10 @@ func (p *Planner) commit(ctx context.Context, n pack.Number) (graph.Commit, erro
 	return p.history.Commit(ctx, n)
 }
 
-// eachNumber calls visit with the place and the number of each id.
+// eachNumber calls visit with the index and the number of each id.
 func (p *Planner) eachNumber(ctx context.Context, ids []object.ID, visit func(i int, n pack.Number) error) error {
-	for i, id := range p.history.Ahead(ctx, ids, p.history.PrefetchNumbers) {
-		n, err := p.history.Linked(ctx, id)
+	for i, id := range p.history.EachWithPrefetch(ctx, ids, p.history.PrefetchNumbers) {
+		n, err := p.history.RequireNumber(ctx, id)
 		if err == nil {
 			err = visit(i, n)
 		}

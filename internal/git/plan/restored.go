@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// The client's history is searched if the blobs that it may have take at least minRepeatedSize bytes, and
-	// one part in repeatedShare of the answer.
+	// The client's history is searched only if the blobs that it may have already total at least
+	// minRepeatedSize bytes, and at least 1/repeatedShare of the planned bytes.
 	minRepeatedSize = 2 << 10
 	repeatedShare   = 8
 	// bytesPerCommit is how many of those bytes justify looking at one commit.
@@ -23,12 +23,12 @@ func (s *selection) dropRestored(ctx context.Context, clientTips []pack.Number) 
 	if len(clientTips) == 0 || s.repeated.Len() == 0 {
 		return nil
 	}
-	atStake, err := s.history.StoredSize(ctx, &s.repeated, pack.NoLimit)
-	if err != nil || atStake < minRepeatedSize {
+	possibleSavings, err := s.history.StoredSize(ctx, &s.repeated, pack.NoLimit)
+	if err != nil || possibleSavings < minRepeatedSize {
 		return err
 	}
-	total, err := s.history.StoredSize(ctx, &s.plan.Objects, repeatedShare*atStake)
-	if err != nil || total > repeatedShare*atStake {
+	total, err := s.history.StoredSize(ctx, &s.plan.Objects, repeatedShare*possibleSavings)
+	if err != nil || total > repeatedShare*possibleSavings {
 		return err
 	}
 	var seen pack.Numbers
@@ -36,14 +36,14 @@ func (s *selection) dropRestored(ctx context.Context, clientTips []pack.Number) 
 		if !seen.Add(pending[0]) {
 			continue
 		}
-		if int64(seen.Len()) > atStake/bytesPerCommit {
+		if int64(seen.Len()) > possibleSavings/bytesPerCommit {
 			break
 		}
 		commit, err := s.commit(ctx, pending[0])
 		if err != nil {
 			return err
 		}
-		if !s.cut.Has(pending[0]) {
+		if !s.boundary.Has(pending[0]) {
 			pending = append(pending, commit.Parents...)
 		}
 		changes, err := s.history.StoredChanges(ctx, pending[0])

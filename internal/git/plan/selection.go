@@ -83,9 +83,9 @@ func (s *selection) addTree(ctx context.Context, tree pack.Number, commits []pac
 			return s.addByPath(ctx, entry)
 		}
 		change := graph.Change{Old: pack.NoNumber, IsBlob: entry.Type == object.Blob}
-		change.Object, err = s.history.Linked(ctx, entry.ID)
+		change.Object, err = s.history.RequireNumber(ctx, entry.ID)
 		if err == nil && entry.Old != object.None {
-			change.Old, err = s.history.Linked(ctx, entry.Old)
+			change.Old, err = s.history.RequireNumber(ctx, entry.Old)
 		}
 		return err == nil && s.addChange(change), err
 	})
@@ -97,7 +97,7 @@ func (s *selection) addByPath(ctx context.Context, entry graph.Entry) (descend b
 	if err := s.addSteps(ctx, s.filter.matchSteps); err != nil || !s.filter.allowsPath(entry) {
 		return false, err
 	}
-	n, err := s.history.Linked(ctx, entry.ID)
+	n, err := s.history.RequireNumber(ctx, entry.ID)
 	if err != nil {
 		return false, err
 	}
@@ -107,8 +107,8 @@ func (s *selection) addByPath(ctx context.Context, entry graph.Entry) (descend b
 	return entry.Type == object.Tree && s.filter.enter(n, entry), nil
 }
 
-// noteTree notes that the client has the objects of a commit that are not in the trees of some others.
-func (s *selection) noteTree(ctx context.Context, n pack.Number, others []pack.Number) error {
+// markTree marks as decided the objects of a client's commit that are not in the trees of some others.
+func (s *selection) markTree(ctx context.Context, n pack.Number, others []pack.Number) error {
 	commit, err := s.commit(ctx, n)
 	if err != nil {
 		return err
@@ -118,7 +118,7 @@ func (s *selection) noteTree(ctx context.Context, n pack.Number, others []pack.N
 		return err
 	}
 	return s.history.Diff(ctx, diff, func(entry graph.Entry) (descend bool, _ error) {
-		n, err := s.history.Linked(ctx, entry.ID)
+		n, err := s.history.RequireNumber(ctx, entry.ID)
 		if err != nil {
 			return false, err
 		}
@@ -167,12 +167,13 @@ func (s *selection) addWantedTrees(ctx context.Context) error {
 
 // addWanted adds the objects that the client named, whatever the filter says and whatever its haves reach.
 func (s *selection) addWanted(context.Context) error {
-	var listed pack.Numbers // A client that deepens wants commits that it lists as its own.
+	// A client that deepens sends wants for commits that it has already. Those are not sent again.
+	var clientHas pack.Numbers
 	for _, n := range slices.Concat(s.haves, s.unshallowed) {
-		listed.Add(n)
+		clientHas.Add(n)
 	}
 	for n := range s.wanted.all.From(0) {
-		if !listed.Has(n) {
+		if !clientHas.Has(n) {
 			s.plan.Objects.Add(n)
 		}
 	}

@@ -109,7 +109,7 @@ func (h *history) must(err error) {
 // pick returns one of the later commits.
 func (h *history) pick() (object.ID, pack.Number) {
 	id := h.commits[len(h.commits)-1-h.random.IntN(20)].ID
-	n, err := h.Linked(h.t.Context(), id)
+	n, err := h.RequireNumber(h.t.Context(), id)
 	h.must(err)
 	return id, n
 }

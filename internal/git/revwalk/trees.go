@@ -22,7 +22,7 @@ type names map[string]graph.PathKey
 
 func (n names) anyIn(filter *graph.PathFilter) bool {
 	for _, key := range n {
-		if filter.MayHave(key) {
+		if filter.MayHaveChanged(key) {
 			return true
 		}
 	}

@@ -89,7 +89,7 @@ func (b *Batch) AddDerived(listed manifest.Pack, whole pack.Pack, graph []byte) 
 	return b.addTables(added, whole.Index, graph, hashBytes(whole.Index.Bytes()), data), nil
 }
 
-var errOtherPack = errors.New("the pack that was given is not the one that is listed")
+var errOtherPack = errors.New("the pack does not match its entry in the manifest")
 
 func (b *Batch) addGraph(listed manifest.Pack, graph []byte) manifest.Pack {
 	if graph == nil || b.version < manifest.Version2 {
@@ -102,7 +102,7 @@ func (b *Batch) addGraph(listed manifest.Pack, graph []byte) manifest.Pack {
 }
 
 // addTables adds a large pack's block table, and its order table unless it has one. The pack's data
-// comes last in the block table, so that the first request for that covers the other values.
+// comes last in the block table, so that the table's first read has the digests of the other values.
 func (b *Batch) addTables(listed manifest.Pack, index *pack.Index, graph []byte, hashedIndex, hashedData blocktable.Value) manifest.Pack {
 	if b.version < manifest.Version2 {
 		return listed

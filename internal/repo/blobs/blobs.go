@@ -73,9 +73,9 @@ type Store struct {
 	limits  limits
 	running sync.WaitGroup
 
-	mu    sync.Mutex
-	uses  map[manifest.RepoID]map[cache.Key]*use
-	fills int
+	mu         sync.Mutex
+	openValues map[manifest.RepoID]map[cache.Key]*openValue
+	fills      int
 	// drops counts the calls of Drop. It can be read without mu.
 	drops       atomic.Uint64
 	recentDrops *lru.Cache[manifest.RepoID, recentDrop]
@@ -85,13 +85,13 @@ type Store struct {
 // its disk is.
 func New(from store.Immutable, disk *cache.Disk) *Store {
 	s := &Store{
-		Decoded: newDecoded(),
-		store:   from,
-		disk:    disk,
-		tables:  newMemoryCache(func(t reftable.Table) int64 { return int64(len(t.Raw())) + entryOverhead }),
-		memory:  newBlockMemory(blockMemory, protectedMemory),
-		limits:  newLimits(),
-		uses:    map[manifest.RepoID]map[cache.Key]*use{},
+		Decoded:    newDecoded(),
+		store:      from,
+		disk:       disk,
+		tables:     newMemoryCache(func(t reftable.Table) int64 { return int64(len(t.Raw())) + entryOverhead }),
+		memory:     newBlockMemory(blockMemory, protectedMemory),
+		limits:     newLimits(),
+		openValues: map[manifest.RepoID]map[cache.Key]*openValue{},
 	}
 	s.recentDrops = lru.New[manifest.RepoID, recentDrop](maxRecentDrops, nil)
 	s.ctx, s.stop = context.WithCancel(context.Background())

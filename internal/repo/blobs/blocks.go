@@ -11,7 +11,7 @@ import (
 
 // hasTable reports whether the blocks of a large value can be read and verified one by one, as far as
 // is known.
-func (v *value) hasTable(u *use) bool {
+func (v *value) hasTable(u *openValue) bool {
 	return !v.listed.Blocks.Table.IsZero() && !v.stored.IsZero() && !u.noTable.Load()
 }
 
@@ -24,18 +24,18 @@ func (v *value) onDisk(block int64) bool {
 // one request. The block table is loaded meanwhile.
 func (v *value) loadBlocks(ctx context.Context, f *fill) error {
 	err := f.withSlot(ctx, func() error {
-		if f.use.noTable.Load() {
+		if f.open.noTable.Load() {
 			return errNoTable
 		}
 		table := v.openTable(ctx)
-		defer table.use.release()
+		defer table.open.release()
 		if err := v.readCachedBlocks(ctx, f, table); err != nil || f.remaining() == 0 {
 			return err
 		}
 		return v.downloadBlocks(ctx, f, table)
 	})
 	if errors.Is(err, errNoTable) {
-		f.use.noTable.Store(true)
+		f.open.noTable.Store(true)
 	}
 	return err
 }

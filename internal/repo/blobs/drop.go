@@ -8,7 +8,7 @@ import (
 // maxRecentDrops is the number of repositories whose last Drop is remembered.
 const maxRecentDrops = 1024
 
-// recentDrop is a call of Drop. It is for the readers that had begun by then, and had no use to mark.
+// recentDrop records a call of Drop, so that a reader which began earlier, and had no openValue yet, can detect it.
 type recentDrop struct {
 	number uint64
 	match  func(cache.Key) bool
@@ -20,8 +20,8 @@ type recentDrop struct {
 func (s *Store) Drop(repo manifest.RepoID, match func(cache.Key) bool) {
 	s.mu.Lock()
 	s.recentDrops.Put(repo, recentDrop{s.drops.Add(1), match})
-	for key, u := range s.uses[repo] {
-		u.overtaken = u.overtaken || match(key)
+	for key, u := range s.openValues[repo] {
+		u.dropOnRelease = u.dropOnRelease || match(key)
 	}
 	s.mu.Unlock()
 	s.tables.drop(repo, match)

@@ -11,8 +11,7 @@ import (
 const (
 	// maxFillParts limits the blocks that are joined into one request.
 	maxFillParts = 16
-	// maxFills is the number of fills, queued or running, from which on a prefetch is ignored. Any
-	// other fill has a request waiting for it, or had one.
+	// Prefetches are skipped while maxFills fills are queued or running. Fills that a reader needs are not.
 	maxFills = 4096
 )
 
@@ -21,7 +20,7 @@ var errClosed = fmt.Errorf("%w: the server is stopping", store.ErrUnavailable)
 // fill loads neighbouring parts of one value in the background. It is shared by all who need those
 // parts, and goes on if they give up.
 type fill struct {
-	use *use
+	open *openValue
 	// first is the part that results[0] is for.
 	first   uint32
 	results []*result
@@ -47,7 +46,7 @@ type loader func(context.Context, *fill) error
 
 // prefetch starts fills for those of the parts from first up to end that are neither in memory nor
 // pending.
-func (u *use) prefetch(ctx context.Context, first, end uint32, load loader) {
+func (u *openValue) prefetch(ctx context.Context, first, end uint32, load loader) {
 	s := u.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -63,7 +62,7 @@ func (u *use) prefetch(ctx context.Context, first, end uint32, load loader) {
 	}
 }
 
-func (u *use) lacks(part uint32) bool {
+func (u *openValue) lacks(part uint32) bool {
 	if u.pending[part] != nil {
 		return false
 	}
@@ -72,7 +71,7 @@ func (u *use) lacks(part uint32) bool {
 }
 
 // await returns a part from memory, from the fill that is loading it, or else from a new fill.
-func (u *use) await(ctx context.Context, part uint32, load loader) (*result, error) {
+func (u *openValue) await(ctx context.Context, part uint32, load loader) (*result, error) {
 	for {
 		r, err := u.demand(ctx, part, load)
 		if err != nil || r.fill == nil {
@@ -83,7 +82,7 @@ func (u *use) await(ctx context.Context, part uint32, load loader) (*result, err
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		// A store that checks its own data ends a response at a damaged neighbour of the part.
+		// A request for several blocks may fail because another block is damaged. Then ask for this one alone.
 		if len(r.fill.results) == 1 || !damage.Is(r.err) {
 			return r, r.err
 		}
@@ -91,7 +90,7 @@ func (u *use) await(ctx context.Context, part uint32, load loader) (*result, err
 }
 
 // demand returns the result to wait for. It has no fill if the part is in memory.
-func (u *use) demand(ctx context.Context, part uint32, load loader) (*result, error) {
+func (u *openValue) demand(ctx context.Context, part uint32, load loader) (*result, error) {
 	s := u.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -116,9 +115,9 @@ func (u *use) demand(ctx context.Context, part uint32, load loader) (*result, er
 }
 
 // start begins a fill. The caller holds Store.mu.
-func (u *use) start(ctx context.Context, first, count uint32, load loader) {
+func (u *openValue) start(ctx context.Context, first, count uint32, load loader) {
 	s := u.store
-	f := &fill{use: u, first: first, demanded: make(chan struct{})}
+	f := &fill{open: u, first: first, demanded: make(chan struct{})}
 	for part := first; part < first+count; part++ {
 		u.pending[part] = &result{fill: f, done: make(chan struct{})}
 		f.results = append(f.results, u.pending[part])
@@ -129,7 +128,7 @@ func (u *use) start(ctx context.Context, first, count uint32, load loader) {
 }
 
 func (f *fill) run(ctx context.Context, load loader) {
-	s := f.use.store
+	s := f.open.store
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
@@ -143,7 +142,7 @@ func (f *fill) run(ctx context.Context, load loader) {
 	s.mu.Lock()
 	s.fills--
 	s.mu.Unlock()
-	f.use.release()
+	f.open.release()
 }
 
 // nextPart returns the part that deliver will be called for next.
@@ -153,15 +152,15 @@ func (f *fill) remaining() int   { return len(f.results) - f.delivered }
 // deliver hands the next part to its readers, and keeps it in memory. Its data must be verified. It is
 // nil with an error, and for a value that went into a file.
 func (f *fill) deliver(data []byte, err error) {
-	s, part, r := f.use.store, f.nextPart(), f.results[f.delivered]
+	s, part, r := f.open.store, f.nextPart(), f.results[f.delivered]
 	f.delivered++
 	if data != nil {
-		s.keep(f.use.key.WithPart(part), data)
+		s.keep(f.open.key.WithPart(part), data)
 	}
 	r.data = data
 	r.err = err
 	s.mu.Lock()
-	delete(f.use.pending, part)
+	delete(f.open.pending, part)
 	s.mu.Unlock()
 	close(r.done)
 }

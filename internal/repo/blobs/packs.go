@@ -15,7 +15,7 @@ import (
 type OpenPack struct {
 	pack.Pack
 
-	use *use // Nil for a small pack.
+	open *openValue // Nil for a small pack.
 }
 
 // OpenWhole downloads all of a pack unless it is cached, and parses its index. It is for work that
@@ -38,21 +38,21 @@ func (s *Store) OpenWhole(ctx context.Context, f object.Format, p manifest.Pack)
 		opened.Data = bytes.NewReader(content)
 		return opened, nil
 	}
-	opened.use = v.use()
-	if _, err := v.readableFile(ctx, opened.use); err != nil {
+	opened.open = v.acquire()
+	if _, err := v.readableFile(ctx, opened.open); err != nil {
 		opened.Close()
 		return nil, err
 	}
 	// A read may have to repair the file, long after the context of this call has ended.
-	opened.Data = wholeReader{context.WithoutCancel(ctx), v, opened.use}
+	opened.Data = wholeReader{context.WithoutCancel(ctx), v, opened.open}
 	return opened, nil
 }
 
 // Close lets the cache evict the pack.
 func (p *OpenPack) Close() {
-	if p.use != nil {
-		p.use.release()
-		p.use = nil
+	if p.open != nil {
+		p.open.release()
+		p.open = nil
 	}
 }
 

@@ -25,7 +25,7 @@ func (s *Source) Prefetch(ctx context.Context, spans ...ranged.Span) {
 	if len(missing) == 0 || s.join().readableFile() != nil {
 		return
 	}
-	if !v.hasTable(s.use) {
+	if !v.hasTable(s.open) {
 		s.prefetchWhole(ctx)
 		return
 	}
@@ -37,7 +37,7 @@ func (s *Source) Prefetch(ctx context.Context, spans ...ranged.Span) {
 			count++
 		}
 		s.missed = s.missed || !onDisk
-		s.use.prefetch(ctx, partOf(first), partOf(first+int64(count)), v.loadBlocks)
+		s.open.prefetch(ctx, partOf(first), partOf(first+int64(count)), v.loadBlocks)
 		missing = missing[count:]
 	}
 }
@@ -71,12 +71,12 @@ func (s *Source) prefetchWhole(ctx context.Context) {
 	if !v.isSmall() {
 		if s.join().readableFile() == nil {
 			s.missed = true
-			s.use.prefetch(ctx, wholePart, wholePart+1, v.loadFile)
+			s.open.prefetch(ctx, wholePart, wholePart+1, v.loadFile)
 		}
 		return
 	}
 	if v.size > 0 && !s.findSmall() {
-		u := v.use()
+		u := v.acquire()
 		defer u.release()
 		u.prefetch(ctx, wholePart, wholePart+1, v.loadSmall)
 	}

@@ -42,7 +42,7 @@ func (s slots) leave() { <-s }
 // withSlot calls work in a slot for prefetches or, from when a reader waits for the fill, in one for
 // demands.
 func (f *fill) withSlot(ctx context.Context, work func() error) error {
-	limits := f.use.store.limits
+	limits := f.open.store.limits
 	select {
 	case limits.prefetches <- struct{}{}:
 		defer limits.prefetches.leave()

@@ -21,8 +21,8 @@ type Source struct {
 	value value
 	// small is all of a small value, once it has been found.
 	small []byte
-	// use is set once a block of a large value was not in memory.
-	use *use
+	// open is set once a block of a large value was not in memory.
+	open *openValue
 	// reads counts the blocks that were asked for.
 	reads int
 	// ahead is set once a block had to be downloaded.
@@ -103,10 +103,10 @@ func (s *Source) load(ctx context.Context, block int64) ([]byte, error) {
 }
 
 func (s *Source) loadByRange(ctx context.Context, block int64) ([]byte, error) {
-	pending := s.use.isPending(partOf(block))
+	pending := s.open.isPending(partOf(block))
 	missed := !pending && (s.diskFailed || !s.value.onDisk(block))
 	s.readAhead(ctx, block, missed)
-	loaded, err := s.use.await(ctx, partOf(block), s.value.loadBlocks)
+	loaded, err := s.open.await(ctx, partOf(block), s.value.loadBlocks)
 	if err != nil {
 		return nil, err
 	}
@@ -131,21 +131,21 @@ func (s *Source) readAhead(ctx context.Context, block int64, missed bool) {
 	}
 }
 
-// join returns the value's use, of which the Source is a user from then on.
-func (s *Source) join() *use {
-	if s.use == nil {
-		s.use = s.value.use()
+// join returns the value's openValue, of which the Source is a user from then on.
+func (s *Source) join() *openValue {
+	if s.open == nil {
+		s.open = s.value.acquire()
 	}
-	return s.use
+	return s.open
 }
 
 // Close lets the cache evict what the Source was reading. The fills that it began go on.
 func (s *Source) Close() {
 	if s.value.store.drops.Load() != s.value.drops {
-		s.join() // If the value was dropped, the end of its use drops what has been decoded from it since.
+		s.join() // A Drop ran meanwhile. If it matched, the release below evicts whatever was cached after it.
 	}
-	if s.use != nil {
-		s.use.release()
-		s.use = nil
+	if s.open != nil {
+		s.open.release()
+		s.open = nil
 	}
 }

@@ -28,15 +28,15 @@ var errNoTable = errors.New("the value has no usable block table")
 // one.
 type table struct {
 	manifest.BlockTable
-	use *use
+	open *openValue
 	// head is set once it has been loaded.
 	head *blocktable.Head
 }
 
-// openTable begins to load the head of the value's table. The caller must release the table's use.
+// openTable begins to load the head of the value's table. The caller must release the table's openValue.
 func (v *value) openTable(ctx context.Context) *table {
-	t := &table{BlockTable: v.listed.Blocks, use: v.store.use(keyOf(v.listed.Blocks.Table), v.drops)}
-	t.use.prefetch(ctx, headPart, headPart+1, t.loadHead)
+	t := &table{BlockTable: v.listed.Blocks, open: v.store.acquire(keyOf(v.listed.Blocks.Table), v.drops)}
+	t.open.prefetch(ctx, headPart, headPart+1, t.loadHead)
 	return t
 }
 
@@ -51,7 +51,7 @@ func (t *table) digest(ctx context.Context, value manifest.Blob, block int64) (m
 
 func (t *table) lookUp(ctx context.Context, value manifest.Blob, block int64) (none manifest.Digest, err error) {
 	if t.head == nil {
-		loaded, err := t.use.await(ctx, headPart, t.loadHead)
+		loaded, err := t.open.await(ctx, headPart, t.loadHead)
 		if err != nil {
 			return none, err
 		}
@@ -65,7 +65,7 @@ func (t *table) lookUp(ctx context.Context, value manifest.Blob, block int64) (n
 	if !ok {
 		return none, errNoTable
 	}
-	page, err := t.use.await(ctx, firstPagePart+uint32(place.Page), t.loadPage)
+	page, err := t.open.await(ctx, firstPagePart+uint32(place.Page), t.loadPage)
 	if err != nil {
 		return none, err
 	}
@@ -74,9 +74,9 @@ func (t *table) lookUp(ctx context.Context, value manifest.Blob, block int64) (n
 
 // loadHead also keeps the pages that arrive in the same response.
 func (t *table) loadHead(ctx context.Context, f *fill) error {
-	s := t.use.store
+	s := t.open.store
 	maxSize := blocktable.MaxHeadSize(t.Table.Size)
-	cached := s.disk.ReadUnverified(t.use.key.WithPart(headPart), 0, maxSize)
+	cached := s.disk.ReadUnverified(t.open.key.WithPart(headPart), 0, maxSize)
 	if head, err := blocktable.ParseHead(cached, t.BlockTable); err == nil {
 		f.deliver(bytes.Clone(head.Bytes()), nil)
 		return nil
@@ -116,7 +116,7 @@ func (s *Store) keepTable(name manifest.BlockTable, prefix []byte) (blocktable.H
 }
 
 func (t *table) loadPage(ctx context.Context, f *fill) error {
-	disk, key, page := t.use.store.disk, t.use.key.WithPart(f.first), int(f.first-firstPagePart)
+	disk, key, page := t.open.store.disk, t.open.key.WithPart(f.first), int(f.first-firstPagePart)
 	offset, size := t.head.PageRange(page)
 	if cached := disk.ReadUnverified(key, 0, size); t.head.CheckPage(page, cached) == nil {
 		f.deliver(cached, nil)
@@ -135,7 +135,7 @@ func (t *table) loadPage(ctx context.Context, f *fill) error {
 }
 
 func (t *table) download(ctx context.Context, offset, size int64) ([]byte, error) {
-	body, err := t.use.store.open(ctx, t.stored(), offset, size)
+	body, err := t.open.store.open(ctx, t.stored(), offset, size)
 	if err != nil {
 		return nil, err
 	}

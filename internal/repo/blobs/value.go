@@ -67,8 +67,8 @@ func (v *value) index() *value {
 	return &index
 }
 
-// use returns the value's use, which the caller must release.
-func (v *value) use() *use { return v.store.use(v.key, v.drops) }
+// acquire returns the value's openValue, which the caller must release.
+func (v *value) acquire() *openValue { return v.store.acquire(v.key, v.drops) }
 
 func keyOf(b manifest.Blob) cache.Key { return cache.Key{Repo: b.Repo, Digest: b.Digest} }
 

@@ -23,7 +23,7 @@ func (v *value) small(ctx context.Context) ([]byte, error) {
 	if data, ok := v.store.memory.Use(v.key); ok {
 		return data, nil
 	}
-	u := v.use()
+	u := v.acquire()
 	defer u.release()
 	loaded, err := u.await(ctx, wholePart, v.loadSmall)
 	if err != nil {
@@ -65,7 +65,7 @@ func (v *value) loadFile(ctx context.Context, f *fill) error {
 		return err
 	})
 	if err == nil {
-		f.use.hold(file)
+		f.open.hold(file)
 	}
 	return err
 }
@@ -96,7 +96,7 @@ func (v *value) getFile(ctx context.Context, write func(io.Writer) error) (file 
 
 // file returns the value as a verified file, which the caller must release.
 func (v *value) file(ctx context.Context) (*cache.File, error) {
-	u := v.use()
+	u := v.acquire()
 	defer u.release()
 	if v.isSmall() {
 		return v.smallFile(ctx)
@@ -121,7 +121,7 @@ func (v *value) smallFile(ctx context.Context) (*cache.File, error) {
 }
 
 // readableFile returns a whole copy of a large value, which u holds. It loads one if need be.
-func (v *value) readableFile(ctx context.Context, u *use) (*cache.File, error) {
+func (v *value) readableFile(ctx context.Context, u *openValue) (*cache.File, error) {
 	for range maxFileRepairs {
 		if file := u.readableFile(); file != nil {
 			return file, nil
@@ -134,7 +134,7 @@ func (v *value) readableFile(ctx context.Context, u *use) (*cache.File, error) {
 }
 
 // blockFromWhole returns a block of a large value from a whole copy, and keeps it in memory.
-func (v *value) blockFromWhole(ctx context.Context, u *use, block int64) ([]byte, error) {
+func (v *value) blockFromWhole(ctx context.Context, u *openValue, block int64) ([]byte, error) {
 	for range maxFileRepairs {
 		file, err := v.readableFile(ctx, u)
 		if err != nil {
@@ -160,7 +160,7 @@ func (v *value) whole(ctx context.Context) ([]byte, error) {
 	if v.isSmall() {
 		return v.small(ctx)
 	}
-	u := v.use()
+	u := v.acquire()
 	defer u.release()
 	data := make([]byte, v.size)
 	_, err := wholeReader{ctx, v, u}.ReadAt(data, 0)
@@ -171,7 +171,7 @@ func (v *value) whole(ctx context.Context) ([]byte, error) {
 type wholeReader struct {
 	ctx   context.Context
 	value *value
-	use   *use
+	open  *openValue
 }
 
 func (r wholeReader) ReadAt(p []byte, offset int64) (n int, err error) {
@@ -183,7 +183,7 @@ func (r wholeReader) ReadAt(p []byte, offset int64) (n int, err error) {
 		block := at / blocktable.BlockSize
 		data, ok := r.value.store.memory.Get(r.value.key.WithPart(partOf(block)))
 		if !ok {
-			data, err = r.value.blockFromWhole(r.ctx, r.use, block)
+			data, err = r.value.blockFromWhole(r.ctx, r.open, block)
 		}
 		if err != nil {
 			return n, err

@@ -34,8 +34,8 @@ func (s *spareFiles) take(disk *Disk) (*os.File, error) {
 	return file, nil
 }
 
-// offer keeps or closes the file of a response that has size bytes in it. If the response began before the
-// last closeAll, it may hold something that was purged since.
+// offer keeps the file of a response for reuse. It closes the file instead if there are enough, if it is too
+// large, or if the response began before the last closeAll, and so may hold purged data.
 func (s *spareFiles) offer(file *os.File, size int64, began time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

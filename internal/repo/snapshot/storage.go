@@ -24,7 +24,7 @@ type storage struct {
 
 func (s *storage) Count() int { return s.listed.Objects }
 
-func (s *storage) HasDeltas() bool {
+func (s *storage) DeltaSearchDone() bool {
 	return s.listed.Repacked || !s.listed.Joined && s.listed.Objects > fewObjects
 }
 

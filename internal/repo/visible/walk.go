@@ -113,7 +113,7 @@ func (w *walk) addStarts(ctx context.Context, objects *snapshot.Objects) error {
 		objects.PrefetchNumbers(ctx, ids)
 		objects.Prefetch(ctx, ids) // A tag has to be read.
 	}
-	for _, id := range objects.Ahead(ctx, batch, prefetch) {
+	for _, id := range objects.EachWithPrefetch(ctx, batch, prefetch) {
 		n, err := objects.Number(ctx, id)
 		if err == nil && n != pack.NoNumber {
 			err = w.addStart(ctx, objects, n)
@@ -199,7 +199,7 @@ func (w *walk) readTree(ctx context.Context, objects *snapshot.Objects) error {
 		if err != nil {
 			return err
 		}
-		n, err := objects.Linked(ctx, link.ID)
+		n, err := objects.RequireNumber(ctx, link.ID)
 		switch {
 		case err != nil:
 			return err

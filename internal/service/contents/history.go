@@ -44,7 +44,7 @@ func (r *Reader) History(ctx context.Context, tip object.ID, path Path, page Pag
 }
 
 func readLog(ctx context.Context, history *graph.History, budget revwalk.Budget, tip object.ID, path Path, page Page) (commitPage, error) {
-	start, err := history.Linked(ctx, tip)
+	start, err := history.RequireNumber(ctx, tip)
 	if err != nil {
 		return commitPage{}, err
 	}
@@ -68,7 +68,7 @@ func (r *Reader) historyOfPattern(ctx context.Context, tip object.ID, pattern Pa
 		if err != nil {
 			return commitPage{}, err
 		}
-		n, err := history.Linked(ctx, id)
+		n, err := history.RequireNumber(ctx, id)
 		if err != nil {
 			return commitPage{}, err
 		}
@@ -110,9 +110,9 @@ func (r *Reader) mergeBase(ctx context.Context, a, b object.ID) (object.ID, erro
 }
 
 func numberBoth(ctx context.Context, history *graph.History, a, b object.ID) (first, second pack.Number, err error) {
-	first, err = history.Linked(ctx, a)
+	first, err = history.RequireNumber(ctx, a)
 	if err == nil {
-		second, err = history.Linked(ctx, b)
+		second, err = history.RequireNumber(ctx, b)
 	}
 	return first, second, err
 }

@@ -18,7 +18,7 @@ const maxLastChangeWalk = 5000
 // leaves out those that it has not found after a long walk, or within the timeout.
 func (r *Reader) LastChanges(ctx context.Context, at Place, entries []Entry, timeout time.Duration) (map[string]Commit, error) {
 	history := r.objects.Unchecked.History
-	tip, err := history.Linked(ctx, at.Commit)
+	tip, err := history.RequireNumber(ctx, at.Commit)
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,7 @@ func (a *answer) produce(ctx context.Context) error {
 		err = fmt.Errorf("%w: %w", store.ErrCorrupt, err)
 	}
 	if err != nil && a.body != nil && ctx.Err() == nil {
-		return brokenOffInPack(a.fetch, err)
+		return errorInPack(a.fetch, err)
 	}
 	return err
 }
@@ -93,7 +93,7 @@ func (a *answer) write(ctx context.Context, objects *snapshot.Objects) error {
 	return a.sendPack(ctx, objects, planned)
 }
 
-// refsIfNeeded returns nil unless the answer depends on refs, as responseKey has it.
+// refsIfNeeded returns nil unless the answer depends on refs. Its condition must match responseKey's.
 func (a *answer) refsIfNeeded(ctx context.Context) (protocol.Refs, error) {
 	if !a.fetch.IncludeTags && !a.fetch.Deepen.Relative {
 		return nil, nil
@@ -134,7 +134,7 @@ func (a *answer) beginIfSlow() error {
 	return a.begin()
 }
 
-// begin writes the preamble, unless that was done. From then on, empty packets keep the client waiting.
+// begin writes the preamble, unless that was done. From then on, empty packets stop the client from timing out.
 func (a *answer) begin() error {
 	if a.body != nil {
 		return nil

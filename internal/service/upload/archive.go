@@ -48,10 +48,10 @@ func (s *Service) Archive(ctx context.Context, conn Connection) error {
 			return s.runArchive(ctx, view, refs.Scan(""), request, w)
 		})
 	})
-	if failure, ok := errors.AsType[*brokenOff](err); ok && errors.As(failure.error, new(*stock.Failure)) {
+	if failure, ok := errors.AsType[*midAnswerError](err); ok && errors.As(failure.error, new(*stock.Failure)) {
 		trace.From(ctx).Refuse(failure.error) // Only git checks the paths and the options.
 	}
-	return writeBrokenOff(ctx, conn.Out, err)
+	return writeMidAnswerError(ctx, conn.Out, err)
 }
 
 // runArchive has git answer a request, in a directory with the view's packs and the given refs.
@@ -110,7 +110,7 @@ func (h *heldStart) end(cause error) error {
 	case err != nil || cause == nil:
 		return err
 	case h.released:
-		return &brokenOff{cause, onSideband}
+		return &midAnswerError{cause, onSideband}
 	}
-	return &brokenOff{cause, inPackets}
+	return &midAnswerError{cause, inPackets}
 }

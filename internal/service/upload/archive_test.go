@@ -35,7 +35,7 @@ func TestDamageThatStopsGitNamesTheRepair(t *testing.T) {
 	request.SetRepository("team/app")
 	var sent strings.Builder
 	held := &heldStart{w: &sent}
-	if err := writeBrokenOff(ctx, &sent, held.end(store.ErrCorrupt)); err != nil {
+	if err := writeMidAnswerError(ctx, &sent, held.end(store.ErrCorrupt)); err != nil {
 		t.Fatal(err)
 	}
 	if !strings.Contains(sent.String(), "refkeeper repo repair team/app") {

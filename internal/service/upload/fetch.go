@@ -20,7 +20,7 @@ func (s *Service) fetch(ctx context.Context, open Opener, checked, view *access.
 	if fetch.IsEmpty() {
 		return nil
 	}
-	// Until the answer begins, empty packets keep the client waiting.
+	// Until the answer begins, empty packets stop the client from timing out.
 	out := &keepAliveStopper{Flusher: w, sender: &keepalive.Sender{}}
 	if fetch.SidebandAll {
 		out.sender = keepalive.Start(w, s.KeepAlive, pktline.Progress.Append(nil, nil))
@@ -34,9 +34,9 @@ func (s *Service) fetch(ctx context.Context, open Opener, checked, view *access.
 	}
 	out.sender.Stop()
 	if err != nil && fetch.AwaitsPack() && ctx.Err() == nil {
-		err = brokenOffInPack(fetch, err)
+		err = errorInPack(fetch, err)
 	}
-	return writeBrokenOff(ctx, w, orBlameSweep(open, view, err))
+	return writeMidAnswerError(ctx, w, explainIfSwept(open, view, err))
 }
 
 // responseKey covers all that the answer to a restricted fetch depends on, which is the same for

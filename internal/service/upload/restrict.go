@@ -50,7 +50,7 @@ func keepVisible(ctx context.Context, objects *visible.Objects, ids []object.ID)
 
 // eachVisibility tells visit, for each id, whether that object exists and is visible.
 func eachVisibility(ctx context.Context, objects *visible.Objects, ids []object.ID, visit func(id object.ID, isVisible bool) error) error {
-	for _, id := range objects.Unchecked.Ahead(ctx, ids, objects.Unchecked.PrefetchTypes) {
+	for _, id := range objects.Unchecked.EachWithPrefetch(ctx, ids, objects.Unchecked.PrefetchTypes) {
 		isVisible, err := objects.Has(ctx, id)
 		if err == nil {
 			err = visit(id, isVisible)

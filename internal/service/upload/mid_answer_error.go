@@ -13,38 +13,38 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
 
-// brokenOff is a failure that may have come after a part of the answer. It is not cached. Requests may
+// midAnswerError is a failure that may have come after a part of the answer. It is not cached. Requests may
 // share an answer, so each writes the error itself, with its own request id.
-type brokenOff struct {
+type midAnswerError struct {
 	error
-	at answerPart
+	at errorChannel
 }
 
-// answerPart says how a client can be told of an error at some point of an answer.
-type answerPart int
+// errorChannel says how a client can be told of an error at some point of an answer.
+type errorChannel int
 
 const (
-	inPackets  answerPart = iota // By an ERR packet.
-	onSideband                   // On the band for fatal errors.
-	inRawPack                    // Only by the pack's being incomplete.
+	inPackets  errorChannel = iota // By an ERR packet.
+	onSideband                     // On the band for fatal errors.
+	inRawPack                      // It cannot be told, and sees a truncated pack.
 )
 
-// brokenOffInPack marks an error that came when the client was waiting for the pack.
-func brokenOffInPack(fetch *protocol.Fetch, err error) error {
+// errorInPack marks an error that came when the client was waiting for the pack.
+func errorInPack(fetch *protocol.Fetch, err error) error {
 	switch {
-	case errors.As(err, new(*brokenOff)):
+	case errors.As(err, new(*midAnswerError)):
 		return err
 	case fetch.HasSideband():
-		return &brokenOff{err, onSideband}
+		return &midAnswerError{err, onSideband}
 	}
-	return &brokenOff{err, inRawPack}
+	return &midAnswerError{err, inRawPack}
 }
 
 var errSwept = errors.New("the repository was repacked and swept during this fetch: try again")
 
-// orBlameSweep replaces the error for a missing value if the repository has been swept since view was
+// explainIfSwept replaces the error for a missing value if the repository has been swept since view was
 // opened. That is no damage, and the next fetch reads the packs that took the value's place.
-func orBlameSweep(open Opener, view *access.View, err error) error {
+func explainIfSwept(open Opener, view *access.View, err error) error {
 	if !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -52,16 +52,16 @@ func orBlameSweep(open Opener, view *access.View, err error) error {
 	if openErr != nil || current.Epoch == view.Epoch {
 		return err
 	}
-	if failure, ok := errors.AsType[*brokenOff](err); ok {
-		return &brokenOff{errSwept, failure.at}
+	if failure, ok := errors.AsType[*midAnswerError](err); ok {
+		return &midAnswerError{errSwept, failure.at}
 	}
-	return &brokenOff{errSwept, inPackets}
+	return &midAnswerError{errSwept, inPackets}
 }
 
-// writeBrokenOff writes a *brokenOff in the form that the client expects at that point of the answer. It
+// writeMidAnswerError writes a *midAnswerError in the form that the client expects at that point of the answer. It
 // returns any other error.
-func writeBrokenOff(ctx context.Context, w io.Writer, err error) error {
-	failure, ok := errors.AsType[*brokenOff](err)
+func writeMidAnswerError(ctx context.Context, w io.Writer, err error) error {
+	failure, ok := errors.AsType[*midAnswerError](err)
 	if !ok {
 		return err
 	}

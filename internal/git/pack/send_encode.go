@@ -9,8 +9,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 )
 
-// maxSmallObject is the size up to which a sender builds an object in memory without asking, and looks
-// for a new delta.
+// maxSmallObject is the size up to which a sender builds an object without calling WithMemory, and tries a
+// new delta for it.
 const maxSmallObject = 16 << 20
 
 // similarTo returns the older and the newer version of a planned object. Either may be NoNumber.
@@ -83,7 +83,8 @@ func (s *sender) sendNewDelta(ctx context.Context, entry *sourceEntry) (Number, 
 	return NoNumber, nil
 }
 
-// deflatedDelta returns a value of the kind cachedDelta.
+// deflatedDelta returns the size of a delta against base as a varint, and then that delta, deflated. It
+// returns nothing if the delta is not worth sending.
 func (s *sender) deflatedDelta(ctx context.Context, entry *sourceEntry, base Number) ([]byte, error) {
 	basePack, baseEntry, err := s.entryOf(ctx, base)
 	if err != nil || baseEntry.typ != entry.typ {

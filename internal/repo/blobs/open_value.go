@@ -6,9 +6,9 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
 )
 
-// use is what the readers and the fills of one value share. It exists for as long as any of them may
+// openValue is the state that the readers and the fills of one value share. It exists for as long as any of them may
 // add to the caches.
-type use struct {
+type openValue struct {
 	store *Store
 	key   cache.Key
 	// noTable says that the value's block table has turned out to be of no use.
@@ -16,37 +16,37 @@ type use struct {
 
 	// Store.mu guards the fields below.
 	users int
-	// overtaken says that Drop has matched the value. What is cached of it goes when the use ends.
-	overtaken bool
+	// dropOnRelease says that Drop has matched the value, so its last user removes it from the caches.
+	dropOnRelease bool
 	// pending has the parts that a fill is loading.
 	pending map[uint32]*result
 	// file, if it is set, keeps a whole copy of the value in the disk cache.
 	file *cache.File
 }
 
-// use returns the use of a value, which the caller must release. drops is the number of calls of Drop
+// acquire returns the openValue of a key, which the caller must release. drops is the number of calls of Drop
 // that came before the caller's work began.
-func (s *Store) use(key cache.Key, drops uint64) *use {
+func (s *Store) acquire(key cache.Key, drops uint64) *openValue {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	u := s.uses[key.Repo][key]
+	u := s.openValues[key.Repo][key]
 	if u == nil {
-		u = &use{store: s, key: key, pending: map[uint32]*result{}}
-		if s.uses[key.Repo] == nil {
-			s.uses[key.Repo] = map[cache.Key]*use{}
+		u = &openValue{store: s, key: key, pending: map[uint32]*result{}}
+		if s.openValues[key.Repo] == nil {
+			s.openValues[key.Repo] = map[cache.Key]*openValue{}
 		}
-		s.uses[key.Repo][key] = u
+		s.openValues[key.Repo][key] = u
 	}
 	u.users++
-	u.overtaken = u.overtaken || s.droppedSince(drops, key)
+	u.dropOnRelease = u.dropOnRelease || s.droppedSince(drops, key)
 	return u
 }
 
-func (u *use) release() {
+func (u *openValue) release() {
 	if !u.leave() {
 		return
 	}
-	if u.overtaken {
+	if u.dropOnRelease {
 		u.store.dropCached(u.key.Repo, func(key cache.Key) bool { return key.WithPart(wholePart) == u.key })
 	}
 	if u.file != nil {
@@ -55,7 +55,7 @@ func (u *use) release() {
 }
 
 // leave reports whether the caller was the last user. Nobody else can then reach u.
-func (u *use) leave() (last bool) {
+func (u *openValue) leave() (last bool) {
 	s := u.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -63,21 +63,21 @@ func (u *use) leave() (last bool) {
 	if u.users > 0 {
 		return false
 	}
-	delete(s.uses[u.key.Repo], u.key)
-	if len(s.uses[u.key.Repo]) == 0 {
-		delete(s.uses, u.key.Repo)
+	delete(s.openValues[u.key.Repo], u.key)
+	if len(s.openValues[u.key.Repo]) == 0 {
+		delete(s.openValues, u.key.Repo)
 	}
 	return true
 }
 
-func (u *use) isPending(part uint32) bool {
+func (u *openValue) isPending(part uint32) bool {
 	u.store.mu.Lock()
 	defer u.store.mu.Unlock()
 	return u.pending[part] != nil
 }
 
 // hold takes over a whole copy of the value, in place of any other.
-func (u *use) hold(file *cache.File) {
+func (u *openValue) hold(file *cache.File) {
 	u.store.mu.Lock()
 	old := u.file
 	u.file = file
@@ -88,14 +88,14 @@ func (u *use) hold(file *cache.File) {
 }
 
 // cloneFile returns the copy that u holds, for the caller to release.
-func (u *use) cloneFile() *cache.File {
+func (u *openValue) cloneFile() *cache.File {
 	u.store.mu.Lock()
 	defer u.store.mu.Unlock()
 	return u.file.Clone()
 }
 
 // readableFile returns a whole copy whose blocks can be read, or nil if the disk cache has none.
-func (u *use) readableFile() *cache.File {
+func (u *openValue) readableFile() *cache.File {
 	u.store.mu.Lock()
 	file := u.file
 	u.store.mu.Unlock()
