@@ -11,8 +11,12 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/revwalk"
 )
 
-// maxLastChangeWalk is how many commits LastChanges looks at.
-const maxLastChangeWalk = 5000
+const (
+	// maxLastChangeWalk is how many commits LastChanges looks at.
+	maxLastChangeWalk = 5000
+	// coldTimeoutFactor lengthens its timeout on a cold node, where most of the time goes to waiting for the store.
+	coldTimeoutFactor = 4
+)
 
 // LastChanges finds, by name, the commit that "git log -1" shows for each of a directory's entries. It
 // leaves out those that it has not found after a long walk, or within the timeout.
@@ -25,6 +29,9 @@ func (r *Reader) LastChanges(ctx context.Context, at Place, entries []Entry, tim
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name
+	}
+	if history.IsCold() {
+		timeout *= coldTimeoutFactor
 	}
 	walkCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
