@@ -38,19 +38,11 @@ func (s *Set) Extract(ctx context.Context, w io.Writer, objects *Numbers, limit 
 	return index.GitBytes(), nil
 }
 
+// copiers do not compress, which would take longer than all else that is done with a pack that is read once.
 var copiers = sync.Pool{New: func() any {
 	z, _ := zlib.NewWriterLevel(nil, zlib.NoCompression) // The level is valid.
 	return z
 }}
-
-// writeUncompressed is like writeUndeltified. Compressing would take longer than all else that is done with a
-// pack that is read once.
-func writeUncompressed(w io.Writer, t object.Type, data []byte) error {
-	if _, err := w.Write(appendKindAndSize(nil, kind(t), int64(len(data)))); err != nil {
-		return err
-	}
-	return deflateWith(&copiers, w, data)
-}
 
 // extractWriter limits the size of a pack, and keeps its last bytes, which end up being its checksum.
 type extractWriter struct {

@@ -80,7 +80,8 @@ func (s *Numbers) From(first Number) iter.Seq[Number] {
 }
 
 // inPack returns up to limit of the numbers that belong to a pack, from first on.
-func (s *Numbers) inPack(p *member, limit int, first Number) (numbers []Number) {
+func (s *Numbers) inPack(p *member, limit int, first Number) []Number {
+	numbers := make([]Number, 0, min(limit, s.count, p.count))
 	for n := range s.From(first) {
 		if int(n-p.first) >= p.count || len(numbers) == limit {
 			break
@@ -92,10 +93,19 @@ func (s *Numbers) inPack(p *member, limit int, first Number) (numbers []Number) 
 
 // union returns a new set with the numbers of both.
 func (s *Numbers) union(other *Numbers) *Numbers {
-	both := &Numbers{}
+	both := &Numbers{pages: make([]*numberPage, max(len(s.pages), len(other.pages)))}
 	for _, set := range []*Numbers{s, other} {
-		for n := range set.From(0) {
-			both.Add(n)
+		for i, page := range set.pages {
+			if page == nil {
+				continue
+			}
+			if both.pages[i] == nil {
+				both.pages[i] = new(numberPage)
+			}
+			for j, word := range &page.words {
+				both.count += bits.OnesCount64(word &^ both.pages[i].words[j])
+				both.pages[i].words[j] |= word
+			}
 		}
 	}
 	return both

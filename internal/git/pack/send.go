@@ -37,7 +37,7 @@ type SendOptions struct {
 
 	// wrote, unless it is nil, is told the offset of each entry.
 	wrote func(n Number, offset int64) error
-	// uncompressed says not to compress the small objects that are written anew.
+	// uncompressed says not to compress the small objects that are encoded again.
 	uncompressed bool
 }
 

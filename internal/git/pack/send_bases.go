@@ -15,6 +15,24 @@ const maxBaseTable = 1 << 17
 type baseTable struct {
 	numbers []Number
 	offsets []int64
+	// last is where the last search ended. Deltas come in order, and most are near their bases.
+	last int
+}
+
+func (t *baseTable) find(offset int64) Number {
+	low, high := t.last, min(t.last+1, len(t.offsets))
+	for step := 4; low > 0 && t.offsets[low] > offset; step *= 4 {
+		low = max(low-step, 0)
+	}
+	for step := 4; high < len(t.offsets) && t.offsets[high-1] < offset; step *= 4 {
+		high = min(high+step, len(t.offsets))
+	}
+	i, found := slices.BinarySearch(t.offsets[low:high], offset)
+	if !found {
+		return NoNumber
+	}
+	t.last = low + i
+	return t.numbers[t.last]
 }
 
 // numberOfBase returns the number of the base of the delta at a position of a pack. It may return NoNumber
@@ -53,15 +71,12 @@ func (s *sender) findInBaseTable(ctx context.Context, p *member, offset int64) (
 			return NoNumber, err
 		}
 	}
-	i, found := slices.BinarySearch(s.bases.offsets, offset)
-	if !found {
-		return NoNumber, nil
-	}
-	return s.bases.numbers[i], nil
+	return s.bases.find(offset), nil
 }
 
 func (s *sender) newBaseTable(ctx context.Context, p *member) (*baseTable, error) {
-	table := &baseTable{numbers: s.plan.Objects.union(&s.plan.Known).inPack(p, maxBaseTable, 0)}
+	candidates := s.plan.Objects.union(&s.plan.Known)
+	table := &baseTable{numbers: candidates.inPack(p, maxBaseTable, 0)}
 	prefetchOrder(ctx, p, table.numbers)
 	table.offsets = make([]int64, len(table.numbers))
 	for i, n := range table.numbers {

@@ -113,7 +113,7 @@ func (s *sender) deflatedDelta(ctx context.Context, entry *sourceEntry, base Num
 	// A delta deflates less well than a whole object does, and names its base.
 	if delta, ok := encodeDelta(baseData, target, len(target)*3/4-len(baseID)); ok {
 		deflated.Write(binary.AppendUvarint(nil, uint64(len(delta))))
-		if err := deflate(&deflated, delta); err != nil {
+		if err := deflateWith(&deflaters, &deflated, delta); err != nil {
 			return nil, err
 		}
 	}
@@ -144,10 +144,11 @@ func (s *sender) sendWhole(ctx context.Context, entry *sourceEntry) error {
 		return err
 	}
 	if s.options.uncompressed {
-		return writeUncompressed(s, entry.typ, data)
+		return writeWholeWith(&copiers, s, object.Object{Type: entry.typ, Data: data})
 	}
 	var whole bytes.Buffer
-	if err := writeUndeltified(&whole, object.Object{Type: entry.typ, Data: data}); err != nil {
+	whole.Grow(len(data) / usualDeflateRatio)
+	if err := writeWholeWith(&fastDeflaters, &whole, object.Object{Type: entry.typ, Data: data}); err != nil {
 		return err
 	}
 	cacheIfSmall(entry.pack, key, whole.Bytes())
@@ -160,5 +161,5 @@ func (s *sender) sendLarge(ctx context.Context, entry *sourceEntry) error {
 	if err != nil {
 		return err
 	}
-	return writeUndeltified(s, object.Object{Type: entry.typ, Data: data})
+	return writeWholeWith(&fastDeflaters, s, object.Object{Type: entry.typ, Data: data})
 }

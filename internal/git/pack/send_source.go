@@ -10,6 +10,8 @@ import (
 const (
 	// maxHeaderSize is enough bytes for any entry's header.
 	maxHeaderSize = 48
+	// coldCheckInterval is how many numbers a warm sender passes before it checks again whether it is cold.
+	coldCheckInterval = 16
 	// A sender that is cold prefetches up to windowEntries entries, or windowSize bytes, at a time.
 	windowEntries = 1 << 14
 	windowSize    = ranged.MaxPrefetch / 2
@@ -87,6 +89,7 @@ func (s *sender) copyStored(ctx context.Context, p *member, offset, end int64) e
 func (s *sender) prefetchFrom(ctx context.Context, first Number) {
 	p, _ := s.packOf(first)
 	if !p.isCold() {
+		s.prefetched = min(first+coldCheckInterval, p.first+Number(p.count))
 		return
 	}
 	window := s.plan.Objects.inPack(p, windowEntries, first)

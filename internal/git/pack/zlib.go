@@ -123,17 +123,24 @@ func (z *inflater) finish(unread int64) error {
 
 var deflaters = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
 
+// fastDeflaters are for entries that are sent and not stored. Their output is about a tenth larger, and takes
+// less time.
+var fastDeflaters = sync.Pool{New: func() any {
+	z, _ := zlib.NewWriterLevel(nil, 3) // That level is valid.
+	return z
+}}
+
 // writeUndeltified writes an entry that holds the whole object, and no delta.
-func writeUndeltified(w io.Writer, o object.Object) error {
+func writeUndeltified(w io.Writer, o object.Object) error { return writeWholeWith(&deflaters, w, o) }
+
+func writeWholeWith(writers *sync.Pool, w io.Writer, o object.Object) error {
 	if _, err := w.Write(appendKindAndSize(nil, kind(o.Type), int64(len(o.Data)))); err != nil {
 		return err
 	}
-	return deflate(w, o.Data)
+	return deflateWith(writers, w, o.Data)
 }
 
-// deflate writes data as a zlib stream.
-func deflate(w io.Writer, data []byte) error { return deflateWith(&deflaters, w, data) }
-
+// deflateWith writes data as a zlib stream.
 func deflateWith(writers *sync.Pool, w io.Writer, data []byte) error {
 	z := writers.Get().(*zlib.Writer)
 	defer writers.Put(z)

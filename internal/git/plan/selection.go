@@ -32,13 +32,13 @@ func (p *Planner) newSelection(ctx context.Context) (*selection, error) {
 }
 
 func (s *selection) addChanges(ctx context.Context, changes []graph.Change) error {
+	allowsBlobs := s.filter.AllowsType(object.Blob)
 	for _, change := range changes {
-		s.addChange(change)
-		if err := s.step(ctx); err != nil {
-			return err
+		if allowsBlobs || !change.IsBlob {
+			s.addChange(change)
 		}
 	}
-	return nil
+	return s.addSteps(ctx, len(changes))
 }
 
 // addChange adds a tree or a blob, and reports whether it was undecided.

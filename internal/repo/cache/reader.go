@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/refkeeper/refkeeper/internal/base/keepalive"
 	"github.com/refkeeper/refkeeper/internal/base/share"
@@ -14,10 +15,16 @@ type reader struct {
 	*stream
 	caller share.Caller
 	offset int64 // Guarded by the stream's mutex.
-	buf    []byte
+	// buf is nil until the reader reads the file.
+	buf *[readSize]byte
 }
 
+var readBuffers = sync.Pool{New: func() any { return new([readSize]byte) }}
+
 func (r *reader) leave() {
+	if r.buf != nil {
+		readBuffers.Put(r.buf)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.readers, r)
@@ -87,7 +94,7 @@ func (r *reader) readFile(offset, size int64) ([]byte, error) {
 	r.mu.Unlock()
 	defer r.mu.Lock()
 	if r.buf == nil {
-		r.buf = make([]byte, readSize)
+		r.buf = readBuffers.Get().(*[readSize]byte)
 	}
 	_, err := file.ReadAt(r.buf[:size], offset)
 	if errors.Is(err, io.EOF) {

@@ -76,6 +76,9 @@ func (s *stream) Write(p []byte) (int, error) {
 	case s.err != nil:
 		return 0, s.err
 	case inHead:
+		if len(s.head)+len(p) > max(cap(s.head), headSize/4) {
+			s.head = slices.Grow(s.head, headSize-len(s.head)) // So a long response grows its head only once more.
+		}
 		s.head = append(s.head, p...)
 	case inFile:
 		s.fileSize += int64(len(p))
