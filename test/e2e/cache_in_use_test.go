@@ -106,6 +106,27 @@ func TestAnAnswerThatHasBegunFailsAndIsNotCachedAfterDamageUnderGit(t *testing.T
 	h.isRight(h.archive(1))
 }
 
+// For a diff, git reads a temporary pack of only the objects that it needs.
+func TestADiffIsMadeAgainAfterDamageToItsTemporaryPack(t *testing.T) {
+	t.Parallel()
+	runs := filepath.Join(t.TempDir(), "runs")
+	harmful := harness.FakeGit(t, fmt.Sprintf(`runs='%s'
+if [ "$1" = diff-tree ]; then
+	test -e "$runs" || for f in objects/pack/*.pack; do echo damage | dd of="$f" bs=1 seek=20 conv=notrunc; done
+	echo >>"$runs"
+fi
+exec "$git" "$@"`, runs))
+	server := harness.Start(t, harness.Options{Env: []string{harmful}})
+	r := server.Remote("team/app", object.SHA1)
+	r.MustPush(root(r.Format, "the content\n").pushTo(mainRef))
+
+	diff := server.Get("/api/v1/repos/team/app/diff?rev=main")
+
+	hasStatus(t, "the diff", diff, http.StatusOK)
+	mentions(t, string(diff.Body), "+the content")
+	equal(t, "runs of git", int(fileSize(runs)), 2)
+}
+
 func TestARepackStoresNoDamageFromTheCache(t *testing.T) {
 	t.Parallel()
 	h := newHarmedRepo(t, 1000)

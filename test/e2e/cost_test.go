@@ -103,7 +103,7 @@ func TestMemoryDoesNotGrowWithTheSizeOfAPack(t *testing.T) {
 		r, id := server.NewRemote(object.SHA256).Create(), git.Commit("file", noise(26, size))
 		git.Run("push", r.GitURL(), "main")
 		equalRefs(t, git.Clone(r, "--mirror").Refs(), harness.Refs{mainRef: id})
-		return server.PeakMemory() - server.CachedBytes("blocks") - server.CachedBytes("objects")
+		return server.PeakHeap() - server.CachedBytes("blocks") - server.CachedBytes("objects")
 	}
 	before, after := roundTrip(size/8), roundTrip(size)
 	t.Logf("the peak without the caches went from %d MiB to %d MiB", before>>20, after>>20)

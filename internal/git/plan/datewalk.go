@@ -1,10 +1,10 @@
 package plan
 
 import (
-	"container/heap"
 	"context"
 	"math"
 
+	"github.com/refkeeper/refkeeper/internal/git/graph"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
 
@@ -33,7 +33,7 @@ type dateWalk struct {
 	included, excludedInOrder []pack.Number
 	excluded                  pack.Numbers
 
-	queue        dateQueue
+	queue        graph.Queue
 	seen, queued pack.Numbers
 	// includedInQueue counts the queued commits that are not excluded.
 	includedInQueue int
@@ -48,9 +48,9 @@ func (w *dateWalk) run(ctx context.Context, include, exclude []pack.Number) erro
 			return err
 		}
 	}
-	for _, start := range w.queue {
-		if w.excluded.Has(start.commit) {
-			if err := w.exclude(ctx, start.parents); err != nil {
+	for start := range w.queue.All() {
+		if w.excluded.Has(start.Number) {
+			if err := w.exclude(ctx, start.Parents); err != nil {
 				return err
 			}
 		}
@@ -62,20 +62,20 @@ func (w *dateWalk) drain(ctx context.Context) error {
 	lastIncluded := int64(math.MaxInt64) // The date of the last commit that was included.
 	stepsLeft := extraSteps
 	stepsAfterLast := 0
-	for len(w.queue) > 0 && stepsLeft > 0 {
+	for w.queue.Len() > 0 && stepsLeft > 0 {
 		next, err := w.takeNewest(ctx)
 		if err != nil {
 			return err
 		}
-		if !w.excluded.Has(next.commit) {
-			w.included = append(w.included, next.commit)
-			lastIncluded = next.date
+		if !w.excluded.Has(next.Number) {
+			w.included = append(w.included, next.Number)
+			lastIncluded = next.Date
 			stepsAfterLast = 0
 			continue
 		}
-		w.excludedInOrder = append(w.excludedInOrder, next.commit)
+		w.excludedInOrder = append(w.excludedInOrder, next.Number)
 		stepsAfterLast++
-		mayExcludeMore := len(w.queue) > 0 && w.queue[0].date >= lastIncluded
+		mayExcludeMore := w.queue.Len() > 0 && w.queue.Next().Date >= lastIncluded
 		if w.limitsExtraSteps && stepsAfterLast > tiedSteps+2*len(w.included) {
 			mayExcludeMore = false
 		}
@@ -89,20 +89,19 @@ func (w *dateWalk) drain(ctx context.Context) error {
 }
 
 // takeNewest takes a commit from the queue, and queues its parents.
-func (w *dateWalk) takeNewest(ctx context.Context) (queuedCommit, error) {
-	next := w.queue[0]
-	heap.Pop(&w.queue)
-	w.queued.Remove(next.commit)
-	if !w.excluded.Has(next.commit) {
+func (w *dateWalk) takeNewest(ctx context.Context) (graph.Numbered, error) {
+	next := w.queue.Take()
+	w.queued.Remove(next.Number)
+	if !w.excluded.Has(next.Number) {
 		w.includedInQueue--
 	}
-	if next.date < w.since {
-		w.excluded.Add(next.commit)
+	if next.Date < w.since {
+		w.excluded.Add(next.Number)
 	}
-	if err := w.enqueue(ctx, next.parents); err != nil || !w.excluded.Has(next.commit) {
+	if err := w.enqueue(ctx, next.Parents); err != nil || !w.excluded.Has(next.Number) {
 		return next, err
 	}
-	for _, parent := range next.parents {
+	for _, parent := range next.Parents {
 		grandparents, _, err := w.parentsOf(ctx, parent)
 		if err != nil {
 			return next, err
@@ -139,8 +138,7 @@ func (w *dateWalk) enqueue(ctx context.Context, commits []pack.Number) error {
 		if err != nil {
 			return err
 		}
-		w.queue = append(w.queue, queuedCommit{commit: n, parents: parents, date: date, arrival: w.seen.Len()})
-		heap.Fix(&w.queue, len(w.queue)-1)
+		w.queue.Add(graph.Numbered{Commit: graph.Commit{Parents: parents, Date: date}, Number: n})
 		w.queued.Add(n)
 		if !w.excluded.Has(n) {
 			w.includedInQueue++
@@ -171,28 +169,4 @@ func (w *dateWalk) exclude(ctx context.Context, commits []pack.Number) error {
 		pending = append(pending, parents...)
 	}
 	return nil
-}
-
-type queuedCommit struct {
-	commit  pack.Number
-	parents []pack.Number
-	date    int64
-	arrival int
-}
-
-// dateQueue is a heap with the newest commit first, and among equally new ones the first to arrive. Its
-// users append and read the elements themselves, since Push and Pop would allocate for each.
-type dateQueue []queuedCommit
-
-func (q dateQueue) Len() int      { return len(q) }
-func (q dateQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q *dateQueue) Push(c any)   { *q = append(*q, c.(queuedCommit)) }
-
-func (q *dateQueue) Pop() any {
-	*q = (*q)[:len(*q)-1]
-	return nil
-}
-
-func (q dateQueue) Less(i, j int) bool {
-	return q[i].date > q[j].date || q[i].date == q[j].date && q[i].arrival < q[j].arrival
 }

@@ -33,7 +33,7 @@ func (w *Walker) LastChanges(ctx context.Context, tip pack.Number, dir, entries 
 type lastChangeWalk struct {
 	*Walker
 	path   []string
-	next   queue
+	next   graph.Queue
 	queued map[pack.Number]*candidate
 	found  map[string]pack.Number
 }
@@ -41,15 +41,15 @@ type lastChangeWalk struct {
 // candidate is a commit that may be the last to have changed some entries, since those entries are the same in it as in
 // the tip.
 type candidate struct {
-	commit
+	graph.Numbered
 	entries names
 }
 
 // examineNewest passes each entry of the newest candidate on to the first parent that has it
 // unchanged. The candidate itself changed the remaining entries.
 func (w *lastChangeWalk) examineNewest(ctx context.Context) error {
-	child := w.queued[w.next.take().number]
-	delete(w.queued, child.number)
+	child := w.queued[w.next.Take().Number]
+	delete(w.queued, child.Number)
 	for i := 0; i < len(child.Parents) && len(child.entries) > 0; i++ {
 		parent, err := w.candidateFor(ctx, child.Parents[i])
 		if err != nil {
@@ -63,7 +63,7 @@ func (w *lastChangeWalk) examineNewest(ctx context.Context) error {
 		child.entries = changed
 	}
 	for name := range child.entries {
-		w.found[name] = child.number
+		w.found[name] = child.Number
 		delete(w.sought, name)
 	}
 	return nil
@@ -72,12 +72,12 @@ func (w *lastChangeWalk) examineNewest(ctx context.Context) error {
 // takeChanged removes from child, and returns, the entries that differ in a parent.
 func (w *lastChangeWalk) takeChanged(ctx context.Context, child, parent *candidate, isFirst bool) (names, error) {
 	if isFirst {
-		filter, err := w.history.ChangedPaths(ctx, child.number)
+		filter, err := w.history.ChangedPaths(ctx, child.Number)
 		if err != nil || !child.entries.anyIn(&filter) {
 			return nil, err
 		}
 	}
-	w.scout(ctx, child.commit, maxScoutedTrees)
+	w.scout(ctx, child.Numbered, maxScoutedTrees)
 	before, err := w.readDir(ctx, parent)
 	if err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ func (w *lastChangeWalk) takeChanged(ctx context.Context, child, parent *candida
 
 // readDir returns the directory's data, which is empty if the commit lacks the directory.
 func (w *lastChangeWalk) readDir(ctx context.Context, c *candidate) ([]byte, error) {
-	data, err := w.rootTree(ctx, c.commit)
+	data, err := w.rootTree(ctx, c.Numbered)
 	for i := 0; i < len(w.path) && err == nil; i++ {
 		var dir object.ID
 		dir, err = w.trees.Subtree(data, w.path[i])
@@ -117,8 +117,8 @@ func (w *lastChangeWalk) assign(to *candidate, entries names) {
 	case len(entries) == 0:
 	case to.entries == nil:
 		to.entries = entries
-		w.queued[to.number] = to
-		w.next.add(to.commit)
+		w.queued[to.Number] = to
+		w.next.Add(to.Numbered)
 	case len(to.entries) < len(entries):
 		maps.Copy(entries, to.entries)
 		to.entries = entries
@@ -133,5 +133,5 @@ func (w *lastChangeWalk) candidateFor(ctx context.Context, n pack.Number) (*cand
 		return queued, nil
 	}
 	c, err := w.commit(ctx, n)
-	return &candidate{commit: c}, err
+	return &candidate{Numbered: c}, err
 }

@@ -14,7 +14,7 @@ func (w *Walker) Log(ctx context.Context, tip pack.Number, path []string, skip, 
 		w.sought = names{path[len(path)-1]: graph.KeyOf(path)}
 	}
 	var seen pack.Numbers
-	var next queue
+	var next graph.Queue
 	for parents := []pack.Number{tip}; len(listed) < limit; {
 		for _, n := range parents {
 			if !seen.Add(n) {
@@ -24,12 +24,12 @@ func (w *Walker) Log(ctx context.Context, tip pack.Number, path []string, skip, 
 			if err != nil {
 				return nil, err
 			}
-			next.add(parent)
+			next.Add(parent)
 		}
-		if len(next.commits) == 0 {
+		if next.Len() == 0 {
 			break
 		}
-		c := next.take()
+		c := next.Take()
 		changed, followed, err := w.simplify(ctx, c, path, min(skip, maxScoutedTrees)+limit-len(listed))
 		switch {
 		case err != nil:
@@ -37,7 +37,7 @@ func (w *Walker) Log(ctx context.Context, tip pack.Number, path []string, skip, 
 		case changed && skip > 0:
 			skip--
 		case changed:
-			listed = append(listed, c.number)
+			listed = append(listed, c.Number)
 		}
 		parents = followed
 	}
@@ -47,7 +47,7 @@ func (w *Walker) Log(ctx context.Context, tip pack.Number, path []string, skip, 
 // simplify reports whether a commit changed a path, and returns the parents to follow. If the path is the
 // same in a parent, the commit did not change it, and only the first such parent is followed. wanted is how
 // many more changes the walk is looking for.
-func (w *Walker) simplify(ctx context.Context, c commit, path []string, wanted int) (changed bool, followed []pack.Number, _ error) {
+func (w *Walker) simplify(ctx context.Context, c graph.Numbered, path []string, wanted int) (changed bool, followed []pack.Number, _ error) {
 	if len(path) == 0 {
 		return true, c.Parents, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/refkeeper/refkeeper/internal/git/graph"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
 
@@ -18,11 +19,11 @@ func (w *Walker) MergeBase(ctx context.Context, a, b pack.Number) (pack.Number, 
 	if err != nil {
 		return pack.NoNumber, err
 	}
-	common := slices.DeleteFunc(found.common, func(c commit) bool { return found.has(c.number, belowCommon) })
-	slices.SortStableFunc(common, func(x, y commit) int { return cmp.Compare(y.Date, x.Date) })
+	common := slices.DeleteFunc(found.common, func(c graph.Numbered) bool { return found.has(c.Number, belowCommon) })
+	slices.SortStableFunc(common, func(x, y graph.Numbered) int { return cmp.Compare(y.Date, x.Date) })
 	candidates := make([]pack.Number, len(common))
 	for i, c := range common {
-		candidates[i] = c.number
+		candidates[i] = c.Number
 	}
 	// Wrong dates can leave a candidate that is an ancestor of another.
 	for ; len(candidates) > 1; candidates = candidates[1:] {
@@ -52,7 +53,7 @@ const (
 type marking struct {
 	sets [belowCommon + 1]pack.Numbers
 	// common has the commits that both sides reach, and that were not known to be belowCommon when they were found.
-	common []commit
+	common []graph.Numbered
 }
 
 func (m *marking) has(n pack.Number, mark int) bool { return m.sets[mark].Has(n) }
@@ -75,27 +76,34 @@ func (w *Walker) mark(ctx context.Context, one pack.Number, others []pack.Number
 	for _, n := range others {
 		m.sets[belowOthers].Add(n)
 	}
-	var next queue
+	var next graph.Queue
 	var listed pack.Numbers
-	isOpen := func(a arrival) bool { return !m.has(a.number, belowCommon) }
+	hasOpenCommit := func() bool {
+		for c := range next.All() {
+			if !m.has(c.Number, belowCommon) {
+				return true
+			}
+		}
+		return false
+	}
 	for changed := append([]pack.Number{one}, others...); ; {
 		for _, n := range changed {
 			c, err := w.commit(ctx, n)
 			if err != nil {
 				return nil, err
 			}
-			next.add(c)
+			next.Add(c)
 		}
-		if !slices.ContainsFunc(next.commits, isOpen) {
+		if !hasOpenCommit() {
 			return m, nil
 		}
-		c := next.take()
-		if m.has(c.number, belowOne) && m.has(c.number, belowOthers) && !m.has(c.number, belowCommon) && listed.Add(c.number) {
+		c := next.Take()
+		if m.has(c.Number, belowOne) && m.has(c.Number, belowOthers) && !m.has(c.Number, belowCommon) && listed.Add(c.Number) {
 			m.common = append(m.common, c)
 		}
 		changed = changed[:0]
 		for _, parent := range c.Parents {
-			if m.inherit(parent, c.number) {
+			if m.inherit(parent, c.Number) {
 				changed = append(changed, parent)
 			}
 		}

@@ -42,19 +42,14 @@ func New(history *graph.History, budget Budget) *Walker {
 	return &Walker{history: history, trees: treewalk.Reader{Set: history.Set, MaxSize: budget.TreeSize}, budget: budget}
 }
 
-type commit struct {
-	graph.Commit
-	number pack.Number
-}
-
-func (w *Walker) commit(ctx context.Context, n pack.Number) (commit, error) {
+func (w *Walker) commit(ctx context.Context, n pack.Number) (graph.Numbered, error) {
 	if err := ctx.Err(); err != nil {
-		return commit{}, err
+		return graph.Numbered{}, err
 	}
 	if w.budget.Commits <= 0 {
-		return commit{}, errSpent
+		return graph.Numbered{}, errSpent
 	}
 	w.budget.Commits--
 	record, err := w.history.CommitWithin(ctx, n, &w.budget.CommitBytes)
-	return commit{record, n}, err
+	return graph.Numbered{Commit: record, Number: n}, err
 }

@@ -30,31 +30,31 @@ func (n names) anyIn(filter *graph.PathFilter) bool {
 }
 
 // mayChange reports false if the graph shows that a commit has the same as its first parent at all sought paths.
-func (w *Walker) mayChange(ctx context.Context, c commit) (bool, error) {
-	filter, err := w.history.ChangedPaths(ctx, c.number)
+func (w *Walker) mayChange(ctx context.Context, c graph.Numbered) (bool, error) {
+	filter, err := w.history.ChangedPaths(ctx, c.Number)
 	return w.sought.anyIn(&filter), err
 }
 
 // rootTree returns the data of a commit's tree.
-func (w *Walker) rootTree(ctx context.Context, c commit) ([]byte, error) {
+func (w *Walker) rootTree(ctx context.Context, c graph.Numbered) ([]byte, error) {
 	return w.history.Content(ctx, c.Tree, w.budget.TreeSize)
 }
 
 // scout prefetches about count trees that a cold walk is likely to compare, from a commit on. It ignores errors, which the
 // walk will meet again if they matter.
-func (w *Walker) scout(ctx context.Context, from commit, count int) {
-	if !w.history.IsCold() || !w.scouted.Add(from.number) {
+func (w *Walker) scout(ctx context.Context, from graph.Numbered, count int) {
+	if !w.history.IsCold() || !w.scouted.Add(from.Number) {
 		return
 	}
 	bytesLeft := min(w.budget.CommitBytes, maxScoutedBytes)
 	var trees []pack.Number
-	var next queue
-	next.add(from)
-	for len(next.commits) > 0 && len(trees) < min(count, maxScoutedTrees) && next.added < min(w.budget.Commits, maxScoutedCommits) {
-		c := next.take()
+	var next graph.Queue
+	next.Add(from)
+	for next.Len() > 0 && len(trees) < min(count, maxScoutedTrees) && next.Added() < min(w.budget.Commits, maxScoutedCommits) {
+		c := next.Take()
 		compared, err := w.mayChange(ctx, c)
 		for i, n := range c.Parents {
-			parent := commit{number: n}
+			parent := graph.Numbered{Number: n}
 			if err == nil {
 				parent.Commit, err = w.history.CommitWithin(ctx, n, &bytesLeft)
 			}
@@ -65,15 +65,15 @@ func (w *Walker) scout(ctx context.Context, from commit, count int) {
 				trees = append(trees, parent.Tree)
 			}
 			if (i == 0 || compared) && w.scouted.Add(n) { // A walk takes another parent only if the first differs.
-				next.add(parent)
+				next.Add(parent)
 			}
 		}
 		if compared {
 			trees = append(trees, c.Tree)
 		}
 	}
-	for _, left := range next.commits {
-		w.scouted.Remove(left.number)
+	for left := range next.All() {
+		w.scouted.Remove(left.Number)
 	}
 	w.history.PrefetchContents(ctx, trees)
 }

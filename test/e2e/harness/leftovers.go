@@ -86,12 +86,25 @@ func (s *Server) UnlinkedBytes() (size int64) {
 // CachedBytes is what the server's metrics say that one of its caches holds.
 func (s *Server) CachedBytes(cache string) int64 {
 	s.t.Helper()
-	var size float64
-	_, value, _ := strings.Cut(string(s.Get("/metrics").Body), fmt.Sprintf("cache_bytes{cache=%q}", cache))
-	if _, err := fmt.Sscan(value, &size); err != nil {
-		s.t.Fatalf("there is no metric for the cache %q", cache)
+	return s.metric(fmt.Sprintf("cache_bytes{cache=%q}", cache))
+}
+
+// PeakHeap is the most memory that the server's heap has had. Unlike PeakMemory, it leaves out what the race
+// detector takes, which is a multiple of the heap.
+func (s *Server) PeakHeap() int64 {
+	s.t.Helper()
+	return s.metric("\ngo_memstats_heap_sys_bytes")
+}
+
+// metric returns the value of the series whose line has the given text before it.
+func (s *Server) metric(series string) int64 {
+	s.t.Helper()
+	var number float64
+	_, value, _ := strings.Cut(string(s.Get("/metrics").Body), series)
+	if _, err := fmt.Sscan(value, &number); err != nil {
+		s.t.Fatalf("there is no metric %q", series)
 	}
-	return int64(size)
+	return int64(number)
 }
 
 // PeakMemory is the server's peak resident memory, without its children. It skips the test where
