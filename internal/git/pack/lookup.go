@@ -1,23 +1,6 @@
 package pack
 
-import (
-	"iter"
-	"sort"
-	"strings"
-
-	"github.com/refkeeper/refkeeper/internal/git/object"
-)
-
-// WithPrefix yields, in order, the ids that begin with the given lower-case hexadecimal digits.
-func (x *Index) WithPrefix(digits string) iter.Seq[object.ID] {
-	return func(yield func(object.ID) bool) {
-		hexAt := func(row int) string { return x.IDAt(row).String() }
-		row := sort.Search(x.Len(), func(row int) bool { return hexAt(row) >= digits })
-		for row < x.Len() && strings.HasPrefix(hexAt(row), digits) && yield(x.IDAt(row)) {
-			row++
-		}
-	}
-}
+import "github.com/refkeeper/refkeeper/internal/git/object"
 
 // SizeOf returns the size that the pack declares for an object, or false if the pack lacks the
 // object. Its cost does not depend on the size.

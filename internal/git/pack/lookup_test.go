@@ -13,6 +13,7 @@ func TestSizesAndPrefixesInAChainOfDeltas(t *testing.T) {
 	for _, f := range gittest.Formats() {
 		objects := append(versions(f, 40), gittest.Blob(f, incompressible(1, 1000)), gittest.Blob(f, "short"))
 		p := stored(t, f, chain(f, objects))
+		s := setOf(t, f, p)
 		for _, o := range objects {
 			if size, found, err := p.SizeOf(o.ID); size != int64(len(o.Data)) || !found || err != nil {
 				t.Errorf("%s: got %d, %t, %v, want %d", o.ID, size, found, err, len(o.Data))
@@ -24,7 +25,7 @@ func TestSizesAndPrefixesInAChainOfDeltas(t *testing.T) {
 						want = append(want, id)
 					}
 				}
-				if got := slices.Collect(p.Index.WithPrefix(digits)); !slices.Equal(got, want) {
+				if got := withPrefix(t, s, digits); !slices.Equal(got, want) {
 					t.Errorf("%s: got %s, want %s", digits, got, want)
 				}
 			}

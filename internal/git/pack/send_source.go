@@ -19,12 +19,12 @@ const (
 
 // sourceEntry is the stored entry of an object that is being sent.
 type sourceEntry struct {
-	number Number
-	pack   *member
-	typ    object.Type
-	// base is the base of a delta. It may be NoNumber if that is neither sent nor known to the client.
+	number  Number
+	pack    *member
+	typ     object.Type
 	isDelta bool
-	base    Number
+	// base is the base of a delta. It may be NoNumber if that is neither sent nor known to the client.
+	base Number
 	// size is that of the entry's data once inflated.
 	size                    int64
 	offset, dataOffset, end int64

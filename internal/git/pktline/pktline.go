@@ -79,19 +79,6 @@ func parseHeader(header []byte) (Kind, int, error) {
 	return KindData, int(size), nil
 }
 
-// ParseFirst returns the size and payload of the packet that data begins with. The size is zero if
-// data holds only part of a packet.
-func ParseFirst(data []byte) (size int, payload []byte, err error) {
-	if len(data) < headerSize {
-		return 0, nil, nil
-	}
-	_, size, err = parseHeader(data[:headerSize])
-	if err != nil || size > len(data) {
-		return 0, nil, err
-	}
-	return size, data[headerSize:size], nil
-}
-
 // Line is like Next, for text. It drops the final line feed, which is optional.
 func (r *Reader) Line() (Kind, string, error) {
 	kind, payload, err := r.Next()
