@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -26,6 +28,8 @@ const (
 	silenceFactor = 60
 	// keyRecheckInterval is how long a command runs before its key is looked up again.
 	keyRecheckInterval = 2 * time.Second
+	// maxDiscardTime limits how long a client may go on sending after its request has failed.
+	maxDiscardTime = 5 * time.Second
 )
 
 // session runs one command.
@@ -38,6 +42,8 @@ type session struct {
 	version protocol.Version
 	// terminal reports that the client's terminal is in raw mode, so a line must end in CRLF.
 	terminal bool
+	// hasInput reports that the client has begun to send a request.
+	hasInput atomic.Bool
 
 	// command and name are set once the command line has been parsed.
 	command Command
@@ -146,7 +152,18 @@ func (s *session) finish(ctx context.Context, line string, err error) {
 	})
 	_ = s.channel.CloseWrite()
 	_, _ = s.channel.SendRequest("exit-status", false, ssh.Marshal(exit))
+	if s.hasInput.Load() && s.trace.Notes().Err != nil {
+		s.discardInput()
+	}
 	_ = s.channel.Close()
+}
+
+// discardInput reads the rest of a request that has failed. Git sends its first haves, or its whole pack,
+// before it reads anything. If the channel closed meanwhile, it would report a broken pipe and not the error.
+func (s *session) discardInput() {
+	defer time.AfterFunc(maxDiscardTime, func() { _ = s.channel.Close() }).Stop()
+	defer s.hangUpAfter(maxDiscardTime+s.config.Stall, "close its session")()
+	_, _ = io.Copy(io.Discard, s.channel)
 }
 
 // writeStderr writes a line to the client's standard error.
@@ -161,7 +178,11 @@ func (s *session) writeStderr(line string) {
 
 func (s *session) Read(p []byte) (int, error) {
 	defer s.hangUpAfter(silenceFactor*s.config.Stall, "send its request")()
-	return s.channel.Read(p)
+	n, err := s.channel.Read(p)
+	if n > 0 {
+		s.hasInput.Store(true)
+	}
+	return n, err
 }
 
 func (s *session) Write(p []byte) (int, error) {

@@ -3,6 +3,7 @@ package ssh
 import (
 	"crypto/rand"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -61,6 +62,37 @@ func TestFetch(t *testing.T) {
 			partial := u.clone(version, "team/app", "--filter=blob:none")
 			equal(t, "a blob fetched on demand", partial.Run("show", "HEAD~40:dir/main"), "0")
 		})
+	}
+}
+
+// Git reads the error only once it has sent what it meant to send.
+func TestAClientCanFinishARequestThatHasFailed(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, start(t))
+	u.publish(object.SHA1, 1)
+	missing := strings.Repeat("1", 40)
+	for _, c := range []struct {
+		line    string
+		request []byte
+		because string
+	}{
+		{"git-upload-pack team/app", harness.Packets("want "+missing+" side-band-64k", harness.Flush), "not our ref"},
+		{"git-receive-pack team/app", append(harness.Packets(strings.Repeat("0", 40)+" "+missing+" refs/heads/new\x00report-status", harness.Flush), "This is not a pack."...), "ng refs/heads/new"},
+	} {
+		session, err := u.dial().NewSession()
+		check(t, err)
+		in, err := session.StdinPipe()
+		check(t, err)
+		out, err := session.StdoutPipe()
+		check(t, err)
+		check(t, session.Start(c.line))
+		_, err = in.Write(c.request)
+		check(t, err)
+		response, err := io.ReadAll(out)
+		check(t, err)
+		mentions(t, string(response), c.because)
+		_, err = in.Write(make([]byte, overWindow))
+		check(t, err)
 	}
 }
 
