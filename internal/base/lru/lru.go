@@ -65,6 +65,11 @@ type Stats struct {
 	Used, Limit  int64
 }
 
+// Plus returns the statistics of two caches together.
+func (s Stats) Plus(other Stats) Stats {
+	return Stats{s.Hits + other.Hits, s.Misses + other.Misses, s.Used + other.Used, s.Limit + other.Limit}
+}
+
 // Stats returns the cache's current statistics.
 func (c *Cache[K, V]) Stats() Stats {
 	c.mu.Lock()

@@ -43,10 +43,13 @@ func (s *member) entryAt(ctx context.Context, position int) (orderEntry, error) 
 	if err != nil {
 		return orderEntry{}, err
 	}
-	typeAndOffset := binary.BigEndian.Uint64(data)
+	return s.parseOrderEntry(data)
+}
+
+func (s *member) parseOrderEntry(data []byte) (orderEntry, error) {
 	e := orderEntry{
-		typ:    object.Type(typeAndOffset >> orderTypeShift),
-		offset: int64(typeAndOffset & (1<<orderTypeShift - 1)),
+		typ:    object.Type(binary.BigEndian.Uint64(data) >> orderTypeShift),
+		offset: offsetInOrderEntry(data),
 		row:    int(binary.BigEndian.Uint32(data[8:])),
 	}
 	if e.row >= s.count || !e.typ.Valid() {
@@ -55,13 +58,22 @@ func (s *member) entryAt(ctx context.Context, position int) (orderEntry, error) 
 	return e, nil
 }
 
-// entryEnd returns the offset just past the entry at a position.
-func (s *member) entryEnd(ctx context.Context, position int) (int64, error) {
+func offsetInOrderEntry(data []byte) int64 {
+	return int64(binary.BigEndian.Uint64(data) & (1<<orderTypeShift - 1))
+}
+
+// entryWithEnd returns the entry at a position, and the offset just past it.
+func (s *member) entryWithEnd(ctx context.Context, position int) (_ orderEntry, end int64, _ error) {
 	if position == s.count-1 {
-		return s.part(DataPart).Size() - int64(s.format.Size()), nil
+		e, err := s.entryAt(ctx, position)
+		return e, s.part(DataPart).Size() - int64(s.format.Size()), err
 	}
-	next, err := s.entryAt(ctx, position+1)
-	return next.offset, err
+	data, err := s.orderBytes(ctx, orderEntryOffset(position), 2*orderEntrySize)
+	if err != nil {
+		return orderEntry{}, 0, err
+	}
+	e, err := s.parseOrderEntry(data)
+	return e, offsetInOrderEntry(data[orderEntrySize:]), err
 }
 
 func (s *member) positionOfRow(ctx context.Context, row int) (int, error) {

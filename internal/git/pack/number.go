@@ -120,11 +120,7 @@ func (s *Set) StoredSize(ctx context.Context, objects *Numbers, limit int64) (si
 			prefetchOrder(ctx, p, window)
 			prefetched = window[len(window)-1] + 1
 		}
-		entry, err := p.entryAt(ctx, position)
-		if err != nil {
-			return 0, err
-		}
-		end, err := p.entryEnd(ctx, position)
+		entry, end, err := p.entryWithEnd(ctx, position)
 		if err != nil {
 			return 0, err
 		}

@@ -7,8 +7,12 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/ranged"
 )
 
-// maxBaseTable is the most objects of a plan for which a sender builds a baseTable.
-const maxBaseTable = 1 << 17
+// A sender builds a baseTable only for a plan with at most this many planned and known objects. The first limit
+// bounds its memory. The second bounds the work, since a small fetch may have many known objects.
+const (
+	maxPlannedForBaseTable = 1 << 20
+	maxKnownForBaseTable   = 1 << 17
+)
 
 // baseTable lists those objects of the first pack that are planned or known, with their offsets, in order. It
 // shows whether a delta's base is among them, which would otherwise take a search of the order table.
@@ -39,7 +43,8 @@ func (t *baseTable) find(offset int64) Number {
 // for a base that is neither planned nor known.
 func (s *sender) numberOfBase(ctx context.Context, p *member, position int, header entryHeader) (Number, error) {
 	isFirst := p.first == 0
-	if header.kind == ofsDelta && isFirst && s.plan.Objects.Len()+s.plan.Known.Len() <= maxBaseTable {
+	fitsTable := s.plan.Objects.Len() <= maxPlannedForBaseTable && s.plan.Known.Len() <= maxKnownForBaseTable
+	if header.kind == ofsDelta && isFirst && fitsTable {
 		return s.findInBaseTable(ctx, p, header.baseOffset)
 	}
 	id := header.baseID
@@ -76,7 +81,7 @@ func (s *sender) findInBaseTable(ctx context.Context, p *member, offset int64) (
 
 func (s *sender) newBaseTable(ctx context.Context, p *member) (*baseTable, error) {
 	candidates := s.plan.Objects.union(&s.plan.Known)
-	table := &baseTable{numbers: candidates.inPack(p, maxBaseTable, 0)}
+	table := &baseTable{numbers: candidates.inPack(p, candidates.Len(), 0)}
 	prefetchOrder(ctx, p, table.numbers)
 	table.offsets = make([]int64, len(table.numbers))
 	for i, n := range table.numbers {

@@ -151,7 +151,7 @@ func (s *sender) sendWhole(ctx context.Context, entry *sourceEntry) error {
 	if err := writeWholeWith(&fastDeflaters, &whole, object.Object{Type: entry.typ, Data: data}); err != nil {
 		return err
 	}
-	cacheIfSmall(entry.pack, key, whole.Bytes())
+	cacheIfSmall(entry.pack, key, bytes.Clone(whole.Bytes())) // The buffer is often twice as large.
 	return s.write(whole.Bytes())
 }
 

@@ -33,14 +33,11 @@ type sourceEntry struct {
 // readSource reads where an object's entry is, and what its header says.
 func (s *sender) readSource(ctx context.Context, n Number) (entry sourceEntry, err error) {
 	p, position := s.packOf(n)
-	listed, err := p.entryAt(ctx, position)
+	listed, end, err := p.entryWithEnd(ctx, position)
 	if err != nil {
 		return entry, err
 	}
-	entry = sourceEntry{number: n, pack: p, typ: listed.typ, base: NoNumber, offset: listed.offset}
-	if entry.end, err = p.entryEnd(ctx, position); err != nil {
-		return entry, err
-	}
+	entry = sourceEntry{number: n, pack: p, typ: listed.typ, base: NoNumber, offset: listed.offset, end: end}
 	if entry.end-entry.offset < minEntrySize {
 		return entry, p.Damaged(OrderPart, errBadOrder)
 	}
@@ -104,12 +101,7 @@ func prefetchEntries(ctx context.Context, p *member, objects []Number) []Number 
 	var spans []ranged.Span
 	var size int64
 	for i, n := range objects {
-		position := int(n - p.first)
-		entry, err := p.entryAt(ctx, position)
-		if err != nil {
-			break
-		}
-		end, err := p.entryEnd(ctx, position)
+		entry, end, err := p.entryWithEnd(ctx, int(n-p.first))
 		if err != nil {
 			break
 		}

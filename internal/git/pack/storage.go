@@ -40,6 +40,9 @@ type CacheKey struct {
 	base object.ID
 }
 
+// IsObject reports whether the value is the entry's object.
+func (k CacheKey) IsObject() bool { return k.kind == cachedContent }
+
 type cacheKind uint8
 
 const (

@@ -8,15 +8,19 @@ import (
 )
 
 const (
-	// decodedMemory limits the cache of what was computed from packs.
-	decodedMemory = 96 << 20
-	// decodedOverhead is what an entry of that cache costs in addition to its bytes.
+	// objectMemory limits the cache of objects, and encodedMemory that of all else that was computed from packs.
+	objectMemory  = 64 << 20
+	encodedMemory = 64 << 20
+	// decodedOverhead is what an entry of those caches costs in addition to its bytes.
 	decodedOverhead = 320
 )
 
-// Decoded caches what was computed from the entries of stored packs, such as objects and new deltas.
+// Decoded caches what was computed from the entries of stored packs.
+//
+// Objects are kept apart from the rest, such as new deltas. To encode one entry again takes every object of its
+// delta chain, so in a shared cache the objects of one shallow clone would evict the entries that were made of them.
 type Decoded struct {
-	*lru.Grouped[manifest.RepoID, decodedKey, []byte]
+	objects, encoded *lru.Grouped[manifest.RepoID, decodedKey, []byte]
 }
 
 type decodedKey struct {
@@ -27,20 +31,33 @@ type decodedKey struct {
 
 func newDecoded() Decoded {
 	ownerOf := func(key decodedKey) manifest.RepoID { return key.owner }
-	return Decoded{lru.NewGrouped(decodedMemory, ownerOf, func(value []byte) int64 { return int64(cap(value)) + decodedOverhead })}
+	cost := func(value []byte) int64 { return int64(cap(value)) + decodedOverhead }
+	return Decoded{lru.NewGrouped(objectMemory, ownerOf, cost), lru.NewGrouped(encodedMemory, ownerOf, cost)}
+}
+
+func (d Decoded) cacheFor(key pack.CacheKey) *lru.Cache[decodedKey, []byte] {
+	if key.IsObject() {
+		return d.objects.Cache
+	}
+	return d.encoded.Cache
 }
 
 // Lookup returns what was computed from the pack with the given data.
 func (d Decoded) Lookup(data manifest.Blob, key pack.CacheKey) ([]byte, bool) {
-	return d.Get(decodedKey{data.Repo, data.Digest, key})
+	return d.cacheFor(key).Get(decodedKey{data.Repo, data.Digest, key})
 }
 
 // Keep caches what was computed from the pack with the given data.
 func (d Decoded) Keep(data manifest.Blob, key pack.CacheKey, value []byte) {
-	d.Put(decodedKey{data.Repo, data.Digest, key}, value)
+	d.cacheFor(key).Put(decodedKey{data.Repo, data.Digest, key}, value)
 }
+
+// Stats adds up the two caches.
+func (d Decoded) Stats() lru.Stats { return d.objects.Stats().Plus(d.encoded.Stats()) }
 
 // dropPacks forgets what was computed from those packs of one repository that match.
 func (d Decoded) dropPacks(owner manifest.RepoID, match func(cache.Key) bool) {
-	d.DropIn(owner, func(key decodedKey) bool { return match(cache.Key{Repo: key.owner, Digest: key.pack}) })
+	matchPack := func(key decodedKey) bool { return match(cache.Key{Repo: key.owner, Digest: key.pack}) }
+	d.objects.DropIn(owner, matchPack)
+	d.encoded.DropIn(owner, matchPack)
 }

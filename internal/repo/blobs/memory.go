@@ -37,8 +37,7 @@ func (m memoryCache[T]) cacheFor(b manifest.Blob) *lru.Cache[cache.Key, T] {
 }
 
 func (m memoryCache[T]) stats() lru.Stats {
-	small, large := m.small.Stats(), m.large.Stats()
-	return lru.Stats{Hits: small.Hits + large.Hits, Misses: small.Misses + large.Misses, Used: small.Used + large.Used, Limit: small.Limit + large.Limit}
+	return m.small.Stats().Plus(m.large.Stats())
 }
 
 func (m memoryCache[T]) drop(repo manifest.RepoID, match func(cache.Key) bool) {

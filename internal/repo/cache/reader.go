@@ -14,7 +14,8 @@ import (
 type reader struct {
 	*stream
 	caller share.Caller
-	offset int64 // Guarded by the stream's mutex.
+	// offset is where the bytes begin that the reader has not yet passed on. The stream's mutex guards it.
+	offset int64
 	// buf is nil until the reader reads the file.
 	buf *[readSize]byte
 }
@@ -33,16 +34,13 @@ func (r *reader) leave() {
 
 // copyTo writes the whole stream to w, and flushes whenever it has to wait for more.
 func (r *reader) copyTo(ctx context.Context, w keepalive.Flusher) error {
-	defer context.AfterFunc(ctx, func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.changed.Broadcast()
-	})()
-	for {
-		data, caughtUp, err := r.next(ctx)
+	defer context.AfterFunc(ctx, r.wake)()
+	for sent := 0; ; {
+		data, caughtUp, err := r.next(ctx, sent)
 		if data == nil {
 			return err
 		}
+		sent = len(data)
 		if _, err := w.Write(data); err != nil {
 			return err
 		}
@@ -54,38 +52,39 @@ func (r *reader) copyTo(ctx context.Context, w keepalive.Flusher) error {
 	}
 }
 
-// next waits for the next bytes of the stream. At the end it returns nil data, with the producer's
-// error if there was one.
-func (r *reader) next(ctx context.Context) (data []byte, caughtUp bool, err error) {
+// next moves past the sent bytes that it returned last, and waits for more. At the end it returns nil data, with
+// the producer's error if there was one.
+func (r *reader) next(ctx context.Context, sent int) (data []byte, caughtUp bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.offset += int64(sent)
+	if r.retired {
+		r.changed.Broadcast() // The producer may be waiting for room in the window.
+	}
 	for r.offset == r.size && !r.done && ctx.Err() == nil {
 		if err := r.waitForChange(ctx); err != nil {
 			return nil, false, err
 		}
 	}
-	fileOffset := r.offset - int64(len(r.head))
 	switch {
 	case ctx.Err() != nil:
 		return nil, false, ctx.Err()
 	case r.offset == r.size:
 		return nil, false, r.err
-	case fileOffset < 0:
+	case r.offset < int64(len(r.head)):
 		data = r.head[r.offset:]
-	case fileOffset < r.fileSize:
-		data, err = r.readFile(fileOffset, min(r.fileSize-fileOffset, readSize))
+	case r.offset < r.fileStart:
+		data = r.window.from(r.offset, min(r.fileStart-r.offset, readSize))
+	case r.offset < r.fileStart+r.fileSize:
+		data, err = r.readFile(r.offset-r.fileStart, min(r.fileStart+r.fileSize-r.offset, readSize))
 		if err != nil {
 			r.retired = true
 			return nil, false, err
 		}
 	default:
-		data = r.unbuffered
+		data = r.window.from(r.offset, min(r.size-r.offset, readSize))
 	}
-	r.offset += int64(len(data))
-	if r.retired {
-		r.changed.Broadcast() // The producer may be waiting for this reader to catch up.
-	}
-	return data, r.offset == r.size && !r.done, nil
+	return data, r.offset+int64(len(data)) == r.size && !r.done, nil
 }
 
 // readFile releases the stream's mutex while it reads.

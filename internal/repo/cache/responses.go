@@ -29,7 +29,6 @@ type Responses struct {
 	limit           int64
 	inFlight        inFlight
 	slowReaderSlots *share.Gate
-	spare           spareFiles
 	askedOnce       *lru.Cache[Key, struct{}]
 
 	mu sync.Mutex
@@ -82,7 +81,6 @@ func (r *Responses) join(ctx context.Context, key Key, produce func(context.Cont
 		}
 		if reader := found.join(caller); reader != nil {
 			r.hits++
-			found.isRepeated = true
 			return reader
 		}
 		r.forget(found)
@@ -110,17 +108,6 @@ func (r *Responses) finish(done *stream, err error) {
 		return
 	}
 	if !reusable || done.fileSize > r.limit {
-		r.forget(done)
-		return
-	}
-	if done.isCheap && !done.isRepeated && done.fileSize > 0 {
-		r.askedOnce.Put(done.key, struct{}{})
-		done.recycleFile()
-		r.forget(done)
-		return
-	}
-	// A spare file may hold the end of a longer response.
-	if done.file != nil && done.file.Truncate(done.fileSize) != nil {
 		r.forget(done)
 		return
 	}
@@ -155,7 +142,6 @@ func (r *Responses) Stats() lru.Stats {
 
 // Drop forgets the responses whose keys match. Their readers may finish.
 func (r *Responses) Drop(match func(Key) bool) {
-	defer r.spare.closeAll()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.finished.Drop(match)
@@ -164,7 +150,6 @@ func (r *Responses) Drop(match func(Key) bool) {
 
 // DropIn is Drop for the responses of one repository. It looks at no finished response of another.
 func (r *Responses) DropIn(repo manifest.RepoID, match func(Key) bool) {
-	defer r.spare.closeAll()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.finished.DropIn(repo, match)

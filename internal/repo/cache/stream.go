@@ -3,7 +3,6 @@ package cache
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"slices"
 	"sync"
@@ -18,19 +17,15 @@ const (
 	readSize = 256 << 10
 	// spaceCheckInterval is the number of bytes between two checks of the disk's free space.
 	spaceCheckInterval = 4 << 20
-	// A stream that cannot be buffered on disk keeps its git process busy while it waits for its
-	// readers. At most maxSlowStreams may wait indefinitely. Any other fails after waiting for
-	// maxReaderWait in total.
-	maxSlowStreams = 4
-	maxReaderWait  = 10 * time.Second
 )
 
-// ErrTooSlow ends a response that could be neither stored nor sent.
-var ErrTooSlow = errors.New("the server has no disk space to hold this answer for a slow reader: try again later")
-
-// stream is a sequence of bytes that one producer appends to, and that any number of readers
-// follow. The first bytes are in head, and the rest in file. If the disk has no room, the rest
-// passes through unbuffered instead, one write at a time, and the producer waits for its readers.
+// stream is a sequence of bytes that one producer appends to, and that any number of readers follow.
+// Its bytes are in up to four consecutive parts:
+//
+//  1. The first are in head.
+//  2. If the response is not to be kept, the next pass through window for as long as the reader keeps up.
+//  3. The next are in file.
+//  4. If the disk has no more room, the rest pass through window, and the producer waits for its readers.
 type stream struct {
 	owner *Responses
 	key   Key
@@ -45,62 +40,90 @@ type stream struct {
 	waited          time.Duration
 	// isCheap says that the response is not worth a file in the cache unless it is asked for again.
 	isCheap bool
-	// isRepeated says that it was. The mutex of its owner guards it.
-	isRepeated bool
+	// diskIsFull says that the file takes no more bytes.
+	diskIsFull bool
 
 	mu          sync.Mutex
 	changed     sync.Cond
 	readers     map[*reader]struct{}
 	slotRequest *slotRequest // Nil unless the producer waits for a slot.
-	head        []byte
-	file        *os.File
-	fileSize    int64
-	unbuffered  []byte
-	size        int64
+	// isRepeated says that the response has been asked for more than once.
+	isRepeated bool
+	head       []byte
+	window     *window
+	// file holds fileSize bytes of the stream, from fileStart on.
+	file                *os.File
+	fileStart, fileSize int64
+	size                int64
 	// A retired stream takes no new readers, and closes its file when the last has left. done says
 	// that the producer has ended.
 	retired, done bool
 	err           error
-	// recyclesFile says that the file is to become a spare, and not to be closed.
-	recyclesFile bool
 }
 
-// Write is called only by the producer. No other goroutine changes the fields that Write reads
-// before it locks.
-func (s *stream) Write(p []byte) (int, error) {
-	inHead := s.size == int64(len(s.head)) && len(s.head)+len(p) <= headSize
-	inFile := !inHead && s.unbuffered == nil && s.appendToFile(p)
+// Write is called only by the producer.
+func (s *stream) Write(p []byte) (written int, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for piece := range slices.Chunk(p, readSize) {
+		s.append(piece)
+		if s.err != nil {
+			return written, s.err
+		}
+		written += len(piece)
+		s.size += int64(len(piece))
+		s.changed.Broadcast()
+	}
+	return written, s.err
+}
+
+// append puts p into the part that it belongs to, unless the stream fails.
+func (s *stream) append(p []byte) {
+	mayAvoidFile := s.isCheap && !s.isRepeated && s.file == nil && !s.diskIsFull
 	switch {
 	case s.err != nil:
-		return 0, s.err
-	case inHead:
-		if len(s.head)+len(p) > max(cap(s.head), headSize/4) {
-			s.head = slices.Grow(s.head, headSize-len(s.head)) // So a long response grows its head only once more.
-		}
-		s.head = append(s.head, p...)
-	case inFile:
-		s.fileSize += int64(len(p))
-		s.owner.inFlight.add(s.chargedTo, int64(len(p)))
+	case s.size == int64(len(s.head)) && len(s.head)+len(p) <= headSize:
+		s.appendToHead(p)
+	case mayAvoidFile && s.readerKeepsUp(len(p)):
+		s.appendToWindow(p)
+	case !s.diskIsFull && s.appendToFile(p):
 	default:
-		s.retired = true
-		s.awaitReaders()
-		if s.err != nil {
-			return 0, s.err
+		s.diskIsFull = true
+		s.awaitSlowReaders(len(p))
+		if s.err == nil {
+			s.appendToWindow(p)
 		}
-		s.unbuffered = slices.Clone(p)
 	}
-	s.size += int64(len(p))
-	s.changed.Broadcast()
-	return len(p), nil
+}
+
+func (s *stream) appendToHead(p []byte) {
+	if len(s.head)+len(p) > max(cap(s.head), headSize/4) {
+		s.head = slices.Grow(s.head, headSize-len(s.head)) // So a long response grows its head only once more.
+	}
+	s.head = append(s.head, p...)
 }
 
 // appendToFile reports false if the disk has no room for p.
-func (s *stream) appendToFile(p []byte) (ok bool) {
+func (s *stream) appendToFile(p []byte) bool {
+	if !s.writeFile(p) {
+		return false
+	}
+	if s.fileSize == 0 {
+		s.fileStart = s.size
+	}
+	s.fileSize += int64(len(p))
+	s.owner.inFlight.add(s.chargedTo, int64(len(p)))
+	return true
+}
+
+// writeFile releases the stream's mutex while it writes. No other goroutine uses file before fileSize has grown,
+// or the producer has ended.
+func (s *stream) writeFile(p []byte) (ok bool) {
+	s.mu.Unlock()
+	defer s.mu.Lock()
 	var err error
 	if s.file == nil {
-		s.file, err = s.owner.spare.take(s.owner.disk)
+		s.file, err = s.owner.disk.TempFile()
 		if err != nil {
 			return false
 		}
@@ -113,38 +136,10 @@ func (s *stream) appendToFile(p []byte) (ok bool) {
 	return err == nil
 }
 
-// awaitReaders waits until every reader has all that was written, or the stream has failed.
-func (s *stream) awaitReaders() {
-	if s.releaseSlowSlot == nil {
-		s.releaseSlowSlot, _ = s.owner.slowReaderSlots.TryEnter(s.chargedTo) // It stays nil if no slot is available.
-	}
-	if s.releaseSlowSlot == nil {
-		began := time.Now()
-		defer func() { s.waited += time.Since(began) }()
-		defer time.AfterFunc(maxReaderWait-s.waited, s.failTooSlow).Stop()
-	}
-	for s.err == nil && s.hasReaderBehind() {
-		s.changed.Wait()
-	}
-}
-
-func (s *stream) failTooSlow() {
+func (s *stream) wake() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.done {
-		s.err = ErrTooSlow
-		s.stop()
-		s.changed.Broadcast()
-	}
-}
-
-func (s *stream) hasReaderBehind() bool {
-	for r := range s.readers {
-		if r.offset < s.size {
-			return true
-		}
-	}
-	return false
+	s.changed.Broadcast()
 }
 
 // finish records the producer's result, and reports whether the stream can serve later readers.
@@ -161,12 +156,6 @@ func (s *stream) finish(err error) bool {
 	return !s.retired
 }
 
-func (s *stream) recycleFile() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.recyclesFile = true
-}
-
 func (s *stream) retire() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -175,7 +164,7 @@ func (s *stream) retire() {
 }
 
 // wakeAndCleanUp wakes all who wait. If the stream has no readers, it stops a producer that still
-// runs, or closes a file that no later reader may use.
+// runs, or frees what no later reader may use.
 func (s *stream) wakeAndCleanUp() {
 	s.changed.Broadcast()
 	switch {
@@ -184,12 +173,18 @@ func (s *stream) wakeAndCleanUp() {
 		s.retired = true
 		s.err = cmp.Or(s.err, context.Canceled)
 		s.stop()
-	case s.retired && s.file != nil:
-		if s.recyclesFile {
-			s.owner.spare.offer(s.file, s.fileSize, s.began)
-		} else {
-			_ = s.file.Close() // Its content is no longer needed.
-		}
+	case s.retired:
+		s.free()
+	}
+}
+
+func (s *stream) free() {
+	if s.window != nil {
+		windows.Put(s.window)
+		s.window = nil
+	}
+	if s.file != nil {
+		_ = s.file.Close() // Its content is no longer needed.
 		s.file = nil
 		s.owner.inFlight.add(s.chargedTo, -s.fileSize)
 	}
@@ -202,6 +197,7 @@ func (s *stream) join(caller share.Caller) *reader {
 	if s.retired {
 		return nil
 	}
+	s.isRepeated = s.isRepeated || len(s.readers) > 0
 	r := &reader{stream: s, caller: caller}
 	s.readers[r] = struct{}{}
 	return r
