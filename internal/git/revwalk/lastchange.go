@@ -13,11 +13,12 @@ import (
 // LastChanges finds, by name, the commit that "git log -1" shows for some entries of a directory of tip.
 // With an error, it returns those that it has found so far.
 func (w *Walker) LastChanges(ctx context.Context, tip pack.Number, dir, entries []string) (map[string]pack.Number, error) {
-	walk := &lastChangeWalk{Walker: w, path: dir, queued: map[pack.Number]*candidate{}, found: map[string]pack.Number{}}
+	walk := &lastChangeWalk{Walker: w, queued: map[pack.Number]*candidate{}, found: map[string]pack.Number{}}
 	all := names{}
 	for _, name := range entries {
 		all[name] = graph.KeyOf(append(slices.Clip(dir), name))
 	}
+	w.dir = dir
 	w.sought = maps.Clone(all)
 	first, err := walk.candidateFor(ctx, tip)
 	if err == nil {
@@ -32,7 +33,6 @@ func (w *Walker) LastChanges(ctx context.Context, tip pack.Number, dir, entries 
 // lastChangeWalk follows each entry of a directory back through the history, for as long as it is unchanged.
 type lastChangeWalk struct {
 	*Walker
-	path   []string
 	next   graph.Queue
 	queued map[pack.Number]*candidate
 	found  map[string]pack.Number
@@ -101,9 +101,9 @@ func (w *lastChangeWalk) takeChanged(ctx context.Context, child, parent *candida
 // readDir returns the directory's data, which is empty if the commit lacks the directory.
 func (w *lastChangeWalk) readDir(ctx context.Context, c *candidate) ([]byte, error) {
 	data, err := w.rootTree(ctx, c.Numbered)
-	for i := 0; i < len(w.path) && err == nil; i++ {
+	for i := 0; i < len(w.dir) && err == nil; i++ {
 		var dir object.ID
-		dir, err = w.trees.Subtree(data, w.path[i])
+		dir, err = w.trees.Subtree(data, w.dir[i])
 		if err == nil {
 			data, err = w.trees.Tree(ctx, dir)
 		}

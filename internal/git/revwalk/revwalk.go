@@ -31,7 +31,8 @@ type Walker struct {
 	history *graph.History
 	trees   treewalk.Reader
 	budget  Budget
-	// sought are the paths whose changes the present walk is still looking for.
+	// sought are the entries of the directory dir whose changes the present walk is still looking for.
+	dir    []string
 	sought names
 	// scouted has the commits whose trees have been prefetched.
 	scouted pack.Numbers

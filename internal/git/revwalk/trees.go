@@ -2,8 +2,10 @@ package revwalk
 
 import (
 	"context"
+	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/git/graph"
+	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
 
@@ -14,7 +16,9 @@ const treesPerListed = 6
 const (
 	maxScoutedTrees   = 1024
 	maxScoutedCommits = 1 << 15
-	maxScoutedBytes   = 4 << 20
+	// These are bytes of commits, and of trees.
+	maxScoutedBytes     = 4 << 20
+	maxScoutedTreeBytes = 64 << 20
 )
 
 // names is a set of a directory's entries, with the keys of their paths.
@@ -76,4 +80,40 @@ func (w *Walker) scout(ctx context.Context, from graph.Numbered, count int) {
 		w.scouted.Remove(left.Number)
 	}
 	w.history.PrefetchContents(ctx, trees)
+	w.scoutSubtrees(ctx, trees)
+}
+
+// scoutSubtrees prefetches the trees on the way from some root trees to the walk's directory, a level at a time.
+func (w *Walker) scoutSubtrees(ctx context.Context, roots []pack.Number) {
+	var level []object.ID
+	bytesLeft := maxScoutedTreeBytes
+	addSubtree := func(tree []byte, name string) {
+		bytesLeft -= len(tree)
+		if id, _ := w.trees.Subtree(tree, name); id != object.None && !slices.Contains(level, id) {
+			level = append(level, id)
+		}
+	}
+	if len(w.dir) == 0 {
+		return
+	}
+	for _, n := range roots {
+		tree, err := w.history.Content(ctx, n, w.budget.TreeSize)
+		if err != nil || bytesLeft < 0 {
+			return
+		}
+		addSubtree(tree, w.dir[0])
+	}
+	w.history.Prefetch(ctx, level)
+	for _, name := range w.dir[1:] {
+		above := level
+		level = nil
+		for _, id := range above {
+			tree, err := w.trees.Tree(ctx, id)
+			if err != nil || bytesLeft < 0 {
+				return
+			}
+			addSubtree(tree, name)
+		}
+		w.history.Prefetch(ctx, level)
+	}
 }
