@@ -159,7 +159,7 @@ func (b *builder) addChanges(ctx context.Context, n pack.Number) (uint32, error)
 // as packs are added, and so cannot be stored.
 func (b *builder) checkInPack(n pack.Number) error {
 	if int(n) >= b.objects {
-		return errMissing(b.Format().EmptyTree())
+		return pack.MissingObject(b.Format().EmptyTree())
 	}
 	return nil
 }

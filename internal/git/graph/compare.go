@@ -60,7 +60,11 @@ func (d *differ) compareEntry(dir Entry, stored object.Entry, bases [][]byte) {
 	var versions []object.ID
 	unchanged := false
 	for i := range bases {
-		old := d.seek(&bases[i], stored, i == 0)
+		removed, old, rest := object.CutEntry(bases[i], stored)
+		bases[i] = rest
+		if i == 0 && d.defersAdded {
+			d.removed.addAll(d.Format(), removed)
+		}
 		if oldType, _ := old.Mode.Type(); !hasObject || oldType != t {
 			continue
 		}
@@ -85,24 +89,4 @@ func (d *differ) compareEntry(dir Entry, stored object.Entry, bases [][]byte) {
 	} else {
 		d.found = append(d.found, entry)
 	}
-}
-
-// seek moves a base past the entries that do not sort after wanted. It returns the one that has wanted's
-// name, or else the zero Entry. The others were removed, which it records for the first base.
-func (d *differ) seek(base *[]byte, wanted object.Entry, isFirst bool) object.Entry {
-	for len(*base) > 0 {
-		next, err := object.FirstEntry(*base, len(wanted.ID))
-		order := next.Compare(wanted)
-		if err != nil || order > 0 {
-			break
-		}
-		*base = (*base)[next.Size():]
-		if order == 0 {
-			return next
-		}
-		if isFirst && d.defersAdded {
-			d.removed.add(next)
-		}
-	}
-	return object.Entry{}
 }

@@ -123,7 +123,7 @@ func (d *differ) visitFound(ctx context.Context) error {
 func (d *differ) readTree(ctx context.Context, id object.ID) ([]byte, error) {
 	tree, found, err := d.Read(ctx, id, pack.NoLimit)
 	if err == nil && !found {
-		err = errMissing(id)
+		err = pack.MissingObject(id)
 	}
 	return tree.Data, err
 }

@@ -270,8 +270,8 @@ func TestBuildRefusesAPackThatIsNotClosed(t *testing.T) {
 	const f = object.SHA1
 	objects := sample()
 	for _, open := range [][]object.Object{objects[1:], objects[:len(objects)-1], {gittest.Commit(f, "Empty", gittest.Tree(f))}} {
-		if _, err := graph.Build(t.Context(), f, indexed(t, f, open...), object.None); !errors.Is(err, graph.ErrBrokenLink) {
-			t.Errorf("got %v, want ErrBrokenLink", err)
+		if _, err := graph.Build(t.Context(), f, indexed(t, f, open...), object.None); !errors.Is(err, pack.ErrMissingObject) {
+			t.Errorf("got %v, want ErrMissingObject", err)
 		}
 	}
 }

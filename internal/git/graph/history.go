@@ -10,7 +10,6 @@ package graph
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/refkeeper/refkeeper/internal/base/codec"
 	"github.com/refkeeper/refkeeper/internal/base/ranged"
@@ -135,15 +134,10 @@ func (h *History) TagTarget(ctx context.Context, id object.ID) (pack.Number, err
 func (h *History) RequireNumber(ctx context.Context, id object.ID) (pack.Number, error) {
 	n, err := h.Number(ctx, id)
 	if err == nil && n == pack.NoNumber {
-		err = errMissing(id)
+		err = pack.MissingObject(id)
 	}
 	return n, err
 }
-
-// ErrBrokenLink means that an object which something links to is in no pack.
-var ErrBrokenLink = errors.New("is needed, but is in no pack")
-
-func errMissing(id object.ID) error { return fmt.Errorf("object %s %w", id, ErrBrokenLink) }
 
 // Peel follows tags from an object, and returns the first object that is not a tag, with its type. It
 // calls visitTag, unless that is nil, for each tag on the way.

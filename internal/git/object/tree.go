@@ -115,3 +115,20 @@ func parseMode(text []byte) (mode Mode, digits int) {
 	}
 	return mode, digits
 }
+
+// CutEntry splits a tree's data around the entry with wanted's name. found is the zero Entry if there is none. A
+// directory and a file never have the same name for this purpose. A malformed entry stays in after.
+func CutEntry(tree []byte, wanted Entry) (before []byte, found Entry, after []byte) {
+	for after = tree; len(after) > 0; {
+		next, err := FirstEntry(after, len(wanted.ID))
+		order := next.Compare(wanted)
+		if err != nil || order > 0 {
+			break
+		}
+		if order == 0 {
+			return tree[:len(tree)-len(after)], next, after[next.Size():]
+		}
+		after = after[next.Size():]
+	}
+	return tree[:len(tree)-len(after)], Entry{}, after
+}

@@ -27,6 +27,12 @@ var (
 	ErrDeclined = errors.New("the data is too large to handle in memory")
 )
 
+// ErrMissingObject means that an object which something links to is in no pack.
+var ErrMissingObject = errors.New("is needed, but is in no pack")
+
+// MissingObject returns ErrMissingObject with the object's id.
+func MissingObject(id object.ID) error { return fmt.Errorf("object %s %w", id, ErrMissingObject) }
+
 var (
 	errTruncated = invalid("it is truncated")
 	errChecksum  = invalid("its checksum does not match its content")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
@@ -16,7 +15,7 @@ import (
 func (s *Set) WriteContent(ctx context.Context, id object.ID, w io.Writer, limit int64, withMemory func(context.Context, func() error) error) error {
 	p, offset, _, err := s.locate(ctx, id)
 	if p == nil {
-		return cmp.Or(err, fmt.Errorf("object %s is in no pack", id))
+		return cmp.Or(err, MissingObject(id))
 	}
 	if streamed, err := p.streamIfWhole(ctx, offset, w); streamed || err != nil {
 		return err

@@ -208,8 +208,8 @@ func TestAMissingObjectFailsAPlan(t *testing.T) {
 	all := slices.Concat(objects...)
 	for i, missing := range all {
 		h := historyOf(t, nil, slices.Concat(all[:i], all[i+1:])...)
-		if _, err := planFetch(t.Context(), h, nil, line("want", commits[1])); !errors.Is(err, graph.ErrBrokenLink) {
-			t.Errorf("without a %s: got %v, want ErrBrokenLink", missing.Type, err)
+		if _, err := planFetch(t.Context(), h, nil, line("want", commits[1])); !errors.Is(err, pack.ErrMissingObject) {
+			t.Errorf("without a %s: got %v, want ErrMissingObject", missing.Type, err)
 		}
 	}
 }

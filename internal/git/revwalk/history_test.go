@@ -52,7 +52,7 @@ func newHistory(t *testing.T, seed uint64) *history {
 		h.commits = append(h.commits, h.add(gittest.Object(format, object.Commit, text)))
 	}
 	h.git.Add(h.objects...)
-	h.open(seed%2 == 0)
+	h.open(seed%2 == 0, func(storage pack.Storage) pack.Storage { return storage })
 	return h
 }
 
@@ -85,7 +85,7 @@ func (h *history) edit(tree object.ID, depth int) object.Object {
 	return edited
 }
 
-func (h *history) open(withGraph bool) {
+func (h *history) open(withGraph bool, wrap func(pack.Storage) pack.Storage) {
 	data := gittest.Pack(format, h.objects...)
 	completed, err := pack.Complete(data, format, 1<<20, nil)
 	h.must(err)
@@ -96,7 +96,7 @@ func (h *history) open(withGraph bool) {
 		h.must(err)
 		file = ranged.Bytes(built)
 	}
-	h.History = graph.New(pack.NewSet(format, []pack.Storage{p.Storage()}), file)
+	h.History = graph.New(pack.NewSet(format, []pack.Storage{wrap(p.Storage())}), file)
 }
 
 func (h *history) must(err error) {

@@ -199,7 +199,7 @@ func (s *search) number(ctx context.Context) error {
 				return err
 			}
 			if n == pack.NoNumber {
-				return errMissing(id)
+				return pack.MissingObject(id)
 			}
 			s.found.Add(n)
 		}

@@ -26,12 +26,10 @@ func (r Reader) Tree(ctx context.Context, id object.ID) ([]byte, error) {
 	}
 	tree, found, err := r.Read(ctx, id, r.MaxSize)
 	if err == nil && !found {
-		err = errMissing(id)
+		err = pack.MissingObject(id)
 	}
 	return tree.Data, err
 }
-
-func errMissing(id object.ID) error { return fmt.Errorf("object %s is needed, but is in no pack", id) }
 
 func errMalformed(err error) error { return fmt.Errorf("a stored tree is malformed: %w", err) }
 

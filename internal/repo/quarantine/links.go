@@ -107,7 +107,7 @@ func (c *linkCheck) checkTree(ctx context.Context, tree object.Object, old objec
 			return errMalformed(tree, err)
 		}
 		var before object.Entry
-		before, oldData = seek(oldData, entry)
+		_, before, oldData = object.CutEntry(oldData, entry)
 		t, isLink := entry.Mode.Type()
 		if !isLink || before.Mode == entry.Mode && bytes.Equal(before.ID, entry.ID) {
 			continue
@@ -127,23 +127,6 @@ func (c *linkCheck) checkTree(ctx context.Context, tree object.Object, old objec
 		}
 	}
 	return nil
-}
-
-// seek moves past those of a tree's entries that do not sort after wanted. It returns the one that has
-// wanted's name, or else the zero Entry. A directory and a file never have the same name for this purpose.
-func seek(tree []byte, wanted object.Entry) (found object.Entry, rest []byte) {
-	for len(tree) > 0 {
-		next, err := object.FirstEntry(tree, len(wanted.ID))
-		order := next.Compare(wanted)
-		if err != nil || order > 0 {
-			break
-		}
-		tree = tree[next.Size():]
-		if order == 0 {
-			return next, tree
-		}
-	}
-	return object.Entry{}, tree
 }
 
 // readOld returns the data of a trusted commit or tree. It returns nothing for None, or if reading costs too much.

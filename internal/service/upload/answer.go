@@ -9,7 +9,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/base/keepalive"
 	"github.com/refkeeper/refkeeper/internal/base/units"
-	"github.com/refkeeper/refkeeper/internal/git/graph"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/plan"
@@ -56,7 +55,7 @@ func (a *answer) produce(ctx context.Context) error {
 	if a.leaveSlot != nil {
 		a.leaveSlot()
 	}
-	if errors.Is(err, graph.ErrBrokenLink) {
+	if errors.Is(err, pack.ErrMissingObject) {
 		err = fmt.Errorf("%w: %w", store.ErrCorrupt, err)
 	}
 	if err != nil && a.body != nil && ctx.Err() == nil {
