@@ -2,11 +2,11 @@ package revwalk
 
 import (
 	"context"
-	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/git/graph"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
+	"github.com/refkeeper/refkeeper/internal/git/treewalk"
 )
 
 // treesPerListed is about how many trees a log compares for each commit that it lists, merges included.
@@ -16,9 +16,10 @@ const treesPerListed = 6
 const (
 	maxScoutedTrees   = 1024
 	maxScoutedCommits = 1 << 15
-	// These are bytes of commits, and of trees.
-	maxScoutedBytes     = 4 << 20
-	maxScoutedTreeBytes = 64 << 20
+	// maxScoutedBytes counts the commits that are parsed.
+	maxScoutedBytes = 4 << 20
+	// maxBytesPerLevel counts the trees that are read at one depth of the path.
+	maxBytesPerLevel = 8 << 20
 )
 
 // names is a set of a directory's entries, with the keys of their paths.
@@ -85,35 +86,35 @@ func (w *Walker) scout(ctx context.Context, from graph.Numbered, count int) {
 
 // scoutSubtrees prefetches the trees on the way from some root trees to the walk's directory, a level at a time.
 func (w *Walker) scoutSubtrees(ctx context.Context, roots []pack.Number) {
-	var level []object.ID
-	bytesLeft := maxScoutedTreeBytes
-	addSubtree := func(tree []byte, name string) {
-		bytesLeft -= len(tree)
-		if id, _ := w.trees.Subtree(tree, name); id != object.None && !slices.Contains(level, id) {
-			level = append(level, id)
-		}
-	}
 	if len(w.dir) == 0 {
 		return
 	}
-	for _, n := range roots {
-		tree, err := w.history.Content(ctx, n, w.budget.TreeSize)
-		if err != nil || bytesLeft < 0 {
-			return
-		}
-		addSubtree(tree, w.dir[0])
-	}
-	w.history.Prefetch(ctx, level)
+	level := prefetchLevel(ctx, w.trees, roots, w.dir[0], func(n pack.Number) ([]byte, error) {
+		return w.history.Content(ctx, n, w.budget.TreeSize)
+	})
 	for _, name := range w.dir[1:] {
-		above := level
-		level = nil
-		for _, id := range above {
-			tree, err := w.trees.Tree(ctx, id)
-			if err != nil || bytesLeft < 0 {
-				return
-			}
-			addSubtree(tree, name)
-		}
-		w.history.Prefetch(ctx, level)
+		level = prefetchLevel(ctx, w.trees, level, name, func(id object.ID) ([]byte, error) { return w.trees.Tree(ctx, id) })
 	}
+}
+
+// prefetchLevel prefetches and returns the subdirectories that some trees have under a name. read returns a tree's data.
+func prefetchLevel[T comparable](ctx context.Context, reader treewalk.Reader, trees []T, name string, read func(T) ([]byte, error)) (subtrees []object.ID) {
+	seen := map[T]bool{}
+	bytesLeft := maxBytesPerLevel
+	for _, tree := range trees {
+		if seen[tree] {
+			continue
+		}
+		seen[tree] = true
+		data, err := read(tree)
+		bytesLeft -= len(data)
+		if err != nil || bytesLeft < 0 {
+			break
+		}
+		if id, _ := reader.Subtree(data, name); id != object.None {
+			subtrees = append(subtrees, id)
+		}
+	}
+	reader.Prefetch(ctx, subtrees)
+	return subtrees
 }

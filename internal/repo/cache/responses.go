@@ -23,7 +23,8 @@ const (
 )
 
 // Responses lets identical requests share one producer while it runs, and its output afterwards. A
-// slow reader delays neither the producer nor other readers.
+// slow reader delays no other reader, and the producer only briefly. Output.KeepOnlyIfRepeated says when a
+// request cannot share an earlier one's response.
 type Responses struct {
 	disk            *Disk
 	limit           int64

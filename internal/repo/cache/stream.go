@@ -88,7 +88,6 @@ func (s *stream) append(p []byte) {
 		s.appendToWindow(p)
 	case !s.diskIsFull && s.appendToFile(p):
 	default:
-		s.diskIsFull = true
 		s.awaitSlowReaders(len(p))
 		if s.err == nil {
 			s.appendToWindow(p)

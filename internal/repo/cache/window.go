@@ -11,9 +11,11 @@ const (
 	windowSize = 512 << 10
 
 	// A response that is not to be kept needs no file while its reader keeps up. Its producer waits for the
-	// reader for at most minPatience, plus patiencePerMiB for each MiB that it has written.
+	// reader for at most minPatience, plus patiencePerMiB for each MiB that it has written. No single wait is
+	// longer than maxPause.
 	minPatience    = 50 * time.Millisecond
 	patiencePerMiB = 10 * time.Millisecond
+	maxPause       = time.Second
 
 	// If the disk has no room, a producer holds its slot and its memory while it waits for its readers. At
 	// most maxSlowStreams may wait indefinitely. Any other fails after waiting for maxReaderWait in total.
@@ -79,13 +81,18 @@ func (s *stream) awaitRoom(size int, limit time.Duration) bool {
 
 // readerKeepsUp waits briefly for room in the window, and reports whether there is any.
 func (s *stream) readerKeepsUp(size int) bool {
-	return s.awaitRoom(size, minPatience+time.Duration(s.size>>20)*patiencePerMiB)
+	patience := minPatience + time.Duration(s.size>>20)*patiencePerMiB
+	return s.awaitRoom(size, min(patience, s.waited+maxPause))
 }
 
 // awaitSlowReaders waits for room in the window of a stream that the disk cannot take. If there is none in
 // the end, the stream has failed.
 func (s *stream) awaitSlowReaders(size int) {
-	s.retired = true
+	if !s.diskIsFull {
+		s.diskIsFull = true
+		s.retired = true
+		s.waited = 0
+	}
 	if s.releaseSlowSlot == nil {
 		s.releaseSlowSlot, _ = s.owner.slowReaderSlots.TryEnter(s.chargedTo) // It stays nil if no slot is available.
 	}
