@@ -117,7 +117,8 @@ func parseMode(text []byte) (mode Mode, digits int) {
 }
 
 // CutEntry splits a tree's data around the entry with wanted's name. found is the zero Entry if there is none. A
-// directory and a file never have the same name for this purpose. A malformed entry stays in after.
+// file does not match a directory of the same name. The search stops at a malformed entry, with which the last
+// result then begins.
 func CutEntry(tree []byte, wanted Entry) (before []byte, found Entry, after []byte) {
 	for after = tree; len(after) > 0; {
 		next, err := FirstEntry(after, len(wanted.ID))

@@ -12,7 +12,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/revwalk"
 )
 
-// coldPack counts the jumps to an entry that was not prefetched. Each would be a round trip to the store.
+// coldPack counts the reads that are neither sequential nor prefetched. Each would be a round trip to the store.
 type coldPack struct {
 	pack.Storage
 	ranged.Source
@@ -37,7 +37,7 @@ func (p *coldPack) Prefetch(_ context.Context, spans ...ranged.Span) {
 	}
 }
 
-// Block returns one byte, so that every jump shows.
+// Block returns one byte, so that it sees where each read begins.
 func (p *coldPack) Block(ctx context.Context, offset int64) (ranged.Block, error) {
 	if offset != p.next && !p.prefetched[offset] {
 		p.waits++
@@ -65,7 +65,7 @@ func TestAColdLogPrefetchesEveryDirectoryOfItsPath(t *testing.T) {
 		cold.Storage = storage
 		return cold
 	})
-	tip, _, err := h.Read(t.Context(), h.commits[commits-1].ID, pack.NoLimit) // After this read, the history is cold.
+	tip, _, err := h.Read(t.Context(), h.commits[commits-1].ID, pack.NoLimit) // A first cache miss turns prefetching on.
 	h.must(err)
 	n, err := h.RequireNumber(t.Context(), tip.ID)
 	h.must(err)

@@ -31,8 +31,9 @@ type Walker struct {
 	history *graph.History
 	trees   treewalk.Reader
 	budget  Budget
-	// sought are the entries of the directory dir whose changes the present walk is still looking for.
-	dir    []string
+	// dir is the path of the directory that the present walk examines.
+	dir []string
+	// sought holds those entries of dir whose changes the walk is still looking for.
 	sought names
 	// scouted has the commits whose trees have been prefetched.
 	scouted pack.Numbers

@@ -16,9 +16,9 @@ const treesPerListed = 6
 const (
 	maxScoutedTrees   = 1024
 	maxScoutedCommits = 1 << 15
-	// maxScoutedBytes counts the commits that are parsed.
+	// maxScoutedBytes limits the total size of the commits that are parsed.
 	maxScoutedBytes = 4 << 20
-	// maxBytesPerLevel counts the trees that are read at one depth of the path.
+	// maxBytesPerLevel limits the total size of the trees that are read at one depth of the path.
 	maxBytesPerLevel = 8 << 20
 )
 

@@ -8,19 +8,20 @@ import (
 )
 
 const (
-	// objectMemory limits the cache of objects, and encodedMemory that of all else that was computed from packs.
-	objectMemory  = 64 << 20
-	encodedMemory = 64 << 20
+	// objectMemory limits the cache of objects, and resultMemory that of new deltas, objects that were
+	// compressed again, and lists of changes.
+	objectMemory = 64 << 20
+	resultMemory = 64 << 20
 	// decodedOverhead is what an entry of those caches costs in addition to its bytes.
 	decodedOverhead = 320
 )
 
 // Decoded caches what was computed from the entries of stored packs.
 //
-// Objects are kept apart from the rest, such as new deltas. To encode one entry again takes every object of its
-// delta chain, so in a shared cache the objects of one shallow clone would evict the entries that were made of them.
+// Objects are kept apart from the rest. Encoding one pack entry again reads every object of its delta chain. If
+// both kinds were in one cache, the objects that a shallow clone reads would evict its results.
 type Decoded struct {
-	objects, encoded *lru.Grouped[manifest.RepoID, decodedKey, []byte]
+	objects, results *lru.Grouped[manifest.RepoID, decodedKey, []byte]
 }
 
 type decodedKey struct {
@@ -32,14 +33,14 @@ type decodedKey struct {
 func newDecoded() Decoded {
 	ownerOf := func(key decodedKey) manifest.RepoID { return key.owner }
 	cost := func(value []byte) int64 { return int64(cap(value)) + decodedOverhead }
-	return Decoded{lru.NewGrouped(objectMemory, ownerOf, cost), lru.NewGrouped(encodedMemory, ownerOf, cost)}
+	return Decoded{lru.NewGrouped(objectMemory, ownerOf, cost), lru.NewGrouped(resultMemory, ownerOf, cost)}
 }
 
 func (d Decoded) cacheFor(key pack.CacheKey) *lru.Cache[decodedKey, []byte] {
 	if key.IsObject() {
 		return d.objects.Cache
 	}
-	return d.encoded.Cache
+	return d.results.Cache
 }
 
 // Lookup returns what was computed from the pack with the given data.
@@ -53,11 +54,11 @@ func (d Decoded) Keep(data manifest.Blob, key pack.CacheKey, value []byte) {
 }
 
 // Stats adds up the two caches.
-func (d Decoded) Stats() lru.Stats { return d.objects.Stats().Plus(d.encoded.Stats()) }
+func (d Decoded) Stats() lru.Stats { return d.objects.Stats().Plus(d.results.Stats()) }
 
 // dropPacks forgets what was computed from those packs of one repository that match.
 func (d Decoded) dropPacks(owner manifest.RepoID, match func(cache.Key) bool) {
 	matchPack := func(key decodedKey) bool { return match(cache.Key{Repo: key.owner, Digest: key.pack}) }
 	d.objects.DropIn(owner, matchPack)
-	d.encoded.DropIn(owner, matchPack)
+	d.results.DropIn(owner, matchPack)
 }

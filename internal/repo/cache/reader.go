@@ -52,8 +52,8 @@ func (r *reader) copyTo(ctx context.Context, w keepalive.Flusher) error {
 	}
 }
 
-// next moves past the sent bytes that it returned last, and waits for more. At the end it returns nil data, with
-// the producer's error if there was one.
+// next advances the reader by sent, the length of its previous result, which the window may now overwrite. It then
+// waits for more data. At the end it returns nil data, with the producer's error if there was one.
 func (r *reader) next(ctx context.Context, sent int) (data []byte, caughtUp bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -22,9 +22,8 @@ const (
 	responseOverhead = 1 << 10
 )
 
-// Responses lets identical requests share one producer while it runs, and its output afterwards. A
-// slow reader delays no other reader, and the producer only briefly. Output.KeepOnlyIfRepeated says when a
-// request cannot share an earlier one's response.
+// Responses lets identical requests share one producer while it runs, and its output afterwards. Unless
+// the disk is full, a slow reader delays no other reader, and the producer only briefly.
 type Responses struct {
 	disk            *Disk
 	limit           int64

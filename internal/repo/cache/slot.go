@@ -13,7 +13,8 @@ func (o Output) Write(p []byte) (int, error) { return o.stream.Write(p) }
 
 // KeepOnlyIfRepeated says that the response is cheap to produce again. If it is large, it is then cached
 // only from the second request for it on, so that requests which never repeat do not fill the cache. The
-// first request's response is not even written to the disk, unless its reader is slow.
+// first request's response is not even written to the disk, unless its reader is slow. So no other request
+// can join that response once it exceeds headSize.
 func (o Output) KeepOnlyIfRepeated() { o.stream.isCheap = true }
 
 // slotRequest is a producer's pending request for a slot of a gate.

@@ -115,8 +115,8 @@ func (s *stream) appendToFile(p []byte) bool {
 	return true
 }
 
-// writeFile releases the stream's mutex while it writes. No other goroutine uses file before fileSize has grown,
-// or the producer has ended.
+// writeFile releases the stream's mutex while it writes. Setting file without the mutex is safe: readers use it
+// only once fileSize is above zero, and free runs only after the producer has ended.
 func (s *stream) writeFile(p []byte) (ok bool) {
 	s.mu.Unlock()
 	defer s.mu.Lock()

@@ -10,12 +10,12 @@ const (
 	// windowSize is how far a producer may be ahead of its readers while its output is not stored.
 	windowSize = 512 << 10
 
-	// A response that is not to be kept needs no file while its reader keeps up. Its producer waits for the
-	// reader for at most minPatience, plus patiencePerMiB for each MiB that it has written. No single wait is
-	// longer than maxPause.
-	minPatience    = 50 * time.Millisecond
-	patiencePerMiB = 10 * time.Millisecond
-	maxPause       = time.Second
+	// A response that is not to be kept needs no file while its reader keeps up. In total, its producer waits
+	// for the reader for at most baseWait, plus waitPerMiB for each MiB that it has written. No single wait is
+	// longer than maxSingleWait.
+	baseWait      = 50 * time.Millisecond
+	waitPerMiB    = 10 * time.Millisecond
+	maxSingleWait = time.Second
 
 	// If the disk has no room, a producer holds its slot and its memory while it waits for its readers. At
 	// most maxSlowStreams may wait indefinitely. Any other fails after waiting for maxReaderWait in total.
@@ -26,7 +26,7 @@ const (
 // ErrTooSlow ends a response that could be neither stored nor sent.
 var ErrTooSlow = errors.New("the server has no disk space to hold this answer for a slow reader: try again later")
 
-// window is a ring buffer. It holds the byte at an offset of a stream at that offset modulo windowSize.
+// window is a ring buffer. Byte i of a stream is at index i % windowSize.
 type window [windowSize]byte
 
 var windows = sync.Pool{New: func() any { return new(window) }}
@@ -81,8 +81,8 @@ func (s *stream) awaitRoom(size int, limit time.Duration) bool {
 
 // readerKeepsUp waits briefly for room in the window, and reports whether there is any.
 func (s *stream) readerKeepsUp(size int) bool {
-	patience := minPatience + time.Duration(s.size>>20)*patiencePerMiB
-	return s.awaitRoom(size, min(patience, s.waited+maxPause))
+	limit := baseWait + time.Duration(s.size>>20)*waitPerMiB
+	return s.awaitRoom(size, min(limit, s.waited+maxSingleWait))
 }
 
 // awaitSlowReaders waits for room in the window of a stream that the disk cannot take. If there is none in
