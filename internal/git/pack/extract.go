@@ -4,9 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"sync"
-
-	"github.com/klauspost/compress/zlib"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
 )
@@ -23,7 +20,7 @@ func (s *Set) Extract(ctx context.Context, w io.Writer, objects *Numbers, limit 
 		rows = append(rows, indexRow{id: id, offset: offset, typ: object.Blob}) // Git's index has no types.
 		return err
 	}
-	options := SendOptions{OffsetDeltas: true, WriteSize: maxReadAhead, WithMemory: withMemory, wrote: wrote, uncompressed: true}
+	options := SendOptions{OffsetDeltas: true, WriteSize: maxReadAhead, WithMemory: withMemory, wrote: wrote}
 	err := s.Send(ctx, out, &Plan{Objects: *objects}, options)
 	if out.left < 0 {
 		return nil, fmt.Errorf("%w: the objects take more than %s", ErrDeclined, formatSize(limit))
@@ -37,12 +34,6 @@ func (s *Set) Extract(ctx context.Context, w io.Writer, objects *Numbers, limit 
 	}
 	return index.GitBytes(), nil
 }
-
-// copiers do not compress, which would take longer than all else that is done with a pack that is read once.
-var copiers = sync.Pool{New: func() any {
-	z, _ := zlib.NewWriterLevel(nil, zlib.NoCompression) // The level is valid.
-	return z
-}}
 
 // extractWriter limits the size of a pack, and keeps its last bytes, which end up being its checksum.
 type extractWriter struct {

@@ -37,8 +37,6 @@ type SendOptions struct {
 
 	// wrote, unless it is nil, is told the offset of each entry.
 	wrote func(n Number, offset int64) error
-	// uncompressed says not to compress the small objects that are encoded again.
-	uncompressed bool
 }
 
 // Send writes a pack of the planned objects. After an error, w may hold part of a pack.

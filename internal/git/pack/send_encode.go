@@ -143,9 +143,6 @@ func (s *sender) sendWhole(ctx context.Context, entry *sourceEntry) error {
 	if err != nil {
 		return err
 	}
-	if s.options.uncompressed {
-		return writeWholeWith(&copiers, s, object.Object{Type: entry.typ, Data: data})
-	}
 	var whole bytes.Buffer
 	whole.Grow(len(data) / usualDeflateRatio)
 	if err := writeWholeWith(&fastDeflaters, &whole, object.Object{Type: entry.typ, Data: data}); err != nil {
