@@ -74,7 +74,9 @@ func (p project) leak(secret []byte, readers ...*harness.Server) (clean, leaked 
 	clean = p.commit("clean")
 	leaked = p.commit(string(noise(200_000)) + string(secret) + string(noise(1<<20))) // A smaller pack is cached only in memory.
 	for _, server := range readers {
-		p.git.Clone(p.remote.On(server))
+		for range 2 { // A large response is cached only once it repeats.
+			p.git.Clone(p.remote.On(server))
+		}
 		if server.UnlinkedBytes() == 0 {
 			p.t.Fatal("the clone's response was not cached in a file")
 		}
