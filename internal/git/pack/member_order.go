@@ -47,19 +47,16 @@ func (s *member) entryAt(ctx context.Context, position int) (orderEntry, error) 
 }
 
 func (s *member) parseOrderEntry(data []byte) (orderEntry, error) {
+	typeAndOffset := binary.BigEndian.Uint64(data)
 	e := orderEntry{
-		typ:    object.Type(binary.BigEndian.Uint64(data) >> orderTypeShift),
-		offset: offsetInOrderEntry(data),
+		typ:    object.Type(typeAndOffset >> orderTypeShift),
+		offset: int64(typeAndOffset & (1<<orderTypeShift - 1)),
 		row:    int(binary.BigEndian.Uint32(data[8:])),
 	}
 	if e.row >= s.count || !e.typ.Valid() {
 		return orderEntry{}, s.Damaged(OrderPart, errBadOrder)
 	}
 	return e, nil
-}
-
-func offsetInOrderEntry(data []byte) int64 {
-	return int64(binary.BigEndian.Uint64(data) & (1<<orderTypeShift - 1))
 }
 
 // entryWithEnd returns the entry at a position, and the offset just past it.
@@ -73,7 +70,11 @@ func (s *member) entryWithEnd(ctx context.Context, position int) (_ orderEntry, 
 		return orderEntry{}, 0, err
 	}
 	e, err := s.parseOrderEntry(data)
-	return e, offsetInOrderEntry(data[orderEntrySize:]), err
+	if err != nil {
+		return orderEntry{}, 0, err
+	}
+	next, err := s.parseOrderEntry(data[orderEntrySize:])
+	return e, next.offset, err
 }
 
 func (s *member) positionOfRow(ctx context.Context, row int) (int, error) {
