@@ -12,13 +12,13 @@ import (
 // compare finds the entries of a directory that none of its bases has. It reads all versions side by
 // side, since each is sorted. In a tree that is out of order it finds more entries, but never fewer.
 func (d *differ) compare(ctx context.Context, dir Entry) error {
-	rest, err := d.readTree(ctx, dir.ID)
+	rest, err := d.Tree(ctx, dir.ID)
 	if err != nil {
 		return err
 	}
 	bases := make([][]byte, len(dir.bases)) // What is left of each.
 	for i, id := range dir.bases {
-		if bases[i], err = d.readTree(ctx, id); err != nil {
+		if bases[i], err = d.Tree(ctx, id); err != nil {
 			return err
 		}
 	}

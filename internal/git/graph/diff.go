@@ -6,6 +6,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
+	"github.com/refkeeper/refkeeper/internal/git/treewalk"
 )
 
 // Diff is a comparison of a tree with others.
@@ -42,7 +43,8 @@ func (h *History) Diff(ctx context.Context, diff Diff, visit func(Entry) (descen
 	if len(diff.Bases) > 0 {
 		root.Old = diff.Bases[0]
 	}
-	d := &differ{Set: h.Set, byPath: diff.ByPath, visit: visit, found: []Entry{root}}
+	trees := treewalk.Reader{Set: h.Set, MaxSize: pack.NoLimit}
+	d := &differ{Reader: trees, byPath: diff.ByPath, visit: visit, found: []Entry{root}}
 	d.defersAdded = !diff.ByPath && len(diff.Bases) > 0
 	if err := d.run(ctx); err != nil || len(d.added) == 0 {
 		return err
@@ -58,7 +60,7 @@ func (h *History) Diff(ctx context.Context, diff Diff, visit func(Entry) (descen
 // differ is the state of one Diff. It reads many directories at a time, so that a cold Set can load
 // them in parallel.
 type differ struct {
-	*pack.Set
+	treewalk.Reader
 	byPath bool
 	visit  func(Entry) (bool, error)
 	// found are the entries that are yet to be visited, and dirs the directories that are yet to be read.
@@ -118,12 +120,4 @@ func (d *differ) visitFound(ctx context.Context) error {
 	}
 	d.found = d.found[:0]
 	return ctx.Err()
-}
-
-func (d *differ) readTree(ctx context.Context, id object.ID) ([]byte, error) {
-	tree, found, err := d.Read(ctx, id, pack.NoLimit)
-	if err == nil && !found {
-		err = pack.MissingObject(id)
-	}
-	return tree.Data, err
 }

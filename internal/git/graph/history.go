@@ -130,15 +130,6 @@ func (h *History) TagTarget(ctx context.Context, id object.ID) (pack.Number, err
 	return n, h.dropFileIfUnreadable(err)
 }
 
-// RequireNumber returns the number of an object that must exist, because a ref or another object links to it.
-func (h *History) RequireNumber(ctx context.Context, id object.ID) (pack.Number, error) {
-	n, err := h.Number(ctx, id)
-	if err == nil && n == pack.NoNumber {
-		err = pack.MissingObject(id)
-	}
-	return n, err
-}
-
 // Peel follows tags from an object, and returns the first object that is not a tag, with its type. It
 // calls visitTag, unless that is nil, for each tag on the way.
 func (h *History) Peel(ctx context.Context, n pack.Number, visitTag func(pack.Number)) (pack.Number, object.Type, error) {

@@ -50,7 +50,7 @@ func (d *differ) indexRemoved(ctx context.Context) error {
 		if t != object.Tree || len(r.list) == maxRemoved {
 			continue
 		}
-		data, err := d.readTree(ctx, id)
+		data, err := d.Tree(ctx, id)
 		if err != nil {
 			return err
 		}

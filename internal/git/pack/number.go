@@ -35,6 +35,15 @@ func (s *Set) Number(ctx context.Context, id object.ID) (Number, error) {
 	return NoNumber, nil
 }
 
+// RequireNumber returns the number of an object that must exist, because a ref or another object links to it.
+func (s *Set) RequireNumber(ctx context.Context, id object.ID) (Number, error) {
+	n, err := s.Number(ctx, id)
+	if err == nil && n == NoNumber {
+		err = MissingObject(id)
+	}
+	return n, err
+}
+
 // InFirstPack reports whether the oldest pack holds the object with a number.
 func (s *Set) InFirstPack(n Number) bool { return int(n) < s.packs[0].count }
 

@@ -68,17 +68,14 @@ func (r Reader) ForArchive(ctx context.Context, revision object.ID, path []strin
 }
 
 func (s *search) checkAttributes(ctx context.Context, files []object.ID) error {
-	for batch := range slices.Chunk(files, pack.MaxPrefetch) {
-		s.Prefetch(ctx, batch)
-		for _, id := range batch {
-			file, _, err := s.Read(ctx, id, min(maxAttributesSize, s.bytesLeft))
-			if err != nil {
-				return err
-			}
-			s.bytesLeft -= int64(len(file.Data))
-			if bytes.Contains(file.Data, []byte("export-subst")) {
-				return errNeedsHistory
-			}
+	for _, id := range s.EachWithPrefetch(ctx, files, s.Prefetch) {
+		file, _, err := s.Read(ctx, id, min(maxAttributesSize, s.bytesLeft))
+		if err != nil {
+			return err
+		}
+		s.bytesLeft -= int64(len(file.Data))
+		if bytes.Contains(file.Data, []byte("export-subst")) {
+			return errNeedsHistory
 		}
 	}
 	return nil
@@ -191,18 +188,12 @@ func (s *search) add(c Change, depth int) {
 
 // number moves the unnumbered objects to found.
 func (s *search) number(ctx context.Context) error {
-	for batch := range slices.Chunk(s.unnumbered, pack.MaxPrefetch) {
-		s.PrefetchNumbers(ctx, batch)
-		for _, id := range batch {
-			n, err := s.Number(ctx, id)
-			if err != nil {
-				return err
-			}
-			if n == pack.NoNumber {
-				return pack.MissingObject(id)
-			}
-			s.found.Add(n)
+	for _, id := range s.EachWithPrefetch(ctx, s.unnumbered, s.PrefetchNumbers) {
+		n, err := s.RequireNumber(ctx, id)
+		if err != nil {
+			return err
 		}
+		s.found.Add(n)
 	}
 	s.unnumbered = s.unnumbered[:0]
 	return nil
