@@ -2,7 +2,6 @@ package pack
 
 import (
 	"context"
-	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/base/ranged"
 )
@@ -24,18 +23,11 @@ type baseTable struct {
 }
 
 func (t *baseTable) find(offset int64) Number {
-	low, high := t.last, min(t.last+1, len(t.offsets))
-	for step := 4; low > 0 && t.offsets[low] > offset; step *= 4 {
-		low = max(low-step, 0)
-	}
-	for step := 4; high < len(t.offsets) && t.offsets[high-1] < offset; step *= 4 {
-		high = min(high+step, len(t.offsets))
-	}
-	i, found := slices.BinarySearch(t.offsets[low:high], offset)
-	if !found {
+	i, _ := searchNear(len(t.offsets), t.last, func(i int) (bool, error) { return t.offsets[i] >= offset, nil })
+	if i == len(t.offsets) || t.offsets[i] != offset {
 		return NoNumber
 	}
-	t.last = low + i
+	t.last = i
 	return t.numbers[t.last]
 }
 
