@@ -52,6 +52,19 @@ type Changes struct {
 	Next    string   `json:"next,omitempty,omitzero"`
 }
 
+// Check defines model for Check.
+type Check struct {
+	Commit string `json:"commit"`
+	Name   string `json:"name"`
+
+	// State is one of ["pending" "success" "failure"].
+	State       string    `json:"state"`
+	URL         string    `json:"url,omitempty,omitzero"`
+	Description string    `json:"description,omitempty,omitzero"`
+	User        string    `json:"user"`
+	Time        time.Time `json:"time"`
+}
+
 // Checked defines model for Checked.
 type Checked struct {
 	Name       string `json:"name"`
@@ -63,6 +76,11 @@ type Checked struct {
 
 	// Problems Empty if nothing is damaged
 	Problems []string `json:"problems"`
+}
+
+// Checks defines model for Checks.
+type Checks struct {
+	Checks []Check `json:"checks"`
 }
 
 // Commit defines model for Commit.
@@ -112,9 +130,10 @@ type Create struct {
 
 // Credential defines model for Credential.
 type Credential struct {
-	ID     string  `json:"id"`
-	User   string  `json:"user"`
-	Grants []Grant `json:"grants"`
+	ID       string   `json:"id"`
+	User     string   `json:"user"`
+	Grants   []Grant  `json:"grants"`
+	MayIssue []string `json:"may_issue,omitempty,omitzero"`
 
 	// MadeBy The id of the credential that made it, unless the server's admin did
 	MadeBy    string    `json:"made_by,omitempty,omitzero"`
@@ -145,6 +164,9 @@ type Edit struct {
 	ContentBase64 []byte  `json:"content_base64,omitzero"`
 	Mode          string  `json:"mode,omitempty,omitzero"`
 	Delete        bool    `json:"delete,omitempty,omitzero"`
+
+	// Edits Replacements in the file's present text
+	Edits []Replacement `json:"edits,omitempty,omitzero"`
 }
 
 // Error defines model for Error.
@@ -153,6 +175,9 @@ type Error struct {
 	Code      string `json:"code"`
 	Message   string `json:"message"`
 	RequestID string `json:"request_id"`
+
+	// Paths The paths that conflict, up to 1,000, if that is why a landing was refused
+	Paths []string `json:"paths,omitempty,omitzero"`
 }
 
 // Events defines model for Events.
@@ -184,6 +209,14 @@ type Finding struct {
 	Advice string `json:"advice,omitempty,omitzero"`
 }
 
+// Forks defines model for Forks.
+type Forks struct {
+	Forks []Repository `json:"forks"`
+
+	// Next The "after" of the next page
+	Next string `json:"next,omitempty,omitzero"`
+}
+
 // GC defines model for GC.
 type GC struct {
 	// Retain A duration such as 14d, or "forever". By default, the retention period.
@@ -211,6 +244,12 @@ type Grant struct {
 	Ref string `json:"ref,omitempty,omitzero"`
 }
 
+// KeptRef defines model for KeptRef.
+type KeptRef struct {
+	Ref    string `json:"ref"`
+	Reason string `json:"reason"`
+}
+
 // Key defines model for Key.
 type Key struct {
 	ID        string    `json:"id"`
@@ -232,6 +271,30 @@ type Key struct {
 type Keys struct {
 	Keys []Key  `json:"keys"`
 	Next string `json:"next,omitempty,omitzero"`
+}
+
+// Landed defines model for Landed.
+type Landed struct {
+	Commit Commit `json:"commit"`
+
+	// Update The move of a ref. An id is empty where the ref does not exist.
+	Update Update `json:"update"`
+
+	// Repeated This is the result of an earlier request
+	Repeated      bool `json:"repeated,omitempty,omitzero"`
+	SourceDeleted bool `json:"source_deleted,omitempty,omitzero"`
+	DryRun        bool `json:"dry_run,omitempty,omitzero"`
+}
+
+// Landing How the server brought a change onto a branch, in a push
+type Landing struct {
+	Ref string `json:"ref"`
+
+	// Strategy is one of ["merge" "squash" "rebase" "ff" "revert" "cherry-pick"].
+	Strategy string `json:"strategy"`
+
+	// Source The commit that was brought in, as it was submitted
+	Source string `json:"source,omitempty,omitzero"`
 }
 
 // Listed A line of a listing. The last line has only the field end, so that a client can detect a truncated listing.
@@ -261,7 +324,7 @@ type LogEntry struct {
 	Seq  uint64    `json:"seq"`
 	Time time.Time `json:"time"`
 
-	// Action Such as push, create, restore or protect
+	// Action Such as push, create, restore, protect, check or review
 	Action      string   `json:"action"`
 	User        string   `json:"user"`
 	Credential  string   `json:"credential"`
@@ -282,30 +345,93 @@ type LogEntry struct {
 	// Source A fork's source, if the caller has a grant for it
 	Source string `json:"source,omitempty,omitzero"`
 
-	// Rule Forbids force pushes to some refs, and their deletion.
+	// Rule Forbids force pushes to some refs, and their deletion. A request that leaves out require_checks, require_approvals or approvers keeps what the rule has there.
 	Rule Rule `json:"rule,omitempty,omitzero"`
+
+	// Landing How the server brought a change onto a branch, in a push
+	Landing Landing `json:"landing,omitempty,omitzero"`
+	Check   Check   `json:"check,omitempty,omitzero"`
+	Review  Review  `json:"review,omitempty,omitzero"`
+}
+
+// NewCheck defines model for NewCheck.
+type NewCheck struct {
+	Name string `json:"name"`
+
+	// State is one of ["pending" "success" "failure"].
+	State string `json:"state"`
+
+	// URL An http or https link to the details
+	URL         string `json:"url,omitempty,omitzero"`
+	Description string `json:"description,omitempty,omitzero"`
+
+	// SourceRepository Look the revision up in this repository, such as a fork
+	SourceRepository string `json:"source_repository,omitempty,omitzero"`
+}
+
+// NewCherryPick defines model for NewCherryPick.
+type NewCherryPick struct {
+	// Commits Revisions, in the order in which to apply them
+	Commits []string `json:"commits"`
+
+	// Target A branch. By default, the default branch.
+	Target string `json:"target,omitempty,omitzero"`
+
+	// NewBranch Leave target as it is, and put the commits on this new branch that starts there
+	NewBranch string `json:"new_branch,omitempty,omitzero"`
+
+	// Key Any text that tells this request from an otherwise equal one
+	Key    string `json:"key,omitempty,omitzero"`
+	DryRun bool   `json:"dry_run,omitempty,omitzero"`
 }
 
 // NewCommit defines model for NewCommit.
 type NewCommit struct {
-	Branch     string `json:"branch,omitempty,omitzero"`
-	Parent     string `json:"parent,omitempty,omitzero"`
-	From       string `json:"from,omitempty,omitzero"`
-	Orphan     bool   `json:"orphan,omitempty,omitzero"`
-	Message    string `json:"message"`
-	Author     Person `json:"author,omitempty,omitzero"`
-	Committer  Person `json:"committer,omitempty,omitzero"`
-	Changes    []Edit `json:"changes,omitempty,omitzero"`
-	AllowEmpty bool   `json:"allow_empty,omitempty,omitzero"`
+	Branch    string `json:"branch,omitempty,omitzero"`
+	Parent    string `json:"parent,omitempty,omitzero"`
+	From      string `json:"from,omitempty,omitzero"`
+	Orphan    bool   `json:"orphan,omitempty,omitzero"`
+	Message   string `json:"message"`
+	Author    Person `json:"author,omitempty,omitzero"`
+	Committer Person `json:"committer,omitempty,omitzero"`
+	Changes   []Edit `json:"changes,omitempty,omitzero"`
+
+	// Patch A patch that git apply would take, in place of changes
+	Patch string `json:"patch,omitempty,omitzero"`
+
+	// PatchBase64 The same, for a patch that is not UTF-8
+	PatchBase64 []byte `json:"patch_base64,omitempty,omitzero"`
+	AllowEmpty  bool   `json:"allow_empty,omitempty,omitzero"`
+
+	// Rebase Take parent as the commit that the changes were made against, and land them on wherever the branch is now
+	Rebase bool `json:"rebase,omitempty,omitzero"`
+
+	// Key With rebase, any text that tells this request from an otherwise equal one
+	Key string `json:"key,omitempty,omitzero"`
 }
 
 // NewCredential defines model for NewCredential.
 type NewCredential struct {
-	// User By default the caller's. Only the server's admin may give another.
+	// User By default the caller's. Only the server's admin may give another, or a token whose may_issue matches it.
 	User   string  `json:"user,omitempty,omitzero"`
 	Grants []Grant `json:"grants"`
 
+	// MayIssue Patterns of the users for whom the token may create credentials
+	MayIssue []string `json:"may_issue,omitempty,omitzero"`
+
 	// Expires A duration such as 14d
+	Expires string `json:"expires,omitempty,omitzero"`
+}
+
+// NewFork defines model for NewFork.
+type NewFork struct {
+	// Name OWNER/NAME
+	Name string `json:"name,omitempty,omitzero"`
+
+	// At The change of the source to start from. By default, its latest.
+	At uint64 `json:"at,omitempty,omitzero"`
+
+	// Expires A duration such as 1h, after which the fork is deleted
 	Expires string `json:"expires,omitempty,omitzero"`
 }
 
@@ -321,17 +447,74 @@ type NewKey struct {
 	PublicKey string `json:"public_key"`
 }
 
-// NewName defines model for NewName.
-type NewName struct {
-	// Name OWNER/NAME
-	Name string `json:"name,omitempty,omitzero"`
+// NewMerge defines model for NewMerge.
+type NewMerge struct {
+	// Source A revision
+	Source string `json:"source"`
+
+	// Target A branch. By default, the default branch.
+	Target string `json:"target,omitempty,omitzero"`
+
+	// Strategy is one of ["merge" "squash" "rebase" "ff"]. The default is merge.
+	Strategy string `json:"strategy,omitempty,omitzero"`
+
+	// SourceRepository OWNER/NAME of a repository that the caller may read, such as a fork, in which to look source up
+	SourceRepository string `json:"source_repository,omitempty,omitzero"`
+
+	// Message For the commit of a merge or a squash
+	Message string `json:"message,omitempty,omitzero"`
+	Author  Person `json:"author,omitempty,omitzero"`
+
+	// Key Any text that tells this landing from an earlier one of the same commit
+	Key string `json:"key,omitempty,omitzero"`
+
+	// DeleteSource Delete the branch that source names, unless it has moved meanwhile
+	DeleteSource bool `json:"delete_source,omitempty,omitzero"`
+	DryRun       bool `json:"dry_run,omitempty,omitzero"`
+}
+
+// NewRevert Give either commits or user.
+type NewRevert struct {
+	// Commits Revisions
+	Commits []string `json:"commits,omitempty,omitzero"`
+
+	// User Undo what this user brought to the branch, according to the log
+	User string `json:"user,omitempty,omitzero"`
+
+	// Since With user, only what arrived from then on
+	Since time.Time `json:"since,omitempty,omitzero"`
+
+	// Target A branch. By default, the default branch.
+	Target string `json:"target,omitempty,omitzero"`
+
+	// NewBranch Leave target as it is, and put the commits on this new branch that starts there
+	NewBranch string `json:"new_branch,omitempty,omitzero"`
+	Author    Person `json:"author,omitempty,omitzero"`
+
+	// Key Any text that tells this request from an otherwise equal one
+	Key    string `json:"key,omitempty,omitzero"`
+	DryRun bool   `json:"dry_run,omitempty,omitzero"`
+}
+
+// NewReview defines model for NewReview.
+type NewReview struct {
+	// Target A branch, or the full name of another ref. By default, the default branch.
+	Target string `json:"target,omitempty,omitzero"`
+
+	// State is one of ["approve" "reject"].
+	State string `json:"state"`
+	Note  string `json:"note,omitempty,omitzero"`
+
+	// SourceRepository Look the revision up in this repository, such as a fork
+	SourceRepository string `json:"source_repository,omitempty,omitzero"`
 }
 
 // NewToken defines model for NewToken.
 type NewToken struct {
-	ID     string  `json:"id"`
-	User   string  `json:"user"`
-	Grants []Grant `json:"grants"`
+	ID       string   `json:"id"`
+	User     string   `json:"user"`
+	Grants   []Grant  `json:"grants"`
+	MayIssue []string `json:"may_issue,omitempty,omitzero"`
 
 	// MadeBy The id of the credential that made it, unless the server's admin did
 	MadeBy    string    `json:"made_by,omitempty,omitzero"`
@@ -347,6 +530,21 @@ type Person struct {
 	Time  time.Time `json:"time,omitempty,omitzero"`
 }
 
+// Picked defines model for Picked.
+type Picked struct {
+	Commit Commit `json:"commit"`
+
+	// Update The move of a ref. An id is empty where the ref does not exist.
+	Update Update `json:"update"`
+
+	// Commits The ids of the commits that were undone or applied, in that order
+	Commits []string `json:"commits"`
+
+	// Repeated This is the result of an earlier request
+	Repeated bool `json:"repeated,omitempty,omitzero"`
+	DryRun   bool `json:"dry_run,omitempty,omitzero"`
+}
+
 // Progress A line of a long answer. The last has a result or an error, and an empty one keeps the connection alive.
 type Progress struct {
 	Progress string `json:"progress,omitempty,omitzero"`
@@ -354,6 +552,30 @@ type Progress struct {
 	// Result What the operation answers as application/json
 	Result json.RawMessage `json:"result,omitempty,omitzero"`
 	Error  *Error          `json:"error,omitempty"`
+}
+
+// Prune defines model for Prune.
+type Prune struct {
+	// Ref A pattern of refs
+	Ref string `json:"ref"`
+
+	// Merged Only those whose commit is on the default branch, or has landed there
+	Merged bool `json:"merged,omitempty,omitzero"`
+
+	// OlderThan Only those that have not moved for this long, such as 7d
+	OlderThan string `json:"older_than,omitempty,omitzero"`
+	DryRun    bool   `json:"dry_run,omitempty,omitzero"`
+}
+
+// Pruned defines model for Pruned.
+type Pruned struct {
+	// Seq The change that deleted them, if there was one. A restore to the change before it undoes it.
+	Seq     uint64   `json:"seq,omitempty,omitzero"`
+	Updates []Update `json:"updates"`
+
+	// Kept The refs that were selected, but may not be deleted
+	Kept   []KeptRef `json:"kept,omitempty,omitzero"`
+	DryRun bool      `json:"dry_run"`
 }
 
 // PurgeLFS defines model for PurgeLFS.
@@ -460,6 +682,13 @@ type Repaired struct {
 	Newest uint64 `json:"newest,omitempty,omitzero"`
 }
 
+// Replacement defines model for Replacement.
+type Replacement struct {
+	// OldText It must occur exactly once.
+	OldText string `json:"old_text"`
+	NewText string `json:"new_text"`
+}
+
 // RepoEvent Also the body of a webhook's request. It has either data or gap.
 type RepoEvent struct {
 	ID string `json:"id"`
@@ -506,8 +735,22 @@ type Repository struct {
 	Size  int64 `json:"size"`
 	Packs int   `json:"packs"`
 
+	// ForkedBy The user who made it, if it is a fork
+	ForkedBy string `json:"forked_by,omitempty,omitzero"`
+
+	// ExpiresAt When it will be deleted, if it is a fork that expires
+	ExpiresAt time.Time `json:"expires_at,omitempty,omitzero"`
+
 	// Error In a list, why the repository cannot be read. Every field but the name is then empty.
 	Error string `json:"error,omitempty,omitzero"`
+}
+
+// RequiredCheck defines model for RequiredCheck.
+type RequiredCheck struct {
+	Name string `json:"name"`
+
+	// User The user who must have reported it, or a pattern of users
+	User string `json:"user"`
 }
 
 // Restore Give either seq or time.
@@ -530,11 +773,34 @@ type Restored struct {
 	DryRun   bool     `json:"dry_run"`
 }
 
+// Review defines model for Review.
+type Review struct {
+	Commit string `json:"commit"`
+
+	// Target The full name of the ref
+	Target string `json:"target"`
+
+	// State is one of ["approve" "reject"].
+	State string    `json:"state"`
+	Note  string    `json:"note,omitempty,omitzero"`
+	User  string    `json:"user"`
+	Time  time.Time `json:"time"`
+
+	// OwnWork The user pushed what would land, so an approval does not count
+	OwnWork bool `json:"own_work,omitempty,omitzero"`
+}
+
+// Reviews defines model for Reviews.
+type Reviews struct {
+	Reviews []Review `json:"reviews"`
+}
+
 // RevokedToken defines model for RevokedToken.
 type RevokedToken struct {
-	ID     string  `json:"id"`
-	User   string  `json:"user"`
-	Grants []Grant `json:"grants"`
+	ID       string   `json:"id"`
+	User     string   `json:"user"`
+	Grants   []Grant  `json:"grants"`
+	MayIssue []string `json:"may_issue,omitempty,omitzero"`
 
 	// MadeBy The id of the credential that made it, unless the server's admin did
 	MadeBy    string    `json:"made_by,omitempty,omitzero"`
@@ -548,13 +814,22 @@ type RevokedToken struct {
 	WebhooksError string `json:"webhooks_error,omitempty,omitzero"`
 }
 
-// Rule Forbids force pushes to some refs, and their deletion.
+// Rule Forbids force pushes to some refs, and their deletion. A request that leaves out require_checks, require_approvals or approvers keeps what the rule has there.
 type Rule struct {
 	// Ref A pattern of refs
 	Ref string `json:"ref"`
 
 	// Allow If not empty, the only users who may update these refs
 	Allow []string `json:"allow,omitempty,omitzero"`
+
+	// RequireChecks The checks that must have succeeded for a commit before a ref moves to it
+	RequireChecks []RequiredCheck `json:"require_checks,omitzero"`
+
+	// RequireApprovals How many users must have approved the commit
+	RequireApprovals *int `json:"require_approvals,omitempty"`
+
+	// Approvers Patterns of the users whose reviews count. If there are none, any writer's do.
+	Approvers []string `json:"approvers,omitzero"`
 }
 
 // Rules defines model for Rules.
@@ -760,6 +1035,18 @@ type ListCommitsParams struct {
 	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
 }
 
+// ListChecksParams defines parameters for ListChecks.
+type ListChecksParams struct {
+	// SourceRepository Look the revision up in this repository, such as a fork
+	SourceRepository string `form:"source_repository,omitempty" json:"source_repository,omitempty,omitzero"`
+}
+
+// ListReviewsParams defines parameters for ListReviews.
+type ListReviewsParams struct {
+	// SourceRepository Look the revision up in this repository, such as a fork
+	SourceRepository string `form:"source_repository,omitempty" json:"source_repository,omitempty,omitzero"`
+}
+
 // GetDiffParams defines parameters for GetDiff.
 type GetDiffParams struct {
 	// Rev A revision
@@ -782,6 +1069,15 @@ type ListEventsParams struct {
 
 	// Wait A duration or seconds, at most 60s.
 	Wait string `form:"wait,omitempty" json:"wait,omitempty,omitzero"`
+
+	// Limit The most items on the page. More than 1,000 counts as 1,000.
+	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+}
+
+// ListForksParams defines parameters for ListForks.
+type ListForksParams struct {
+	// After The "next" of the last page
+	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
 
 	// Limit The most items on the page. More than 1,000 counts as 1,000.
 	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
@@ -960,6 +1256,7 @@ func (c *Client) CreateRepository(ctx context.Context, body Create) (Repository,
 }
 
 // DeleteRepository is DELETE /repos/{owner}/{name}: delete a repository, which can be undone for the retention period.
+// Whoever made a fork may delete it without admin access.
 func (c *Client) DeleteRepository(ctx context.Context, repo string) (Repository, error) {
 	owner, name, _ := strings.Cut(repo, "/")
 	segment0 := url.PathEscape(owner)
@@ -1015,6 +1312,17 @@ func (c *Client) Check(ctx context.Context, repo string) (Checked, error) {
 	return call[Checked](ctx, c, r)
 }
 
+// CherryPick is POST /repos/{owner}/{name}/cherry-picks: apply the changes of commits to a branch, as new commits.
+// A conflict gets 409 with the code conflict and its paths.
+func (c *Client) CherryPick(ctx context.Context, repo string, body NewCherryPick) (Picked, error) {
+	owner, name, _ := strings.Cut(repo, "/")
+	segment0 := url.PathEscape(owner)
+	segment1 := url.PathEscape(name)
+	r := newRequest(http.MethodPost, "/repos/"+segment0+"/"+segment1+"/cherry-picks")
+	r.json = body
+	return call[Picked](ctx, c, r)
+}
+
 // ListCommits is GET /repos/{owner}/{name}/commits: list the commits of a revision, or those that changed a path.
 func (c *Client) ListCommits(ctx context.Context, repo string, params ListCommitsParams) (Commits, error) {
 	owner, name, _ := strings.Cut(repo, "/")
@@ -1046,6 +1354,50 @@ func (c *Client) GetCommit(ctx context.Context, repo string, rev string) (Commit
 	segment2 := url.PathEscape(rev)
 	r := newRequest(http.MethodGet, "/repos/"+segment0+"/"+segment1+"/commits/"+segment2)
 	return call[Commit](ctx, c, r)
+}
+
+// ListChecks is GET /repos/{owner}/{name}/commits/{rev}/checks: list a commit's checks, with the latest state from each user.
+func (c *Client) ListChecks(ctx context.Context, repo string, rev string, params ListChecksParams) (Checks, error) {
+	owner, name, _ := strings.Cut(repo, "/")
+	segment0 := url.PathEscape(owner)
+	segment1 := url.PathEscape(name)
+	segment2 := url.PathEscape(rev)
+	r := newRequest(http.MethodGet, "/repos/"+segment0+"/"+segment1+"/commits/"+segment2+"/checks")
+	setQuery(r, "source_repository", params.SourceRepository)
+	return call[Checks](ctx, c, r)
+}
+
+// ReportCheck is POST /repos/{owner}/{name}/commits/{rev}/checks: report the state of a check.
+func (c *Client) ReportCheck(ctx context.Context, repo string, rev string, body NewCheck) (Check, error) {
+	owner, name, _ := strings.Cut(repo, "/")
+	segment0 := url.PathEscape(owner)
+	segment1 := url.PathEscape(name)
+	segment2 := url.PathEscape(rev)
+	r := newRequest(http.MethodPost, "/repos/"+segment0+"/"+segment1+"/commits/"+segment2+"/checks")
+	r.json = body
+	return call[Check](ctx, c, r)
+}
+
+// ListReviews is GET /repos/{owner}/{name}/commits/{rev}/reviews: list a commit's reviews, with the latest from each user for each target.
+func (c *Client) ListReviews(ctx context.Context, repo string, rev string, params ListReviewsParams) (Reviews, error) {
+	owner, name, _ := strings.Cut(repo, "/")
+	segment0 := url.PathEscape(owner)
+	segment1 := url.PathEscape(name)
+	segment2 := url.PathEscape(rev)
+	r := newRequest(http.MethodGet, "/repos/"+segment0+"/"+segment1+"/commits/"+segment2+"/reviews")
+	setQuery(r, "source_repository", params.SourceRepository)
+	return call[Reviews](ctx, c, r)
+}
+
+// Review is POST /repos/{owner}/{name}/commits/{rev}/reviews: approve or reject a commit for a branch.
+func (c *Client) Review(ctx context.Context, repo string, rev string, body NewReview) (Review, error) {
+	owner, name, _ := strings.Cut(repo, "/")
+	segment0 := url.PathEscape(owner)
+	segment1 := url.PathEscape(name)
+	segment2 := url.PathEscape(rev)
+	r := newRequest(http.MethodPost, "/repos/"+segment0+"/"+segment1+"/commits/"+segment2+"/reviews")
+	r.json = body
+	return call[Review](ctx, c, r)
 }
 
 // Compact is POST /repos/{owner}/{name}/compact: merge packs, or repack in full.
@@ -1097,13 +1449,24 @@ func (c *Client) ListEvents(ctx context.Context, repo string, params ListEventsP
 
 // Fork is POST /repos/{owner}/{name}/fork: make a private fork.
 // The caller also needs write access to all refs of the new name.
-func (c *Client) Fork(ctx context.Context, repo string, body NewName) (Repository, error) {
+func (c *Client) Fork(ctx context.Context, repo string, body NewFork) (Repository, error) {
 	owner, name, _ := strings.Cut(repo, "/")
 	segment0 := url.PathEscape(owner)
 	segment1 := url.PathEscape(name)
 	r := newRequest(http.MethodPost, "/repos/"+segment0+"/"+segment1+"/fork")
 	r.json = body
 	return call[Repository](ctx, c, r)
+}
+
+// ListForks is GET /repos/{owner}/{name}/forks: list the forks that the caller may read.
+func (c *Client) ListForks(ctx context.Context, repo string, params ListForksParams) (Forks, error) {
+	owner, name, _ := strings.Cut(repo, "/")
+	segment0 := url.PathEscape(owner)
+	segment1 := url.PathEscape(name)
+	r := newRequest(http.MethodGet, "/repos/"+segment0+"/"+segment1+"/forks")
+	setQuery(r, "after", params.After)
+	setQuery(r, "limit", params.Limit)
+	return call[Forks](ctx, c, r)
 }
 
 // GC is POST /repos/{owner}/{name}/gc: delete what no retained change needs.
@@ -1136,6 +1499,27 @@ func (c *Client) GetLog(ctx context.Context, repo string, params GetLogParams) (
 	setQuery(r, "before", params.Before)
 	setQuery(r, "limit", params.Limit)
 	return call[Log](ctx, c, r)
+}
+
+// Merge is POST /repos/{owner}/{name}/merges: land a revision on a branch, wherever that branch is now.
+// A conflict gets 409 with the code conflict and its paths.
+func (c *Client) Merge(ctx context.Context, repo string, body NewMerge) (Landed, error) {
+	owner, name, _ := strings.Cut(repo, "/")
+	segment0 := url.PathEscape(owner)
+	segment1 := url.PathEscape(name)
+	r := newRequest(http.MethodPost, "/repos/"+segment0+"/"+segment1+"/merges")
+	r.json = body
+	return call[Landed](ctx, c, r)
+}
+
+// PruneRefs is POST /repos/{owner}/{name}/prune: delete the refs that match a pattern, as one change.
+func (c *Client) PruneRefs(ctx context.Context, repo string, body Prune) (Pruned, error) {
+	owner, name, _ := strings.Cut(repo, "/")
+	segment0 := url.PathEscape(owner)
+	segment1 := url.PathEscape(name)
+	r := newRequest(http.MethodPost, "/repos/"+segment0+"/"+segment1+"/prune")
+	r.json = body
+	return call[Pruned](ctx, c, r)
 }
 
 // GetRaw is GET /repos/{owner}/{name}/raw/{path}: read a file.
@@ -1212,6 +1596,17 @@ func (c *Client) Restore(ctx context.Context, repo string, body Restore) (Restor
 	r := newRequest(http.MethodPost, "/repos/"+segment0+"/"+segment1+"/restore")
 	r.json = body
 	return call[Restored](ctx, c, r)
+}
+
+// Revert is POST /repos/{owner}/{name}/reverts: undo commits by new ones.
+// A conflict gets 409 with the code conflict and its paths.
+func (c *Client) Revert(ctx context.Context, repo string, body NewRevert) (Picked, error) {
+	owner, name, _ := strings.Cut(repo, "/")
+	segment0 := url.PathEscape(owner)
+	segment1 := url.PathEscape(name)
+	r := newRequest(http.MethodPost, "/repos/"+segment0+"/"+segment1+"/reverts")
+	r.json = body
+	return call[Picked](ctx, c, r)
 }
 
 // Unprotect is DELETE /repos/{owner}/{name}/rules: remove a rule.

@@ -50,6 +50,7 @@ paths:
     delete:
       operationId: deleteRepository
       summary: Delete a repository, which can be undone for the retention period
+      description: Whoever made a fork may delete it without admin access.
       x-access: admin
       responses:
         '200': {description: The deleted repository, content: {application/json: {schema: {$ref: '#/components/schemas/Repository'}}}}
@@ -72,9 +73,21 @@ paths:
       summary: Make a private fork
       description: The caller also needs write access to all refs of the new name.
       x-access: read
-      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewName'}}}}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewFork'}}}}
       responses:
         '201': {description: The fork, content: {application/json: {schema: {$ref: '#/components/schemas/Repository'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /repos/{owner}/{name}/forks:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    get:
+      operationId: listForks
+      summary: List the forks that the caller may read
+      x-access: read
+      parameters:
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of forks, content: {application/json: {schema: {$ref: '#/components/schemas/Forks'}}}}
         default: {$ref: '#/components/responses/Failed'}
   /repos/{owner}/{name}/default-branch:
     parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
@@ -287,6 +300,7 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewCommit'}}}}
       responses:
         '201': {description: The commit is on the branch, content: {application/json: {schema: {$ref: '#/components/schemas/Committed'}}}}
+        '200': {description: 'With rebase, nothing was changed: a repeat, or the branch already has the changes', content: {application/json: {schema: {$ref: '#/components/schemas/Committed'}}}}
         default: {$ref: '#/components/responses/Failed'}
   /repos/{owner}/{name}/commits/{rev}:
     parameters:
@@ -299,6 +313,96 @@ paths:
       x-access: read
       responses:
         '200': {description: The commit, content: {application/json: {schema: {$ref: '#/components/schemas/Commit'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /repos/{owner}/{name}/commits/{rev}/checks:
+    parameters:
+      - {$ref: '#/components/parameters/Owner'}
+      - {$ref: '#/components/parameters/Name'}
+      - {name: rev, in: path, required: true, description: 'A revision, which may have slashes', schema: {type: string}}
+    get:
+      operationId: listChecks
+      summary: List a commit's checks, with the latest state from each user
+      x-access: read
+      parameters:
+        - {$ref: '#/components/parameters/SourceRepository'}
+      responses:
+        '200': {description: All checks, content: {application/json: {schema: {$ref: '#/components/schemas/Checks'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+    post:
+      operationId: reportCheck
+      summary: Report the state of a check
+      x-access: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewCheck'}}}}
+      responses:
+        '201': {description: The check, content: {application/json: {schema: {$ref: '#/components/schemas/Check'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /repos/{owner}/{name}/commits/{rev}/reviews:
+    parameters:
+      - {$ref: '#/components/parameters/Owner'}
+      - {$ref: '#/components/parameters/Name'}
+      - {name: rev, in: path, required: true, description: 'A revision, which may have slashes', schema: {type: string}}
+    get:
+      operationId: listReviews
+      summary: List a commit's reviews, with the latest from each user for each target
+      x-access: read
+      parameters:
+        - {$ref: '#/components/parameters/SourceRepository'}
+      responses:
+        '200': {description: All reviews, content: {application/json: {schema: {$ref: '#/components/schemas/Reviews'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+    post:
+      operationId: review
+      summary: Approve or reject a commit for a branch
+      x-access: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewReview'}}}}
+      responses:
+        '201': {description: The review, content: {application/json: {schema: {$ref: '#/components/schemas/Review'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /repos/{owner}/{name}/merges:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: merge
+      summary: Land a revision on a branch, wherever that branch is now
+      description: A conflict gets 409 with the code conflict and its paths.
+      x-access: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewMerge'}}}}
+      responses:
+        '201': {description: The branch has moved, content: {application/json: {schema: {$ref: '#/components/schemas/Landed'}}}}
+        '200': {description: 'Nothing was changed: a dry run, a repeat, or the branch already has the change', content: {application/json: {schema: {$ref: '#/components/schemas/Landed'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /repos/{owner}/{name}/reverts:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: revert
+      summary: Undo commits by new ones
+      description: A conflict gets 409 with the code conflict and its paths.
+      x-access: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewRevert'}}}}
+      responses:
+        '201': {description: The branch has moved, content: {application/json: {schema: {$ref: '#/components/schemas/Picked'}}}}
+        '200': {description: 'Nothing was changed: a dry run, a repeat, or there is nothing to undo', content: {application/json: {schema: {$ref: '#/components/schemas/Picked'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /repos/{owner}/{name}/cherry-picks:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: cherryPick
+      summary: Apply the changes of commits to a branch, as new commits
+      description: A conflict gets 409 with the code conflict and its paths.
+      x-access: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewCherryPick'}}}}
+      responses:
+        '201': {description: The branch has moved, content: {application/json: {schema: {$ref: '#/components/schemas/Picked'}}}}
+        '200': {description: 'Nothing was changed: a dry run, a repeat, or the branch already has the changes', content: {application/json: {schema: {$ref: '#/components/schemas/Picked'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /repos/{owner}/{name}/prune:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: pruneRefs
+      summary: Delete the refs that match a pattern, as one change
+      x-access: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Prune'}}}}
+      responses:
+        '200': {description: 'What was deleted, or would be', content: {application/json: {schema: {$ref: '#/components/schemas/Pruned'}}}}
         default: {$ref: '#/components/responses/Failed'}
   /repos/{owner}/{name}/tree:
     parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
@@ -549,6 +653,7 @@ components:
     Rev: {name: rev, in: query, description: A revision, schema: {type: string, default: HEAD}}
     Path: {name: path, in: query, description: 'A file or a directory. For commits and diffs * stands for any text, unless a file has that very name.', schema: {type: string}}
     From: {name: from, in: query, description: 'The revision to start at; by default the first parent of rev', schema: {type: string}}
+    SourceRepository: {name: source_repository, in: query, description: 'Look the revision up in this repository, such as a fork', schema: {type: string}}
     MergeBase: {name: merge_base, in: query, description: Start at the merge base of from and rev, schema: {type: boolean}}
   responses:
     Failed:
@@ -569,6 +674,7 @@ components:
         code: {type: string, description: 'A stable code for programs to test, such as not_found'}
         message: {type: string}
         request_id: {type: string}
+        paths: {type: array, items: {type: string}, description: 'The paths that conflict, up to 1,000, if that is why a landing was refused'}
     Progress:
       type: object
       description: A line of a long answer. The last has a result or an error, and an empty one keeps the connection alive.
@@ -599,6 +705,8 @@ components:
         seq: {type: integer, format: uint64, description: 'The number of its latest change'}
         size: {type: integer, format: int64, description: 'In bytes'}
         packs: {type: integer}
+        forked_by: {type: string, description: 'The user who made it, if it is a fork'}
+        expires_at: {type: string, format: date-time, description: 'When it will be deleted, if it is a fork that expires'}
         error: {type: string, description: 'In a list, why the repository cannot be read. Every field but the name is then empty.'}
     Repositories:
       type: object
@@ -613,10 +721,18 @@ components:
         name: {type: string, description: 'OWNER/NAME'}
         object_format: {type: string, enum: [sha1, sha256], description: 'The default is sha1.'}
         public: {type: boolean}
-    NewName:
+    NewFork:
       type: object
       properties:
         name: {type: string, description: OWNER/NAME}
+        at: {type: integer, format: uint64, description: 'The change of the source to start from. By default, its latest.'}
+        expires: {type: string, description: 'A duration such as 1h, after which the fork is deleted'}
+    Forks:
+      type: object
+      required: [forks]
+      properties:
+        forks: {type: array, items: {$ref: '#/components/schemas/Repository'}}
+        next: {type: string, description: 'The "after" of the next page'}
     Undelete:
       type: object
       properties:
@@ -634,11 +750,20 @@ components:
         visibility: {type: string, enum: [public, private]}
     Rule:
       type: object
-      description: Forbids force pushes to some refs, and their deletion.
+      description: Forbids force pushes to some refs, and their deletion. A request that leaves out require_checks, require_approvals or approvers keeps what the rule has there.
       required: [ref]
       properties:
         ref: {type: string, description: 'A pattern of refs'}
         allow: {type: array, items: {type: string}, description: 'If not empty, the only users who may update these refs'}
+        require_checks: {type: array, items: {$ref: '#/components/schemas/RequiredCheck'}, x-omitempty: false, description: 'The checks that must have succeeded for a commit before a ref moves to it'}
+        require_approvals: {type: integer, minimum: 0, x-go-type-skip-optional-pointer: false, description: 'How many users must have approved the commit'}
+        approvers: {type: array, items: {type: string}, x-omitempty: false, description: 'Patterns of the users whose reviews count. If there are none, any writer''s do.'}
+    RequiredCheck:
+      type: object
+      required: [name, user]
+      properties:
+        name: {type: string}
+        user: {type: string, description: 'The user who must have reported it, or a pattern of users'}
     Rules:
       type: object
       required: [rules]
@@ -659,7 +784,7 @@ components:
       properties:
         seq: {type: integer, format: uint64, description: 'The number of the change. Transactions that were published together share it.'}
         time: {type: string, format: date-time}
-        action: {type: string, description: 'Such as push, create, restore or protect'}
+        action: {type: string, description: 'Such as push, create, restore, protect, check or review'}
         user: {type: string}
         credential: {type: string}
         address: {type: string}
@@ -671,6 +796,17 @@ components:
         restored: {type: integer, format: uint64, description: 'The change that a restore or a repair went back to'}
         source: {type: string, description: 'A fork''s source, if the caller has a grant for it'}
         rule: {$ref: '#/components/schemas/Rule'}
+        landing: {$ref: '#/components/schemas/Landing'}
+        check: {$ref: '#/components/schemas/Check'}
+        review: {$ref: '#/components/schemas/Review'}
+    Landing:
+      type: object
+      description: How the server brought a change onto a branch, in a push
+      required: [ref, strategy]
+      properties:
+        ref: {type: string}
+        strategy: {type: string, enum: [merge, squash, rebase, ff, revert, cherry-pick]}
+        source: {type: string, description: 'The commit that was brought in, as it was submitted'}
     Update:
       type: object
       description: The move of a ref. An id is empty where the ref does not exist.
@@ -879,7 +1015,11 @@ components:
         author: {$ref: '#/components/schemas/Person'}
         committer: {$ref: '#/components/schemas/Person'}
         changes: {type: array, items: {$ref: '#/components/schemas/Edit'}}
+        patch: {type: string, description: 'A patch that git apply would take, in place of changes'}
+        patch_base64: {type: string, contentEncoding: base64, description: 'The same, for a patch that is not UTF-8'}
         allow_empty: {type: boolean}
+        rebase: {type: boolean, description: 'Take parent as the commit that the changes were made against, and land them on wherever the branch is now'}
+        key: {type: string, description: 'With rebase, any text that tells this request from an otherwise equal one'}
     Edit:
       type: object
       required: [path]
@@ -889,12 +1029,142 @@ components:
         content_base64: {type: string, contentEncoding: base64, x-omitempty: false}
         mode: {type: string}
         delete: {type: boolean}
+        edits: {type: array, items: {$ref: '#/components/schemas/Replacement'}, description: 'Replacements in the file''s present text'}
+    Replacement:
+      type: object
+      required: [old_text, new_text]
+      properties:
+        old_text: {type: string, description: 'It must occur exactly once.'}
+        new_text: {type: string}
     Committed:
       type: object
       required: [commit, update]
       properties:
         commit: {$ref: '#/components/schemas/Commit'}
         update: {$ref: '#/components/schemas/Update'}
+    NewMerge:
+      type: object
+      required: [source]
+      properties:
+        source: {type: string, description: A revision}
+        target: {type: string, description: 'A branch. By default, the default branch.'}
+        strategy: {type: string, enum: [merge, squash, rebase, ff], description: 'The default is merge.'}
+        source_repository: {type: string, description: 'OWNER/NAME of a repository that the caller may read, such as a fork, in which to look source up'}
+        message: {type: string, description: 'For the commit of a merge or a squash'}
+        author: {$ref: '#/components/schemas/Person'}
+        key: {type: string, description: 'Any text that tells this landing from an earlier one of the same commit'}
+        delete_source: {type: boolean, description: 'Delete the branch that source names, unless it has moved meanwhile'}
+        dry_run: {type: boolean}
+    Landed:
+      type: object
+      required: [commit, update]
+      properties:
+        commit: {$ref: '#/components/schemas/Commit'}
+        update: {$ref: '#/components/schemas/Update'}
+        repeated: {type: boolean, description: 'This is the result of an earlier request'}
+        source_deleted: {type: boolean}
+        dry_run: {type: boolean}
+    NewRevert:
+      type: object
+      description: Give either commits or user.
+      properties:
+        commits: {type: array, items: {type: string}, description: Revisions}
+        user: {type: string, description: 'Undo what this user brought to the branch, according to the log'}
+        since: {type: string, format: date-time, description: 'With user, only what arrived from then on'}
+        target: {type: string, description: 'A branch. By default, the default branch.'}
+        new_branch: {type: string, description: 'Leave target as it is, and put the commits on this new branch that starts there'}
+        author: {$ref: '#/components/schemas/Person'}
+        key: {type: string, description: 'Any text that tells this request from an otherwise equal one'}
+        dry_run: {type: boolean}
+    NewCherryPick:
+      type: object
+      required: [commits]
+      properties:
+        commits: {type: array, items: {type: string}, description: 'Revisions, in the order in which to apply them'}
+        target: {type: string, description: 'A branch. By default, the default branch.'}
+        new_branch: {type: string, description: 'Leave target as it is, and put the commits on this new branch that starts there'}
+        key: {type: string, description: 'Any text that tells this request from an otherwise equal one'}
+        dry_run: {type: boolean}
+    Picked:
+      type: object
+      required: [commit, update, commits]
+      properties:
+        commit: {$ref: '#/components/schemas/Commit'}
+        update: {$ref: '#/components/schemas/Update'}
+        commits: {type: array, items: {type: string}, description: 'The ids of the commits that were undone or applied, in that order'}
+        repeated: {type: boolean, description: 'This is the result of an earlier request'}
+        dry_run: {type: boolean}
+    NewCheck:
+      type: object
+      required: [name, state]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [pending, success, failure]}
+        url: {type: string, description: 'An http or https link to the details'}
+        description: {type: string}
+        source_repository: {type: string, description: 'Look the revision up in this repository, such as a fork'}
+    Check:
+      type: object
+      required: [commit, name, state, user, time]
+      properties:
+        commit: {type: string}
+        name: {type: string}
+        state: {type: string, enum: [pending, success, failure]}
+        url: {type: string}
+        description: {type: string}
+        user: {type: string}
+        time: {type: string, format: date-time}
+    Checks:
+      type: object
+      required: [checks]
+      properties:
+        checks: {type: array, items: {$ref: '#/components/schemas/Check'}}
+    NewReview:
+      type: object
+      required: [state]
+      properties:
+        target: {type: string, description: 'A branch, or the full name of another ref. By default, the default branch.'}
+        state: {type: string, enum: [approve, reject]}
+        note: {type: string}
+        source_repository: {type: string, description: 'Look the revision up in this repository, such as a fork'}
+    Review:
+      type: object
+      required: [commit, target, state, user, time]
+      properties:
+        commit: {type: string}
+        target: {type: string, description: The full name of the ref}
+        state: {type: string, enum: [approve, reject]}
+        note: {type: string}
+        user: {type: string}
+        time: {type: string, format: date-time}
+        own_work: {type: boolean, description: 'The user pushed what would land, so an approval does not count'}
+    Reviews:
+      type: object
+      required: [reviews]
+      properties:
+        reviews: {type: array, items: {$ref: '#/components/schemas/Review'}}
+    Prune:
+      type: object
+      required: [ref]
+      properties:
+        ref: {type: string, description: 'A pattern of refs'}
+        merged: {type: boolean, description: 'Only those whose commit is on the default branch, or has landed there'}
+        older_than: {type: string, description: 'Only those that have not moved for this long, such as 7d'}
+        dry_run: {type: boolean}
+    Pruned:
+      type: object
+      required: [updates, dry_run]
+      properties:
+        seq: {type: integer, format: uint64, description: 'The change that deleted them, if there was one. A restore to the change before it undoes it.'}
+        updates: {type: array, items: {$ref: '#/components/schemas/Update'}}
+        kept: {type: array, items: {$ref: '#/components/schemas/KeptRef'}, description: 'The refs that were selected, but may not be deleted'}
+        dry_run: {type: boolean}
+    KeptRef:
+      type: object
+      required: [ref, reason]
+      properties:
+        ref: {type: string}
+        reason: {type: string}
     Events:
       type: object
       required: [events, next, more]
@@ -985,8 +1255,9 @@ components:
       type: object
       required: [grants]
       properties:
-        user: {type: string, description: 'By default the caller''s. Only the server''s admin may give another.'}
+        user: {type: string, description: 'By default the caller''s. Only the server''s admin may give another, or a token whose may_issue matches it.'}
         grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        may_issue: {type: array, items: {type: string}, description: 'Patterns of the users for whom the token may create credentials'}
         expires: {type: string, description: 'A duration such as 14d'}
     Credential:
       type: object
@@ -995,6 +1266,7 @@ components:
         id: {type: string}
         user: {type: string}
         grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        may_issue: {type: array, items: {type: string}}
         made_by: {type: string, description: 'The id of the credential that made it, unless the server''s admin did'}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
@@ -1005,6 +1277,7 @@ components:
         id: {type: string}
         user: {type: string}
         grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        may_issue: {type: array, items: {type: string}}
         made_by: {type: string, description: 'The id of the credential that made it, unless the server''s admin did'}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
@@ -1016,6 +1289,7 @@ components:
         id: {type: string}
         user: {type: string}
         grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        may_issue: {type: array, items: {type: string}}
         made_by: {type: string, description: 'The id of the credential that made it, unless the server''s admin did'}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}

@@ -14,10 +14,11 @@ func repoCommand() *cobra.Command {
 	cmd := group("repo", "Manage repositories on the server at REFKEEPER_URL, using REFKEEPER_TOKEN",
 		repoCreateCommand(), repoImportCommand(), repoListCommand(), repoDefaultBranchCommand(),
 		repoVisibilityCommand(), repoProtectCommand(), repoUnprotectCommand(),
-		repoLogCommand(), repoEventsCommand(), repoRestoreCommand(), repoForkCommand(), repoDeleteCommand(), repoUndeleteCommand(),
+		repoLogCommand(), repoEventsCommand(), repoRestoreCommand(), repoForkCommand(), repoForksCommand(), repoDeleteCommand(), repoUndeleteCommand(),
 		repoCompactCommand(), repoGCCommand(), repoCheckCommand(), repoRepairCommand(),
 		repoRefCommand(), repoCommitsCommand(), repoShowCommand(), repoTreeCommand(), repoCatCommand(),
-		repoDiffCommand(), repoArchiveCommand(), repoCommitCommand())
+		repoDiffCommand(), repoArchiveCommand(), repoCommitCommand(),
+		repoMergeCommand(), repoRevertCommand(), repoCherryPickCommand(), repoChecksCommand(), repoReviewsCommand())
 	addJSONFlag(cmd)
 	return cmd
 }

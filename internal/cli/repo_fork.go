@@ -14,7 +14,7 @@ func repoForkCommand() *cobra.Command {
 
 		ValidArgsFunction: completeRepository,
 		RunE: onRepo(func(cmd *cobra.Command, r remoteRepo, name []string) error {
-			fork, err := r.Fork(cmd.Context(), r.name, api.NewName{Name: name[0]})
+			fork, err := r.Fork(cmd.Context(), r.name, api.NewFork{Name: name[0]})
 			return showResult(cmd, fork, err, func(t *table) { t.linef("Forked %s to %s/%s.git", r.name, r.URL(), fork.Name) })
 		}),
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/base/keyed"
 	"github.com/refkeeper/refkeeper/internal/base/lru"
+	"github.com/refkeeper/refkeeper/internal/repo/census"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/names"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
@@ -106,3 +107,19 @@ func ifLive(name Name, apply func(context.Context, *publish.Draft) error) publis
 
 // Version returns the version of the storage format that this node writes.
 func (dir *Directory) Version() manifest.Version { return dir.registry.Version() }
+
+// RequireVersion2 refuses a feature, such as "a landing", in a store that still has format 1.
+func (dir *Directory) RequireVersion2(ctx context.Context, feature string) error {
+	if dir.Version() < manifest.Version2 {
+		stored, err := census.Format(ctx, dir.registry.Store) // Another node may have upgraded the store.
+		if err != nil {
+			return err
+		}
+		dir.registry.RaiseVersion(stored)
+	}
+	if dir.Version() < manifest.Version2 {
+		return fault.Errorf(fault.Conflict,
+			`refused: %s needs storage format 2, and this store has format 1: the server's admin can raise it with "refkeeper store upgrade"`, feature)
+	}
+	return nil
+}

@@ -22,6 +22,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/keepalive"
 	"github.com/refkeeper/refkeeper/internal/base/share"
 	"github.com/refkeeper/refkeeper/internal/base/units"
+	"github.com/refkeeper/refkeeper/internal/git/merge"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/repair"
@@ -134,7 +135,11 @@ func WriteError(e *httpio.Exchange, err error) {
 }
 
 func describeError(err error, requestID string) *api.Error {
-	return &api.Error{Code: httpio.Classify(err).Code, Message: err.Error(), RequestID: requestID}
+	described := &api.Error{Code: httpio.Classify(err).Code, Message: err.Error(), RequestID: requestID}
+	if conflict, ok := errors.AsType[*merge.Conflict](err); ok {
+		described.Paths = conflict.Paths
+	}
+	return described
 }
 
 // toJSON adapts a handler whose result is sent as JSON.

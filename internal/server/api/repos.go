@@ -96,7 +96,7 @@ func (h *Handler) undeleteRepository(c *call, request api.Undelete) (result api.
 	return describeRepositoryOrFail(h.Lifecycle.Undelete(c.Ctx, c.name, newName, request.Skip, c.Caller.Actor))
 }
 
-func (h *Handler) forkRepository(c *call, request api.NewName) (result api.Repository, err error) {
+func (h *Handler) forkRepository(c *call, request api.NewFork) (result api.Repository, err error) {
 	name, err := c.authorizeCreate(request.Name)
 	if err != nil {
 		return result, err

@@ -38,6 +38,7 @@ func (h *Handler) routes() []Route {
 		onRepo(access.Administer, http.MethodPut, "/default-branch", withBody(h.setDefaultBranch)),
 		onRepo(access.Administer, http.MethodPost, "/undelete", withBody(h.undeleteRepository)),
 		onRepo(access.Read, http.MethodPost, "/fork", withBody(h.forkRepository)),
+		onRepo(access.Read, http.MethodGet, "/forks", toJSON(h.listForks), "after", "limit"),
 		onRepo(access.Read, http.MethodGet, "/log", toJSON(getLog), "ref", "before", "limit"),
 		onRepo(access.Administer, http.MethodPost, "/restore", withBody(h.restore)),
 		onRepo(access.Administer, http.MethodPost, "/compact", withBody(h.compact)),
@@ -69,6 +70,15 @@ func (h *Handler) routes() []Route {
 		onRepo(access.Write, http.MethodPut, "/refs/{ref...}", withBody(h.setRef)),
 		onRepo(access.Write, http.MethodDelete, "/refs/{ref...}", toJSON(h.deleteRef), "old"),
 		onRepo(access.Write, http.MethodPost, "/commits", toJSON(h.createCommit)),
+		onRepo(access.Write, http.MethodPost, "/prune", withBody(h.pruneRefs)),
+
+		onRepo(access.Write, http.MethodPost, "/merges", withBody(h.merge)),
+		onRepo(access.Write, http.MethodPost, "/reverts", withBody(h.revert)),
+		onRepo(access.Write, http.MethodPost, "/cherry-picks", withBody(h.cherryPick)),
+		onRepo(access.Read, http.MethodGet, "/commits/{rev}/checks", toJSON(h.listChecks), "source_repository"),
+		onRepo(access.Write, http.MethodPost, "/commits/{rev}/checks", withBody(h.reportCheck)),
+		onRepo(access.Read, http.MethodGet, "/commits/{rev}/reviews", toJSON(h.listReviews), "source_repository"),
+		onRepo(access.Write, http.MethodPost, "/commits/{rev}/reviews", withBody(h.review)),
 
 		onRepo(access.Read, http.MethodGet, "/events", toJSON(h.listEvents), "after", "wait", "limit"),
 		onRepo(access.Administer, http.MethodGet, "/webhooks", toJSON(h.listWebhooks)),

@@ -117,10 +117,12 @@ func TestOpenAPIHasTheFieldsOfTheGeneratedTypes(t *testing.T) {
 	t.Parallel()
 	fields := map[string][]string{}
 	for _, value := range []any{
-		api.Failure{}, api.Progress{}, api.Repositories{}, api.Create{}, api.NewName{}, api.DefaultBranch{}, api.Visibility{}, api.Rules{},
+		api.Failure{}, api.Progress{}, api.Repositories{}, api.Create{}, api.NewFork{}, api.DefaultBranch{}, api.Visibility{}, api.Rules{},
 		api.Log{}, api.Restore{}, api.Restored{}, api.Compact{}, api.Compacted{}, api.GC{}, api.Upgrade{}, api.Upgraded{}, api.Swept{}, api.Checked{},
 		api.Repair{}, api.RepairAll{}, api.Repaired{}, api.Undelete{},
 		api.Refs{}, api.SetRef{}, api.Commits{}, api.Tree{}, api.Changes{}, api.NewCommit{}, api.Committed{},
+		api.NewMerge{}, api.Landed{}, api.NewRevert{}, api.NewCherryPick{}, api.Picked{}, api.Prune{}, api.Pruned{}, api.Forks{},
+		api.NewCheck{}, api.Checks{}, api.NewReview{}, api.Reviews{},
 		api.Events{}, api.AddWebhook{}, api.Webhooks{}, api.PurgeLFS{}, api.PurgedLFS{},
 		api.NewCredential{}, api.NewToken{}, api.Tokens{}, api.NewKey{}, api.Keys{}, api.RevokedToken{}, api.RemovedKey{}, api.Listed{}, api.Record{},
 	} {

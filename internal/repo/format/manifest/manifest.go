@@ -76,18 +76,33 @@ type Manifest struct {
 	// AnyFormat says that an LFS upload created the repository, and that its first
 	// push is still to choose Format.
 	AnyFormat bool `cbor:"24,keyasint,omitempty"`
+
+	// The fields below are new in format 2.
+
+	// AnnotationTables, oldest first, hold what is recorded about commits: see package annotation.
+	// RecentAnnotations is one more table on top of them, which is small enough to be stored here.
+	AnnotationTables  []Blob `cbor:"25,keyasint,omitempty"`
+	RecentAnnotations string `cbor:"26,keyasint,omitempty"`
+	// Reservations ask landings to leave some branches alone for a moment. Ignoring one wastes work,
+	// but loses no data.
+	Reservations []Reservation `cbor:"27,keyasint,omitempty"`
+	// ForkedBy is the user who made a fork, and who may delete it.
+	ForkedBy string `cbor:"28,keyasint,omitempty"`
+	// Expires, unless it is zero, is when a fork is to be deleted.
+	Expires Time `cbor:"29,keyasint,omitempty"`
+}
+
+// Reservation says that one slow landing is to be the next on a branch. It expires at Until.
+type Reservation struct {
+	Ref string `cbor:"1,keyasint"`
+	// Holder is a random id of the landing.
+	Holder string `cbor:"2,keyasint"`
+	Until  Time   `cbor:"3,keyasint"`
 }
 
 // LFS names a fork's Inheritance. It is a struct of its own so that the encoder can omit it.
 type LFS struct {
 	Inheritance Blob `cbor:"1,keyasint"`
-}
-
-// Rule protects the refs that match the pattern Refs from deletion and from forced updates.
-type Rule struct {
-	Refs string `cbor:"1,keyasint"`
-	// Allow, unless it is empty, lists the only users who may change those refs at all.
-	Allow []string `cbor:"2,keyasint,omitempty"`
 }
 
 // Pack is a stored pack with its index.
@@ -243,7 +258,7 @@ func (m *Manifest) Values() []Value {
 		add(KindIndex, p.Index)
 		values = append(values, p.Derived()...)
 	}
-	for _, table := range m.Tables {
+	for _, table := range slices.Concat(m.Tables, m.AnnotationTables) {
 		add(KindTable, table)
 	}
 	add(KindJournal, m.Journal)

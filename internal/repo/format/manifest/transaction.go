@@ -19,6 +19,42 @@ type Transaction struct {
 	Source string `cbor:"8,keyasint,omitempty"`
 	// Rule is the rule that was added or removed.
 	Rule Rule `cbor:"9,keyasint,omitzero"`
+
+	// The fields below are new in format 2.
+
+	// Landing is set in a push that had the server land a change on a branch.
+	Landing Landing `cbor:"10,keyasint,omitzero"`
+	// Check and Review are what was reported about a commit.
+	Check  Check  `cbor:"11,keyasint,omitzero"`
+	Review Review `cbor:"12,keyasint,omitzero"`
+}
+
+// Landing says how a branch came by its new commits.
+type Landing struct {
+	// Ref is the branch, whose move is among the transaction's updates.
+	Ref string `cbor:"1,keyasint"`
+	// Strategy is how the change was brought in, such as merge, rebase or revert.
+	Strategy string `cbor:"2,keyasint"`
+	// Source is the commit that was brought in, as it was submitted. It is object.None for a revert
+	// or a cherry-pick.
+	Source object.ID `cbor:"3,keyasint,omitempty"`
+}
+
+// Check is the state of a test, or the like, for one commit.
+type Check struct {
+	Commit      object.ID `cbor:"1,keyasint"`
+	Name        string    `cbor:"2,keyasint"`
+	State       string    `cbor:"3,keyasint"`
+	URL         string    `cbor:"4,keyasint,omitempty"`
+	Description string    `cbor:"5,keyasint,omitempty"`
+}
+
+// Review approves or rejects a commit for the ref Target.
+type Review struct {
+	Commit object.ID `cbor:"1,keyasint"`
+	Target string    `cbor:"2,keyasint"`
+	State  string    `cbor:"3,keyasint"`
+	Note   string    `cbor:"4,keyasint,omitempty"`
 }
 
 // Action is a kind of transaction. The API shows these words.
@@ -38,6 +74,8 @@ const (
 	Protect       Action = "protect"
 	Unprotect     Action = "unprotect"
 	Repair        Action = "repair"
+	ReportCheck   Action = "check"
+	ReportReview  Action = "review"
 )
 
 // These are the actions of upkeep, which change no ref.
@@ -51,6 +89,7 @@ const (
 	ReleasePin  Action = "release-pin"
 	ReleaseName Action = "release-name"
 	Rename      Action = "rename"
+	Reserve     Action = "reserve"
 )
 
 // Actor is who asked for a transaction. It is zero for the server's own upkeep.
