@@ -9,7 +9,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
-	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
+	"github.com/refkeeper/refkeeper/internal/repo/format/sorted"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
@@ -54,8 +54,8 @@ func (b *Batch) Bytes(kind manifest.Kind, data []byte) manifest.Blob {
 	return b.add(kind, sha256.Sum256(data), store.Bytes(data), nil)
 }
 
-// Table adds a ref table.
-func (b *Batch) Table(t reftable.Table) manifest.Blob {
+// Table adds a table of refs or of annotations.
+func (b *Batch) Table(t sorted.Table) manifest.Blob {
 	value := io.NewSectionReader(strings.NewReader(t.Raw()), 0, int64(len(t.Raw())))
 	return b.add(manifest.KindTable, sha256.Sum256([]byte(t.Raw())), value, func(blob manifest.Blob) {
 		b.store.tables.cacheFor(blob).Put(keyOf(blob), t)

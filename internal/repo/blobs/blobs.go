@@ -1,5 +1,5 @@
-// Package blobs reads and writes a repository's immutable values: manifests, packs, indexes, ref
-// tables, journals and inheritances.
+// Package blobs reads and writes a repository's immutable values: manifests, packs, indexes, tables of
+// refs and of annotations, journals and inheritances.
 //
 // A Store verifies every byte that it returns against a digest that a manifest vouches for. A Batch
 // writes new values.
@@ -32,7 +32,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
-	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
+	"github.com/refkeeper/refkeeper/internal/repo/format/sorted"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
@@ -62,7 +62,7 @@ type Store struct {
 	store store.Immutable
 	disk  *cache.Disk
 
-	tables memoryCache[reftable.Table]
+	tables memoryCache[sorted.Table]
 	// memory has verified blocks, small values and parts of block tables.
 	memory *lru.Grouped[manifest.RepoID, cache.Key, []byte]
 	misses atomic.Uint64
@@ -88,7 +88,7 @@ func New(from store.Immutable, disk *cache.Disk) *Store {
 		Decoded:    newDecoded(),
 		store:      from,
 		disk:       disk,
-		tables:     newMemoryCache(func(t reftable.Table) int64 { return int64(len(t.Raw())) + entryOverhead }),
+		tables:     newMemoryCache(func(t sorted.Table) int64 { return int64(len(t.Raw())) + entryOverhead }),
 		memory:     newBlockMemory(blockMemory, protectedMemory),
 		limits:     newLimits(),
 		openValues: map[manifest.RepoID]map[cache.Key]*openValue{},
@@ -148,11 +148,11 @@ func (s *Store) Transactions(ctx context.Context, m *manifest.Manifest) ([]manif
 	return readAndDecode(ctx, s, manifest.Value{Kind: manifest.KindJournal, Blob: m.Journal}, manifest.DecodeJournal)
 }
 
-// Tables returns ref tables. It reads those that are not in memory in parallel.
-func (s *Store) Tables(ctx context.Context, blobs []manifest.Blob) ([]reftable.Table, error) {
-	return loadAll(ctx, s.tables, blobs, func(ctx context.Context, b manifest.Blob) (reftable.Table, error) {
-		return readAndDecode(ctx, s, manifest.Value{Kind: manifest.KindTable, Blob: b}, func(data []byte) (reftable.Table, error) {
-			return reftable.Parse(string(data))
+// Tables returns tables of the kind that parse reads. It reads those that are not in memory in parallel.
+func (s *Store) Tables(ctx context.Context, blobs []manifest.Blob, parse func(string) (sorted.Table, error)) ([]sorted.Table, error) {
+	return loadAll(ctx, s.tables, blobs, func(ctx context.Context, b manifest.Blob) (sorted.Table, error) {
+		return readAndDecode(ctx, s, manifest.Value{Kind: manifest.KindTable, Blob: b}, func(data []byte) (sorted.Table, error) {
+			return parse(string(data))
 		})
 	})
 }

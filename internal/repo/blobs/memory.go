@@ -48,7 +48,7 @@ func (m memoryCache[T]) drop(repo manifest.RepoID, match func(cache.Key) bool) {
 // loadAll returns the value of each blob, and calls load for those that are not in memory. Usually
 // all are, and then it starts no goroutine.
 func loadAll[T any](ctx context.Context, memory memoryCache[T], blobs []manifest.Blob, load func(context.Context, manifest.Blob) (T, error)) ([]T, error) {
-	values := make([]T, len(blobs), len(blobs)+1) // Snapshot.Refs appends one more table.
+	values := make([]T, len(blobs), len(blobs)+1) // A snapshot appends its manifest's own table.
 	var missing []int
 	for i, b := range blobs {
 		value, ok := memory.cacheFor(b).Get(keyOf(b))

@@ -12,16 +12,10 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/repo/blobs"
+	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
-)
-
-// These limit the recent ref updates that a manifest holds itself. Beyond them, the updates move to
-// a ref table.
-const (
-	maxRecentRefs = 128
-	maxRecentSize = 16 << 10
 )
 
 // Draft is the next manifest while it is being built. A change sets its fields and then calls
@@ -30,7 +24,9 @@ type Draft struct {
 	manifest.Manifest
 	Base *snapshot.Snapshot
 
-	refs *reftable.Edit // Nil until a change calls Refs.
+	refs        *reftable.Edit   // Nil until a change calls Refs.
+	annotations *annotation.Edit // Nil until a change calls Annotations.
+	objects     *Objects         // Nil until a change calls Objects.
 	// rewriteRefs says that all refs are to be stored as one new table.
 	rewriteRefs bool
 	// smallPacks will be joined into one pack. smallPackTransactions has the indexes of the transactions
@@ -66,6 +62,19 @@ func (d *Draft) Refs(ctx context.Context) (*reftable.Edit, error) {
 		d.refs = reftable.NewEdit(stack)
 	}
 	return d.refs, nil
+}
+
+// Annotations returns the annotations as the changes so far have left them. A change must set none
+// unless it then calls Commit, and none in a store of format 1.
+func (d *Draft) Annotations(ctx context.Context) (*annotation.Edit, error) {
+	if d.annotations == nil {
+		stack, err := d.Base.Annotations(ctx)
+		if err != nil {
+			return nil, err
+		}
+		d.annotations = annotation.NewEdit(stack)
+	}
+	return d.annotations, nil
 }
 
 // RewriteRefs makes the draft store all refs as one new table. The caller must have called Refs.
@@ -118,6 +127,9 @@ func (d *Draft) seal(uploads *blobs.Batch) (manifest.Link, error) {
 	if err := d.sealRefs(uploads); err != nil {
 		return manifest.Link{}, err
 	}
+	if err := d.sealAnnotations(uploads); err != nil {
+		return manifest.Link{}, err
+	}
 	return uploads.Manifest(&d.Manifest)
 }
 
@@ -148,40 +160,4 @@ func (d *Draft) AddPack(p manifest.Pack) {
 	if !slices.ContainsFunc(d.Packs, func(listed manifest.Pack) bool { return listed.Data.Digest == p.Data.Digest }) {
 		d.Packs = append(d.Packs, p)
 	}
-}
-
-// sealRefs keeps recent ref updates in the manifest while they are few. When there are too many, it
-// merges them into a new table, together with enough of the newest tables to keep the stack short.
-func (d *Draft) sealRefs(uploads *blobs.Batch) error {
-	if d.refs == nil {
-		return nil
-	}
-	stack, err := d.refs.Stack(d.Format)
-	if err != nil {
-		return err
-	}
-	from := len(d.Tables)
-	if d.rewriteRefs {
-		from = 0
-	}
-	top, err := stack.Merge(d.Format, from)
-	if err != nil {
-		return err
-	}
-	d.Tables = d.Tables[:from:from]
-	d.Recent = top.Raw()
-	if top.Len() <= maxRecentRefs && len(top.Raw()) <= maxRecentSize {
-		return nil
-	}
-	stack = append(stack[:from], top)
-	if lower := stack.MergeStart(); lower < from {
-		from = lower
-		top, err = stack.Merge(d.Format, from)
-	}
-	d.Tables = d.Tables[:from:from]
-	d.Recent = ""
-	if top.Len() > 0 {
-		d.Tables = append(d.Tables, uploads.Table(top))
-	}
-	return err
 }

@@ -72,7 +72,7 @@ func (r *Repo) witnessIfFirst(ctx context.Context, published *snapshot.Snapshot)
 	return nil
 }
 
-// upload stores the draft's packs, ref tables and manifest in parallel.
+// upload stores the draft's packs, tables and manifest in parallel.
 func (r *Repo) upload(ctx context.Context, draft *Draft) (*snapshot.Snapshot, error) {
 	r.fairness.beginAttempt()
 	defer func(began time.Time) { r.registry.meters.upload.Observe(time.Since(began).Seconds()) }(time.Now())

@@ -11,8 +11,10 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/repo/blobs"
+	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
+	"github.com/refkeeper/refkeeper/internal/repo/format/sorted"
 )
 
 // Snapshot is a manifest and the means to read what it names. It holds no more
@@ -23,8 +25,8 @@ type Snapshot struct {
 	// Link is where the manifest is stored.
 	Link manifest.Link
 
-	blobs  *blobs.Store
-	recent reftable.Table
+	blobs                         *blobs.Store
+	recentRefs, recentAnnotations sorted.Table
 }
 
 // Empty returns the state of a repository before its first manifest.
@@ -34,11 +36,15 @@ func Empty(blobStore *blobs.Store, repo manifest.RepoID, f object.Format) *Snaps
 
 // New wraps a manifest that the caller has already read.
 func New(blobStore *blobs.Store, repo manifest.RepoID, link manifest.Link, m *manifest.Manifest) (*Snapshot, error) {
-	recent, err := reftable.Parse(m.Recent)
+	recentRefs, err := reftable.Parse(m.Recent)
 	if err != nil {
 		return nil, blobs.Damaged(link.Key(repo), err)
 	}
-	return &Snapshot{Manifest: m, Repo: repo, Link: link, blobs: blobStore, recent: recent}, nil
+	recentAnnotations, err := annotation.Parse(m.RecentAnnotations)
+	if err != nil {
+		return nil, blobs.Damaged(link.Key(repo), err)
+	}
+	return &Snapshot{Manifest: m, Repo: repo, Link: link, blobs: blobStore, recentRefs: recentRefs, recentAnnotations: recentAnnotations}, nil
 }
 
 // Load reads a manifest from the store.
@@ -55,8 +61,18 @@ func (s *Snapshot) Blobs() *blobs.Store { return s.blobs }
 
 // Refs returns the stored ref tables, with the manifest's recent ref updates on top.
 func (s *Snapshot) Refs(ctx context.Context) (reftable.Stack, error) {
-	tables, err := s.blobs.Tables(ctx, s.Tables)
-	return append(tables, s.recent), err
+	tables, err := s.blobs.Tables(ctx, s.Tables, reftable.Parse)
+	return append(tables, s.recentRefs), err
+}
+
+// Annotations returns the stored annotation tables, with the manifest's recent annotations on top. It
+// fails if a table is missing: what is left could show a check's earlier success, or lack a rejection.
+func (s *Snapshot) Annotations(ctx context.Context) (annotation.Stack, error) {
+	tables, err := s.blobs.Tables(ctx, s.AnnotationTables, annotation.Parse)
+	if err != nil {
+		return nil, err
+	}
+	return append(tables, s.recentAnnotations), nil
 }
 
 // Log returns the transactions that produced the snapshot, in order.

@@ -12,6 +12,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/codec"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
+	"github.com/refkeeper/refkeeper/internal/repo/format/sorted"
 )
 
 func id(b byte) object.ID { return object.ID(strings.Repeat(string(rune('A'+b%26)), 20)) }
@@ -117,7 +118,7 @@ func TestBalancingKeepsHeightAndRewritesLogarithmic(t *testing.T) {
 	written := 0
 	for i := range refs {
 		stack = append(stack, build(t, object.Ref{Name: fmt.Sprint(i), ID: id(0)}))
-		from := stack.MergeStart()
+		from := sorted.Stack(stack).MergeStart()
 		merged, err := stack.Merge(object.SHA1, from)
 		stack, written = append(stack[:from], merged), written+merged.Len()
 		if err != nil || len(stack) > 11 {
