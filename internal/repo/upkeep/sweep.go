@@ -196,6 +196,9 @@ func applySweep(state *manifest.Manifest, horizon uint64, window retentionWindow
 	state.Horizon = max(state.Horizon, horizon)
 	if state.Deleted() && !state.Tombstone.Emptied && window.expired(state.Tombstone.Time) {
 		state.Packs, state.Tables, state.Recent = nil, nil, ""
+		state.AnnotationTables = nil
+		state.RecentAnnotations = ""
+		state.Reservations = nil
 		state.Repack = manifest.Claim{}
 		state.Inheritance = manifest.Blob{}
 		state.Tombstone.Emptied = true

@@ -82,7 +82,9 @@ func (a *attempt) mustReleasePin(ctx context.Context, old *manifest.Manifest) (b
 // copySharedValues gives a fork its own copy of every value that it reads from other repositories. Its earlier
 // states still name the shared values, so its history now starts at the given state.
 func (a *attempt) copySharedValues(ctx context.Context, state *manifest.Manifest) error {
-	state.Packs, state.Tables = slices.Clone(state.Packs), slices.Clone(state.Tables)
+	state.Packs = slices.Clone(state.Packs)
+	state.Tables = slices.Clone(state.Tables)
+	state.AnnotationTables = slices.Clone(state.AnnotationTables)
 	state.Origin.Released = true
 	state.Horizon = state.Seq
 	for i := range state.Packs {
@@ -98,9 +100,11 @@ func (a *attempt) copySharedValues(ctx context.Context, state *manifest.Manifest
 			return err
 		}
 	}
-	for i := range state.Tables {
-		if err := a.copySharedValue(ctx, manifest.KindTable, &state.Tables[i], state.Epoch); err != nil {
-			return err
+	for _, tables := range [][]manifest.Blob{state.Tables, state.AnnotationTables} {
+		for i := range tables {
+			if err := a.copySharedValue(ctx, manifest.KindTable, &tables[i], state.Epoch); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

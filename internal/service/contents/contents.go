@@ -52,6 +52,8 @@ type Service struct {
 	Responses *cache.Responses
 	// LargeObjects admits the building of one large object in memory.
 	LargeObjects *share.Gate
+	// FetchSlots admits long transfers from one repository to another. It is the gate that long fetches use.
+	FetchSlots *share.Gate
 }
 
 // Reader reads one state of a repository for one caller. Its methods do not check that an id is

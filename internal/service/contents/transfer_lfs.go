@@ -1,0 +1,84 @@
+package contents
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/base/parallel"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/repo/lfs"
+)
+
+// maxLFSCopies is how many LFS objects one request copies at a time. Each is buffered on disk.
+const maxLFSCopies = 4
+
+// copyLFSFrom gives w's repository the LFS objects that the commits in packFrom's pack point at, and that only
+// source has. Like an upload, the copies stay even if those commits are then refused.
+//
+// The caller could download each of them from source: that takes at most a visible pointer file with the
+// object's oid and size, and lfs.Store.Copy requires both to match.
+func (w *Writer) copyLFSFrom(ctx context.Context, source *Reader, commit object.ID) error {
+	t, err := w.planTransfer(ctx, source, commit)
+	if err != nil {
+		return err
+	}
+	pointers, err := t.findPointers(ctx)
+	t.close() // The copies only wait for the store, so like other LFS transfers they take no slot.
+	if err != nil {
+		return damageIfMissing(err)
+	}
+	files := w.service.Receive.Pusher.Upkeep.LFS
+	return parallel.Each(ctx, maxLFSCopies, pointers, func(ctx context.Context, pointer lfs.Pointer) error {
+		return files.Copy(ctx, source.Snapshot, w.Snapshot, pointer)
+	})
+}
+
+// findPointers returns the distinct pointer files among the planned blobs.
+func (t *transfer) findPointers(ctx context.Context) ([]lfs.Pointer, error) {
+	blobs, err := t.plannedBlobs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pointers := map[lfs.Pointer]bool{}
+	for _, id := range t.objects.EachWithPrefetch(ctx, blobs, t.objects.PrefetchSizes) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		size, err := t.objects.Size(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if size > lfs.MaxPointerSize {
+			continue
+		}
+		var content strings.Builder // A small file may still be a delta of a large one.
+		if err := t.objects.WriteContent(ctx, id, &content, math.MaxInt64, t.service.LargeObjects.Do); err != nil {
+			return nil, err
+		}
+		if pointer, ok := lfs.ParsePointer(content.String()); ok {
+			pointers[pointer] = true
+		}
+	}
+	return slices.Collect(maps.Keys(pointers)), nil
+}
+
+func (t *transfer) plannedBlobs(ctx context.Context) (blobs []object.ID, _ error) {
+	for n := range t.plan.Objects.From(0) {
+		objectType, err := t.objects.TypeOf(ctx, n)
+		if err != nil {
+			return nil, err
+		}
+		if objectType != object.Blob {
+			continue
+		}
+		id, err := t.objects.IDOf(ctx, n)
+		if err != nil {
+			return nil, err
+		}
+		blobs = append(blobs, id)
+	}
+	return blobs, nil
+}
