@@ -29,6 +29,10 @@ type Caller struct {
 // Anonymous reports whether the request came without a credential.
 func (c Caller) Anonymous() bool { return !c.Admin && c.credential == nil }
 
+// NamedByPattern reports whether c got its user's name through a wildcard of an issuer's patterns, directly
+// or through its makers. Such a name must not count where a rule names a user.
+func (c Caller) NamedByPattern() bool { return c.credential != nil && c.credential.NamedByPattern }
+
 // Expires returns when c's credential stops working, or zero if it never does.
 func (c Caller) Expires() time.Time {
 	if c.credential == nil {

@@ -28,6 +28,8 @@ type Credential struct {
 	ID     ID      `json:"id"`
 	User   string  `json:"user"`
 	Grants []Grant `json:"grants"`
+	// NamedByPattern says that a maker chose User through a wildcard, so nobody vouched for the name.
+	NamedByPattern bool `json:"named_by_pattern,omitempty"`
 	// Makers are the credential that made this one, that credential's maker, and so on. Revoking any of
 	// them revokes this one. The server's admin is not listed.
 	Makers  []ID      `json:"makers,omitempty"`
@@ -116,6 +118,7 @@ func (c Caller) derive(r Request) (*Credential, error) {
 			made.Expires = maker.Expires
 		}
 		made.Makers = maker.lineage()
+		made.NamedByPattern = maker.NamedByPattern
 	}
 	made.ID = newID(made.Expires)
 	return made, nil
