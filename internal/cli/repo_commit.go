@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -23,11 +24,14 @@ func repoCommitCommand() *cobra.Command {
 	var request api.NewCommit
 	cmd := &cobra.Command{
 		Use:   "commit OWNER/NAME [FILE | PATH=FILE]... -m MESSAGE",
-		Short: "Commit files to a branch",
+		Short: "Commit files, edits or a patch to a branch",
 		Long: "Commit files to a branch. FILE is stored under its own path, and PATH=FILE under PATH.\n" +
-			"The executable bit is kept, a symbolic link is followed only with PATH=FILE, and \"PATH=-\" reads standard input.",
+			"The executable bit is kept, a symbolic link is followed only with PATH=FILE, and \"PATH=-\" reads standard input.\n" +
+			"--edit changes a part of a file without sending the rest, and --patch takes what \"git apply\" would take.",
 		Example: "  refkeeper repo commit team/app README.md docs/logo.png=/tmp/new.png --delete TODO -m 'Update the docs'\n" +
-			"  echo 1.3 | refkeeper repo commit team/app VERSION=- --branch bump --from main -m 'Bump the version'",
+			"  echo 1.3 | refkeeper repo commit team/app VERSION=- --branch bump --from main -m 'Bump the version'\n" +
+			"  refkeeper repo commit team/app --edit config.yaml --old 'retries: 3' --new 'retries: 5' -m 'Retry more'\n" +
+			"  git diff | refkeeper repo commit team/app --patch - -m 'Fix the login'",
 		Args: argCount(1, math.MaxInt),
 	}
 	flags := cmd.Flags()
@@ -39,11 +43,22 @@ func repoCommitCommand() *cobra.Command {
 	paragraphs := flags.StringArrayP("message", "m", nil, "the commit's `MESSAGE`; repeat it for more paragraphs")
 	author := flags.String("author", "", "the author, as `'NAME <EMAIL>'` (default: the token's user)")
 	deletions := flags.StringArray("delete", nil, "delete this `PATH`, a file or a directory; may be repeated")
+	patchFile := flags.String("patch", "", "apply the patch in this `FILE`, or \"-\" for standard input, in place of other changes")
+	var replacements editFlags
+	replacements.register(flags)
 	cmd.MarkFlagsMutuallyExclusive("parent", "from", "orphan")
 	cmd.RunE = onRepo(func(cmd *cobra.Command, r remoteRepo, files []string) (err error) {
 		request.Message = strings.Join(*paragraphs, "\n\n")
 		request.Author = parseAuthor(*author)
-		if request.Changes, err = readEdits(files, *deletions, cmd.InOrStdin()); err != nil {
+		switch {
+		case !flags.Changed("patch"):
+			request.Changes, err = readEdits(files, *deletions, replacements, cmd.InOrStdin())
+		case len(files)+len(*deletions)+len(replacements) > 0:
+			err = errors.New("--patch cannot be combined with files, --edit or --delete")
+		default:
+			request.PatchBase64, err = readPatch(*patchFile, cmd.InOrStdin())
+		}
+		if err != nil {
 			return err
 		}
 		if !flags.Changed("parent") && !flags.Changed("from") && !request.Orphan {
@@ -78,8 +93,11 @@ func parseAuthor(text string) api.Person {
 	return api.Person{Name: name, Email: strings.TrimSuffix(email, ">")}
 }
 
-func readEdits(files, deletions []string, stdin io.Reader) ([]api.Edit, error) {
-	var edits []api.Edit
+func readEdits(files, deletions []string, replacements editFlags, stdin io.Reader) ([]api.Edit, error) {
+	edits, err := replacements.changes()
+	if err != nil {
+		return nil, err
+	}
 	for _, path := range deletions {
 		edits = append(edits, api.Edit{Path: path, Delete: true})
 	}

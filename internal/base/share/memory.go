@@ -30,13 +30,21 @@ func (m Memory) Reader(c Caller, r io.Reader) *Reader {
 
 func (r *Reader) Read(p []byte) (int, error) {
 	n, err := r.r.Read(p[:min(len(p), ChunkSize)])
-	r.read += int64(n)
-	if r.read > int64(1+len(r.releases))*ChunkSize {
-		if err := r.takeChunk(); err != nil {
-			return 0, err
-		}
+	if err := r.Charge(int64(n)); err != nil {
+		return 0, err
 	}
 	return n, err
+}
+
+// Charge counts bytes as if they had been read. A request calls it for what it holds besides its body.
+func (r *Reader) Charge(size int64) error {
+	r.read += size
+	for r.read > int64(1+len(r.releases))*ChunkSize {
+		if err := r.takeChunk(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ChargeAtLeastOneChunk charges a chunk even if the request is small enough to be free. Long-lived

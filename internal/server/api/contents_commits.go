@@ -51,6 +51,7 @@ func (h *Handler) createCommit(c *call) (result api.Committed, err error) {
 	if err != nil {
 		return result, err
 	}
+	proposal.ChargeMemory = charged.Charge
 	writer, err := h.Contents.OpenWriter(c.Ctx, c.name, c.Caller)
 	if err != nil {
 		return result, err
@@ -70,10 +71,26 @@ func parseCommitRequest(body api.NewCommit) (proposal contents.CommitRequest, er
 		Message: body.Message, Author: contents.Person(body.Author), Committer: contents.Person(body.Committer),
 		Edits: make([]contents.Edit, len(body.Changes)),
 	}
+	proposal.Patch, err = parsePatch(body)
 	for i := 0; i < len(proposal.Edits) && err == nil; i++ {
 		proposal.Edits[i], err = parseEdit(body.Changes[i])
 	}
 	return proposal, err
+}
+
+// parsePatch returns a request's patch, or nil if it has none.
+func parsePatch(body api.NewCommit) ([]byte, error) {
+	hasText := body.Patch != ""
+	hasBinary := len(body.PatchBase64) > 0
+	switch {
+	case hasText && hasBinary, (hasText || hasBinary) && len(body.Changes) > 0:
+		return nil, fmt.Errorf(`%w: give only one of "changes", "patch" and "patch_base64"`, httpio.ErrBadRequest)
+	case hasText:
+		return []byte(body.Patch), nil
+	case hasBinary:
+		return body.PatchBase64, nil
+	}
+	return nil, nil
 }
 
 func parseEdit(body api.Edit) (edit contents.Edit, err error) {
@@ -83,16 +100,22 @@ func parseEdit(body api.Edit) (edit contents.Edit, err error) {
 	edit.Mode, err = contents.ParseMode(body.Mode)
 	hasText := body.Content != nil
 	hasBinary := body.ContentBase64 != nil
-	writes := hasText || hasBinary || body.Mode != ""
+	hasEdits := len(body.Edits) > 0
+	writes := hasText || hasBinary || hasEdits || body.Mode != ""
 	switch {
-	case body.Delete == writes, hasText && hasBinary: // A change either deletes or writes.
-		err = fmt.Errorf(`%w: the change of %.200q needs one of "content", "content_base64" and "delete", or only a "mode"`, httpio.ErrBadRequest, body.Path)
+	case body.Delete == writes, hasText && hasBinary, hasEdits && (hasText || hasBinary): // A change either deletes or writes.
+		err = fmt.Errorf(`%w: the change of %.200q needs one of "content", "content_base64", "edits" and "delete", or only a "mode"`, httpio.ErrBadRequest, body.Path)
 	case body.Delete:
 		edit.Action = contents.Delete
 	case hasText:
 		edit.Content = []byte(*body.Content)
 	case hasBinary:
 		edit.Content = body.ContentBase64
+	case hasEdits:
+		edit.Action = contents.Replace
+		for _, replacement := range body.Edits {
+			edit.Replacements = append(edit.Replacements, contents.Replacement(replacement))
+		}
 	default:
 		edit.Action = contents.Chmod
 	}

@@ -26,6 +26,8 @@ const (
 	Chmod
 	// Delete removes a file, or a directory with all that is in it.
 	Delete
+	// Replace replaces texts in an existing file.
+	Replace
 )
 
 // Edit changes one path. Deletions are made first, whatever the order.
@@ -33,8 +35,12 @@ type Edit struct {
 	Action  Action
 	Path    Path
 	Content []byte
-	// Mode may be 0 in a Write. An executable file then stays executable, and any other is a plain file.
+	// Replacements are made in order, each in the result of the one before.
+	Replacements []Replacement
+	// Mode may be 0 in a Write or a Replace. An executable file then stays executable, and any other is a plain file.
 	Mode object.Mode
+	// existing makes a Write use a blob of the parent's tree, or a submodule's commit, in place of Content.
+	existing object.ID
 }
 
 // ParseMode reads the mode of a file or a symbolic link. It returns 0 for an empty text.
@@ -60,6 +66,9 @@ type editor struct {
 	added   map[object.ID]bool
 	// These count the entries that were loaded or created, and the bytes of their names.
 	entries, nameBytes int
+	// These count the content that replacements and patches read or built, and that replacements searched.
+	rewrittenBytes, searchedBytes int64
+	chargeMemory                  func(size int64) error
 }
 
 // node is an entry of the tree that is being edited. A directory's children are nil until an edit
@@ -71,15 +80,14 @@ type node struct {
 }
 
 // apply returns the id of the edited tree.
-func (e *editor) apply(ctx context.Context, tree object.ID, edits []Edit) (object.ID, error) {
-	root := &node{Entry: Entry{Mode: object.ModeDir, ID: tree}}
+func (e *editor) apply(ctx context.Context, root *node, edits []Edit) (object.ID, error) {
 	for _, edit := range slices.SortedStableFunc(slices.Values(edits), deletionsFirst) {
 		if edit.Path.IsRoot() {
 			return object.None, invalid("each change needs a path")
 		}
 		dir, err := e.parentDir(ctx, root, edit)
 		if err == nil {
-			err = e.applyEdit(dir, edit)
+			err = e.applyEdit(ctx, dir, edit)
 		}
 		if err != nil {
 			return object.None, err
@@ -145,7 +153,7 @@ func (e *editor) insert(dir *node, entry Entry) *node {
 	return dir.children[entry.Name]
 }
 
-func (e *editor) applyEdit(dir *node, edit Edit) (err error) {
+func (e *editor) applyEdit(ctx context.Context, dir *node, edit Edit) (err error) {
 	file := Entry{Name: edit.Path.Base(), Mode: edit.Mode}
 	old := dir.children[file.Name]
 	switch {
@@ -156,10 +164,14 @@ func (e *editor) applyEdit(dir *node, edit Edit) (err error) {
 		return nil
 	case old != nil && old.edited:
 		return invalid("%q is changed more than once", edit.Path)
-	case old != nil && old.Type() != object.Blob && (edit.Action == Chmod || !old.isEmptied()):
+	case old != nil && old.Type() != object.Blob && (edit.Action != Write || !old.isEmptied()):
 		return invalid("%q is a %s, not a file", edit.Path, old.kind())
 	case edit.Action == Chmod:
 		file.ID = old.ID
+	case edit.Action == Replace:
+		file.ID, err = e.replaceIn(ctx, old.Entry, edit)
+	case edit.existing != object.None:
+		file.ID = edit.existing
 	default:
 		file.ID, err = e.addObject(object.Blob, edit.Content)
 	}

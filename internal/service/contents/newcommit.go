@@ -29,7 +29,13 @@ type CommitRequest struct {
 	// Author defaults to the caller, and Committer to the author. A zero time means now.
 	Author, Committer Person
 	Edits             []Edit
-	AllowEmpty        bool
+	// Patch, unless it is nil, is applied in place of Edits, as "git apply --cached" would apply it.
+	Patch      []byte
+	AllowEmpty bool
+
+	// ChargeMemory, if set, is called before replacements or a patch read or build a file of that size.
+	// An error from it stops the commit.
+	ChargeMemory func(size int64) error
 }
 
 // CreateCommit makes a commit and moves the branch to it, unless the branch has moved meanwhile.
@@ -54,7 +60,7 @@ func (w *Writer) CreateCommit(ctx context.Context, p CommitRequest) (Commit, pro
 		}
 	}
 	e := &editor{reader: w.Reader, added: map[object.ID]bool{}}
-	if commit.Tree, err = e.apply(ctx, before, p.Edits); err != nil {
+	if commit.Tree, err = e.applyRequest(ctx, before, p); err != nil {
 		return commit, update, err
 	}
 	if commit.Tree == before && !p.AllowEmpty {
