@@ -61,6 +61,14 @@ func logRows(t *table, e api.LogEntry) {
 		action += fmt.Sprint(" to ", e.Restored)
 	case e.Source != "":
 		action += " of " + e.Source
+	case e.Landing.Source != "":
+		action += fmt.Sprintf(" (%s of %s)", e.Landing.Strategy, shortID(e.Landing.Source))
+	case e.Landing.Strategy != "":
+		action += " (" + e.Landing.Strategy + ")"
+	case e.Check.Commit != "":
+		action += fmt.Sprintf(" %s: %s", e.Check.Name, e.Check.State)
+	case e.Review.Commit != "":
+		action += ": " + e.Review.State
 	}
 	row := func(ref, from, to string) {
 		t.row(strconv.FormatUint(e.Seq, 10), localTime(e.Time), e.User, action, ref, from, to)
@@ -75,7 +83,7 @@ func logRows(t *table, e api.LogEntry) {
 	case e.Head != "":
 		row("HEAD", "-", e.Head)
 	case len(e.Updates) == 0:
-		row(cmp.Or(e.Rule.Ref, "-"), "-", "-")
+		row(cmp.Or(e.Rule.Ref, e.Review.Target, "-"), "-", shortID(cmp.Or(e.Check.Commit, e.Review.Commit)))
 	}
 }
 

@@ -24,7 +24,7 @@ func (n *Node) Server(admin *access.Admin) *server.Server {
 		},
 		API: api.New(api.Config{
 			Repos: n.Repos, Lifecycle: n.Lifecycle, Settings: n.Settings, Restorer: n.Restorer, Maintenance: n.Maintenance,
-			Upkeep: n.Upkeep, Repair: n.Repair, Contents: n.Contents,
+			Upkeep: n.Upkeep, Repair: n.Repair, Contents: n.Contents, Reviews: n.Reviews,
 			Events: n.Events, Webhooks: n.webhooks, Credentials: n.credentials, Store: n.Store,
 			KeepAlive: keepAlive, Authenticate: authenticator.Authenticate,
 		}),

@@ -33,6 +33,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/service/contents"
 	"github.com/refkeeper/refkeeper/internal/service/events"
 	"github.com/refkeeper/refkeeper/internal/service/receive"
+	"github.com/refkeeper/refkeeper/internal/service/review"
 	"github.com/refkeeper/refkeeper/internal/service/upload"
 	"github.com/refkeeper/refkeeper/internal/service/webhook"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -55,6 +56,7 @@ type Node struct {
 	Receive     *receive.Service
 	Upload      *upload.Service
 	Contents    *contents.Service
+	Reviews     *review.Service
 	Events      *events.Feed
 
 	*process
@@ -121,6 +123,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	}
 	responses := cache.NewResponses(disk, responseCacheSize)
 	n.Contents = &contents.Service{Repos: n.Repos, Receive: n.Receive, Git: p.git, Responses: responses}
+	n.Reviews = &review.Service{Repos: n.Repos, Contents: n.Contents}
 	n.Upload = &upload.Service{
 		Contents: n.Contents, Git: p.git, Responses: responses, Memory: requestMemory, KeepAlive: time.Duration(config.KeepAlive),
 	}

@@ -55,19 +55,35 @@ func (s *Settings) SetPublic(ctx context.Context, name Name, public bool, actor 
 	})
 }
 
-// Protect adds a rule, or replaces the rule that has the same pattern.
-func (s *Settings) Protect(ctx context.Context, name Name, rule manifest.Rule, actor manifest.Actor) (*snapshot.Snapshot, error) {
+// GateField is one of the fields of a rule's gate.
+type GateField int
+
+// The fields of a gate.
+const (
+	GateChecks GateField = iota
+	GateApprovals
+	GateApprovers
+)
+
+// Protect adds a rule, or replaces the rule that has the same pattern. The fields in keep stay as the
+// replaced rule has them.
+func (s *Settings) Protect(ctx context.Context, name Name, wanted manifest.Rule, actor manifest.Actor, keep ...GateField) (*snapshot.Snapshot, error) {
+	if wanted.HasGate() {
+		if err := s.Repos.RequireVersion2(ctx, "a rule about checks or reviews"); err != nil {
+			return nil, err
+		}
+	}
 	return s.Repos.change(ctx, name, func(_ context.Context, draft *publish.Draft) error {
 		rules := slices.Clone(draft.Rules)
-		i, found := findRule(rules, rule.Refs)
-		switch {
-		case !found:
-			rules = slices.Insert(rules, i, rule)
-		case slices.Equal(rules[i].Allow, rule.Allow):
-			return nil
-		default:
-			rules[i] = rule
+		i, found := findRule(rules, wanted.Refs)
+		if !found {
+			rules = slices.Insert(rules, i, manifest.Rule{})
 		}
+		rule := keepFields(wanted, rules[i], keep)
+		if sameRule(rule, rules[i]) {
+			return nil
+		}
+		rules[i] = rule
 		if len(fmt.Sprint(rules)) > maxRulesSize {
 			return fault.Errorf(fault.Conflict, "refused: a repository's rules may take %d KiB in all: use fewer patterns", maxRulesSize>>10)
 		}
@@ -75,6 +91,26 @@ func (s *Settings) Protect(ctx context.Context, name Name, rule manifest.Rule, a
 		draft.Commit(manifest.Transaction{Action: manifest.Protect, Actor: actor, Rule: rule})
 		return nil
 	})
+}
+
+// keepFields returns rule with some fields taken from old.
+func keepFields(rule, old manifest.Rule, keep []GateField) manifest.Rule {
+	for _, field := range keep {
+		switch field {
+		case GateChecks:
+			rule.Checks = old.Checks
+		case GateApprovals:
+			rule.Approvals = old.Approvals
+		case GateApprovers:
+			rule.Approvers = old.Approvers
+		}
+	}
+	return rule
+}
+
+func sameRule(a, b manifest.Rule) bool {
+	return a.Refs == b.Refs && slices.Equal(a.Allow, b.Allow) &&
+		slices.Equal(a.Checks, b.Checks) && a.Approvals == b.Approvals && slices.Equal(a.Approvers, b.Approvers)
 }
 
 // Unprotect removes the rule that has exactly this pattern.

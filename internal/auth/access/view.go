@@ -1,11 +1,13 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/base/trace"
+	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
@@ -101,8 +103,16 @@ func (v *View) Log(ctx context.Context, query repo.LogQuery) (Log, error) {
 	if err != nil {
 		return Log{}, err
 	}
-	for i, e := range page.Entries {
-		page.Entries[i] = v.Redact(e)
+	all := page.Entries
+	page.Entries = nil
+	for _, e := range all {
+		shown, err := v.Redact(ctx, &e)
+		if err != nil {
+			return Log{}, err
+		}
+		if shown {
+			page.Entries = append(page.Entries, e)
+		}
 	}
 	oldestRead := max(page.Next, page.Horizon)
 	first, err := v.FirstChange(ctx, oldestRead)
@@ -117,19 +127,31 @@ func (v *View) Log(ctx context.Context, query repo.LogQuery) (Log, error) {
 	return Log{LogPage: page, PublicSince: first}, nil
 }
 
-// Redact returns what the caller may see of a log entry. Strangers learn what was done and by which
-// user, but not the credential or the push options. A fork's source is named only to callers with a
-// grant for that source.
-func (v *View) Redact(e repo.LogEntry) repo.LogEntry {
-	if v.Stranger() {
-		e.Actor = manifest.Actor{User: e.Actor.User}
-		e.Options = nil
-	}
+// Redact removes from a log entry what the caller may not see, and reports whether the rest may be shown.
+// Strangers learn what was done and by which user, but not the credential or the push options. Nor do they
+// see the checks and reviews of a commit that is hidden from them, or that it was a landing's source. A fork's
+// source is named only to callers with a grant for that source.
+func (v *View) Redact(ctx context.Context, e *repo.LogEntry) (shown bool, _ error) {
 	if e.Source != "" {
 		source, err := repo.ParseName(e.Source)
 		if err != nil || !v.caller.Has(Read, source) {
 			e.Source = ""
 		}
 	}
-	return e
+	if !v.Stranger() {
+		return true, nil
+	}
+	e.Actor = manifest.Actor{User: e.Actor.User}
+	e.Options = nil
+	commit := cmp.Or(e.Check.Commit, e.Review.Commit, e.Landing.Source)
+	if commit == object.None {
+		return true, nil
+	}
+	objects := v.Objects()
+	defer objects.Close()
+	if isVisible, err := objects.Has(ctx, commit); isVisible || err != nil {
+		return isVisible, err
+	}
+	e.Landing.Source = object.None
+	return e.Action == manifest.Push, nil
 }

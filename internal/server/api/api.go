@@ -30,6 +30,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 	"github.com/refkeeper/refkeeper/internal/service/contents"
 	"github.com/refkeeper/refkeeper/internal/service/events"
+	"github.com/refkeeper/refkeeper/internal/service/review"
 	"github.com/refkeeper/refkeeper/internal/service/webhook"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -53,6 +54,7 @@ type Config struct {
 	Upkeep      *upkeep.Upkeep
 	Repair      *repair.Service
 	Contents    *contents.Service
+	Reviews     *review.Service
 	Events      *events.Feed
 	Webhooks    *webhook.Service
 	Credentials *access.Credentials
@@ -97,17 +99,32 @@ func New(config Config) *Handler {
 	h := &Handler{Config: config, mux: http.NewServeMux(), commits: share.NewMemory(commitMemory)}
 	allowed := map[string][]string{}
 	for _, r := range h.routes() {
+		r = h.preferRef(r)
 		h.handle(r.Method+" "+api.Prefix+r.Path, func(c *call) error { return h.serveRoute(c, r) })
 		allowed[r.Path] = append(allowed[r.Path], r.Method)
 	}
 	for path, methods := range allowed {
-		h.handle(api.Prefix+path, func(c *call) error {
-			c.Header().Set("Allow", strings.Join(slices.Sorted(slices.Values(methods)), ", "))
-			return httpio.ErrMethod
-		})
+		h.refuseOtherMethods(path, methods)
 	}
 	h.handle("/", func(*call) error { return httpio.ErrNoRoute })
 	return h
+}
+
+// refuseOtherMethods answers the requests for a path whose method is not among those allowed.
+func (h *Handler) refuseOtherMethods(path string, allowed []string) {
+	refuse := func(c *call) error {
+		c.Header().Set("Allow", strings.Join(slices.Sorted(slices.Values(allowed)), ", "))
+		return httpio.ErrMethod
+	}
+	if !reportsPath.MatchString(path) {
+		h.handle(api.Prefix+path, refuse)
+		return
+	}
+	// The mux would panic at a pattern for all methods here, since neither it nor "GET …/commits/{rev...}" is
+	// the more specific.
+	for _, method := range []string{http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions} {
+		h.handle(method+" "+api.Prefix+path, refuse)
+	}
 }
 
 func (h *Handler) handle(pattern string, serve func(*call) error) {
@@ -124,6 +141,7 @@ func (h *Handler) Serve(e *httpio.Exchange) error {
 		return fmt.Errorf("%w: %w", access.ErrForbidden, err)
 	}
 	c := &call{Exchange: e, status: http.StatusOK}
+	escapeRevision(e.Request.URL)
 	h.mux.ServeHTTP(c, e.Request)
 	return c.err
 }

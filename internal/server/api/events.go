@@ -38,10 +38,15 @@ func (h *Handler) listEvents(c *call) (result api.Events, err error) {
 	if err != nil {
 		return result, err
 	}
-	result = api.Events{Events: make([]api.RepoEvent, len(page.Events)), Next: page.Next.String(), More: page.More}
-	for i, e := range page.Events {
-		e.LogEntry = c.view.Redact(e.LogEntry)
-		result.Events[i] = describeEvent(e)
+	result = api.Events{Events: make([]api.RepoEvent, 0, len(page.Events)), Next: page.Next.String(), More: page.More}
+	for _, e := range page.Events {
+		shown, err := c.view.Redact(c.Ctx, &e.LogEntry)
+		if err != nil {
+			return result, err
+		}
+		if shown {
+			result.Events = append(result.Events, describeEvent(e))
+		}
 	}
 	c.Header().Set("Cache-Control", "no-store")
 	return result, nil
@@ -107,6 +112,7 @@ func (h *Handler) readEvents(c *call, view *access.View, after events.Cursor) (e
 
 // awaitEvents returns the events after a cursor, and waits until the deadline if there are none. After each
 // wait it checks the caller's token and access again, since either may have ended since the request began.
+// It leaves c.view at the state that the events were read from.
 func (h *Handler) awaitEvents(c *call, after events.Cursor, deadline time.Time) (events.Page, error) {
 	shouldWait := func(p events.Page) bool { return len(p.Events) == 0 && !p.More && time.Now().Before(deadline) }
 	view := c.view
@@ -130,6 +136,7 @@ func (h *Handler) awaitEvents(c *call, after events.Cursor, deadline time.Time) 
 		if view, err = view.Advance(later); err != nil {
 			return page, err
 		}
+		c.view = view
 		if _, err := h.Authenticate(c.Request); err != nil {
 			return page, err
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/gate"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 )
 
@@ -21,12 +22,21 @@ func getLog(c *call) (result api.Log, err error) {
 }
 
 func describeLogEntry(e repo.LogEntry) api.LogEntry {
-	return api.LogEntry{
+	described := api.LogEntry{
 		Seq: e.Seq, Time: e.Time.UTC(), Action: string(e.Action),
 		User: e.Actor.User, Credential: e.Actor.Credential, Address: e.Actor.Address, RequestID: e.Actor.Request,
 		PushOptions: e.Options, Updates: describeUpdates(e.Updates), UpdatesOmitted: e.Omitted,
 		Head: e.Head, Restored: e.Restored, Source: e.Source, Rule: describeRule(e.Rule),
+		Landing: api.Landing{Ref: e.Landing.Ref, Strategy: e.Landing.Strategy, Source: e.Landing.Source.String()},
 	}
+	by := gate.Reporter{User: e.Actor.User}
+	if e.Action == manifest.ReportCheck {
+		described.Check = describeCommitCheck(gate.Check{Check: e.Check, Reporter: by, Time: e.Time})
+	}
+	if e.Action == manifest.ReportReview {
+		described.Review = describeReview(gate.Review{Review: e.Review, Reporter: by, Time: e.Time})
+	}
+	return described
 }
 
 func describeUpdates(updates []manifest.Update) []api.Update {

@@ -147,7 +147,7 @@ const (
 func (p Page) size() int64 { return p.bytes + overhead }
 
 func sizeOf(tx manifest.Transaction) int64 {
-	size := overhead
+	size := overhead + len(tx.Check.URL) + len(tx.Check.Description) + len(tx.Review.Target) + len(tx.Review.Note)
 	for _, u := range tx.Updates {
 		size += updateSize + len(u.Ref)
 	}
