@@ -2,6 +2,7 @@ package patch
 
 import (
 	"bytes"
+	"cmp"
 	"compress/zlib"
 	"encoding/binary"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
@@ -122,14 +124,19 @@ func (a *applier) applyBinary(s *section, old File) ([]byte, error) {
 	if newID == object.None {
 		return nil, nil
 	}
-	if s.binary == nil {
-		return a.readNamedBlob(s, newID)
-	}
 	content, err := a.expand(s, old)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = a.checkID(s, File{Content: content}, newID, "it should make the blob %s, but makes %s")
 	}
-	return content, a.checkID(s, File{Content: content}, newID, "it should make the blob %s, but makes %s")
+	if !fault.Is(err, fault.Conflict) {
+		return content, err
+	}
+	// Git needs no data for a blob that the repository has.
+	found, lookupErr := a.tree.HasBlob(newID)
+	if lookupErr != nil || !found {
+		return nil, cmp.Or(lookupErr, err)
+	}
+	return a.tree.Read(File{Path: s.path(), Mode: object.ModeFile, ID: newID})
 }
 
 func errNoBinaryData(s *section) error {
@@ -150,19 +157,11 @@ func (a *applier) checkID(s *section, file File, want object.ID, complaint strin
 	return nil
 }
 
-func (a *applier) readNamedBlob(s *section, id object.ID) ([]byte, error) {
-	found, err := a.tree.HasBlob(id)
-	if err != nil {
-		return nil, err
-	}
-	if !found {
-		return nil, errNoBinaryData(s)
-	}
-	return a.tree.Read(File{Path: s.path(), Mode: object.ModeFile, ID: id})
-}
-
 // expand builds the content that a section's binary data describes.
 func (a *applier) expand(s *section, old File) ([]byte, error) {
+	if s.binary == nil {
+		return nil, errNoBinaryData(s)
+	}
 	if err := a.tree.Reserve(s.path(), s.binary.size); err != nil {
 		return nil, err
 	}

@@ -165,7 +165,8 @@ func compareWithGit(t *testing.T, repo *gittest.Repo, before files, text []byte)
 	var want, got string
 	_, complaint, err := repo.Try(text, "apply", "--cached", "--whitespace=nowarn")
 	// After corrupt binary data git succeeds with a part of the patch, and Apply refuses on purpose.
-	if err == nil && !strings.Contains(complaint, "binary patch at line") {
+	isCorrupt := strings.Contains(complaint, "binary patch at line") || bytes.Contains(text, []byte("\nGIT binary patch\r\n"))
+	if err == nil && !isCorrupt {
 		tree, _, _ := repo.Try(nil, "write-tree")
 		want = string(bytes.TrimSpace(tree))
 	}
