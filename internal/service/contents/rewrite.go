@@ -1,15 +1,14 @@
 package contents
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
-	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/git/patch"
 )
 
@@ -40,7 +39,8 @@ func (e *editor) reserve(path string, size int64) error {
 	e.rewrittenBytes += size
 	switch {
 	case size > maxRewrittenFile:
-		return errTooLargeToRewrite(path)
+		return fmt.Errorf("%w: %.200q has or would have over %s, which is too much to edit or patch: push it with git",
+			ErrTooLarge, path, humanize.IBytes(maxRewrittenFile))
 	case e.rewrittenBytes > maxRewrittenBytes:
 		return fmt.Errorf("%w: with %.200q, the files that this commit edits have over %s before and after: make several commits, or push with git",
 			ErrTooLarge, path, humanize.IBytes(maxRewrittenBytes))
@@ -50,12 +50,7 @@ func (e *editor) reserve(path string, size int64) error {
 	return e.chargeMemory(size)
 }
 
-func errTooLargeToRewrite(path string) error {
-	return fmt.Errorf("%w: %.200q has or would have over %s, which is too much to edit or patch: push it with git",
-		ErrTooLarge, path, humanize.IBytes(maxRewrittenFile))
-}
-
-// readFile returns a blob's content, which the caller must not change.
+// readFile returns a blob's content, once it has reserved the memory for it.
 func (e *editor) readFile(ctx context.Context, path string, id object.ID) ([]byte, error) {
 	size, err := e.reader.objects.Unchecked.Size(ctx, id)
 	if err != nil {
@@ -64,12 +59,9 @@ func (e *editor) readFile(ctx context.Context, path string, id object.ID) ([]byt
 	if err := e.reserve(path, size); err != nil {
 		return nil, err
 	}
-	content, err := e.reader.readUpTo(ctx, id, object.Blob, maxRewrittenFile)
-	if errors.Is(err, pack.ErrDeclined) {
-		return nil, fmt.Errorf("%w: %.200q is stored as a delta of a file of over %s: send its whole content, or push it with git",
-			ErrTooLarge, path, humanize.IBytes(maxRewrittenFile))
-	}
-	return content, err
+	content := bytes.NewBuffer(make([]byte, 0, size))
+	err = e.reader.WriteFile(ctx, Entry{ID: id}, content)
+	return content.Bytes(), err
 }
 
 // editsOfPatch returns the edits that have the effect of a patch.

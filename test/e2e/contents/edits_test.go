@@ -114,6 +114,7 @@ func TestARefusedEditOrPatchChangesNothing(t *testing.T) {
 func TestEditsAndPatchesOfLargeFilesAreLimited(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, harness.Shared(t), object.SHA1)
+	// Git stores the smaller files as a delta of the one that is too large.
 	p.shell(`(echo start; head -c 12000000 /dev/zero) >0; ln 0 1; ln 0 2; head -c 17000000 /dev/zero >huge; git add --all; git commit -m First`)
 	p.push()
 	tooLarge := func(request api.NewCommit, because string) {
