@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/gate"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/service/contents"
 )
@@ -43,6 +45,17 @@ func (set commitSet) has(id object.ID) bool {
 type loggedUpdate struct {
 	manifest.Update
 	user string
+	// source is the commit that the server landed by this update, or object.None.
+	source object.ID
+}
+
+// isBy reports whether the update brought a user's work. What the server makes of a commit by landing it is the
+// work of those who pushed that commit, if they are recorded, and otherwise of the user who landed it.
+func (u loggedUpdate) isBy(user string, records annotation.Reader) bool {
+	if u.source != object.None && gate.HasPusher(records, u.source) {
+		return gate.Pushed(records, u.source, user)
+	}
+	return u.user == user
 }
 
 // pushedCommits is what a log shows of some commits.
@@ -59,12 +72,16 @@ func searchLog(ctx context.Context, r *contents.Reader, sought commitSet, review
 	if len(sought) == 0 {
 		return result, nil
 	}
+	records, err := r.Annotations(ctx)
+	if err != nil {
+		return result, err
+	}
 	updates, err := readUpdates(ctx, r.Snapshot, sought.roots())
 	if err != nil {
 		return result, err
 	}
 	for _, update := range updates {
-		if update.user == reviewer && sought.has(update.New) {
+		if update.isBy(reviewer, records) && sought.has(update.New) {
 			result.byReviewer = update.New
 			return result, nil
 		}
@@ -77,11 +94,11 @@ func searchLog(ctx context.Context, r *contents.Reader, sought commitSet, review
 		if err != nil {
 			return result, err
 		}
-		result.add(sought, append(arrived, update.New), update.user == reviewer)
+		result.add(sought, append(arrived, update.New), update.isBy(reviewer, records))
 		if result.byReviewer != object.None || len(result.byAnyone) == len(sought) {
 			return result, nil
 		}
-		if update.user == reviewer {
+		if update.isBy(reviewer, records) {
 			unfinished = append(unfinished, rest...)
 		}
 	}
@@ -124,14 +141,25 @@ func readUpdates(ctx context.Context, newest *snapshot.Snapshot, roots []object.
 			return nil, err
 		}
 		for _, transaction := range slices.Backward(transactions) {
-			for _, update := range transaction.Updates {
-				if transaction.Action == manifest.Push && update.New != object.None {
-					updates = append(updates, loggedUpdate{update, transaction.Actor.User})
-				}
-			}
+			updates = appendUpdates(updates, transaction)
 		}
 	}
 	return updates, nil
+}
+
+// appendUpdates appends the updates by which a push created or moved refs.
+func appendUpdates(updates []loggedUpdate, transaction manifest.Transaction) []loggedUpdate {
+	for _, update := range transaction.Updates {
+		if transaction.Action != manifest.Push || update.New == object.None {
+			continue
+		}
+		logged := loggedUpdate{Update: update, user: transaction.Actor.User}
+		if update.Ref == transaction.Landing.Ref {
+			logged.source = transaction.Landing.Source
+		}
+		updates = append(updates, logged)
+	}
+	return updates
 }
 
 func holdsAny(ctx context.Context, s *snapshot.Snapshot, ids []object.ID) (bool, error) {
