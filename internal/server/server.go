@@ -114,7 +114,7 @@ func (s *Server) dispatch(e *httpio.Exchange, kind reqlog.Kind) error {
 	case reqlog.LFS:
 		return s.LFS.Serve(e)
 	}
-	return s.Git.Serve(e)
+	return s.Git.Serve(e, s.Web.PublicURL)
 }
 
 func (s *Server) serveMetrics(e *httpio.Exchange) error {

@@ -38,7 +38,7 @@ func (s *server) pushFrom(name string, p push, body io.Reader) (results verdicts
 		c.checker.Allow(op.id, p.commands)
 	}
 	var answer response
-	err = s.serve(func(ctx context.Context) error { return s.Receive.Receive(ctx, named(name), caller, body, &answer) })
+	err = s.serve(func(ctx context.Context) error { return s.Receive.Receive(ctx, named(name), caller, "", body, &answer) })
 	if err == nil {
 		results, err = p.decode(&answer)
 	}

@@ -24,3 +24,15 @@ func (c Caller) Narrow(name repo.Name, level Level) (grants []Grant) {
 	}
 	return grants
 }
+
+// WritableRefs returns the patterns of the refs that c may change in a repository. If c may change every ref,
+// it returns no patterns and sets all.
+func (c Caller) WritableRefs(name repo.Name) (patterns []string, all bool) {
+	if c.isGranted(Grant{lowerName(name), Write, AllRefs}) {
+		return nil, true
+	}
+	for _, g := range c.Narrow(name, Write) {
+		patterns = append(patterns, g.Ref)
+	}
+	return patterns, false
+}

@@ -4,8 +4,11 @@ import (
 	"io"
 	"iter"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
 )
 
 const (
@@ -31,13 +34,53 @@ type Listing struct {
 	Refs Refs
 }
 
-// AdvertisePush writes the refs and capabilities that a push begins with.
-func (l Listing) AdvertisePush(w io.Writer) error {
+// AdvertisePush writes the refs and capabilities that a push begins with. It lists the refs that shown has,
+// except for those under refname.Landings: git would refuse by itself a landing that does not descend
+// from such a ref. haves are further commits whose history the client need not send.
+func (l Listing) AdvertisePush(w io.Writer, shown refname.Selection, haves []object.ID) error {
 	a := advertisement{packetWriter{w: w}, l.Format, pushCapabilities + " object-format=" + string(l.Format)}
-	for ref := range l.Refs.Scan("") {
-		a.writeRef(ref.ID, ref.Name)
+	for ref := range l.selected(shown) {
+		if !strings.HasPrefix(ref.Name, refname.Landings) {
+			a.writeRef(ref.ID, ref.Name)
+		}
+	}
+	for _, id := range haves {
+		a.writeRef(id, ".have")
 	}
 	return a.finish()
+}
+
+// selected yields the refs of a selection, in order. It looks up a plain name, and for a pattern it scans
+// only the refs that begin with the text before the first wildcard.
+func (l Listing) selected(selection refname.Selection) iter.Seq[object.Ref] {
+	var names, prefixes []string
+	for _, pattern := range selection {
+		if prefix, _, wild := strings.Cut(pattern, "*"); wild {
+			prefixes = append(prefixes, prefix)
+		} else {
+			names = append(names, pattern)
+		}
+	}
+	prefixes = refname.DistinctPrefixes(prefixes)
+	names = slices.DeleteFunc(names, func(name string) bool { return hasAnyPrefix(name, prefixes) })
+	starts := slices.Compact(slices.Sorted(slices.Values(slices.Concat(names, prefixes))))
+	return func(yield func(object.Ref) bool) {
+		for _, start := range starts {
+			candidates := l.Refs.Scan(start)
+			if slices.Contains(names, start) {
+				candidates = slices.Values([]object.Ref{l.Refs.Get(start)})
+			}
+			for ref := range candidates {
+				if ref.ID != object.None && selection.Has(ref.Name) && !yield(ref) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func hasAnyPrefix(name string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // stockGit matches git's own User-Agent, and the SSH programs that git runs. It does

@@ -2,10 +2,10 @@ package protocol
 
 import (
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
 )
 
 // tooManyPrefixes is the count from which git ignores all prefixes. They are only a hint.
@@ -40,19 +40,14 @@ func ParseLsRefs(arguments []string) (LsRefs, error) {
 	if len(prefixes) == 0 || len(prefixes) >= tooManyPrefixes {
 		prefixes = []string{""}
 	}
-	slices.Sort(prefixes)
-	for _, prefix := range prefixes {
-		if n := len(request.prefixes); n == 0 || !strings.HasPrefix(prefix, request.prefixes[n-1]) {
-			request.prefixes = append(request.prefixes, prefix)
-		}
-	}
+	request.prefixes = refname.DistinctPrefixes(prefixes)
 	return request, nil
 }
 
 // Answer writes the refs that were asked for.
 func (r LsRefs) Answer(w io.Writer, l Listing) error {
 	out := packetWriter{w: w}
-	if r.matches("HEAD") {
+	if hasAnyPrefix("HEAD", r.prefixes) {
 		r.writeHead(&out, l)
 	}
 	for _, prefix := range r.prefixes {
@@ -61,10 +56,6 @@ func (r LsRefs) Answer(w io.Writer, l Listing) error {
 		}
 	}
 	return out.finish()
-}
-
-func (r LsRefs) matches(name string) bool {
-	return slices.ContainsFunc(r.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 func (r LsRefs) writeHead(out *packetWriter, l Listing) {

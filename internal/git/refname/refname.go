@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
+	"github.com/refkeeper/refkeeper/internal/git/object"
 )
 
 // The namespaces that Git gives a meaning.
@@ -14,6 +15,9 @@ const (
 	Branches = "refs/heads/"
 	Tags     = "refs/tags/"
 )
+
+// Landings is the namespace to which a client pushes a change that the server is to land on a branch.
+const Landings = "refs/land/"
 
 // MaxSize keeps every line that carries two names within one packet.
 const MaxSize = 4096
@@ -134,4 +138,21 @@ func ParsePattern(text string) (string, error) {
 		return "", fmt.Errorf(`%w: %.200q is not a valid ref pattern (only "*" is special): %s`, ErrInvalid, text, problem)
 	}
 	return pattern, nil
+}
+
+// Revision returns a name that is read as the given ref, whatever other refs exist. It shortens only the names
+// of branches, and not those that could be taken for an object id of the given format.
+func Revision(format object.Format, ref string) string {
+	name, ok := strings.CutPrefix(ref, Branches)
+	if ok && MayBeShort(format, name) && Candidates(name)[0] == ref && name != "HEAD" && name != "@" {
+		return name
+	}
+	return ref
+}
+
+// MayBeShort reports whether the first part of text is neither "refs" nor an object id.
+func MayBeShort(format object.Format, text string) bool {
+	first, _, _ := strings.Cut(text, "/")
+	_, err := format.ParseID(first)
+	return first != "refs" && err != nil
 }

@@ -33,3 +33,14 @@ func Select(text string) (Selection, error) {
 func (s Selection) Has(ref string) bool {
 	return slices.ContainsFunc(s, func(pattern string) bool { return glob.Match(pattern, ref) })
 }
+
+// DistinctPrefixes sorts prefixes, and leaves out each one that begins with another. Scans of the result
+// yield each ref once, in order.
+func DistinctPrefixes(prefixes []string) (distinct []string) {
+	for _, prefix := range slices.Sorted(slices.Values(prefixes)) {
+		if n := len(distinct); n == 0 || !strings.HasPrefix(prefix, distinct[n-1]) {
+			distinct = append(distinct, prefix)
+		}
+	}
+	return distinct
+}

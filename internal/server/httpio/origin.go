@@ -26,3 +26,16 @@ func Proxied(r *http.Request) bool {
 	}
 	return !r.ProtoAtLeast(1, 1)
 }
+
+// Site returns the URL at which the request's sender reaches the server: publicURL, or else the request's
+// scheme and host. It returns "" for plain HTTP through a proxy, which may have terminated TLS or replaced
+// the Host.
+func Site(r *http.Request, publicURL string) string {
+	switch {
+	case publicURL != "":
+		return publicURL
+	case Scheme(r) == "http" && Proxied(r):
+		return ""
+	}
+	return Scheme(r) + "://" + r.Host
+}

@@ -208,7 +208,7 @@ func (c *call) action(rest string) Action {
 // from a proxy's request, since the proxy may have terminated TLS or replaced the Host. For a link without
 // a credential, git-lfs adds its own credential only if the link has the scheme and host that git-lfs called.
 func (c *call) linksAreSafe() bool {
-	return c.handler.PublicURL != "" || httpio.Scheme(c.Request) == "https" || !httpio.Proxied(c.Request)
+	return httpio.Site(c.Request, c.handler.PublicURL) != ""
 }
 
 func (c *call) origin() string {

@@ -39,8 +39,9 @@ type Handler struct {
 	Upload  *upload.Service
 }
 
-// Serve serves one request. It leaves sending an error to its caller.
-func (h Handler) Serve(e *httpio.Exchange) error {
+// Serve serves one request. It leaves sending an error to its caller. publicURL is where clients reach
+// the pages, or empty if the operator did not say.
+func (h Handler) Serve(e *httpio.Exchange, publicURL string) error {
 	for _, endpoint := range Endpoints() {
 		path, ok := strings.CutSuffix(e.Request.URL.EscapedPath(), "/"+endpoint)
 		if !ok {
@@ -53,7 +54,7 @@ func (h Handler) Serve(e *httpio.Exchange) error {
 		case endpoint == infoRefs && httpio.IsGetOrHead(e.Request):
 			return h.advertise(e, name)
 		case endpoint != infoRefs && e.Request.Method == http.MethodPost:
-			return h.serveRPC(e, name, endpoint)
+			return h.serveRPC(e, name, endpoint, publicURL)
 		}
 		return httpio.ErrMethod
 	}
@@ -79,7 +80,7 @@ func (h Handler) advertise(e *httpio.Exchange, name repo.Name) error {
 		if err := e.Caller.Authorize(e.Ctx, h.Repos, name, access.Write); err != nil {
 			return err
 		}
-		return h.Receive.Advertise(e.Ctx, name, e.Request.UserAgent(), w)
+		return h.Receive.Advertise(e.Ctx, name, e.Caller, e.Request.UserAgent(), w)
 	}
 	view, err := e.Caller.Open(e.Ctx, h.Repos, name)
 	if err != nil {
@@ -88,7 +89,7 @@ func (h Handler) advertise(e *httpio.Exchange, name repo.Name) error {
 	return h.Upload.Advertise(e.Ctx, view, version, w)
 }
 
-func (h Handler) serveRPC(e *httpio.Exchange, name repo.Name, service string) error {
+func (h Handler) serveRPC(e *httpio.Exchange, name repo.Name, service, publicURL string) error {
 	e.Trace.SetRepository(name.String())
 	if service == receivePack {
 		if err := e.Caller.Authorize(e.Ctx, h.Repos, name, access.Write); err != nil {
@@ -102,7 +103,7 @@ func (h Handler) serveRPC(e *httpio.Exchange, name repo.Name, service string) er
 	setHeaders(e, "application/x-"+service+"-result")
 	switch service {
 	case receivePack:
-		return h.Receive.Receive(e.Ctx, name, e.Caller, body, e)
+		return h.Receive.Receive(e.Ctx, name, e.Caller, httpio.Site(e.Request, publicURL), body, e)
 	case uploadArchive:
 		return h.Upload.Archive(e.Ctx, upload.Connection{
 			Open: h.opener(e, name), MaxRequestSize: share.ChunkSize, In: bufio.NewReader(body), Out: e,

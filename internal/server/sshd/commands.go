@@ -87,7 +87,7 @@ func (s *session) uploadArchive(ctx context.Context) error {
 func (s *session) receivePack(ctx context.Context) error {
 	err := s.authorize(ctx)
 	if err == nil {
-		err = s.config.Receive.Advertise(ctx, s.name, string(s.conn.ClientVersion()), s.out)
+		err = s.config.Receive.Advertise(ctx, s.name, s.caller, string(s.conn.ClientVersion()), s.out)
 	}
 	if err == nil {
 		err = s.out.Flush()
@@ -101,5 +101,6 @@ func (s *session) receivePack(ctx context.Context) error {
 	if err := s.authorize(ctx); err != nil {
 		return err
 	}
-	return s.config.Receive.ReceiveStream(ctx, s.name, s.caller, s.in, s.out)
+	site, _ := httpURL(s.config.HTTPURL, s.conn.LocalAddr(), s.conn.RemoteAddr()) // Without one, the push prints no link.
+	return s.config.Receive.ReceiveStream(ctx, s.name, s.caller, site, s.in, s.out)
 }

@@ -41,7 +41,7 @@ func (r *Reader) Locate(ctx context.Context, text string) (place Place, err erro
 // a directory of another's.
 func (r *Reader) leadingRef(text string) (ref object.Ref, rest string, ok bool) {
 	namespaces := []string{refname.Branches, refname.Tags}
-	if !r.mayBeShortName(text) {
+	if !refname.MayBeShort(r.Format, text) {
 		namespaces = []string{""}
 	}
 	for _, namespace := range namespaces {
@@ -58,18 +58,6 @@ func (r *Reader) leadingRef(text string) (ref object.Ref, rest string, ok bool) 
 	return ref, "", false
 }
 
-func (r *Reader) mayBeShortName(text string) bool {
-	first, _, _ := strings.Cut(text, "/")
-	_, err := r.Format.ParseID(first)
-	return first != "refs" && err != nil
-}
-
 // RevisionName returns a name that both Locate and Resolve read as the given ref, whatever other refs exist.
 // It shortens only the names of branches.
-func (r *Reader) RevisionName(ref string) string {
-	name, ok := strings.CutPrefix(ref, refname.Branches)
-	if ok && r.mayBeShortName(name) && refname.Candidates(name)[0] == ref && name != "HEAD" && name != "@" {
-		return name
-	}
-	return ref
-}
+func (r *Reader) RevisionName(ref string) string { return refname.Revision(r.Format, ref) }

@@ -54,7 +54,7 @@ func (c pushCheck) decide(ctx context.Context, proposal push.Proposal) error {
 
 func (c pushCheck) checkGrants() error {
 	for _, command := range c.response.request.Commands {
-		if err := c.caller.MayChange(c.name, command.Ref); err != nil {
+		if err := c.caller.MayChange(c.name, command.Ref); err != nil && !c.response.inPlace[command] {
 			return err
 		}
 	}
@@ -72,7 +72,7 @@ func (c pushCheck) runHook(ctx context.Context, proposal push.Proposal) error {
 		output = &truncatingWriter{progressWriter{c.response}, maxRelayed}
 	}
 	hookInput := *c.response.request
-	hookInput.Commands = slices.Collect(proposal.Commands)
+	hookInput.Commands = slices.DeleteFunc(slices.Collect(proposal.Commands), func(command protocol.Command) bool { return c.response.inPlace[command] })
 	hook := stock.Hook{
 		Program: c.PreReceive.Program, Timeout: c.PreReceive.Timeout, Push: &hookInput, Output: output,
 		Env: []string{"REFKEEPER_REPO=" + strings.ToLower(c.name.String()), "REFKEEPER_USER=" + c.caller.User, "REFKEEPER_REQUEST_ID=" + c.caller.Request},

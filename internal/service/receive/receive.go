@@ -46,44 +46,24 @@ type Service struct {
 	// EmptyCaches is called when the disk is full, since the caches may share it with the store.
 	EmptyCaches func()
 
-	meters  meters
-	readers sync.Pool // Of *bufio.Reader.
-}
-
-// Advertise writes the ref advertisement that begins a push. It creates nothing. It refuses a push
-// that would not be allowed to create its repository, before the client sends the pack. client is the
-// caller's User-Agent or SSH version line.
-func (s *Service) Advertise(ctx context.Context, name repo.Name, client string, w io.Writer) error {
-	snapshot, err := s.Pusher.Repos.Open(ctx, name)
-	missing := errors.Is(err, repo.ErrNotFound)
-	if missing {
-		err = s.Pusher.Creator.MayCreate(ctx, name)
-	}
-	if err != nil {
-		return err
-	}
-	if missing || snapshot.AnyFormat {
-		return protocol.AdvertiseFirstPush(w, client)
-	}
-	refs, err := snapshot.Refs(ctx)
-	if err != nil {
-		return err
-	}
-	return protocol.Listing{Format: snapshot.Format, Refs: refs}.AdvertisePush(w)
+	meters    meters
+	ancestors ancestorCache
+	readers   sync.Pool // Of *bufio.Reader.
 }
 
 // Receive serves one push, which is all of body. A refusal is written to w. An error is returned only
-// if the protocol has no way to carry it, and the transport must then report it.
-func (s *Service) Receive(ctx context.Context, name repo.Name, caller access.Caller, body io.Reader, w keepalive.Flusher) error {
-	return s.receive(ctx, name, caller, body, w, false)
+// if the protocol has no way to carry it, and the transport must then report it. site is the URL
+// at which the client reaches the pages, or empty if that is not known.
+func (s *Service) Receive(ctx context.Context, name repo.Name, caller access.Caller, site string, body io.Reader, w keepalive.Flusher) error {
+	return s.receive(ctx, name, caller, site, body, w, false)
 }
 
 // ReceiveStream is Receive for a client that keeps its stream open while it waits for the response.
-func (s *Service) ReceiveStream(ctx context.Context, name repo.Name, caller access.Caller, stream io.Reader, w keepalive.Flusher) error {
-	return s.receive(ctx, name, caller, stream, w, true)
+func (s *Service) ReceiveStream(ctx context.Context, name repo.Name, caller access.Caller, site string, stream io.Reader, w keepalive.Flusher) error {
+	return s.receive(ctx, name, caller, site, stream, w, true)
 }
 
-func (s *Service) receive(ctx context.Context, name repo.Name, caller access.Caller, body io.Reader, w keepalive.Flusher, staysOpen bool) error {
+func (s *Service) receive(ctx context.Context, name repo.Name, caller access.Caller, site string, body io.Reader, w keepalive.Flusher, staysOpen bool) error {
 	input := s.getReader(body)
 	defer s.putReader(input)
 	commands := &commandReader{Reader: s.Memory.Reader(share.CallerOf(ctx), input)}
@@ -102,10 +82,14 @@ func (s *Service) receive(ctx context.Context, name repo.Name, caller access.Cal
 	if len(request.Commands) == 0 {
 		return response.readToEnd(input) // Git sends an empty push to test its credentials before a large one.
 	}
+	response.inPlace = s.findInPlace(ctx, name, caller, request.Commands)
 	verdicts, err := s.push(ctx, name, caller, input, response)
 	response.logOutcome(verdicts, err)
 	if fault.Is(err, fault.OutcomeUnknown) {
 		return response.abort(fmt.Errorf("%w: fetch to see whether the push was applied", err))
+	}
+	if err == nil && site != "" && response.wantsProgress() {
+		response.notice = s.compareLinks(ctx, name, site, request, verdicts)
 	}
 	return response.report(verdicts, err)
 }

@@ -25,6 +25,10 @@ type response struct {
 	trace     *trace.Request
 	sender    *keepalive.Sender // It is nil until the whole request has been read.
 	staysOpen bool              // The client keeps its stream open after the request.
+	// inPlace has the commands that findInPlace made into ones that change nothing.
+	inPlace map[protocol.Command]bool
+	// notice is shown to the user along with the report.
+	notice string
 }
 
 // keepAlive sends empty packets, if there is a sideband, until it is stopped.
@@ -39,11 +43,15 @@ func (r *response) keepAlive(every time.Duration) *keepalive.Sender {
 // progress returns a writer of progress messages, or nil if the client wants none. Nothing may be
 // written to it before keepAlive is called.
 func (r *response) progress() io.Writer {
-	if !r.request.Sideband || r.request.Quiet {
+	if !r.wantsProgress() {
 		return nil
 	}
 	return progressWriter{r}
 }
+
+// wantsProgress reports whether the client takes messages that are not errors. Git asks for quiet under
+// --quiet, and also if its standard error is not a terminal and --progress was not given.
+func (r *response) wantsProgress() bool { return r.request.Sideband && !r.request.Quiet }
 
 type progressWriter struct{ *response }
 
@@ -98,6 +106,11 @@ func (r *response) report(verdicts []error, refusal error) error {
 	stillSending := r.sender == nil
 	if refusal != nil && (stillSending || !r.request.Report) {
 		if _, err := r.w.Write(pktline.Progress.Append(nil, []byte("error: "+refusalText+"\n"))); err != nil {
+			return err
+		}
+	}
+	if r.notice != "" {
+		if _, err := io.WriteString(pktline.Progress.Writer(r.w), r.notice); err != nil {
 			return err
 		}
 	}

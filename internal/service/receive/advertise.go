@@ -1,0 +1,72 @@
+package receive
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/refkeeper/refkeeper/internal/auth/access"
+	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/protocol"
+	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/repo"
+)
+
+// Advertise writes the ref advertisement that begins a push. It creates nothing. It refuses a push
+// that would not be allowed to create its repository, before the client sends the pack. client is the
+// caller's User-Agent or SSH version line.
+//
+// A caller who may change only some refs is shown those, the default branch and a few of that branch's
+// ancestors. That saves bytes and hides nothing, since the caller may fetch every ref.
+func (s *Service) Advertise(ctx context.Context, name repo.Name, caller access.Caller, client string, w io.Writer) error {
+	snapshot, err := s.Pusher.Repos.Open(ctx, name)
+	missing := errors.Is(err, repo.ErrNotFound)
+	if missing {
+		err = s.Pusher.Creator.MayCreate(ctx, name)
+	}
+	if err != nil {
+		return err
+	}
+	if missing || snapshot.AnyFormat {
+		return protocol.AdvertiseFirstPush(w, client)
+	}
+	refs, err := snapshot.Refs(ctx)
+	if err != nil {
+		return err
+	}
+	listing := protocol.Listing{Format: snapshot.Format, Refs: refs}
+	writable, all := caller.WritableRefs(name)
+	if all {
+		return listing.AdvertisePush(w, refname.Selection{access.AllRefs}, nil)
+	}
+	return listing.AdvertisePush(w, append(writable, snapshot.Head), s.ancestors.sample(ctx, snapshot, refs.Get(snapshot.Head).ID))
+}
+
+// findInPlace finds the commands that would create a ref which the caller may not change, and which already
+// has the wanted value. Git sends those under --follow-tags, --tags and --all, because it was not shown the
+// refs. It rewrites each into a command that changes nothing and so needs no grant, and returns the results.
+func (s *Service) findInPlace(ctx context.Context, name repo.Name, caller access.Caller, commands []protocol.Command) map[protocol.Command]bool {
+	createsUnshown := func(c protocol.Command) bool {
+		return c.Old == object.None && c.New != object.None && caller.MayChange(name, c.Ref) != nil
+	}
+	if !caller.Has(access.Write, name) || !slices.ContainsFunc(commands, createsUnshown) {
+		return nil
+	}
+	snapshot, err := s.Pusher.Repos.Open(ctx, name)
+	if err != nil {
+		return nil // The push is then refused, since it lacks a grant.
+	}
+	refs, err := snapshot.Refs(ctx)
+	if err != nil {
+		return nil
+	}
+	inPlace := map[protocol.Command]bool{}
+	for i, command := range commands {
+		if createsUnshown(command) && refs.Get(command.Ref).ID == command.New {
+			commands[i].Old = command.New
+			inPlace[commands[i]] = true
+		}
+	}
+	return inPlace
+}
