@@ -9,7 +9,7 @@ import (
 
 func repoRefCommand() *cobra.Command {
 	return group("ref", "List, create, move and delete branches, tags and other refs",
-		refListCommand(), refShowCommand(), refCreateCommand(), refMoveCommand(), refDeleteCommand())
+		refListCommand(), refShowCommand(), refCreateCommand(), refMoveCommand(), refDeleteCommand(), refPruneCommand())
 }
 
 func refListCommand() *cobra.Command {

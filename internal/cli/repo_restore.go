@@ -11,6 +11,7 @@ import (
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/base/units"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/repo"
 )
 
 func repoRestoreCommand() *cobra.Command {
@@ -28,7 +29,7 @@ func repoRestoreCommand() *cobra.Command {
 			}
 			request.Ref = refname.Trim(request.Ref)
 			done, err := r.Restore(cmd.Context(), r.name, request)
-			return showResult(cmd, done, err, func(t *table) { restoredRows(t, done, request.Ref != "") })
+			return showResult(cmd, done, err, func(t *table) { restoredRows(t, done, request.Ref) })
 		}),
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the state to restore: a `SEQ` from \"repo log\", a time, or an age such as '2h ago'")
@@ -63,7 +64,11 @@ func parseRestorePoint(text string, now time.Time) (seq uint64, at time.Time, er
 	return 0, at, fmt.Errorf(`--to needs a number from the log, a time such as "2026-03-01 14:30", or "2h ago", not %q`, text)
 }
 
-func restoredRows(t *table, done api.Restored, oneRef bool) {
+func restoredRows(t *table, done api.Restored, selected string) {
+	if len(done.Updates) == 0 && strings.HasPrefix(selected, repo.PrunedPrefix) {
+		t.linef("Nothing to do: the names of the pruned refs are all in use again.")
+		return
+	}
 	if len(done.Updates) == 0 && done.Head == "" {
 		t.linef("Nothing to do: the refs are as they were in change %d.", done.Restored)
 		return
@@ -77,8 +82,11 @@ func restoredRows(t *table, done api.Restored, oneRef bool) {
 		return
 	}
 	undo := fmt.Sprint("--to ", done.Seq-1)
-	if oneRef {
-		undo += " --ref " + done.Updates[0].Ref
+	switch {
+	case selected != "" && len(done.Updates) == 1:
+		undo += " --ref " + shellWord(done.Updates[0].Ref)
+	case selected != "":
+		undo += " --ref " + shellWord(strings.TrimPrefix(selected, repo.PrunedPrefix))
 	}
 	t.linef("Restored change %d as change %d. To undo that, run the restore with %s", done.Restored, done.Seq, undo)
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
+// ErrNotMaker means that a repository is not a fork that the caller made.
+var ErrNotMaker = fault.New(fault.Forbidden, "permission denied: only its maker may delete a fork without admin access")
+
 // Delete publishes a tombstone, which keeps the content for the retention period. It works even on
 // a damaged repository.
 func (l *Lifecycle) Delete(ctx context.Context, name Name, actor manifest.Actor) (*snapshot.Snapshot, error) {
@@ -26,20 +29,47 @@ func (l *Lifecycle) Delete(ctx context.Context, name Name, actor manifest.Actor)
 	if err != nil {
 		return nil, err
 	}
+	return l.delete(ctx, repo, name, actor)
+}
+
+// DeleteOwnFork is Delete for an actor who has no right to it, except as the maker of a fork. It fails with
+// ErrNotMaker for any other repository, and repairs nothing.
+func (l *Lifecycle) DeleteOwnFork(ctx context.Context, name Name, actor manifest.Actor) (*snapshot.Snapshot, error) {
+	repo, state, err := l.Repos.open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	// A repository's maker never changes, so the publisher need not check it again.
+	if state.ForkedBy == "" || state.ForkedBy != actor.User {
+		return nil, ErrNotMaker
+	}
+	return l.delete(ctx, repo, name, actor)
+}
+
+func (l *Lifecycle) delete(ctx context.Context, repo *publish.Repo, name Name, actor manifest.Actor) (*snapshot.Snapshot, error) {
 	deletion := ifLive(name, func(_ context.Context, draft *publish.Draft) error {
-		draft.Tombstone = manifest.Tombstone{Time: draft.Time}
-		draft.Commit(manifest.Transaction{Action: manifest.Delete, Actor: actor})
+		draft.CommitDeletion(actor)
 		return nil
 	})
 	deletion.FreesSpace = true
-	return repo.Publish(ctx, deletion)
+	return l.publishAndIndex(ctx, repo, deletion)
+}
+
+// publishAndIndex publishes a deletion or an undeletion, and updates the index of forks.
+func (l *Lifecycle) publishAndIndex(ctx context.Context, repo *publish.Repo, change publish.Change) (*snapshot.Snapshot, error) {
+	state, err := repo.Publish(ctx, change)
+	if err != nil {
+		return nil, err
+	}
+	l.Repos.forks.TryUpdate(ctx, state)
+	return state, nil
 }
 
 // Undelete brings back the newest deleted repository that had name, and calls it newName. If skip
 // is positive, it first passes over that many recoverable repositories.
 //
 // If the repository has kept its name all along, it comes back with its history. Otherwise it comes
-// back as a fork of its tombstone.
+// back as a fork of its tombstone. Either way, it no longer expires.
 func (l *Lifecycle) Undelete(ctx context.Context, name, newName Name, skip uint, actor manifest.Actor) (restored *snapshot.Snapshot, err error) {
 	transaction := manifest.Transaction{Action: manifest.Undelete, Actor: actor}
 	for range maxTries {
@@ -49,7 +79,7 @@ func (l *Lifecycle) Undelete(ctx context.Context, name, newName Name, skip uint,
 			return nil, err
 		}
 		if tombstone.Tombstone.NameReleased || newName.key() != name.key() {
-			restored, err = l.fork(ctx, tombstone, newName, AllLFS, transaction)
+			restored, err = l.fork(ctx, tombstone, newFork{name: newName, sourceName: tombstone.Name, scope: AllLFS, transaction: transaction})
 		} else {
 			restored, err = l.removeTombstone(ctx, tombstone, transaction)
 		}
@@ -65,11 +95,12 @@ func (l *Lifecycle) Undelete(ctx context.Context, name, newName Name, skip uint,
 
 // removeTombstone makes a deleted repository live again, if it still has its name and its content.
 func (l *Lifecycle) removeTombstone(ctx context.Context, tombstone *snapshot.Snapshot, transaction manifest.Transaction) (*snapshot.Snapshot, error) {
-	return l.Repos.registry.Repo(tombstone.Repo).Publish(ctx, publish.Change{Alone: true, Apply: func(_ context.Context, draft *publish.Draft) error {
+	return l.publishAndIndex(ctx, l.Repos.registry.Repo(tombstone.Repo), publish.Change{Alone: true, Apply: func(_ context.Context, draft *publish.Draft) error {
 		if !draft.Deleted() || draft.Tombstone.NameReleased || draft.Tombstone.Emptied {
 			return errStaleLookup
 		}
 		draft.Tombstone = manifest.Tombstone{}
+		draft.Expires = 0
 		draft.Commit(transaction)
 		return nil
 	}})

@@ -20,6 +20,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/keyed"
 	"github.com/refkeeper/refkeeper/internal/base/lru"
 	"github.com/refkeeper/refkeeper/internal/repo/census"
+	"github.com/refkeeper/refkeeper/internal/repo/forks"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/names"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
@@ -47,6 +48,7 @@ type Directory struct {
 	Visible *visible.Finder
 
 	registry      *publish.Registry
+	forks         forks.Index
 	names         *lru.Cache[string, *cachedName]
 	confirmations keyed.Flight[*cachedName, bool]
 }
@@ -54,7 +56,7 @@ type Directory struct {
 // NewDirectory returns a directory whose cache of names is empty.
 func NewDirectory(registry *publish.Registry, finder *visible.Finder) *Directory {
 	names := lru.New[string, *cachedName](maxCachedNames, nil)
-	return &Directory{Visible: finder, registry: registry, names: names}
+	return &Directory{Visible: finder, registry: registry, forks: forks.Index{Registry: registry}, names: names}
 }
 
 // Open returns a snapshot that holds every change acknowledged before the call. It checks no
@@ -74,7 +76,16 @@ func (dir *Directory) open(ctx context.Context, name Name) (*publish.Repo, *snap
 
 // latest reads the newest state of a repository, whether it is live or not.
 func (dir *Directory) latest(ctx context.Context, id manifest.RepoID) (*snapshot.Snapshot, error) {
-	return dir.registry.Repo(id).Latest(ctx)
+	return dir.read(ctx, dir.registry.Repo(id), (*publish.Repo).Latest)
+}
+
+// read reads a repository's state. It first deletes a fork that has expired, so that no request finds one live.
+func (dir *Directory) read(ctx context.Context, repo *publish.Repo, read ReadFunc) (*snapshot.Snapshot, error) {
+	state, err := read(repo, ctx)
+	if err != nil {
+		return nil, err
+	}
+	return dir.forks.DeleteIfExpired(ctx, state)
 }
 
 // change publishes a change to the live repository with the given name.

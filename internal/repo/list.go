@@ -14,7 +14,7 @@ import (
 
 // Listed is a repository in a list.
 type Listed struct {
-	// Name is in lower case.
+	// Name may differ in letter case from the one that the repository was given.
 	Name Name
 	// Snapshot is nil, and Err says why, if the repository is damaged.
 	Snapshot *snapshot.Snapshot
@@ -38,9 +38,14 @@ func (dir *Directory) List(ctx context.Context, after string, limit int, mayRead
 
 // ListOf is like List, but chooses among the given names, which must come from Names.
 func (dir *Directory) ListOf(ctx context.Context, names []Name, limit int, mayRead MayRead) (page []Listed, more bool, err error) {
-	for len(names) > 0 && len(page) <= limit {
-		count := min(len(names), limit+1-len(page))
-		opened, err := parallel.Map(ctx, store.Parallel, names[:count], dir.openForList)
+	return listPage(ctx, names, limit, dir.openForList, mayRead)
+}
+
+// listPage opens candidates in order, until it has found one more than limit that exist and that the user may read.
+func listPage[T any](ctx context.Context, candidates []T, limit int, open func(context.Context, T) (Listed, error), mayRead MayRead) (page []Listed, more bool, err error) {
+	for len(candidates) > 0 && len(page) <= limit {
+		count := min(len(candidates), limit+1-len(page))
+		opened, err := parallel.Map(ctx, store.Parallel, candidates[:count], open)
 		if err != nil {
 			return nil, false, err
 		}
@@ -49,7 +54,7 @@ func (dir *Directory) ListOf(ctx context.Context, names []Name, limit int, mayRe
 				page = append(page, listed)
 			}
 		}
-		names = names[count:]
+		candidates = candidates[count:]
 	}
 	return page[:min(len(page), limit)], len(page) > limit, nil
 }

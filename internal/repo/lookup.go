@@ -75,7 +75,7 @@ func (dir *Directory) find(ctx context.Context, name Name, read ReadFunc) (*publ
 	}
 	dir.names.Put(name.key(), newCachedName(bound.ID, began))
 	repo := dir.registry.Repo(bound.ID)
-	state, err := repo.Latest(ctx)
+	state, err := dir.read(ctx, repo, (*publish.Repo).Latest)
 	return repo, state, err
 }
 
@@ -91,7 +91,7 @@ func (dir *Directory) findCached(ctx context.Context, name Name, cached *cachedN
 		})
 	}
 	repo := dir.registry.Repo(cached.id)
-	state, err := read(repo, ctx)
+	state, err := dir.read(ctx, repo, read)
 	confirming.Wait()
 	switch {
 	case !stillBound:

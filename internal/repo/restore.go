@@ -3,6 +3,7 @@ package repo
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
@@ -25,7 +26,8 @@ type Restore struct {
 	// Seq is the change to go back to. If Time is set, it chooses the change instead.
 	Seq  uint64
 	Time time.Time
-	// Ref limits the restore to one ref, or to those that match a pattern: see refname.Select.
+	// Ref limits the restore to one ref, or to those that match a pattern: see refname.Select. With PrunedPrefix
+	// before the pattern, it limits the restore to the refs that a prune deleted in the next change.
 	Ref    string
 	DryRun bool
 	Actor  manifest.Actor
@@ -56,6 +58,9 @@ func (rs *Restorer) Restore(ctx context.Context, name Name, request Restore) (Re
 	if err == nil {
 		job.oldRefs, err = job.old.Refs(ctx)
 	}
+	if pattern, undoesPrune := strings.CutPrefix(request.Ref, PrunedPrefix); err == nil && undoesPrune {
+		job.pruned, err = prunedAfter(ctx, current, job.old.Seq, pattern)
+	}
 	if err != nil {
 		return Restored{}, err
 	}
@@ -76,6 +81,8 @@ type restoration struct {
 	Restore
 	old     *snapshot.Snapshot
 	oldRefs reftable.Stack
+	// pruned is set if the restore undoes a prune, and has the names of the refs that it deleted.
+	pruned []string
 	// transaction is the result of plan.
 	transaction manifest.Transaction
 }
@@ -125,6 +132,9 @@ func (r *restoration) plan(ctx context.Context, current *snapshot.Snapshot) erro
 		if current.Head != r.old.Head {
 			r.transaction.Head = r.old.Head
 		}
+		return nil
+	case r.pruned != nil:
+		r.planPruned(refs)
 		return nil
 	case refname.IsPattern(r.Ref):
 		selection, err := refname.Select(r.Ref)

@@ -122,7 +122,7 @@ func (s *server) fork(source, name string) error {
 			if err != nil {
 				return err
 			}
-			return errorOf(s.Lifecycle.Fork(ctx, from, named(name), repo.ReachableLFS, by))
+			return errorOf(s.Lifecycle.Fork(ctx, from, repo.ForkRequest{Name: named(name), Actor: by}))
 		},
 		published: func(p *invariant.Publication) steps {
 			return steps{source: refdb.When(p.Source.Equal), name: appears(p.Source)}

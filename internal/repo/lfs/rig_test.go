@@ -88,7 +88,7 @@ func (s testNode) tryFork(name, as string) error {
 	if err != nil {
 		return err
 	}
-	return errorOf(s.Lifecycle.Fork(s.ctx, source, s.name(as), repo.AllLFS, noActor))
+	return errorOf(s.Lifecycle.Fork(s.ctx, source, repo.ForkRequest{Name: s.name(as), LFS: repo.AllLFS}))
 }
 
 func (s testNode) fork(name, as string) { must(s.t, s.tryFork(name, as)) }

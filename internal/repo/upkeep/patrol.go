@@ -24,6 +24,9 @@ const (
 	maxSleep = 5 * time.Minute
 )
 
+// indexJob names, in the log, the update of the index of forks.
+const indexJob = "index the fork"
+
 func (r Retention) patrolPeriod() time.Duration {
 	return min(max(time.Duration(r)/4, minPatrolPeriod), maxPatrolPeriod)
 }
@@ -110,7 +113,8 @@ func (u *Upkeep) prepareRound(ctx context.Context, c *census.Census) (sweepParam
 	return sweepParams{SweepRequest: SweepRequest{Retain: retain}, retentionWindow: window, patrol: true}, err
 }
 
-// patrolRepository checks one repository's name, schedules its other jobs, and sweeps it if that is due.
+// patrolRepository checks one repository's name and its keys in the index of forks, schedules its other jobs, and
+// sweeps it if that is due.
 func (u *Upkeep) patrolRepository(ctx context.Context, listing *census.Census, repo *publish.Repo, request sweepParams) error {
 	snap, err := repo.Latest(ctx)
 	if err != nil {
@@ -125,6 +129,7 @@ func (u *Upkeep) patrolRepository(ctx context.Context, listing *census.Census, r
 	}
 	// Damage to a fork's inheritance is reported, but does not stop its sweep.
 	witnessErr := overtakenBySweep(ctx, repo, snap, u.witnessFork(ctx, snap))
+	u.logFailure(jobKey{repo.ID, indexJob}, u.forks.Update(ctx, snap))
 	u.ScheduleDueJobs(repo, snap)
 	if snap.Epoch > 0 {
 		u.dropSweptAgain(snap)

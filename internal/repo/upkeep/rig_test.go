@@ -175,7 +175,7 @@ func (s server) fork() *snapshot.Snapshot {
 	s.t.Helper()
 	source, err := s.Repos.Open(s.ctx, s.name(app))
 	s.must(err)
-	forked, err := s.Lifecycle.Fork(s.ctx, source, s.name(fork), repo.AllLFS, nobody)
+	forked, err := s.Lifecycle.Fork(s.ctx, source, repo.ForkRequest{Name: s.name(fork), LFS: repo.AllLFS})
 	s.must(err)
 	return forked
 }

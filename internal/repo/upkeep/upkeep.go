@@ -25,6 +25,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/metrics"
 	"github.com/refkeeper/refkeeper/internal/base/share"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/repo/forks"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/lfs"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
@@ -44,6 +45,7 @@ type Upkeep struct {
 	LFS *lfs.Store
 
 	registry *publish.Registry
+	forks    forks.Index
 	git      *stock.Git
 	log      *slog.Logger
 	metrics  jobMetrics
@@ -92,7 +94,7 @@ func (r Request) progress() io.Writer {
 // New returns an Upkeep that has no jobs yet.
 func New(registry *publish.Registry, git *stock.Git, log *slog.Logger) *Upkeep {
 	u := &Upkeep{
-		LFS: lfs.New(registry.Store, registry.Blobs), registry: registry, git: git, log: log,
+		LFS: lfs.New(registry.Store, registry.Blobs), registry: registry, forks: forks.Index{Registry: registry}, git: git, log: log,
 		light:     share.NewGate("small merges", 2, maxWaiting),
 		heavy:     share.NewGate("upkeep jobs", 1, maxWaiting),
 		requested: share.NewGate("upkeep jobs", 3, 2*maxWaiting), // One caller may use two of the three slots.

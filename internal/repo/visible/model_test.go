@@ -194,7 +194,7 @@ func (w *simulation) change(p *project) {
 		must(w.Restorer.Restore(ctx, p.name, repo.Restore{Seq: s.Horizon + w.random.Uint64N(s.Seq-s.Horizon+1), Actor: admin.Actor}))(w.t)
 	case len(w.projects) < 3:
 		fork := &project{name: must(repo.ParseName(fmt.Sprint("team/fork", len(w.projects))))(w.t), granteeMaySee: w.reachedIn(p.now())}
-		must(w.Lifecycle.Fork(ctx, w.open(p), fork.name, repo.ReachableLFS, admin.Actor))(w.t)
+		must(w.Lifecycle.Fork(ctx, w.open(p), repo.ForkRequest{Name: fork.name, Actor: admin.Actor}))(w.t)
 		w.projects = append(w.projects, fork)
 		w.record(fork)
 	}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -21,11 +22,25 @@ func describeRepository(s *snapshot.Snapshot) api.Repository {
 	if s.Public {
 		visibility = api.Public
 	}
-	return api.Repository{
+	described := api.Repository{
 		Visibility: visibility, Name: s.Name, ID: s.Repo.String(), ObjectFormat: string(s.Format),
 		DefaultBranch: strings.TrimPrefix(s.Head, refname.Branches),
-		Seq:           s.Seq, Size: s.Size(), Packs: len(s.Packs),
+		Seq:           s.Seq, Size: s.Size(), Packs: len(s.Packs), ForkedBy: s.ForkedBy,
 	}
+	if s.Expires != 0 {
+		described.ExpiresAt = s.Expires.UTC()
+	}
+	return described
+}
+
+// describeToReader describes a repository that the caller may have no grant for. A fork starts out private, and a
+// stranger is not told who did what before it became public.
+func (c *call) describeToReader(name repo.Name, s *snapshot.Snapshot) api.Repository {
+	described := describeRepository(s)
+	if !c.Caller.Has(access.Read, name) {
+		described.ForkedBy = ""
+	}
+	return described
 }
 
 // describeRepositoryOrFail describes the repository that a call returned, or passes on its error.
@@ -46,7 +61,7 @@ func (h *Handler) listRepositories(c *call) (result api.Repositories, err error)
 		if l.Err != nil {
 			result.Repositories[i] = api.Repository{Name: l.Name.String(), Error: damage.Advise(l.Err, l.Name.String()).Error()}
 		} else {
-			result.Repositories[i] = describeRepository(l.Snapshot)
+			result.Repositories[i] = c.describeToReader(l.Name, l.Snapshot)
 		}
 	}
 	if more {
@@ -77,15 +92,27 @@ func (h *Handler) createRepository(c *call, request api.Create) (result api.Repo
 }
 
 func getRepository(c *call) (api.Repository, error) {
-	return describeRepository(c.view.Snapshot), nil
+	return c.describeToReader(c.name, c.view.Snapshot), nil
 }
 
 func (h *Handler) setDefaultBranch(c *call, request api.DefaultBranch) (api.Repository, error) {
 	return describeRepositoryOrFail(h.Settings.SetDefaultBranch(c.Ctx, c.name, refname.Trim(request.Branch), c.Caller.Actor))
 }
 
+// deleteRepository makes its own check of access, because the maker of a fork needs less than the route's level.
 func (h *Handler) deleteRepository(c *call) (api.Repository, error) {
-	return describeRepositoryOrFail(h.Lifecycle.Delete(c.Ctx, c.name, c.Caller.Actor))
+	refusal := c.Caller.Authorize(c.Ctx, h.Repos, c.name, access.Administer)
+	if refusal == nil {
+		return describeRepositoryOrFail(h.Lifecycle.Delete(c.Ctx, c.name, c.Caller.Actor))
+	}
+	if c.Caller.MayChange(c.name, access.AllRefs) != nil {
+		return api.Repository{}, refusal
+	}
+	deleted, err := h.Lifecycle.DeleteOwnFork(c.Ctx, c.name, c.Caller.Actor)
+	if errors.Is(err, repo.ErrNotMaker) || repo.Unreadable(err) {
+		return api.Repository{}, refusal
+	}
+	return describeRepositoryOrFail(deleted, err)
 }
 
 func (h *Handler) undeleteRepository(c *call, request api.Undelete) (result api.Repository, err error) {
@@ -94,15 +121,6 @@ func (h *Handler) undeleteRepository(c *call, request api.Undelete) (result api.
 		return result, err
 	}
 	return describeRepositoryOrFail(h.Lifecycle.Undelete(c.Ctx, c.name, newName, request.Skip, c.Caller.Actor))
-}
-
-func (h *Handler) forkRepository(c *call, request api.NewFork) (result api.Repository, err error) {
-	name, err := c.authorizeCreate(request.Name)
-	if err != nil {
-		return result, err
-	}
-	c.status = http.StatusCreated
-	return describeRepositoryOrFail(h.Lifecycle.Fork(c.Ctx, c.view.Snapshot, name, repo.ReachableLFS, c.Caller.Actor))
 }
 
 // authorizeCreate parses the name of a new repository, and checks that the caller may create it. That

@@ -24,6 +24,13 @@ type Route struct {
 	Query []string
 
 	serve func(*call) error
+	// handlerAuthorizes says that serve checks the caller's access to the repository, since it makes an exception.
+	handlerAuthorizes bool
+}
+
+func (r Route) authorizedByHandler() Route {
+	r.handlerAuthorizes = true
+	return r
 }
 
 // Routes lists the routes that are served.
@@ -34,7 +41,7 @@ func (h *Handler) routes() []Route {
 		onServer(anyUser, http.MethodGet, "/repos", toJSON(h.listRepositories), "after", "limit"),
 		onServer(anyUser, http.MethodPost, "/repos", withBody(h.createRepository)),
 		onRepo(access.Read, http.MethodGet, "", toJSON(getRepository)),
-		onRepo(access.Administer, http.MethodDelete, "", toJSON(h.deleteRepository)),
+		onRepo(access.Administer, http.MethodDelete, "", toJSON(h.deleteRepository)).authorizedByHandler(),
 		onRepo(access.Administer, http.MethodPut, "/default-branch", withBody(h.setDefaultBranch)),
 		onRepo(access.Administer, http.MethodPost, "/undelete", withBody(h.undeleteRepository)),
 		onRepo(access.Read, http.MethodPost, "/fork", withBody(h.forkRepository)),
@@ -141,7 +148,7 @@ func (h *Handler) authorize(c *call, r Route) (err error) {
 		return c.Caller.MayManageServer()
 	}
 	c.name, err = repo.ParseName(c.Request.PathValue("owner") + "/" + c.Request.PathValue("name"))
-	if err != nil {
+	if err != nil || r.handlerAuthorizes {
 		return err
 	}
 	if level := access.Level(r.Access); level != access.Read {

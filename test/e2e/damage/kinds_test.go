@@ -90,6 +90,9 @@ var kinds = []kind{
 	{pattern: "webhooks/news", repair: repairAll},
 
 	{pattern: "witnesses/…", role: "of a pointer", pick: func(m *sample) string { return "witnesses/" + m.states[app].Repo.PointerKey() }, repair: repairAll, optional: true},
+	{pattern: "forks/made/…", repair: repairAll, optional: true},
+	{pattern: "forks/deleted/…", repair: repairAll, optional: true},
+	{pattern: "forks/expiries/…", repair: repairAll, optional: true},
 	{pattern: "repos/ID/turns", of: app, repair: repairAll, optional: true},
 	{pattern: "repos/ID/unborn", repair: repairAll, optional: true},
 	{pattern: "upkeep/clock", repair: repairAll, optional: true},

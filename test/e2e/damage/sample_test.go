@@ -31,7 +31,7 @@ const (
 	fork   = "team/fork"
 	// big has a pack that is large enough for an order and a block table.
 	big = "team/big"
-	// gone is deleted, and can be undeleted.
+	// gone is a fork of big that is deleted, and can be undeleted.
 	gone = "team/gone"
 )
 
@@ -61,7 +61,7 @@ func newSample(t *testing.T, s site) *sample {
 	git := writeApp(t, server)
 	writeFork(t, server)
 	writeBig(t, server)
-	git.Run("push", remote(server, gone).GitURL(), "main")
+	run(t, server, "repo", "fork", big, gone)
 	run(t, server, "repo", "delete", gone, "--yes")
 	m.writeCredentials(t, server)
 	server.Stop()
@@ -126,7 +126,7 @@ func writeFork(t *testing.T, server *harness.Server) {
 	git := harness.NewGit(t, 2).Init(object.SHA1)
 	commitLFS(t, server, git, source, inheritedFile)
 	git.Run("push", remote(server, source).GitURL(), "main")
-	run(t, server, "repo", "fork", source, fork)
+	run(t, server, "repo", "fork", source, fork, "--expires", "90d")
 	git.Commit("own", "The fork's own file.")
 	git.Run("push", remote(server, fork).GitURL(), "main")
 	run(t, server, "repo", "delete", source, "--yes")

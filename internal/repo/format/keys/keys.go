@@ -39,6 +39,10 @@ const (
 	WebhookIndexPrefix     = "webhooks/index/"
 	WebhookChanges         = "webhooks/news"
 	DuplicateWebhookPrefix = "webhooks/duplicates/"
+
+	ForkPrefix        = "forks/made/"
+	DeletedForkPrefix = "forks/deleted/"
+	ExpiryPrefix      = "forks/expiries/"
 )
 
 // A repository's key is RepoPrefix, its id, a slash and one of these.
@@ -121,6 +125,11 @@ var kinds = []Kind{
 	{WebhookIndexPrefix, Mutable, CopyPlain, DrainPlain, CheckByWriter, SweepNever},
 	{WebhookChanges, Mutable, CopyPlain, DrainPolled, CheckByWriter, SweepNever},
 	{DuplicateWebhookPrefix, Immutable, CopyPlain, DrainPlain, CheckEmpty, SweepByWriter},
+
+	{ForkPrefix, Immutable, CopyPlain, DrainPlain, CheckEmpty, SweepByWriter},
+	{ExpiryPrefix, Immutable, CopyPlain, DrainPlain, CheckEmpty, SweepByWriter},
+	// A copy deletes nothing, so this key would go on hiding a fork there after its undeletion.
+	{DeletedForkPrefix, Immutable, CopyNever, DrainPlain, CheckEmpty, SweepByWriter},
 
 	// The packages under ledger cannot import this one, so they spell out these keys themselves.
 	{"cluster/roster", Mutable, CopyNever, DrainNever, CheckNotByNodes, SweepNever},

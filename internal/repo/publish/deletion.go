@@ -1,0 +1,9 @@
+package publish
+
+import "github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+
+// CommitDeletion makes the draft a tombstone, which keeps the repository's content.
+func (d *Draft) CommitDeletion(actor manifest.Actor) {
+	d.Tombstone = manifest.Tombstone{Time: d.Time}
+	d.Commit(manifest.Transaction{Action: manifest.Delete, Actor: actor})
+}
