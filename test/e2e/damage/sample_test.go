@@ -31,8 +31,9 @@ const (
 	fork   = "team/fork"
 	// big has a pack that is large enough for an order and a block table.
 	big = "team/big"
-	// gone is a fork of big that is deleted, and can be undeleted.
-	gone = "team/gone"
+	// gone is deleted, and can be undeleted. It is a fork of empty.
+	gone  = "team/gone"
+	empty = "team/empty"
 )
 
 // The contents of the sample's LFS objects.
@@ -61,7 +62,9 @@ func newSample(t *testing.T, s site) *sample {
 	git := writeApp(t, server)
 	writeFork(t, server)
 	writeBig(t, server)
-	run(t, server, "repo", "fork", big, gone)
+	run(t, server, "repo", "create", empty)
+	run(t, server, "repo", "fork", empty, gone)
+	git.Run("push", remote(server, gone).GitURL(), "main")
 	run(t, server, "repo", "delete", gone, "--yes")
 	m.writeCredentials(t, server)
 	server.Stop()
