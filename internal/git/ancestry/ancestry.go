@@ -1,4 +1,5 @@
-// Package ancestry tells whether one commit descends from another.
+// Package ancestry tells how two commits are related. It needs only a way to read commits, so it also
+// works on those that are in no stored pack yet.
 package ancestry
 
 import (

@@ -26,6 +26,9 @@ func NewConflict(paths []string) error {
 }
 
 func (c *Conflict) Error() string {
+	if c.Count == 0 {
+		return "conflict: a directory was split up, and git cannot tell where the files that were added to it belong"
+	}
 	var named []string
 	for _, path := range c.Paths[:min(len(c.Paths), maxNamedPaths)] {
 		named = append(named, fmt.Sprintf("%.200q", path))

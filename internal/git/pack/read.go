@@ -27,6 +27,29 @@ func (p Pack) Read(id object.ID, limit int64) (object.Object, bool, error) {
 	return o, err == nil, err
 }
 
+// Packs are a few packs that no manifest lists yet.
+type Packs []Pack
+
+// Type reports whether any of the packs holds an object, and its type.
+func (packs Packs) Type(id object.ID) (object.Type, bool) {
+	for _, p := range packs {
+		if t, ok := p.Index.Type(id); ok {
+			return t, true
+		}
+	}
+	return 0, false
+}
+
+// Read is Pack.Read for the first pack that holds the object.
+func (packs Packs) Read(id object.ID, limit int64) (object.Object, bool, error) {
+	for _, p := range packs {
+		if o, ok, err := p.Read(id, limit); ok || err != nil {
+			return o, ok, err
+		}
+	}
+	return object.Object{}, false, nil
+}
+
 // reader reads a Pack for one goroutine.
 type reader struct {
 	Pack

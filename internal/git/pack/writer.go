@@ -2,6 +2,7 @@ package pack
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"hash"
 	"hash/crc32"
@@ -13,18 +14,37 @@ import (
 
 // Write writes a pack of whole objects.
 func Write(out io.Writer, f object.Format, objects []object.Object) error {
+	_, _, err := writeWhole(out, f, objects)
+	return err
+}
+
+// Build returns a pack of whole objects, in memory. Their ids must differ.
+func Build(f object.Format, objects []object.Object) (Pack, error) {
+	var data bytes.Buffer
+	rows, sum, err := writeWhole(&data, f, objects)
+	if err != nil {
+		return Pack{}, err
+	}
+	index, err := buildIndex(f, rows, sum)
+	return Pack{Data: bytes.NewReader(data.Bytes()), Size: int64(data.Len()), Index: index}, err
+}
+
+// writeWhole is Write. It also returns what the pack's index needs.
+func writeWhole(out io.Writer, f object.Format, objects []object.Object) (rows []indexRow, checksum []byte, err error) {
 	w := newWriter(out, f)
 	defer w.release()
 	if _, err := w.Write(appendHeader(nil, len(objects))); err != nil {
-		return err
+		return nil, nil, err
 	}
 	for _, o := range objects {
+		offset := w.startEntry()
 		if err := writeUndeltified(w, o); err != nil {
-			return err
+			return nil, nil, err
 		}
+		rows = append(rows, indexRow{id: o.ID, offset: offset, crc: w.crc, typ: o.Type})
 	}
-	_, err := w.finish()
-	return err
+	checksum, err = w.finish()
+	return rows, checksum, err
 }
 
 // writer writes a pack, and tracks the offsets, CRCs and checksum that the pack's index needs.

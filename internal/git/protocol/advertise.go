@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	pushCapabilities  = "report-status delete-refs side-band-64k quiet atomic ofs-delta push-options"
+	pushCapabilities  = "report-status report-status-v2 delete-refs side-band-64k quiet atomic ofs-delta push-options"
 	fetchCapabilities = "multi_ack multi_ack_detailed no-done thin-pack side-band side-band-64k ofs-delta shallow" +
 		" deepen-since deepen-not deepen-relative no-progress include-tag filter" +
 		" allow-tip-sha1-in-want allow-reachable-sha1-in-want"

@@ -99,7 +99,7 @@ func FuzzPush(f *testing.F) {
 			return
 		}
 		var report bytes.Buffer
-		if err := push.WriteReport(&report, "", func(int) string { return "no" }); err != nil {
+		if err := push.WriteReport(&report, "", func(int) string { return "no" }, nil); err != nil {
 			t.Fatal(err)
 		}
 		if got, want := countPackets(t, &report), len(push.Commands)+2; got != want {

@@ -24,7 +24,7 @@ type Push struct {
 
 	// The capabilities that the client chose.
 	Report, Sideband, Atomic, Quiet bool
-	hasOptions                      bool
+	hasOptions, reportsOptions      bool
 }
 
 // Command asks to move a ref from Old to New. If Old is None it creates the ref, and if New is None
@@ -79,8 +79,11 @@ func (p *Push) addCommand(line string) error {
 func (p *Push) parseCapabilities(capabilities string) (err error) {
 	for capability := range strings.FieldsSeq(capabilities) {
 		switch name, value, _ := strings.Cut(capability, "="); name {
-		case "report-status", "report-status-v2":
+		case "report-status":
 			p.Report = true
+		case "report-status-v2":
+			p.Report = true
+			p.reportsOptions = true
 		case "side-band-64k":
 			p.Sideband = true
 		case "atomic":
@@ -116,16 +119,26 @@ func (p *Push) HasPack() bool {
 }
 
 // WriteReport writes the status report, before any sideband framing. unpackError is empty if the
-// pack was good. refusal gives the reason for each command, and "" for one that was applied.
-func (p *Push) WriteReport(w io.Writer, unpackError string, refusal func(command int) string) error {
+// pack was good. refusal gives the reason for each command, and "" for one that was applied. rewritten gives those
+// fields of an applied command in which the server did something else than was asked, for a client that can be told.
+func (p *Push) WriteReport(w io.Writer, unpackError string, refusal func(command int) string, rewritten func(command int) Command) error {
 	out := packetWriter{w: w}
+	option := func(name, value string) {
+		if p.reportsOptions && value != "" {
+			out.line("option ", name, " ", value)
+		}
+	}
 	out.line("unpack ", cmp.Or(unpackError, "ok"))
 	for i, command := range p.Commands {
-		if reason := refusal(i); reason == "" {
-			out.line("ok ", command.Ref)
-		} else {
+		if reason := refusal(i); reason != "" {
 			out.line("ng ", command.Ref, " ", reason)
+			continue
 		}
+		out.line("ok ", command.Ref)
+		done := rewritten(i)
+		option("refname", done.Ref)
+		option("old-oid", done.Old.String())
+		option("new-oid", done.New.String())
 	}
 	return out.finish()
 }

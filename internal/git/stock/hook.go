@@ -42,21 +42,17 @@ func FindHook(program string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// PrepareForHook makes the view look as a pre-receive hook expects: HEAD is set, and the pushed
-// pack is in a quarantine directory. p has no Index if the push has no objects.
-func (v *View) PrepareForHook(head string, p pack.Pack) error {
+// PrepareForHook makes the view look as a pre-receive hook expects: HEAD is set, and the new
+// objects are in a quarantine directory.
+func (v *View) PrepareForHook(head string, incoming []pack.Pack) error {
 	err := errors.Join(
 		v.SetHead(head), os.MkdirAll(v.path(quarantineDir+"/pack"), 0o700),
 		v.allowReplacing("HEAD"), v.allowReplacing("config"), v.allowReplacing("packed-refs"),
 	)
-	if err != nil || p.Index == nil {
-		return err
+	for i, p := range incoming {
+		err = errors.Join(err, v.writePack(fmt.Sprint(quarantineDir, "/pack/pack-incoming-", i), Copying(p)))
 	}
-	const base = quarantineDir + "/pack/pack-incoming"
-	return errors.Join(v.write(base+".idx", p.Index.GitBytes()), v.create(base+".pack", func(w io.Writer) error {
-		_, err := io.Copy(w, io.NewSectionReader(p.Data, 0, p.Size))
-		return err
-	}))
+	return err
 }
 
 // RunHook runs a hook and waits for it. It then kills any processes that the hook left running.

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/git/pack"
 )
 
 // viewConfig bounds git's memory, and turns off syncing, since the files are temporary. It lifts
@@ -116,10 +117,22 @@ func (v *View) AddPack(files PackFiles) (err error) {
 // PackWriter writes a pack, and returns git's index of it.
 type PackWriter func(io.Writer) (index []byte, _ error)
 
+// Copying returns a PackWriter that writes a copy of p.
+func Copying(p pack.Pack) PackWriter {
+	return func(w io.Writer) ([]byte, error) {
+		_, err := io.Copy(w, io.NewSectionReader(p.Data, 0, p.Size))
+		return p.Index.GitBytes(), err
+	}
+}
+
 // WritePack is like AddPack, for a pack that exists only in the view.
 func (v *View) WritePack(write PackWriter) error {
 	name := "objects/pack/" + packName(v.packs)
 	v.packs++
+	return v.writePack(name, write)
+}
+
+func (v *View) writePack(name string, write PackWriter) error {
 	var index []byte
 	err := v.create(name+".pack", func(w io.Writer) (err error) {
 		index, err = write(w)

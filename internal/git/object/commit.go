@@ -1,0 +1,41 @@
+package object
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Description is what a commit says about its change, and so what a rebase keeps. Its texts are as they are stored.
+type Description struct {
+	// Author is the value of the author header.
+	Author string
+	// Encoding is that of the other texts. It is empty for UTF-8.
+	Encoding string
+	Message  string
+}
+
+// Describe returns the description of a commit, given its data.
+func Describe(commit []byte) Description {
+	headers, message, _ := strings.Cut(string(commit), "\n\n")
+	return Description{Author: Header(headers, "author"), Encoding: Header(headers, "encoding"), Message: message}
+}
+
+// Header returns the value of one of a commit's headers other than the first, or "".
+func Header(headers, name string) string {
+	_, rest, _ := strings.Cut(headers, "\n"+name+" ")
+	value, _, _ := strings.Cut(rest, "\n")
+	return value
+}
+
+// NewCommit makes a commit.
+func (f Format) NewCommit(tree ID, parents []ID, committer Person, d Description) (Object, error) {
+	data := fmt.Appendf(nil, "tree %s\n", tree)
+	for _, parent := range parents {
+		data = fmt.Appendf(data, "parent %s\n", parent)
+	}
+	data = fmt.Appendf(data, "author %s\ncommitter %s\n", d.Author, committer)
+	if d.Encoding != "" {
+		data = fmt.Appendf(data, "encoding %s\n", d.Encoding)
+	}
+	return f.New(Commit, fmt.Appendf(data, "\n%s", d.Message))
+}
