@@ -105,6 +105,9 @@ type Committed struct {
 
 	// Update The move of a ref. An id is empty where the ref does not exist.
 	Update Update `json:"update"`
+
+	// Repeated With rebase, this is the result of an earlier request
+	Repeated bool `json:"repeated,omitempty,omitzero"`
 }
 
 // Compact defines model for Compact.
@@ -283,7 +286,10 @@ type Landed struct {
 	// Repeated This is the result of an earlier request
 	Repeated      bool `json:"repeated,omitempty,omitzero"`
 	SourceDeleted bool `json:"source_deleted,omitempty,omitzero"`
-	DryRun        bool `json:"dry_run,omitempty,omitzero"`
+
+	// SourceKept Why the source was not deleted, although that was asked for
+	SourceKept string `json:"source_kept,omitempty,omitzero"`
+	DryRun     bool   `json:"dry_run,omitempty,omitzero"`
 }
 
 // Landing How the server brought a change onto a branch, in a push

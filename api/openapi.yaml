@@ -1042,6 +1042,7 @@ components:
       properties:
         commit: {$ref: '#/components/schemas/Commit'}
         update: {$ref: '#/components/schemas/Update'}
+        repeated: {type: boolean, description: 'With rebase, this is the result of an earlier request'}
     NewMerge:
       type: object
       required: [source]
@@ -1063,6 +1064,7 @@ components:
         update: {$ref: '#/components/schemas/Update'}
         repeated: {type: boolean, description: 'This is the result of an earlier request'}
         source_deleted: {type: boolean}
+        source_kept: {type: string, description: 'Why the source was not deleted, although that was asked for'}
         dry_run: {type: boolean}
     NewRevert:
       type: object

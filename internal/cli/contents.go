@@ -24,10 +24,14 @@ func download(w io.Writer, body io.ReadCloser) error {
 	return nil
 }
 
-// explainRefUpdateError says in the error that the outcome of a ref update is unknown, unless the server
-// refused the request or never received it.
+// isOutcomeKnown reports whether the server answered a failed request, or never received it.
+func isOutcomeKnown(err error) bool {
+	return api.ErrorCode(err) != "" || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, api.ErrRedirected)
+}
+
+// explainRefUpdateError says in the error if the outcome of a ref update is unknown.
 func explainRefUpdateError(err error) error {
-	if api.ErrorCode(err) != "" || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, api.ErrRedirected) {
+	if isOutcomeKnown(err) {
 		return err
 	}
 	return fmt.Errorf(`%w: it is unknown whether the ref moved: see "repo ref list"`, err)

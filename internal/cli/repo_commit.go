@@ -36,7 +36,9 @@ func repoCommitCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&request.Branch, "branch", "b", "", "commit to this branch instead of the default branch")
-	flags.StringVar(&request.Parent, "parent", "", "fail unless the branch is at this `ID`")
+	flags.StringVar(&request.Parent, "parent", "", "fail unless the branch is at this `ID`; with --rebase, the commit that the changes were made against")
+	flags.BoolVar(&request.Rebase, "rebase", false, "land the changes on wherever the branch is by then, unless they conflict")
+	flags.StringVar(&request.Key, "key", "", "with --rebase, any `TEXT` that tells this commit from an earlier, equal one")
 	flags.StringVar(&request.From, "from", "", "create the branch from this `REVISION`")
 	flags.BoolVar(&request.Orphan, "orphan", false, "create the branch without history")
 	flags.BoolVar(&request.AllowEmpty, "allow-empty", false, "commit even if no file changes")
@@ -68,9 +70,10 @@ func repoCommitCommand() *cobra.Command {
 		}
 		done, err := r.CreateCommit(cmd.Context(), r.name, request)
 		if err != nil {
+			listConflicts(cmd, err)
 			return explainRefUpdateError(err)
 		}
-		return show(cmd, done, func(t *table) { updateRows(t, done.Update) })
+		return show(cmd, done, func(t *table) { landingRows(t, done.Update, done.Repeated, false) })
 	})
 	return cmd
 }

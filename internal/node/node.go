@@ -20,6 +20,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/landing"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
 	"github.com/refkeeper/refkeeper/internal/repo/push"
 	"github.com/refkeeper/refkeeper/internal/repo/quarantine"
@@ -114,10 +115,11 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 
 	limits := pack.Limits{PackSize: int64(config.MaxPushSize), ObjectSize: int64(config.MaxObjectSize)}
 	requestMemory := share.NewMemory(int64(config.MaxRequestSize))
+	checks := quarantine.New(p.git, disk, limits, config.FsckAllow)
 	n.Receive = &receive.Service{
-		Pusher:      &push.Pusher{Repos: n.Repos, Creator: creator, Blobs: n.Registry.Blobs, Upkeep: n.Upkeep},
+		Pusher:      &push.Pusher{Repos: n.Repos, Creator: creator, Blobs: n.Registry.Blobs, Upkeep: n.Upkeep, Landings: landing.NewService(checks)},
 		KeepAlive:   time.Duration(config.KeepAlive),
-		Quarantine:  quarantine.New(p.git, disk, limits, config.FsckAllow),
+		Quarantine:  checks,
 		PreReceive:  receive.PreReceive{Program: config.PreReceive, Timeout: time.Duration(config.PreReceiveTimeout)},
 		MaxCommands: config.MaxCommands, MaxRequestSize: int64(config.MaxRequestSize), Memory: requestMemory, EmptyCaches: n.emptyCaches,
 	}
@@ -129,6 +131,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	}
 	n.Upload.Slots, n.Upload.LargeObjects = upload.NewGates()
 	n.Contents.LargeObjects = n.Upload.LargeObjects
+	n.Contents.FetchSlots = n.Upload.Slots
 	n.exportMetrics(p.metrics)
 	return n, nil
 }

@@ -144,6 +144,7 @@ func (b *batch) hasRoomFor(queued *queuedChange) bool {
 // apply checks each change against the base and the changes accepted before it.
 func (b *batch) apply(ctx context.Context, base *snapshot.Snapshot) *Draft {
 	draft := newDraft(base)
+	defer draft.closeObjects()
 	draft.preconditionErr = b.preconditionErr
 	for _, queued := range b.changes {
 		queued.err = queued.ctx.Err()

@@ -23,7 +23,7 @@ func (p *plan) apply(refs *reftable.Edit) (verdicts []error, updates []manifest.
 	// As in Git, deletions run first and make room for the other commands, unless the push is
 	// atomic.
 	for _, runDeletions := range []bool{!p.Atomic, p.Atomic} {
-		for i, command := range p.Commands {
+		for i, command := range p.commands {
 			isDeletion := command.New == object.None
 			if verdicts[i] != nil || isDeletion != runDeletions {
 				continue

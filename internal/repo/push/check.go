@@ -14,6 +14,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/quarantine"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
@@ -27,42 +28,18 @@ var (
 	errRepeated = errors.New("the push has more than one command for this ref")
 )
 
-// plan is a push that has passed all the checks that do not depend on the present refs.
-type plan struct {
-	*Request
-	// base is the snapshot that the push was checked against. Every later manifest with the same
-	// prune count has all the objects of base.
-	base *snapshot.Snapshot
-	// pack has no Index if the push brought no objects.
-	pack pack.Pack
-	// refusals and peeled have an element for each command: why it is refused and, if its new
-	// object is a tag, what that tag peels to.
-	refusals []error
-	peeled   []object.ID
-	// fastForward says, for each command whose ref was protected during the check, whether the new
-	// commit descends from the old.
-	fastForward map[int]bool
-	// assumesNoLocks says that the push was not checked against LFS file locks.
-	assumesNoLocks bool
-
-	// stored is set once a large pack has been stored.
-	stored *manifest.Pack
-	// submissions counts how often the plan went to the publisher.
-	submissions int
-}
-
 // check returns the plan of the push. It may accept the push on the node's cached state, since the
 // publisher verifies that state. But it reads the store before it refuses anything, because the
 // objects that the push lacks may have arrived through another node.
 func (p *push) check(ctx context.Context) (*plan, error) {
-	p.checks++
 	base, err := p.readBase(ctx, p.fresh)
 	if err != nil {
 		return nil, err
 	}
 	checked, checkErr := p.checkAgainst(ctx, base)
 	accepted := checkErr == nil && !anyRefused(checked.refusals)
-	if accepted || p.fresh || p.repo == nil {
+	mustWait := p.landing != nil && errors.Is(checkErr, errBusy)
+	if accepted || mustWait || p.fresh || p.repo == nil {
 		return checked, checkErr
 	}
 	latest, err := p.readBase(ctx, true)
@@ -101,28 +78,59 @@ func (p *push) checkAgainst(ctx context.Context, base *snapshot.Snapshot) (*plan
 	if err := p.checkTarget(base.Manifest); err != nil {
 		return nil, err
 	}
-	commands := p.request.Commands
-	checked := &plan{Request: p.request, base: base, refusals: checkNames(commands), peeled: make([]object.ID, len(commands))}
+	commands := p.commands()
+	checked := &plan{Request: p.request, base: base, commands: commands, refusals: checkNames(commands), peeled: make([]object.ID, len(commands))}
 	if p.request.Pack == nil {
-		return checked, checked.checkRules(base.Rules) // Deleting a ref needs no object, and changes no file.
+		return checked, checked.checkRules(base.Rules, nil) // Deleting a ref needs no object, and changes no file.
 	}
 	stored := p.pusher.Repos.Visible.Objects(base, visible.Grantee)
 	defer stored.Close()
-	complete, err := p.request.Pack.Check(ctx, base, stored)
-	if err != nil {
+	if err := p.checkPack(ctx, base, stored); err != nil {
 		return nil, err
 	}
-	if complete.Index.Len() > 0 {
-		checked.pack = complete
-	}
-	objects := quarantine.Union{Pack: checked.pack, Base: stored}
+	checked.pack = p.checked.pack
+	objects := quarantine.Union{Packs: checked.packs(), Base: stored}
 	if err := errors.Join(checked.checkTips(ctx, objects), checked.findFastForwards(ctx, base.Rules, objects)); err != nil {
 		return nil, err
 	}
-	if err := checked.checkRules(base.Rules); err != nil {
+	if p.landing != nil {
+		if err := p.prepareLanding(ctx, checked, objects); err != nil {
+			return nil, err
+		}
+	}
+	annotations := func() (annotation.Reader, error) { return base.Annotations(ctx) }
+	if err := checked.checkRules(base.Rules, annotations); err != nil {
 		return nil, err
 	}
 	return checked, p.checkLocks(ctx, checked, objects)
+}
+
+// checkedPack is a pushed pack that has passed its check.
+type checkedPack struct {
+	// pack has no Index if the push brought no objects.
+	pack pack.Pack
+	// prunes is the prune count of the snapshot that it was checked against. Every later manifest with the
+	// same count has all the objects of that snapshot.
+	prunes uint64
+	// stored is set once a large pack has been stored.
+	stored *manifest.Pack
+}
+
+// checkPack sets p.checked, unless an earlier check still holds for base.
+func (p *push) checkPack(ctx context.Context, base *snapshot.Snapshot, stored *visible.Objects) error {
+	if p.checked != nil && p.checked.prunes == base.Prunes {
+		return nil
+	}
+	p.checked = nil
+	complete, err := p.request.Pack.Check(ctx, base, stored)
+	if err != nil {
+		return err
+	}
+	p.checked = &checkedPack{prunes: base.Prunes}
+	if complete.Index.Len() > 0 {
+		p.checked.pack = complete
+	}
+	return nil
 }
 
 // checkTarget fails if a repository in the state m cannot take the push at all.
@@ -140,16 +148,6 @@ func (p *push) checkTarget(m *manifest.Manifest) error {
 		return fault.Errorf(fault.Conflict, "refused: the repository's object format is %s, and the push's is %s", m.Format, p.request.Format)
 	}
 	return nil
-}
-
-func (p *plan) proposal() Proposal {
-	return Proposal{p.base, p.pack, func(yield func(protocol.Command) bool) {
-		for i, c := range p.Commands {
-			if p.refusals[i] == nil && !yield(c) {
-				return
-			}
-		}
-	}}
 }
 
 // checkNames returns, for each command, why its ref's name is refused, or nil.
@@ -174,7 +172,7 @@ func checkNames(commands []protocol.Command) []error {
 // checkTips checks the new object of each command. It need not follow links, because every link of
 // the pack and of the repository is known to lead to an object.
 func (p *plan) checkTips(ctx context.Context, objects quarantine.Union) error {
-	for i, command := range p.Commands {
+	for i, command := range p.commands {
 		if command.New == object.None || p.refusals[i] != nil {
 			continue
 		}
@@ -205,7 +203,7 @@ func (p *plan) checkTips(ctx context.Context, objects quarantine.Union) error {
 // checkStoredTree refuses a command that would point its ref at an oversized tree which the
 // repository already has. The check of the pack has covered all other trees.
 func (p *plan) checkStoredTree(ctx context.Context, command int, stored *snapshot.Objects) error {
-	target := cmp.Or(p.peeled[command], p.Commands[command].New)
+	target := cmp.Or(p.peeled[command], p.commands[command].New)
 	if t, inPack := p.pack.Index.Type(target); inPack && t != object.Tree {
 		return nil
 	}

@@ -38,16 +38,22 @@ func (p *push) checkLocks(ctx context.Context, checked *plan, objects quarantine
 	if err != nil {
 		return err
 	}
-	check := lockCheck{plan: checked, objects: objects, read: objectReader(ctx, objects), holders: map[string]string{}, commits: map[object.ID]commit{}}
+	check := lockCheck{plan: checked, holders: map[string]string{}, commits: map[object.ID]commit{}}
 	for _, lock := range locks {
 		if lock.Owner != checked.Actor.User {
-			check.paths = append(check.paths, lock.Path)
+			checked.lockedPaths = append(checked.lockedPaths, lock.Path)
 			check.holders[lock.Path] = lock.Owner
 		}
 	}
-	if len(check.paths) == 0 {
+	if len(checked.lockedPaths) == 0 {
 		return nil
 	}
+	objects.Packs, err = checked.packsWithLanded()
+	if err != nil {
+		return err
+	}
+	check.objects = objects
+	check.read = objectReader(ctx, objects)
 	return check.run(ctx)
 }
 
@@ -63,8 +69,7 @@ func (p *push) verifyNoLocks(ctx context.Context) error {
 // lockCheck checks one push against other users' locks.
 type lockCheck struct {
 	*plan
-	// paths are the files that other users have locked, and holders has the user for each.
-	paths   []string
+	// holders has the user for each of the locked paths.
 	holders map[string]string
 
 	objects quarantine.Union
@@ -78,7 +83,7 @@ type commit struct {
 }
 
 func (l *lockCheck) run(ctx context.Context) error {
-	for i, command := range l.Commands {
+	for i, command := range l.commands {
 		if l.peeled[i] != object.None {
 			command.New = l.peeled[i]
 		}
@@ -120,9 +125,9 @@ func (l *lockCheck) changedBy(ctx context.Context, command protocol.Command) ([]
 		return nil, err
 	}
 	if !wasCommit {
-		return l.pathsWithNewContent(ctx, object.None, command.New, l.paths)
+		return l.pathsWithNewContent(ctx, object.None, command.New, l.lockedPaths)
 	}
-	differing, err := l.differingPaths(command.Old, command.New, l.paths)
+	differing, err := l.differingPaths(command.Old, command.New, l.lockedPaths)
 	if err != nil || len(differing) == 0 {
 		return nil, err
 	}

@@ -3,7 +3,9 @@ package push
 import (
 	"context"
 
+	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/gate"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
 )
@@ -16,7 +18,7 @@ const maxSmallPack = 2 << 20
 const commandSize = 128
 
 func (p *push) storeLargePack(ctx context.Context) error {
-	if p.plan.pack.Size <= maxSmallPack || p.plan.stored != nil {
+	if p.plan.pack.Size <= maxSmallPack || p.storedPack() != nil {
 		return nil
 	}
 	base, err := p.repo.Latest(ctx)
@@ -28,79 +30,136 @@ func (p *push) storeLargePack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.plan.stored = &stored
+	p.checked.stored = &stored
 	return uploads.Store(ctx)
 }
 
-// publish queues the push for the publisher, and waits until its batch is decided.
-func (p *push) publish(ctx context.Context) (verdicts []error, err error) {
-	p.plan.submissions++
-	size := int64(commandSize * len(p.request.Commands))
-	if p.plan.stored == nil {
-		size += p.plan.pack.Size
+// storedPack returns the push's pack if it was stored beforehand, or nil.
+func (p *push) storedPack() *manifest.Pack {
+	if p.checked == nil {
+		return nil
 	}
-	result, err := p.repo.Publish(ctx, publish.Change{Size: size, Apply: func(ctx context.Context, draft *publish.Draft) (err error) {
-		verdicts, err = p.applyTo(ctx, draft)
+	return p.checked.stored
+}
+
+// publish queues the push for the publisher, and waits until its batch is decided.
+func (p *push) publish(ctx context.Context) (outcome Outcome, err error) {
+	p.plan.submissions++
+	result, err := p.repo.Publish(ctx, publish.Change{Size: p.size(), Apply: func(ctx context.Context, draft *publish.Draft) (err error) {
+		outcome, err = p.applyTo(ctx, draft)
 		return err
 	}})
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
-	if p.plan.pack.Index != nil {
+	if outcome.Landed != nil && outcome.Landed.Moves() {
+		p.reserved = false // The landing's transaction has used up its reservation.
+	}
+	if p.plan.pack.Index != nil || p.landing != nil {
 		p.pusher.Upkeep.ScheduleDueJobs(p.repo, result)
 	}
-	return verdicts, nil
+	return outcome, nil
 }
 
-// applyTo runs in the publisher, once for each draft that it tries.
-func (p *push) applyTo(ctx context.Context, draft *publish.Draft) ([]error, error) {
+// size returns about how many bytes the push adds to a batch.
+func (p *push) size() int64 {
+	size := int64(commandSize * len(p.plan.commands))
+	if p.storedPack() == nil {
+		size += p.plan.pack.Size
+	}
+	if p.plan.landed != nil {
+		size += p.plan.landed.Size()
+	}
+	return size
+}
+
+// applyTo runs in the publisher, once for each draft that it tries. Whatever can fail comes before
+// the first change to the draft.
+func (p *push) applyTo(ctx context.Context, draft *publish.Draft) (Outcome, error) {
 	if err := p.checkAssumptions(draft); err != nil {
-		return nil, err
+		return Outcome{}, err
+	}
+	current, err := p.landOn(ctx, draft)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if err := current.checkRules(draft.Rules, func() (annotation.Reader, error) { return draft.Annotations(ctx) }); err != nil {
+		return Outcome{}, err
+	}
+	if current.assumesNoLocks {
+		if err := draft.AddPrecondition(p.verifyNoLocks); err != nil {
+			return Outcome{}, err
+		}
+	}
+	made, err := current.landedPack()
+	if err != nil {
+		return Outcome{}, err
+	}
+	var annotations *annotation.Edit
+	if current.landed != nil || gate.NeedsPushers(draft.Rules) {
+		annotations, err = draft.Annotations(ctx)
+		if err != nil {
+			return Outcome{}, err
+		}
 	}
 	refs, err := draft.Refs(ctx)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
-	verdicts, updates := p.plan.apply(refs)
+	verdicts, updates := current.apply(refs)
+	outcome := current.outcome(verdicts)
 	if len(updates) == 0 {
-		return verdicts, nil
+		return outcome, nil
 	}
+	transaction := manifest.Transaction{Action: manifest.Push, Actor: p.request.Actor, Options: p.request.Options, Updates: updates}
+	p.addObjects(draft, &transaction)
+	if gate.NeedsPushers(draft.Rules) {
+		current.recordPusher(annotations, verdicts)
+	}
+	if outcome.Landed != nil && outcome.Landed.Moves() {
+		for _, landed := range made {
+			draft.AddSmallPack(landed)
+		}
+		p.landing.Record(annotations, outcome.Landed, draft.Seq)
+		draft.Reservations = p.othersReservations(draft)
+		transaction.Landing = manifest.Landing{Ref: p.landing.Target, Strategy: string(p.landing.Strategy), Source: p.landing.Source}
+	}
+	draft.Commit(transaction)
+	return outcome, nil
+}
+
+// addObjects adds the pushed pack to a draft, and settles what a repository's first push decides.
+func (p *push) addObjects(draft *publish.Draft, transaction *manifest.Transaction) {
 	if draft.NotCreated() {
 		draft.Name = p.name.String()
 	}
 	draft.Format = p.request.Format
 	draft.AnyFormat = false
-	transaction := manifest.Transaction{Action: manifest.Push, Actor: p.request.Actor, Options: p.request.Options, Updates: updates}
-	switch {
-	case p.plan.stored != nil:
-		draft.AddPack(*p.plan.stored)
-		transaction.Packs = []manifest.Digest{p.plan.stored.Data.Digest}
+	switch stored := p.storedPack(); {
+	case stored != nil:
+		draft.AddPack(*stored)
+		transaction.Packs = []manifest.Digest{stored.Data.Digest}
 	case p.plan.pack.Index != nil:
 		draft.AddSmallPack(p.plan.pack)
 	}
-	draft.Commit(transaction)
-	return verdicts, nil
 }
 
-// checkAssumptions verifies what the push assumed about the repository before it was queued.
+// checkAssumptions verifies what the push assumed about the repository's objects before it was queued.
 func (p *push) checkAssumptions(draft *publish.Draft) error {
 	if !draft.NotCreated() {
 		if err := p.checkTarget(&draft.Manifest); err != nil {
 			return err
 		}
 	}
-	switch {
+	switch stored := p.storedPack(); {
 	case p.request.Pack != nil && draft.Prunes != p.plan.base.Prunes:
 		// Objects that the check found may have been dropped since.
 		return startOver(checkRequest, "the repository keeps being repacked: push again")
-	case p.plan.stored != nil && p.plan.stored.Data.Epoch != draft.Epoch:
+	case stored != nil && stored.Data.Epoch != draft.Epoch:
 		// A sweep may delete what was stored in an earlier epoch and is in no manifest.
 		return startOver(storePack, "garbage collection keeps running on the repository: push again")
-	case p.plan.pack.Index != nil && upkeep.Backlogged(&draft.Manifest):
+	case (p.plan.pack.Index != nil || p.landing != nil) && upkeep.Backlogged(&draft.Manifest):
 		return startOver(mergePacks, "the repository's packs are still being merged: push again")
 	}
-	if err := p.plan.checkRules(draft.Rules); err != nil || !p.plan.assumesNoLocks {
-		return err
-	}
-	return draft.AddPrecondition(p.verifyNoLocks)
+	return nil
 }

@@ -67,7 +67,7 @@ func (s *fixture) push(old object.ID, c repotest.Commit, inHook func()) error {
 	target, err := s.Receive.Pusher.Target(s.t.Context(), s.name)
 	disktest.Must(s.t, err)
 	s.hookCalls = 0
-	verdicts, err := target.Push(s.t.Context(), &push.Request{
+	outcome, err := target.Push(s.t.Context(), &push.Request{
 		Push: &protocol.Push{Format: repotest.Format, Commands: []protocol.Command{{Ref: topic, Old: old, New: c.ID}}},
 		Pack: incoming,
 		Hook: func(context.Context, push.Proposal) error {
@@ -79,7 +79,7 @@ func (s *fixture) push(old object.ID, c repotest.Commit, inHook func()) error {
 	if err != nil {
 		return err
 	}
-	return verdicts[0]
+	return outcome.Verdicts[0]
 }
 
 func (s *fixture) publish(change publish.Change) {

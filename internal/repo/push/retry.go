@@ -2,6 +2,7 @@ package push
 
 import (
 	"context"
+	"errors"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
@@ -28,6 +29,10 @@ const (
 	checkRequest
 	storePack
 	mergePacks
+	// These are only for landings: see type contention. The landing is prepared again after each.
+	enterLane
+	awaitReservation
+	prepareAgain
 )
 
 func startOver(restartAt step, reason string) error {
@@ -35,10 +40,15 @@ func startOver(restartAt step, reason string) error {
 }
 
 func (p *push) mayStartOver(restartAt step) bool {
-	if restartAt <= checkRequest {
-		return p.checks < maxTries
+	switch restartAt {
+	case findRepository, checkRequest:
+		return p.rechecks+1 < maxTries
+	case storePack, mergePacks:
+		return p.plan.submissions < maxTries
+	case prepareAgain:
+		return p.losses < maxLosses
 	}
-	return p.plan.submissions < maxTries
+	return true // Waiting is limited by time.
 }
 
 // rewind prepares the next attempt. It keeps the plan where it can, because a check can take long
@@ -50,11 +60,33 @@ func (p *push) rewind(ctx context.Context, restartAt step) (err error) {
 		fallthrough
 	case checkRequest:
 		p.plan = nil
+		p.checked = nil
 		p.fresh = true
+		p.rechecks++
 	case storePack:
-		p.plan.stored = nil
+		p.checked.stored = nil
 	case mergePacks:
 		err = p.pusher.Upkeep.MergeBacklog(ctx, p.repo)
+	case enterLane:
+		p.plan = nil
+		err = p.waitAtMost(ctx, p.enterLane)
+	case awaitReservation:
+		p.plan = nil
+		err = p.waitAtMost(ctx, p.awaitReservation)
+	case prepareAgain:
+		p.plan = nil
+		err = p.afterLoss(ctx)
+	}
+	return err
+}
+
+// waitAtMost calls wait, and fails with errBusy if the landing's time for waiting runs out.
+func (p *push) waitAtMost(ctx context.Context, wait func(context.Context) error) error {
+	limited, cancel := context.WithDeadline(ctx, p.waitUntil)
+	defer cancel()
+	err := wait(limited)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return errBusy
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/quarantine"
 )
@@ -22,8 +23,8 @@ import (
 func (p *plan) findFastForwards(ctx context.Context, rules []manifest.Rule, objects quarantine.Union) (err error) {
 	read := objectReader(ctx, objects)
 	p.fastForward = map[int]bool{}
-	for i, command := range p.Commands {
-		if !slices.ContainsFunc(rules, func(rule manifest.Rule) bool { return glob.Match(rule.Refs, command.Ref) }) {
+	for i, command := range p.commands {
+		if p.isLanding(i) || !slices.ContainsFunc(rules, func(rule manifest.Rule) bool { return glob.Match(rule.Refs, command.Ref) }) {
 			continue
 		}
 		p.fastForward[i] = false // An entry says that the update was examined.
@@ -61,14 +62,18 @@ func areCommits(ctx context.Context, objects quarantine.Union, ids ...object.ID)
 }
 
 // checkRules refuses the whole push if any command breaks a rule. It runs again in the publisher,
-// because the rules that count are those of the manifest that the push is published on.
-func (p *plan) checkRules(rules []manifest.Rule) error {
+// because the rules, checks and reviews that count are those of the manifest that the push is published on.
+// annotations may be nil if every command deletes.
+func (p *plan) checkRules(rules []manifest.Rule, annotations func() (annotation.Reader, error)) error {
 	for _, rule := range rules {
-		for i, command := range p.Commands {
+		for i, command := range p.commands {
 			if command.Old == command.New || p.refusals[i] != nil || !glob.Match(rule.Refs, command.Ref) {
 				continue
 			}
 			if err := p.checkRule(i, command, rule); err != nil {
+				return err
+			}
+			if err := p.checkGate(i, rule, annotations); err != nil {
 				return err
 			}
 		}

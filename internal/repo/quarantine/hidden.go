@@ -55,7 +55,7 @@ func (in *Incoming) checkSubmodules(ctx context.Context, completed pack.Pack, st
 				continue
 			}
 			id := object.ID(entry.ID)
-			_, found, err := Union{completed, stored}.TypeIfVisible(ctx, id)
+			_, found, err := Union{pack.Packs{completed}, stored}.TypeIfVisible(ctx, id)
 			if err != nil {
 				return err
 			}

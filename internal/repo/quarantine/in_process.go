@@ -26,7 +26,7 @@ func checkInProcess(ctx context.Context, data []byte, f object.Format, base *vis
 		return pack.Pack{}, err
 	}
 	p := pack.Pack{Data: bytes.NewReader(completed.Data), Size: int64(len(completed.Data)), Index: completed.Index}
-	all := Union{p, base}
+	all := Union{pack.Packs{p}, base}
 	readBlob := func(id object.ID) ([]byte, bool, error) {
 		if _, ok, err := all.TypeIfVisible(ctx, id); err != nil || !ok {
 			return nil, false, err
@@ -47,35 +47,4 @@ func checkInProcess(ctx context.Context, data []byte, f object.Format, base *vis
 		return pack.Pack{}, err
 	}
 	return p, nil
-}
-
-// Union is the objects that a repository would have with one more pack.
-type Union struct {
-	// Pack has no Index if the push has no pack.
-	Pack pack.Pack
-	Base *visible.Objects
-}
-
-// Type returns an object's type, even if it is hidden, or false if the object does not exist.
-func (u Union) Type(ctx context.Context, id object.ID) (object.Type, bool, error) {
-	if t, ok := u.Pack.Index.Type(id); ok {
-		return t, true, nil
-	}
-	return u.Base.Unchecked.Type(ctx, id)
-}
-
-// TypeIfVisible is like Type, but treats a hidden object as missing.
-func (u Union) TypeIfVisible(ctx context.Context, id object.ID) (object.Type, bool, error) {
-	if t, ok := u.Pack.Index.Type(id); ok {
-		return t, true, nil
-	}
-	return u.Base.Type(ctx, id)
-}
-
-// Read returns an object of up to limit bytes, or false if it does not exist.
-func (u Union) Read(ctx context.Context, id object.ID, limit int64) (object.Object, bool, error) {
-	if o, ok, err := u.Pack.Read(id, limit); ok || err != nil {
-		return o, ok, err
-	}
-	return u.Base.Unchecked.Read(ctx, id, limit)
 }

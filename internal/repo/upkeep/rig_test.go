@@ -148,7 +148,7 @@ func (s server) push(name string, branches ...string) *snapshot.Snapshot {
 	for _, branch := range branches {
 		w, err := s.Contents.OpenWriter(s.ctx, s.name(name), access.Caller{Admin: true, Actor: manifest.Actor{User: "ana"}})
 		s.must(err)
-		_, _, err = w.CreateCommit(s.ctx, contents.CommitRequest{Branch: branch, Orphan: true, Message: branch, AllowEmpty: true})
+		_, err = w.CreateCommit(s.ctx, contents.CommitRequest{Branch: branch, Orphan: true, Message: branch, AllowEmpty: true})
 		w.Close()
 		s.must(err)
 	}

@@ -57,18 +57,21 @@ func (h *Handler) createCommit(c *call) (result api.Committed, err error) {
 		return result, err
 	}
 	defer writer.Close()
-	commit, update, err := writer.CreateCommit(c.Ctx, proposal)
+	landed, err := writer.CreateCommit(c.Ctx, proposal)
 	if err != nil {
 		return result, err
 	}
-	c.status = http.StatusCreated
-	return api.Committed{Commit: describeCommit(commit), Update: describeCommand(update)}, nil
+	if landed.Moves() {
+		c.status = http.StatusCreated
+	}
+	return api.Committed{Commit: describeCommit(landed.Commit), Update: describeCommand(landed.Update), Repeated: landed.Repeated}, nil
 }
 
 func parseCommitRequest(body api.NewCommit) (proposal contents.CommitRequest, err error) {
 	proposal = contents.CommitRequest{
 		Branch: body.Branch, Parent: body.Parent, From: body.From, Orphan: body.Orphan, AllowEmpty: body.AllowEmpty,
-		Message: body.Message, Author: contents.Person(body.Author), Committer: contents.Person(body.Committer),
+		Rebase: body.Rebase, Key: body.Key,
+		Message: body.Message, Author: object.Person(body.Author), Committer: object.Person(body.Committer),
 		Edits: make([]contents.Edit, len(body.Changes)),
 	}
 	proposal.Patch, err = parsePatch(body)

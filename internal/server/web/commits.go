@@ -20,14 +20,14 @@ const (
 type commitSummary struct {
 	ID                object.ID
 	Subject           string
-	Author, Committer contents.Person
+	Author, Committer object.Person
 	URL, FilesURL     string
 }
 
 func (r *repository) summarize(c contents.Commit) *commitSummary {
 	subject, _, _ := strings.Cut(strings.TrimSpace(c.Message), "\n")
-	brief := func(p contents.Person) contents.Person {
-		return contents.Person{Name: cmp.Or(truncate(p.Name, maxName), "(no name)"), Email: truncate(p.Email, maxName), Time: p.Time}
+	brief := func(p object.Person) object.Person {
+		return object.Person{Name: cmp.Or(truncate(p.Name, maxName), "(no name)"), Email: truncate(p.Email, maxName), Time: p.Time}
 	}
 	return &commitSummary{
 		ID: c.ID, Subject: cmp.Or(truncate(strings.TrimSpace(subject), maxSubject), "(no message)"),

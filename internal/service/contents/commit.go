@@ -2,7 +2,6 @@ package contents
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -13,18 +12,13 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 )
 
-// Commit is a parsed commit. Its text is converted to UTF-8 if it names its encoding.
+// Commit is a parsed commit. Its text is converted to UTF-8 if it names its encoding. A malformed time
+// reads as the start of 1970.
 type Commit struct {
 	ID, Tree          object.ID
 	Parents           []object.ID
-	Author, Committer Person
+	Author, Committer object.Person
 	Message           string
-}
-
-// Person is who wrote or committed something, and when. A malformed time reads as the start of 1970.
-type Person struct {
-	Name, Email string
-	Time        time.Time
 }
 
 // maxUnixTime is a day before the end of the year 9999, after which RFC 3339 has no dates.
@@ -66,21 +60,15 @@ func parseCommit(f object.Format, id object.ID, data []byte) (Commit, error) {
 	}
 	commit := Commit{ID: id, Tree: tree, Parents: parents}
 	headers, message, _ := strings.Cut(toUTF8(string(data)), "\n\n")
-	commit.Author = parsePerson(header(headers, "author"))
-	commit.Committer = parsePerson(header(headers, "committer"))
+	commit.Author = parsePerson(object.Header(headers, "author"))
+	commit.Committer = parsePerson(object.Header(headers, "committer"))
 	commit.Message = message
 	return commit, nil
 }
 
-func header(headers, name string) string {
-	_, rest, _ := strings.Cut(headers, "\n"+name+" ")
-	value, _, _ := strings.Cut(rest, "\n")
-	return value
-}
-
 func toUTF8(commit string) string {
 	headers, _, _ := strings.Cut(commit, "\n\n")
-	if encoding, err := htmlindex.Get(header(headers, "encoding")); err == nil {
+	if encoding, err := htmlindex.Get(object.Header(headers, "encoding")); err == nil {
 		if converted, err := encoding.NewDecoder().String(commit); err == nil {
 			return converted
 		}
@@ -89,10 +77,10 @@ func toUTF8(commit string) string {
 }
 
 // parsePerson reads what it can of an author or committer line, since old histories have malformed lines.
-func parsePerson(line string) Person {
+func parsePerson(line string) object.Person {
 	name, rest, _ := strings.Cut(line, "<")
 	email, _, _ := strings.Cut(rest, ">")
-	return Person{strings.TrimSpace(name), email, parseTime(rest[strings.LastIndex(rest, ">")+1:])}
+	return object.Person{Name: strings.TrimSpace(name), Email: email, Time: parseTime(rest[strings.LastIndex(rest, ">")+1:])}
 }
 
 func parseTime(text string) time.Time {
@@ -109,14 +97,6 @@ func parseTime(text string) time.Time {
 	return time.Unix(seconds, 0).In(time.FixedZone("", hours*3600+minutes*60))
 }
 
-func (c Commit) encode() []byte {
-	data := fmt.Appendf(nil, "tree %s\n", c.Tree)
-	for _, parent := range c.Parents {
-		data = fmt.Appendf(data, "parent %s\n", parent)
-	}
-	return fmt.Appendf(data, "author %s\ncommitter %s\n\n%s", c.Author.encode(), c.Committer.encode(), c.Message)
-}
-
-func (p Person) encode() string {
-	return fmt.Sprintf("%s <%s> %d %s", p.Name, p.Email, p.Time.Unix(), p.Time.Format("-0700"))
+func (c Commit) description() object.Description {
+	return object.Description{Author: c.Author.String(), Message: c.Message}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/repo/landing"
 )
 
 // CommitRequest asks for a commit. It has at most one of Parent, From and Orphan, and
@@ -24,10 +25,14 @@ type CommitRequest struct {
 	From string
 	// Orphan starts a new branch without a parent.
 	Orphan bool
+	// Rebase takes Parent as the commit that the changes were made against, wherever the branch is now. Key then
+	// tells the request from an earlier one that is otherwise equal.
+	Rebase bool
+	Key    string
 
 	Message string
 	// Author defaults to the caller, and Committer to the author. A zero time means now.
-	Author, Committer Person
+	Author, Committer object.Person
 	Edits             []Edit
 	// Patch, unless it is nil, is applied in place of Edits, as "git apply --cached" would apply it.
 	Patch      []byte
@@ -38,39 +43,56 @@ type CommitRequest struct {
 	ChargeMemory func(size int64) error
 }
 
-// CreateCommit makes a commit and moves the branch to it, unless the branch has moved meanwhile.
-func (w *Writer) CreateCommit(ctx context.Context, p CommitRequest) (Commit, protocol.Command, error) {
+// CreateCommit makes a commit and moves the branch to it. Without Rebase, it fails if the branch has moved meanwhile.
+func (w *Writer) CreateCommit(ctx context.Context, p CommitRequest) (Landed, error) {
+	if p.Rebase {
+		return w.commitAndRebase(ctx, p)
+	}
+	if p.Key != "" {
+		return Landed{}, invalid(`"key" is only for a commit with "rebase"`)
+	}
 	update, err := w.newUpdateCommand(w.fullBranchName(p.Branch), p.Parent)
 	if err != nil {
-		return Commit{}, update, err
-	}
-	commit, err := p.newCommit(w.caller.User, time.Now())
-	if err != nil {
-		return commit, update, err
+		return Landed{}, err
 	}
 	parent, err := w.parentFor(ctx, p, update)
 	if err != nil {
-		return commit, update, err
+		return Landed{}, err
+	}
+	commit, objects, err := w.buildCommit(ctx, p, parent)
+	if err != nil {
+		return Landed{}, err
+	}
+	update.New = commit.ID
+	return Landed{Commit: commit, Update: update}, w.push(ctx, update, objects)
+}
+
+// buildCommit returns the commit that a request asks for, and all its new objects. parent may be object.None.
+func (w *Writer) buildCommit(ctx context.Context, p CommitRequest, parent object.ID) (commit Commit, _ []object.Object, err error) {
+	commit, err = p.newCommit(w.caller.User, time.Now())
+	if err != nil {
+		return commit, nil, err
 	}
 	before := w.Format.EmptyTree()
 	if parent != object.None {
 		commit.Parents = []object.ID{parent}
 		if before, err = w.peel(ctx, parent, object.Tree); err != nil {
-			return commit, update, err
+			return commit, nil, err
 		}
 	}
 	e := &editor{reader: w.Reader, added: map[object.ID]bool{}}
 	if commit.Tree, err = e.applyRequest(ctx, before, p); err != nil {
-		return commit, update, err
+		return commit, nil, err
 	}
 	if commit.Tree == before && !p.AllowEmpty {
-		return commit, update, fault.New(fault.NoChange, "nothing to commit: no file would change")
+		return commit, nil, fault.New(fault.NoChange, "nothing to commit: no file would change")
 	}
-	if commit.ID, err = e.addObject(object.Commit, commit.encode()); err != nil {
-		return commit, update, err
+	made, err := w.Format.NewCommit(commit.Tree, commit.Parents, commit.Committer, commit.description())
+	if err != nil {
+		return commit, nil, fault.Errorf(fault.Rejected, "rejected: %w", err)
 	}
-	update.New = commit.ID
-	return commit, update, w.push(ctx, update, e.objects)
+	commit.ID = made.ID
+	return commit, append(e.objects, made), nil
 }
 
 func (w *Writer) fullBranchName(typed string) string {
@@ -99,22 +121,18 @@ func (w *Writer) parentFor(ctx context.Context, p CommitRequest, update protocol
 // newCommit returns a commit that has only its author, committer and message.
 func (p CommitRequest) newCommit(user string, now time.Time) (commit Commit, err error) {
 	now = now.UTC()
-	if commit.Author, err = p.Author.withDefaults(Person{Name: user, Time: now}); err != nil {
+	if commit.Author, err = withDefaults(p.Author, object.Person{Name: user, Time: now}); err != nil {
 		return commit, err
 	}
-	if commit.Committer, err = p.Committer.withDefaults(Person{commit.Author.Name, commit.Author.Email, now}); err != nil {
+	if commit.Committer, err = withDefaults(p.Committer, object.Person{Name: commit.Author.Name, Email: commit.Author.Email, Time: now}); err != nil {
 		return commit, err
 	}
-	withoutBOM := strings.TrimPrefix(p.Message, "\ufeff")
-	commit.Message = strings.TrimSpace(strings.ReplaceAll(withoutBOM, "\r\n", "\n")) + "\n"
-	if commit.Message == "\n" || strings.Contains(commit.Message, "\x00") || len(commit.Message) > maxSmallObject {
-		return commit, invalid("a commit needs a message, of at most 1 MiB and without a NUL")
-	}
-	return commit, nil
+	commit.Message, err = landing.CleanMessage(p.Message)
+	return commit, err
 }
 
 // withDefaults fills in p's empty fields from other. If p has a name, it never gets other's email address.
-func (p Person) withDefaults(other Person) (Person, error) {
+func withDefaults(p, other object.Person) (object.Person, error) {
 	p.Name = strings.TrimSpace(p.Name)
 	p.Email = strings.TrimSpace(p.Email)
 	if p.Name == "" {

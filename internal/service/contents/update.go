@@ -124,12 +124,18 @@ func (w *Writer) push(ctx context.Context, command protocol.Command, objects []o
 	switch {
 	case fault.Is(err, fault.OutcomeUnknown):
 		return fmt.Errorf("%w: read %s to see whether it is now at %s", err, command.Ref, w.Format.AppendID(nil, command.New))
-	case errors.As(err, new(*quarantine.BadPack)):
-		return fault.Errorf(fault.Rejected, "rejected: %w", err)
 	case err != nil:
-		return err
+		return rejectBadPack(err)
 	case verdicts[0] != nil:
 		return fault.Errorf(fault.Conflict, "refused: %s: %w", command.Ref, verdicts[0])
 	}
 	return nil
+}
+
+// rejectBadPack gives the refusal of a pack that the server put together a code, by which the API can report it.
+func rejectBadPack(err error) error {
+	if errors.As(err, new(*quarantine.BadPack)) {
+		return fault.Errorf(fault.Rejected, "rejected: %w", err)
+	}
+	return err
 }

@@ -35,6 +35,7 @@ type pushCheck struct {
 	*Service
 	name     repo.Name
 	caller   access.Caller
+	request  *push.Request
 	response *response
 	timer    *stageTimer
 }
@@ -53,7 +54,7 @@ func (c pushCheck) decide(ctx context.Context, proposal push.Proposal) error {
 }
 
 func (c pushCheck) checkGrants() error {
-	for _, command := range c.response.request.Commands {
+	for _, command := range c.request.Commands {
 		if err := c.caller.MayChange(c.name, command.Ref); err != nil && !c.response.inPlace[command] {
 			return err
 		}
@@ -79,7 +80,7 @@ func (c pushCheck) runHook(ctx context.Context, proposal push.Proposal) error {
 	}
 	var verdict error
 	err = stockview.With(ctx, proposal.Base, refs.Scan(""), func(view *stock.View) error {
-		if err := view.PrepareForHook(proposal.Base.Head, proposal.Pack); err != nil {
+		if err := view.PrepareForHook(proposal.Base.Head, proposal.Packs); err != nil {
 			return err
 		}
 		verdict = c.Quarantine.Git.RunHook(ctx, view, hook)

@@ -83,13 +83,13 @@ func (s *Service) receive(ctx context.Context, name repo.Name, caller access.Cal
 		return response.readToEnd(input) // Git sends an empty push to test its credentials before a large one.
 	}
 	response.inPlace = s.findInPlace(ctx, name, caller, request.Commands)
-	verdicts, err := s.push(ctx, name, caller, input, response)
+	verdicts, err := s.pushCommands(ctx, name, caller, input, response)
 	response.logOutcome(verdicts, err)
 	if fault.Is(err, fault.OutcomeUnknown) {
 		return response.abort(fmt.Errorf("%w: fetch to see whether the push was applied", err))
 	}
 	if err == nil && site != "" && response.wantsProgress() {
-		response.notice = s.compareLinks(ctx, name, site, request, verdicts)
+		response.notice += s.compareLinks(ctx, name, site, request, verdicts)
 	}
 	return response.report(verdicts, err)
 }
@@ -100,7 +100,8 @@ func (s *Service) receive(ctx context.Context, name repo.Name, caller access.Cal
 func (s *Service) Submit(ctx context.Context, name repo.Name, caller access.Caller, request *protocol.Push, data io.Reader) (verdicts []error, err error) {
 	input := s.getReader(data)
 	defer s.putReader(input)
-	return s.push(ctx, name, caller, input, &response{request: request})
+	outcome, err := s.push(ctx, name, caller, input, &response{request: request}, &push.Request{Push: request})
+	return outcome.Verdicts, err
 }
 
 func (s *Service) readCommands(input io.Reader) (*protocol.Push, error) {
@@ -115,36 +116,48 @@ func (s *Service) readCommands(input io.Reader) (*protocol.Push, error) {
 	return request, err
 }
 
-func (s *Service) push(ctx context.Context, name repo.Name, caller access.Caller, input *bufio.Reader, response *response) (verdicts []error, err error) {
+// push completes a request, of which the caller has set what to change, with its pack from input. It then pushes it.
+func (s *Service) push(
+	ctx context.Context, name repo.Name, caller access.Caller, input *bufio.Reader, response *response, request *push.Request,
+) (outcome push.Outcome, err error) {
 	timer := &stageTimer{since: time.Now()}
-	defer func() { s.meters.recordPush(timer, cmp.Or(err, cmp.Or(verdicts...))) }()
+	if !request.DryRun {
+		defer func() { s.meters.recordPush(timer, cmp.Or(err, cmp.Or(outcome.Verdicts...))) }()
+	}
+	if request.Landing != nil { // A landing costs too much to leave this until the hook.
+		if err := caller.MayChange(name, request.Landing.Target); err != nil {
+			return outcome, err
+		}
+	}
 	target, err := s.Pusher.Target(ctx, name)
 	if err != nil {
-		return nil, err
+		return outcome, err
 	}
-	check := pushCheck{s, name, caller, response, timer}
-	request := &push.Request{Push: response.request, Actor: caller.Actor, Hook: check.decide, Fresh: s.PreReceive.Program != ""}
-	if request.HasPack() {
+	check := pushCheck{s, name, caller, request, response, timer}
+	request.Actor = caller.Actor
+	request.Hook = check.decide
+	request.HasProgram = s.PreReceive.Program != ""
+	if request.HasPack() || request.Landing != nil {
 		if request.Pack, err = s.Quarantine.Receive(input, request.Format, response.progress()); err != nil {
 			s.emptyCachesIfFull(err)
-			return nil, err
+			return outcome, err
 		}
 		defer request.Pack.Close()
 	}
 	if err := response.readToEnd(input); err != nil {
-		return nil, err
+		return outcome, err
 	}
 	defer response.keepAlive(s.KeepAlive).Stop()
 	timer.enter(stageCheck)
-	verdicts, err = target.Push(ctx, request)
+	outcome, err = target.Push(ctx, request)
 	if s.emptyCachesIfFull(err) {
 		timer.enter(stageCheck)
-		verdicts, err = target.Push(ctx, request)
+		outcome, err = target.Push(ctx, request)
 	}
 	if fault.Is(err, fault.Locked) {
 		err = cmp.Or(check.checkGrants(), err) // Unlocking would not help a caller who lacks a grant.
 	}
-	return verdicts, err
+	return outcome, err
 }
 
 func (s *Service) emptyCachesIfFull(err error) bool {

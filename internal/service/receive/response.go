@@ -27,6 +27,8 @@ type response struct {
 	staysOpen bool              // The client keeps its stream open after the request.
 	// inPlace has the commands that findInPlace made into ones that change nothing.
 	inPlace map[protocol.Command]bool
+	// landing is nil unless the push has one.
+	landing *landingCommand
 	// notice is shown to the user along with the report.
 	notice string
 }
@@ -100,7 +102,7 @@ func (r *response) report(verdicts []error, refusal error) error {
 		if !r.request.Report {
 			return nil
 		}
-		return r.request.WriteReport(r.w, unpackError, reason)
+		return r.request.WriteReport(r.w, unpackError, reason, r.landing.rewritten)
 	}
 	// A client that is still sending its pack shows a message at once, and may never read the report.
 	stillSending := r.sender == nil
@@ -115,7 +117,7 @@ func (r *response) report(verdicts []error, refusal error) error {
 		}
 	}
 	if r.request.Report {
-		if err := r.request.WriteReport(pktline.Data.Writer(r.w), unpackError, reason); err != nil {
+		if err := r.request.WriteReport(pktline.Data.Writer(r.w), unpackError, reason, r.landing.rewritten); err != nil {
 			return err
 		}
 	}

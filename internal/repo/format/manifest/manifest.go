@@ -98,6 +98,8 @@ type Reservation struct {
 	// Holder is a random id of the landing.
 	Holder string `cbor:"2,keyasint"`
 	Until  Time   `cbor:"3,keyasint"`
+	// Paths, if there are any, limit the reservation to those files.
+	Paths []string `cbor:"4,keyasint,omitempty"`
 }
 
 // LFS names a fork's Inheritance. It is a struct of its own so that the encoder can omit it.
