@@ -101,6 +101,11 @@ func (a *applier) write(s *section, old, file File) (err error) {
 	if file.Mode, err = newMode(s, old); err != nil {
 		return err
 	}
+	if file.Mode == object.ModeSubmodule && file.ID == object.None {
+		if file, err = a.parseSubmodule(file); err != nil {
+			return err
+		}
+	}
 	a.written[s.newPath] = file
 	a.states[s.newPath] = rewritten
 	return nil
@@ -209,13 +214,7 @@ func (a *applier) result() (result Result, err error) {
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(a.written)) {
-		file := a.written[path]
-		if file.Mode == object.ModeSubmodule && file.ID == object.None {
-			if file, err = a.parseSubmodule(file); err != nil {
-				return Result{}, err
-			}
-		}
-		result.Written = append(result.Written, file)
+		result.Written = append(result.Written, a.written[path])
 	}
 	return result, nil
 }

@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"bytes"
 	"cmp"
 	"regexp"
 	"strconv"
@@ -22,7 +23,8 @@ func (p *parser) headerLine(s *section) (string, error) {
 	if len(line) > maxHeaderLine {
 		return "", p.malformed(s, "a header's line may have at most %d bytes", maxHeaderLine)
 	}
-	return string(line), nil
+	// Finding a name may take a pass over the line for each of its spaces.
+	return string(line), p.work.add(int64(len(line)) * int64(1+bytes.Count(line, []byte(" "))))
 }
 
 // parseGitHeader reads a "diff --git" line and the extended header that follows it.
@@ -56,7 +58,8 @@ func (p *parser) parseGitHeader(s *section) error {
 		s.newPath = shared
 	}
 	if s.oldPath == "" && !s.creates || s.newPath == "" && !s.deletes || s.path() == "" {
-		return p.malformed(s, `the header %.200q does not name its file in the form "a/PATH b/PATH"%s`, strings.TrimSpace(first), crlfHint(first))
+		return p.malformed(s, `the header %.200q ends at %.80q before it has named its file, as in "a/PATH b/PATH"%s`,
+			strings.TrimSpace(first), p.peek(), crlfHint(first))
 	}
 	return nil
 }

@@ -4,8 +4,8 @@
 // extended header or the two lines that "diff -u" writes, and then hunks or binary data. Text between
 // the sections, such as a mail's header and signature, is skipped.
 //
-// The package differs from git in two ways. It limits memory and work. It also refuses a patch whose
-// binary data is corrupt, where git prints an error, applies the sections before it and succeeds.
+// Unlike git, the package limits memory and work. It also refuses a patch of which git would drop a part
+// and still succeed: one whose binary data is corrupt or has CRLF, or that has a NUL in a path.
 package patch
 
 import (
