@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/refkeeper/refkeeper/api"
-	"github.com/refkeeper/refkeeper/internal/base/units"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/repo"
 )
@@ -45,23 +44,14 @@ func parseRestorePoint(text string, now time.Time) (seq uint64, at time.Time, er
 	if seq, err := strconv.ParseUint(text, 10, 64); err == nil {
 		return seq, at, nil
 	}
-	var ago units.Duration
-	if ago.Set(strings.TrimSuffix(text, "ago")) == nil {
-		return 0, now.Add(-time.Duration(ago)), nil
+	at, wholeSeconds, ok := parseTime(text, now)
+	if !ok {
+		return 0, at, fmt.Errorf(`--to needs a number from the log, a time such as "2026-03-01 14:30", or "2h ago", not %q`, text)
 	}
-	stamp := strings.ReplaceAll(strings.Replace(strings.ToUpper(text), " ", "T", 1), " ", "")
-	for _, clock := range []string{"T15:04:05", "T15:04", ""} {
-		for _, zone := range []string{"Z07:00", "Z0700", ""} {
-			if at, err = time.ParseInLocation(time.DateOnly+clock+zone, stamp, now.Location()); err != nil {
-				continue
-			}
-			if clock == "T15:04:05" && !strings.Contains(stamp, ".") {
-				at = at.Add(time.Second - time.Millisecond)
-			}
-			return 0, at, nil
-		}
+	if wholeSeconds {
+		at = at.Add(time.Second - time.Millisecond)
 	}
-	return 0, at, fmt.Errorf(`--to needs a number from the log, a time such as "2026-03-01 14:30", or "2h ago", not %q`, text)
+	return 0, at, nil
 }
 
 func restoredRows(t *table, done api.Restored, selected string) {

@@ -18,7 +18,8 @@ import (
 const MaxPicks = 1000
 
 var (
-	errTooManyPicks = fault.New(fault.TooLarge, fmt.Sprintf(
+	// ErrTooManyPicks means that a request has more than MaxPicks commits.
+	ErrTooManyPicks = fault.New(fault.TooLarge, fmt.Sprintf(
 		"too large: one request may rebase, revert or cherry-pick at most %d commits: merge or squash them, or take fewer at a time", MaxPicks))
 	errNotFastForward = fault.New(fault.Conflict, "refused: not a fast-forward: the branch has commits that the source lacks")
 )
@@ -112,7 +113,7 @@ func (b *builder) squash(ctx context.Context, tip object.ID) (object.ID, error) 
 // rebase copies the incoming commits onto tip. Like git, it leaves out merges.
 func (b *builder) rebase(ctx context.Context, tip object.ID) (object.ID, error) {
 	if len(b.plan.incoming) > MaxPicks {
-		return object.None, errTooManyPicks
+		return object.None, ErrTooManyPicks
 	}
 	var picks []Pick
 	for _, commit := range b.plan.incoming {
@@ -136,7 +137,7 @@ func (b *builder) rebaseOrMerge(ctx context.Context, tip object.ID) (object.ID, 
 		return object.None, err
 	}
 	rebased, err := b.rebase(ctx, tip)
-	if errors.As(err, new(*merge.Conflict)) || errors.Is(err, errTooManyPicks) {
+	if errors.As(err, new(*merge.Conflict)) || errors.Is(err, ErrTooManyPicks) {
 		return b.merge(ctx, tip)
 	}
 	if err != nil {

@@ -82,7 +82,7 @@ func (r *Request) Check() error {
 	case len(r.Key) > maxKeySize:
 		return fault.Errorf(fault.BadRequest, "invalid request: a key may have at most %d bytes", maxKeySize)
 	case len(r.Picks) > MaxPicks:
-		return errTooManyPicks
+		return ErrTooManyPicks
 	}
 	return nil
 }

@@ -88,7 +88,7 @@ func (s *Service) receive(ctx context.Context, name repo.Name, caller access.Cal
 	if fault.Is(err, fault.OutcomeUnknown) {
 		return response.abort(fmt.Errorf("%w: fetch to see whether the push was applied", err))
 	}
-	if err == nil && site != "" && response.wantsProgress() {
+	if err == nil && site != "" && request.Sideband {
 		response.notice += s.compareLinks(ctx, name, site, request, verdicts)
 	}
 	return response.report(verdicts, err)

@@ -29,7 +29,8 @@ type response struct {
 	inPlace map[protocol.Command]bool
 	// landing is nil unless the push has one.
 	landing *landingCommand
-	// notice is shown to the user along with the report.
+	// notice is shown to the user along with the report, even if the client has asked for quiet. Git does that
+	// whenever its standard error is not a terminal.
 	notice string
 }
 
@@ -45,15 +46,11 @@ func (r *response) keepAlive(every time.Duration) *keepalive.Sender {
 // progress returns a writer of progress messages, or nil if the client wants none. Nothing may be
 // written to it before keepAlive is called.
 func (r *response) progress() io.Writer {
-	if !r.wantsProgress() {
+	if !r.request.Sideband || r.request.Quiet {
 		return nil
 	}
 	return progressWriter{r}
 }
-
-// wantsProgress reports whether the client takes messages that are not errors. Git asks for quiet under
-// --quiet, and also if its standard error is not a terminal and --progress was not given.
-func (r *response) wantsProgress() bool { return r.request.Sideband && !r.request.Quiet }
 
 type progressWriter struct{ *response }
 
