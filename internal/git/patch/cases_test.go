@@ -95,6 +95,7 @@ var samples = []struct{ name, patch, refusal string }{
 	{"a newline is added", header("cut") + "@@ -1,2 +1,2 @@\n 1\n-2\n\\ Kein Zeilenumbruch am Dateiende\n+2\n", ""},
 	{"last context without its newline", header("f") + "@@ -1,2 +1,2 @@\n-1\n+one\n 2\n\\ No newline at end of file\n", ""},
 	{"CRLF content", header("crlf") + "@@ -1,3 +1,3 @@\n 1\r\n-2\r\n+two\r\n 3\r\n", ""},
+	{"cut off where a hunk begins", header("f") + changeTwo + hunkStart, ""},
 	{"one file twice", header("f") + changeTwo + header("f") + "@@ -2,2 +2,2 @@\n two\n-3\n+three\n", ""},
 	{"a swap", rename("f", "g") + rename("g", "f"), ""},
 	{"a rename and then a change", rename("f", "n") + header("n") + changeTwo, ""},

@@ -43,8 +43,11 @@ func parseHunkHeader(line []byte) (hunk, bool) {
 	return hunk{oldStart: number(match[1]), oldCount: number(match[2]), newStart: number(match[3]), newCount: number(match[4])}, true
 }
 
+// atHunk reports whether a hunk begins here. Git ignores a hunk's first four bytes at the very end of a patch.
+func (p *parser) atHunk() bool { return hasPrefix(p.rest, hunkStart) && len(p.rest) > len(hunkStart) }
+
 func (p *parser) parseHunks(s *section) error {
-	for hasPrefix(p.rest, hunkStart) {
+	for p.atHunk() {
 		p.hunks++
 		if p.hunks > maxHunks {
 			return tooLarge("the patch has more than %d hunks", maxHunks)

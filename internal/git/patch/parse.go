@@ -118,7 +118,7 @@ func (p *parser) parseBody(s *section) error {
 	line := p.peek()
 	changesMode := s.oldMode != 0 && s.newMode != 0 && s.oldMode != s.newMode
 	switch {
-	case hasPrefix(line, hunkStart):
+	case p.atHunk():
 		return p.parseHunks(s)
 	case string(line) == "GIT binary patch\n":
 		return p.parseBinary(s)
@@ -127,7 +127,7 @@ func (p *parser) parseBody(s *section) error {
 	case (hasPrefix(line, "Binary files ") || hasPrefix(line, "Files ")) && bytes.HasSuffix(line, []byte(" differ\n")):
 		p.next()
 		s.isBinary = true
-	case !s.creates && !s.deletes && !s.renames && !s.copies && !changesMode:
+	case s.mayCreate, !s.creates && !s.deletes && !s.renames && !s.copies && !changesMode:
 		return p.malformed(s, `expected a hunk such as "@@ -1,3 +1,4 @@", but found %.80q`, line)
 	}
 	return nil
