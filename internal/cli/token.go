@@ -19,26 +19,39 @@ func tokenCommand() *cobra.Command {
 
 func tokenCreateCommand() *cobra.Command {
 	var grants grantFlags
+	var mayIssue []string
 	cmd := &cobra.Command{
 		Use:   "create --repo GLOB --access read|write|admin",
 		Short: "Create a token, and print it",
 		Example: "  refkeeper token create --user ci --repo 'team/*' --access read\n" +
-			"  refkeeper token create --repo team/app --access write --ref 'refs/heads/agent/*' --expires 1h",
+			"  refkeeper token create --repo team/app --access write --ref 'refs/heads/agent/*' --expires 1h\n" +
+			"  refkeeper token create --user platform --repo 'team/*' --access write --may-issue 'agent-*'",
 		RunE: onServer(func(cmd *cobra.Command, c *api.Client, _ []string) error {
 			request, err := grants.request()
 			if err != nil {
 				return err
 			}
+			request.MayIssue = mayIssue
 			created, err := c.CreateToken(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.ErrOrStderr(), "Token %s is shown only now. It grants %s, and expires: %s.\n", created.ID, describeGrants(created.Grants), describeExpiry(created.ExpiresAt))
+			fmt.Fprintf(cmd.ErrOrStderr(), "Token %s is shown only now. It grants %s, and expires: %s.\n", created.ID, describeToken(created.Grants, created.MayIssue), describeExpiry(created.ExpiresAt))
 			return show(cmd, created, func(t *table) { t.row(created.Token) })
 		}),
 	}
 	grants.add(cmd)
+	cmd.Flags().StringArrayVar(&mayIssue, "may-issue", nil, "let the token create tokens and keys for the users who match a `GLOB`, such as 'agent-*'; may be repeated")
 	return cmd
+}
+
+// describeToken is describeGrants, followed by the users for whom a token may issue credentials.
+func describeToken(grants []api.Grant, mayIssue []string) string {
+	described := describeGrants(grants)
+	for _, pattern := range mayIssue {
+		described += ", may-issue " + pattern
+	}
+	return described
 }
 
 func tokenListCommand() *cobra.Command {
@@ -52,7 +65,7 @@ func tokenListCommand() *cobra.Command {
 				return page.Tokens, page.Next, err
 			}
 			return showList(cmd, readPage, []string{"ID", "USER", "EXPIRES", "GRANTS"}, func(token api.Credential) []string {
-				return []string{token.ID, token.User, describeExpiry(token.ExpiresAt), describeGrants(token.Grants)}
+				return []string{token.ID, token.User, describeExpiry(token.ExpiresAt), describeToken(token.Grants, token.MayIssue)}
 			})
 		}),
 	}

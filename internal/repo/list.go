@@ -70,9 +70,17 @@ func (dir *Directory) openForList(ctx context.Context, name Name) (Listed, error
 
 // Names returns, in order and in lower case, the names that sort after the given one. It includes
 // the names of private and of deleted repositories.
-func (dir *Directory) Names(ctx context.Context, after string) (listed []Name, err error) {
-	after = strings.ToLower(after)
-	for key, err := range dir.registry.Store.Keys(ctx, keys.NamePrefix) {
+func (dir *Directory) Names(ctx context.Context, after string) ([]Name, error) {
+	return dir.listNames(ctx, "", strings.ToLower(after))
+}
+
+// NamesWithPrefix is like Names, but lists only the names that begin with a prefix in lower case.
+func (dir *Directory) NamesWithPrefix(ctx context.Context, prefix string) ([]Name, error) {
+	return dir.listNames(ctx, prefix, "")
+}
+
+func (dir *Directory) listNames(ctx context.Context, prefix, after string) (listed []Name, err error) {
+	for key, err := range dir.registry.Store.Keys(ctx, keys.NamePrefix+prefix) {
 		if err != nil {
 			return nil, err
 		}

@@ -135,5 +135,5 @@ func (a *Admin) authenticateHash(got manifest.Digest) (Caller, error) {
 	if want := a.hash.Load(); want == nil || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 		return Caller{}, ErrUnauthenticated
 	}
-	return Caller{Admin: true, Actor: manifest.Actor{User: "admin", Credential: "admin"}}, nil
+	return Caller{Admin: true, Actor: manifest.Actor{User: adminUser, Credential: "admin"}}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
+	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 )
 
@@ -28,8 +29,11 @@ type Credential struct {
 	ID     ID      `json:"id"`
 	User   string  `json:"user"`
 	Grants []Grant `json:"grants"`
-	// NamedByPattern says that a maker chose User through a wildcard, so nobody vouched for the name.
-	NamedByPattern bool `json:"named_by_pattern,omitempty"`
+	// MayIssue has the other users for whom the credential may make credentials.
+	MayIssue []IssuePattern `json:"may_issue,omitempty"`
+	// NamedBy is set if this credential or a maker got its user's name through a wildcard. It is the
+	// Origin of the pattern under which User was chosen.
+	NamedBy string `json:"named_by,omitempty"`
 	// Makers are the credential that made this one, that credential's maker, and so on. Revoking any of
 	// them revokes this one. The server's admin is not listed.
 	Makers  []ID      `json:"makers,omitempty"`
@@ -94,6 +98,11 @@ type Request struct {
 	Grants []Grant
 	// Lifetime, unless it is zero, limits how long the credential works. It never outlasts its maker.
 	Lifetime time.Duration
+	// MayIssue has patterns of the users for whom the new credential may make credentials.
+	MayIssue []string
+	// Repos gives the store's format and the repositories' rules. It may be nil if User and MayIssue are empty,
+	// or if the server's admin asks without MayIssue.
+	Repos *repo.Directory
 }
 
 // CheckUser fails unless user is a valid user name.
@@ -104,10 +113,18 @@ func CheckUser(user string) error {
 	return nil
 }
 
-// derive returns a credential that can do no more than c, and for no longer.
+// derive returns a credential that can do no more than c, and for no longer. It does not read the store, so
+// its result must still pass checkIssue.
 func (c Caller) derive(r Request) (*Credential, error) {
 	made := &Credential{User: cmp.Or(strings.TrimSpace(r.User), c.User), Grants: r.Grants, Created: time.Now().UTC()}
 	if err := c.checkMayDerive(made); err != nil {
+		return nil, err
+	}
+	var err error
+	if made.NamedBy, err = c.nameUser(made.User); err != nil {
+		return nil, err
+	}
+	if made.MayIssue, err = c.passOn(r.MayIssue); err != nil {
 		return nil, err
 	}
 	if r.Lifetime > 0 {
@@ -118,7 +135,6 @@ func (c Caller) derive(r Request) (*Credential, error) {
 			made.Expires = maker.Expires
 		}
 		made.Makers = maker.lineage()
-		made.NamedByPattern = maker.NamedByPattern
 	}
 	made.ID = newID(made.Expires)
 	return made, nil
@@ -130,12 +146,10 @@ func (c Caller) checkMayDerive(made *Credential) error {
 		return ErrUnauthenticated
 	case len(made.Grants) == 0 || len(made.Grants) > maxGrants:
 		return fault.Errorf(fault.BadRequest, "invalid credential: it needs 1 to %d grants", maxGrants)
-	case c.Admin && strings.Contains(made.User, "*"):
+	case made.User != c.User && strings.Contains(made.User, "*"):
 		return fault.Errorf(fault.BadRequest, `invalid credential: a credential is for one user, and %.120q is a pattern`, made.User)
 	case c.Admin:
 		return CheckUser(made.User)
-	case made.User != c.User:
-		return fmt.Errorf("%w: only the server's admin makes credentials for another user", ErrForbidden)
 	case len(c.credential.Makers)+1 >= maxLineage:
 		return fmt.Errorf("%w: at most %d credentials may form a chain in which each made the next", ErrForbidden, maxLineage)
 	}

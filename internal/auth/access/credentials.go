@@ -12,6 +12,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/base/backoff"
 	"github.com/refkeeper/refkeeper/internal/base/fault"
+	"github.com/refkeeper/refkeeper/internal/base/keyed"
 	"github.com/refkeeper/refkeeper/internal/base/lru"
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -41,6 +42,10 @@ type Credentials struct {
 	refusedTokens *lru.Cache[ID, refusal]
 	refusedKeys   *lru.Cache[string, *sharedRead[Key]]
 
+	// ruleScans has the scans that are too costly to repeat for each credential, by pattern of repositories.
+	ruleScans *lru.Cache[string, *ruleScan]
+	scanning  keyed.Flight[string, *ruleScan]
+
 	ctx        context.Context
 	cancel     context.CancelFunc
 	background sync.WaitGroup
@@ -68,6 +73,7 @@ func NewCredentials(s store.Store, log *slog.Logger) *Credentials {
 		sshKeys:       lru.New[ID, *cachedCredential](maxCached, nil),
 		refusedTokens: lru.New[ID, refusal](maxCached, nil),
 		refusedKeys:   lru.New[string, *sharedRead[Key]](maxCached, nil),
+		ruleScans:     lru.New[string, *ruleScan](maxCachedScans, nil),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.signer = newSigner(c.ctx, s)

@@ -4,7 +4,8 @@
 // the cookies of browsers. Each returns a Caller, whose grants decide every write. Every read goes
 // through a View, which is one snapshot as that Caller may see it.
 //
-// A credential can create others with the same or fewer grants, and is called their maker. Revoking a
+// A credential can create others with the same or fewer grants, and is called their maker. They are for its
+// own user, unless it is an issuer: a token with patterns of other users. Revoking a
 // credential also revokes all that descend from it. Each server process (node) caches credentials, and
 // learns of revocations by polling the recent list: a record of the latest revoked ids. Each revocation
 // is also stored as an empty key, its marker. Tokens and markers are stored twice, as an original and a

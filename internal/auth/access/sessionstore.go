@@ -17,13 +17,17 @@ import (
 // maxSessions is how many sessions one user may have.
 const maxSessions = 64
 
-// sessionsKey returns the mutable key of a user's sessions. Only the server's admin can name new
-// users, so nobody else can add keys to the store.
+// sessionsKey returns the mutable key of a user's sessions. All the users whom one issuer named through
+// a wildcard share a key, which is no real user's. So only the server's admin can add keys to the store.
 func sessionsKey(of Caller) string {
 	if of.Admin {
 		return keys.SessionPrefix + string(adminTokenID)
 	}
-	return fmt.Sprintf("%s%x", keys.SessionPrefix, sha256.Sum256([]byte(of.User)))
+	owner := of.User
+	if of.NamedByPattern() {
+		owner = "," + string(of.credential.root()) // No user's name has a comma.
+	}
+	return fmt.Sprintf("%s%x", keys.SessionPrefix, sha256.Sum256([]byte(owner)))
 }
 
 // sessionRecord has a user's sessions, the oldest first.

@@ -28,6 +28,9 @@ func (c *Credentials) AddKey(ctx context.Context, maker Caller, public []byte, c
 	if err != nil {
 		return nil, err
 	}
+	if err := c.checkIssue(ctx, r.Repos, maker, made); err != nil {
+		return nil, err
+	}
 	c.revocations.createRecent(ctx)
 	old, err := c.liveKey(ctx, public)
 	switch {

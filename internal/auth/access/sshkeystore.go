@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,12 +32,33 @@ func fingerprintOfRecord(name string) string {
 	return "SHA256:" + base64.RawStdEncoding.EncodeToString(sum)
 }
 
+// keyFields is a Key without its JSON methods.
+type keyFields Key
+
+// wrappedKey is the stored form of a key whose user was named through a wildcard. The first release ignores
+// unknown fields and would take that name for the real user's. In this form it finds no key at all.
+type wrappedKey struct {
+	Issued *keyFields `json:"issued"`
+}
+
+// MarshalJSON returns the key's stored form.
+func (k Key) MarshalJSON() ([]byte, error) {
+	if k.NamedBy != "" {
+		return json.Marshal(wrappedKey{(*keyFields)(&k)})
+	}
+	return json.Marshal(keyFields(k))
+}
+
 // UnmarshalJSON refuses values that no node writes, since a record may lack a checksum.
 func (k *Key) UnmarshalJSON(data []byte) error {
-	type fields Key
-	if err := codec.DecodeJSON(data, (*fields)(k)); err != nil {
+	var stored struct {
+		keyFields
+		wrappedKey
+	}
+	if err := codec.DecodeJSON(data, &stored); err != nil {
 		return err
 	}
+	*k = Key(*cmp.Or(stored.Issued, &stored.keyFields))
 	if k.Public != nil && !k.wellFormed() {
 		return errors.New("the credential is not well formed")
 	}

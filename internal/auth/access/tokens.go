@@ -47,12 +47,15 @@ func (c *Credentials) Mint(ctx context.Context, maker Caller, r Request) (token 
 	if made, err = maker.derive(r); err != nil {
 		return "", nil, err
 	}
+	if err := c.checkIssue(ctx, r.Repos, maker, made); err != nil {
+		return "", nil, err
+	}
 	token, err = c.signer.sign(ctx, tokenPrefix+string(made.ID)+"_"+strings.ToLower(rand.Text()))
 	if err != nil {
 		return "", nil, err
 	}
 	c.revocations.createRecent(ctx)
-	if err := c.writeToken(ctx, storedToken{tokenVersion, *made, hashToken(token)}); err != nil {
+	if err := c.writeToken(ctx, storedToken{made.tokenVersion(), *made, hashToken(token)}); err != nil {
 		return "", nil, fmt.Errorf("store the token: %w", err)
 	}
 	c.cleanUpIfDue()

@@ -17,7 +17,20 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
 
-const tokenVersion = 1
+const (
+	plainTokenVersion = 1
+	// issuedTokenVersion adds may_issue and named_by. The first release ignores unknown fields, and
+	// would take a name that came through a wildcard for the real user's.
+	issuedTokenVersion = 2
+)
+
+// tokenVersion returns the lowest version that can hold c.
+func (c *Credential) tokenVersion() int {
+	if len(c.MayIssue) > 0 || c.NamedBy != "" {
+		return issuedTokenVersion
+	}
+	return plainTokenVersion
+}
 
 // storedToken is a token's value in the store, called its original. Its key is immutable, since mutable
 // keys cannot be deleted. It has no checksum.
@@ -99,7 +112,7 @@ func (c *Credentials) readToken(ctx context.Context, id ID) (storedToken, error)
 func decodeToken(id ID, data []byte) (storedToken, error) {
 	key := keys.TokenPrefix + string(id)
 	var token storedToken
-	err := codec.DecodeVersioned(key+" has token", data, &token, &token.Version, tokenVersion)
+	err := codec.DecodeVersioned(key+" has token", data, &token, &token.Version, issuedTokenVersion)
 	if errors.Is(err, codec.ErrNewer) {
 		return storedToken{}, err
 	}

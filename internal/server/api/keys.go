@@ -25,7 +25,7 @@ func (h *Handler) addKey(c *call, body api.NewKey) (result api.Key, err error) {
 	if err != nil {
 		return result, fmt.Errorf("%w: public_key: %w", httpio.ErrBadRequest, err)
 	}
-	request, err := parseCredential(api.NewCredential{User: body.User, Grants: body.Grants, Expires: body.Expires})
+	request, err := h.parseCredential(api.NewCredential{User: body.User, Grants: body.Grants, Expires: body.Expires})
 	if err != nil {
 		return result, err
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 )
 
-func parseCredential(body api.NewCredential) (access.Request, error) {
-	request := access.Request{User: body.User}
+func (h *Handler) parseCredential(body api.NewCredential) (access.Request, error) {
+	request := access.Request{User: body.User, MayIssue: body.MayIssue, Repos: h.Repos}
 	for _, g := range body.Grants {
 		grant, err := access.ParseGrant(g.Repo, g.Access, g.Ref)
 		if err != nil {
@@ -39,6 +39,9 @@ func describeCredential(c *access.Credential) api.Credential {
 	for _, g := range c.Grants {
 		described.Grants = append(described.Grants, api.Grant{Repo: g.Repo, Access: string(g.Level), Ref: g.Ref})
 	}
+	for _, issue := range c.MayIssue {
+		described.MayIssue = append(described.MayIssue, issue.Users)
+	}
 	if len(c.Makers) > 0 {
 		described.MadeBy = string(c.Makers[0])
 	}
@@ -46,7 +49,7 @@ func describeCredential(c *access.Credential) api.Credential {
 }
 
 func (h *Handler) createToken(c *call, body api.NewCredential) (result api.NewToken, err error) {
-	request, err := parseCredential(body)
+	request, err := h.parseCredential(body)
 	if err != nil {
 		return result, err
 	}
@@ -58,7 +61,7 @@ func (h *Handler) createToken(c *call, body api.NewCredential) (result api.NewTo
 	d := describeCredential(credential)
 	c.status = http.StatusCreated
 	return api.NewToken{
-		ID: d.ID, User: d.User, Grants: d.Grants, MadeBy: d.MadeBy, CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt,
+		ID: d.ID, User: d.User, Grants: d.Grants, MayIssue: d.MayIssue, MadeBy: d.MadeBy, CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt,
 		Token: token,
 	}, nil
 }
@@ -80,7 +83,7 @@ func (h *Handler) revokeToken(c *call) (result api.RevokedToken, err error) {
 	d := describeCredential(revoked)
 	webhooks, incomplete := h.remainingWebhooks(c, revoked)
 	return api.RevokedToken{
-		ID: d.ID, User: d.User, Grants: d.Grants, MadeBy: d.MadeBy, CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt,
+		ID: d.ID, User: d.User, Grants: d.Grants, MayIssue: d.MayIssue, MadeBy: d.MadeBy, CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt,
 		Webhooks: webhooks, WebhooksError: incomplete,
 	}, nil
 }
