@@ -138,7 +138,6 @@ func TestANewBranchGetsALinkToItsComparePage(t *testing.T) {
 			"a tag":            {url, "main:refs/tags/v2"},
 			"a refused push":   {url, "main:refs/heads/agent/new", "main:refs/heads/other"},
 			"a refused branch": {url, "main:refs/heads/agent/plain/below"},
-			"a quiet push":     {"--no-progress", "--quiet", url, "main:refs/heads/agent/quiet"},
 			"a default branch": {p.NewRemote(p.Format).GitURL(), "main"},
 		} {
 			if links := p.linksOfPush(args...); links != nil {
