@@ -55,7 +55,7 @@ type Part int
 const (
 	// Pointer is the repository's pointer, or the manifest that it names.
 	Pointer Part = iota
-	// Content is a pack, ref table or inheritance of the current state.
+	// Content is a pack, table or inheritance of the current state.
 	Content
 	// Index is a pack's index, which can be rebuilt from the pack.
 	Index

@@ -2,7 +2,7 @@ package blobs
 
 import "github.com/refkeeper/refkeeper/internal/base/lru"
 
-// Stats describes the memory caches: that of ref tables, and that of blocks and small values.
+// Stats describes the memory caches: that of tables, and that of blocks and small values.
 func (s *Store) Stats() (tables, blocks lru.Stats) {
 	blocks = s.memory.Stats()
 	blocks.Misses = s.misses.Load()

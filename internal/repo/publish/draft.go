@@ -77,7 +77,8 @@ func (d *Draft) Annotations(ctx context.Context) (*annotation.Edit, error) {
 	return d.annotations, nil
 }
 
-// RewriteRefs makes the draft store all refs as one new table. The caller must have called Refs.
+// RewriteRefs makes the draft store all refs as one new table. So that a fork then names no table of its
+// source, it does the same for annotations that the two share. The caller must have called Refs.
 func (d *Draft) RewriteRefs() { d.rewriteRefs = true }
 
 // AddSmallPack adds a pack that belongs to the transaction of the next Commit. All the small
@@ -120,14 +121,14 @@ func (d *Draft) chooseHead() string {
 }
 
 // seal completes the manifest, and adds it and every new value that it names to uploads.
-func (d *Draft) seal(uploads *blobs.Batch) (manifest.Link, error) {
+func (d *Draft) seal(ctx context.Context, uploads *blobs.Batch) (manifest.Link, error) {
 	if err := d.sealPacks(uploads); err != nil {
 		return manifest.Link{}, err
 	}
 	if err := d.sealRefs(uploads); err != nil {
 		return manifest.Link{}, err
 	}
-	if err := d.sealAnnotations(uploads); err != nil {
+	if err := d.sealAnnotations(ctx, uploads); err != nil {
 		return manifest.Link{}, err
 	}
 	return uploads.Manifest(&d.Manifest)

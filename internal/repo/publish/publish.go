@@ -77,7 +77,7 @@ func (r *Repo) upload(ctx context.Context, draft *Draft) (*snapshot.Snapshot, er
 	r.fairness.beginAttempt()
 	defer func(began time.Time) { r.registry.meters.upload.Observe(time.Since(began).Seconds()) }(time.Now())
 	uploads := r.registry.Blobs.Batch(r.ID, draft.Base.Epoch, r.registry.Version())
-	link, err := draft.seal(uploads)
+	link, err := draft.seal(ctx, uploads)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,9 @@
 package publish
 
 import (
+	"context"
+	"slices"
+
 	"github.com/refkeeper/refkeeper/internal/repo/blobs"
 	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
@@ -39,8 +42,15 @@ func (d *Draft) sealRefs(uploads *blobs.Batch) error {
 	return err
 }
 
-func (d *Draft) sealAnnotations(uploads *blobs.Batch) error {
-	if d.annotations == nil || !d.annotations.Changed() {
+func (d *Draft) sealAnnotations(ctx context.Context, uploads *blobs.Batch) error {
+	isShared := func(table manifest.Blob) bool { return table.Repo != d.Base.Repo }
+	switch {
+	case d.rewriteRefs && slices.ContainsFunc(d.AnnotationTables, isShared):
+		if _, err := d.Annotations(ctx); err != nil {
+			return err
+		}
+		d.AnnotationTables = nil
+	case d.annotations == nil || !d.annotations.Changed():
 		return nil
 	}
 	stack, err := d.annotations.Stack()

@@ -166,8 +166,8 @@ func (b *baseSearch) useRequested(ctx context.Context, to Target) error {
 	return err
 }
 
-// isWhole reports whether a manifest, its packs and its ref tables are intact. Its other values can be rebuilt, or
-// are not essential.
+// isWhole reports whether a manifest, its packs and its tables of refs and of annotations are intact. Its other
+// values can be rebuilt, or are not essential.
 func (b *baseSearch) isWhole(ctx context.Context, found loadedManifest) (bool, error) {
 	if !found.readable() {
 		b.faults[found.link.Key(b.id)] = found.damage

@@ -1,8 +1,7 @@
 // Package snapshot reads one state of a repository, which never changes.
 //
-// A Snapshot wraps a manifest. Its Refs and Objects read the ref tables and packs that the manifest
-// names. At, AsOf and History find the earlier
-// snapshots in the chain.
+// A Snapshot wraps a manifest. Its Refs, Annotations and Objects read the tables and packs that the
+// manifest names. At, AsOf and History find the earlier snapshots in the chain.
 package snapshot
 
 import (

@@ -91,8 +91,8 @@ func (w *Writer) planTransfer(ctx context.Context, source *Reader, commit object
 
 // checkTransfer checks only the commit itself, since everything that a visible commit reaches is visible too.
 func (w *Writer) checkTransfer(ctx context.Context, source *Reader, commit object.ID) error {
-	if !w.caller.Has(access.Write, w.name) {
-		return w.caller.Authorize(ctx, w.service.Repos, w.name, access.Write)
+	if err := w.caller.Authorize(ctx, w.service.Repos, w.name, access.Write); err != nil {
+		return err
 	}
 	if source.Format != w.Format {
 		return invalid("the source repository has the object format %s, and %s has %s: commits cannot move between them",

@@ -62,6 +62,7 @@ func (c *Checker) checkPublication(repo manifest.RepoID, link manifest.Link) {
 	}
 	c.checkClosed(next, values)
 	c.checkTransition(last, next)
+	c.checkAnnotations(last, next)
 	c.retain(last, next)
 }
 

@@ -11,8 +11,10 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
+	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
+	"github.com/refkeeper/refkeeper/internal/repo/format/sorted"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/test/proof/refdb"
 )
@@ -23,9 +25,10 @@ type version struct {
 	repo manifest.RepoID
 	link manifest.Link
 	// keys are the manifest's own key and those of all the values that it names.
-	keys  []string
-	state refdb.State
-	log   []manifest.Transaction
+	keys        []string
+	state       refdb.State
+	annotations annotation.Stack
+	log         []manifest.Transaction
 }
 
 func (v *version) String() string {
@@ -69,20 +72,17 @@ func (c *Checker) readVersion(repo manifest.RepoID, link manifest.Link) (*versio
 	return v, values, v.decode(values)
 }
 
-func (v *version) decode(values map[manifest.Digest][]byte) (err error) {
-	stack := make(reftable.Stack, len(v.Tables)+1)
-	for i := range stack {
-		raw := v.Recent
-		if i < len(v.Tables) {
-			raw = string(values[v.Tables[i].Digest])
-		}
-		stack[i], err = reftable.Parse(raw)
-		if err != nil {
-			return err
-		}
+func (v *version) decode(values map[manifest.Digest][]byte) error {
+	refs, err := parseTables(values, v.Tables, v.Recent, reftable.Parse)
+	if err != nil {
+		return err
+	}
+	v.annotations, err = parseTables(values, v.AnnotationTables, v.RecentAnnotations, annotation.Parse)
+	if err != nil {
+		return err
 	}
 	v.state = refdb.State{Refs: refdb.Refs{}, Head: v.Head}
-	for ref := range stack.Scan("") {
+	for ref := range reftable.Stack(refs).Scan("") {
 		v.state.Refs[ref.Name] = ref.ID
 	}
 	v.log = v.Transactions
@@ -90,6 +90,21 @@ func (v *version) decode(values map[manifest.Digest][]byte) (err error) {
 		v.log, err = manifest.DecodeJournal(values[v.Journal.Digest])
 	}
 	return err
+}
+
+func parseTables(values map[manifest.Digest][]byte, stored []manifest.Blob, recent string, parse func(string) (sorted.Table, error)) (_ []sorted.Table, err error) {
+	tables := make([]sorted.Table, len(stored)+1)
+	for i := range tables {
+		raw := recent
+		if i < len(stored) {
+			raw = string(values[stored[i].Digest])
+		}
+		tables[i], err = parse(raw)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return tables, nil
 }
 
 // contents are the objects in a pack, and those that they refer to.

@@ -13,7 +13,6 @@ package sorted
 import (
 	"encoding/binary"
 	"fmt"
-	"iter"
 	"math"
 	"slices"
 	"sort"
@@ -136,9 +135,6 @@ func (t Table) Raw() string { return t.raw }
 
 // Len counts the records.
 func (t Table) Len() int { return len(t.ends) / 4 }
-
-// All yields the records in order.
-func (t Table) All() iter.Seq[Record] { return Stack{t}.Scan("", "") }
 
 func (t *Table) at(i int) Record {
 	start := 0
