@@ -9,6 +9,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
+	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
 
 // Delete deletes a repository that is too damaged to be opened, which frees its name. If only the name's record
@@ -65,6 +66,13 @@ func (s *Service) publishTombstone(ctx context.Context, subject Subject, actor m
 	next.Tombstone = manifest.Tombstone{Time: next.Time, NameReleased: next.Tombstone.NameReleased, Emptied: next.Tombstone.Emptied}
 	next.Public = next.Public && base.Seq == manifests.headSeq()
 	manifests.invalidateAssumptions(&next)
+	if base.Seq < manifests.headSeq() {
+		// If the base's own annotations are damaged, they let nothing through, and must not prevent the deletion.
+		err := s.carryAnnotations(ctx, base, []Dropped{{Seq: manifests.headSeq(), Unreadable: true}}, &next)
+		if err != nil && !damage.Is(err) {
+			return err
+		}
+	}
 	return s.overwritePointer(ctx, manifests, &next)
 }
 

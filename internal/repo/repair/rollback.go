@@ -150,6 +150,9 @@ func (r *rollback) describe() string {
 	if (r.base.Public || r.settingsFrom.Public) && !r.public {
 		text.WriteString(". The repository will be private")
 	}
+	if distrustsReports(r.base.Manifest, r.dropped) {
+		text.WriteString(". Checks that succeeded and approvals must be given again")
+	}
 	if r.dropsInheritance {
 		text.WriteString(". The fork gives up the LFS objects that it inherited")
 	}
@@ -170,6 +173,8 @@ func (s *Service) applyRollback(ctx context.Context, plan *rollback, actor manif
 	next.Rules = plan.settingsFrom.Rules
 	next.Tombstone = plan.settingsFrom.Tombstone
 	next.Origin = plan.settingsFrom.Origin
+	next.ForkedBy = plan.settingsFrom.ForkedBy
+	next.Expires = plan.settingsFrom.Expires
 	next.Time = plan.settingsFrom.Time
 	next.Horizon = min(max(next.Horizon, plan.settingsFrom.Horizon), next.Seq)
 	next.Public = plan.public
@@ -184,6 +189,9 @@ func (s *Service) applyRollback(ctx context.Context, plan *rollback, actor manif
 		next.Packs[i] = p.Without(func(v manifest.Value) bool { return plan.damagedDerived[v.Key()] != nil })
 	}
 	plan.invalidateAssumptions(&next)
+	if err := s.carryAnnotations(ctx, plan.base, plan.dropped, &next); err != nil {
+		return err
+	}
 
 	for next.Seq < plan.maxSeq {
 		fillers := s.Registry.Blobs.Batch(plan.id, next.Epoch, s.Registry.Version())
@@ -230,6 +238,7 @@ func (c *chain) invalidateAssumptions(m *manifest.Manifest) {
 	m.Prunes = c.maxSeq + 1
 	m.Epoch = max(m.Epoch, c.maxEpoch) + 2 // A sweep's manifest is stored under the epoch before its own.
 	m.Repack = manifest.Claim{}
+	m.Reservations = nil
 }
 
 func newChild(m *manifest.Manifest, link manifest.Link, log ...manifest.Transaction) manifest.Manifest {
