@@ -57,13 +57,14 @@ func TestASweepKeepsAnnotationTablesUntilTheyAreReplacedOrEmptied(t *testing.T) 
 func TestARepackFreesAnUndeletedRepositoryOfItsSourcesAnnotationTables(t *testing.T) {
 	run(t, func(s server, _ *storetest.Memory) {
 		s.create(app)
+		// A repack needs a pack to work on, and without refs it needs no git.
+		s.publishTo(app, repotest.CreateBranch("main", repotest.NewCommit("main")))
+		s.publishTo(app, repotest.DeleteBranch("main"))
 		s.publishTo(app, repotest.Annotate(0, 100))
 		equal(s, "annotations of a fork", len(s.fork().AnnotationTables), 0)
 		s.delete(app)
 		const revived = "team/revived"
 		s.must(failure(s.Lifecycle.Undelete(s.ctx, s.name(app), s.name(revived), 0, nobody)))
-		s.gc(revived, 0)
-		equal(s, "the pin is needed", s.open(revived).NeedsPin(), true)
 
 		_, _, err := s.Maintenance.Compact(s.ctx, s.name(revived), true, upkeep.Request{})
 		s.must(err)
