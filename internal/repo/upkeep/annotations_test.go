@@ -17,9 +17,9 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
 )
 
-func (s server) publishTo(name string, change publish.Change) *snapshot.Snapshot {
+func (s server) publishChange(change publish.Change) *snapshot.Snapshot {
 	s.t.Helper()
-	published, err := s.Registry.Repo(s.open(name).Repo).Publish(s.ctx, change)
+	published, err := s.Registry.Repo(s.open(app).Repo).Publish(s.ctx, change)
 	s.must(err)
 	return published
 }
@@ -38,9 +38,9 @@ func newestAnnotationTable(s *snapshot.Snapshot) string {
 func TestASweepKeepsAnnotationTablesUntilTheyAreReplacedOrEmptied(t *testing.T) {
 	run(t, func(s server, _ *storetest.Memory) {
 		s.create(app)
-		s.publishTo(app, repotest.Annotate(0, 100))
-		s.publishTo(app, repotest.Annotate(100, 100))
-		latest := s.publishTo(app, repotest.Annotate(200, 1))
+		s.publishChange(repotest.Annotate(0, 100))
+		s.publishChange(repotest.Annotate(100, 100))
+		latest := s.publishChange(repotest.Annotate(200, 1))
 		equal(s, "tables", len(s.keys(keys.TablePrefix)), 2)
 
 		s.gc(app, 0)
@@ -58,9 +58,9 @@ func TestARepackFreesAnUndeletedRepositoryOfItsSourcesAnnotationTables(t *testin
 	run(t, func(s server, _ *storetest.Memory) {
 		s.create(app)
 		// A repack needs a pack to work on, and without refs it needs no git.
-		s.publishTo(app, repotest.CreateBranch("main", repotest.NewCommit("main")))
-		s.publishTo(app, repotest.DeleteBranch("main"))
-		s.publishTo(app, repotest.Annotate(0, 100))
+		s.publishChange(repotest.CreateBranch("main", repotest.NewCommit("main")))
+		s.publishChange(repotest.DeleteBranch("main"))
+		s.publishChange(repotest.Annotate(0, 100))
 		equal(s, "annotations of a fork", len(s.fork().AnnotationTables), 0)
 		s.delete(app)
 		const revived = "team/revived"
@@ -82,7 +82,7 @@ var gateRule = manifest.Rule{Refs: "refs/heads/main", Checks: []manifest.Require
 func (s server) report(commit, state string, by gate.Reporter) *snapshot.Snapshot {
 	s.t.Helper()
 	id := repotest.NewCommit(commit).ID
-	return s.publishTo(app, publish.Change{Apply: func(ctx context.Context, draft *publish.Draft) error {
+	return s.publishChange(publish.Change{Apply: func(ctx context.Context, draft *publish.Draft) error {
 		annotations, err := draft.Annotations(ctx)
 		if err != nil {
 			return err
@@ -130,7 +130,7 @@ func TestTheRepairOfALostAnnotationTableKeepsObjections(t *testing.T) {
 				s.report(commit, gate.Approve, lead)
 			}
 			whole := s.open(app)
-			lost := newestAnnotationTable(s.publishTo(app, repotest.Annotate(0, 100)))
+			lost := newestAnnotationTable(s.publishChange(repotest.Annotate(0, 100)))
 			s.report("failed", gate.Failure, ci)
 			s.report("rejected", gate.Reject, otherLead)
 			s.report("run again", gate.Pending, ciByPattern)
@@ -161,7 +161,7 @@ func TestNoPassOutlivesTheLossOfALaterChange(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(writer server, memory *storetest.Memory) {
 				writer.create(app)
-				writer.publishTo(app, repotest.Annotate(0, 100))
+				writer.publishChange(repotest.Annotate(0, 100))
 				writer.report("a", gate.Success, ci)
 				writer.report("a", gate.Approve, lead)
 				whole := writer.report("b", gate.Reject, lead)

@@ -18,8 +18,9 @@ func (s *site) publisher(name string) *publish.Repo {
 	return registry.Repo(id)
 }
 
-func (s *site) annotate(name string, first, count int) *snapshot.Snapshot {
-	published, err := s.publisher(name).Publish(s.t.Context(), repotest.Annotate(first, count))
+// annotate adds annotations to o/a.
+func (s *site) annotate(first, count int) *snapshot.Snapshot {
+	published, err := s.publisher("o/a").Publish(s.t.Context(), repotest.Annotate(first, count))
 	must(s.t, err)
 	return published
 }
@@ -37,10 +38,10 @@ func TestACopyHasTheAnnotationsAndReportsALostTable(t *testing.T) {
 	t.Parallel()
 	src, dst := newSite(t), storetest.NewMemory()
 	src.push("o/a")
-	src.annotate("o/a", 0, 100)
-	src.annotate("o/a", 100, 1)
+	src.annotate(0, 100)
+	src.annotate(100, 1)
 	mustCopy(t, src, dst)
-	lost := manifest.Value{Kind: manifest.KindTable, Blob: src.annotate("o/a", 101, 100).AnnotationTables[0]}
+	lost := manifest.Value{Kind: manifest.KindTable, Blob: src.annotate(101, 100).AnnotationTables[0]}
 	must(t, src.Delete(t.Context(), lost.Key()))
 
 	summary, err := tryCopy(t, src, dst)
@@ -56,7 +57,7 @@ func TestACopyKeepsTheSharedAnnotationsOfADeletedRepository(t *testing.T) {
 	t.Parallel()
 	src, dst := newSite(t), storetest.NewMemory()
 	src.push("o/a")
-	src.annotate("o/a", 0, 100)
+	src.annotate(0, 100)
 	src.delete("o/a")
 	src.undelete("o/a", "o/b")
 	src.delete("o/b")

@@ -122,8 +122,8 @@ func (r *transferRig) deleteBranch(name string, tip repotest.Commit) {
 	r.submit(name, protocol.Command{Ref: branchAt(tip), Old: tip.ID}, strings.NewReader(""))
 }
 
-func (r *transferRig) fork(source, name string) {
-	_, err := r.Lifecycle.Fork(r.ctx, r.latest(source), r.name(name), repo.ReachableLFS, serverAdmin.Actor)
+func (r *transferRig) forkApp() {
+	_, err := r.Lifecycle.Fork(r.ctx, r.latest("app"), r.name("fork"), repo.ReachableLFS, serverAdmin.Actor)
 	r.must(err)
 }
 
@@ -170,7 +170,7 @@ func TestATransferHasOnlyTheNewCommitsWhereverTheTargetIsNow(t *testing.T) {
 	r := newTransferRig(t)
 	early := r.push("app", nil, numbered("early", 300)...)
 	late := r.push("app", on(early), numbered("late", 5)...)
-	r.fork("app", "fork")
+	r.forkApp()
 	r.push("app", on(late), "moved on")
 	r.deleteBranch("app", early)
 	r.deleteBranch("app", late)
@@ -190,7 +190,7 @@ func TestATransferBringsWhatTheTargetHides(t *testing.T) {
 	base := r.push("app", nil, "base")
 	hidden := r.push("app", on(base), numbered("hidden", 1)...)
 	r.deleteBranch("app", hidden)
-	r.fork("app", "fork")
+	r.forkApp()
 	tip := r.push("app", on(hidden), numbered("tip", 1)...)
 
 	r.wantTransfer("app", "fork", tip, 2*3)
@@ -201,7 +201,7 @@ func TestATransferIsRefused(t *testing.T) {
 	base := r.push("app", nil, "base")
 	hidden := r.push("app", on(base), "hidden")
 	r.deleteBranch("app", hidden)
-	r.fork("app", "fork")
+	r.forkApp()
 	_, err := r.Lifecycle.Create(r.ctx, r.name("sha256"), object.SHA256, serverAdmin.Actor)
 	r.must(err)
 	wantRefusal := func(to string, tip repotest.Commit, code fault.Code, phrase string) {
@@ -265,7 +265,7 @@ func TestATransferCopiesOnlyTheLFSObjectsThatItsCommitsMayHave(t *testing.T) {
 	base := r.push("app", nil, pointerTo("shared").String())
 	r.upload("app", "shared", "purged in the target")
 	r.purge("app", "purged in the target")
-	r.fork("app", "fork")
+	r.forkApp()
 	r.upload("fork", "new", "unusual", "purged in the target", "purged in the source", "other size", "other branch")
 	r.purge("fork", "purged in the source")
 	r.push("other", nil, "unrelated")

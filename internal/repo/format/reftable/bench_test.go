@@ -24,7 +24,12 @@ func BenchmarkStack(b *testing.B) {
 	})
 	b.Run("scan", func(b *testing.B) {
 		for b.Loop() {
+			count := 0
 			for range stack.Scan("refs/heads/") {
+				count++
+			}
+			if count != stack[0].Len() {
+				b.Fatalf("the scan found %d refs", count)
 			}
 		}
 	})
