@@ -49,7 +49,6 @@ func newTransferRig(t *testing.T) *transferRig {
 	n, err := node.Start(t.Context(), storetest.NewMemory(), git, config, slog.New(slog.DiscardHandler))
 	disktest.Must(t, err)
 	t.Cleanup(func() { disktest.Must(t, n.Close()) })
-	n.Contents.FetchSlots = n.Upload.Slots
 	return &transferRig{Node: n, t: t, ctx: t.Context(), caller: serverAdmin}
 }
 
@@ -123,7 +122,7 @@ func (r *transferRig) deleteBranch(name string, tip repotest.Commit) {
 }
 
 func (r *transferRig) forkApp() {
-	_, err := r.Lifecycle.Fork(r.ctx, r.latest("app"), r.name("fork"), repo.ReachableLFS, serverAdmin.Actor)
+	_, err := r.Lifecycle.Fork(r.ctx, r.latest("app"), repo.ForkRequest{Name: r.name("fork"), LFS: repo.ReachableLFS})
 	r.must(err)
 }
 
