@@ -16,11 +16,11 @@ func repoChecksCommand() *cobra.Command {
 		checksListCommand(&source), checksReportCommand(&source))
 }
 
-// reportsGroup returns a group whose commands take --from. Given a repository and a revision in place of a
+// reportsGroup returns a group whose commands take --source-repository. Given a repository and a revision in place of a
 // command, it runs list.
 func reportsGroup(name, short string, source *string, list *cobra.Command, others ...*cobra.Command) *cobra.Command {
 	cmd := group(name, short, append([]*cobra.Command{list}, others...)...)
-	cmd.PersistentFlags().StringVar(source, "from", "", "look the revision up in the repository `OWNER/NAME`, such as a fork")
+	cmd.PersistentFlags().StringVar(source, "source-repository", "", "look the revision up in the repository `OWNER/NAME`, such as a fork")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if strings.Contains(argOrEmpty(args, 0), "/") {
 			return list.Args(list, args)

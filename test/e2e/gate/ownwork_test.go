@@ -64,7 +64,7 @@ func TestOwnWorkInAFork(t *testing.T) {
 	ann.hasOwnWork(true, "fix", fork.Name)
 	bob.hasOwnWork(true, "fix", fork.Name)
 	eve.hasOwnWork(false, "fix", fork.Name)
-	contains(t, admin.run("reviews", "fix", "--from", fork.Name), "eve")
+	contains(t, admin.run("reviews", "fix", "--source-repository", fork.Name), "eve")
 	lacks(t, fork.get("/commits/fix/reviews"), "eve")
 
 	// Approving again does not help once someone else has pushed the commit to the repository.
