@@ -1035,7 +1035,7 @@ components:
       required: [old_text, new_text]
       properties:
         old_text: {type: string, description: 'It must occur exactly once.'}
-        new_text: {type: string}
+        new_text: {type: string, x-go-type: '*string', description: 'It is empty to delete the old text.'}
     Committed:
       type: object
       required: [commit, update]

@@ -62,7 +62,7 @@ func (j *job) fetchExtraRefs(ctx context.Context, listed listing) (refspecs []st
 	}
 	var importable, wanted, unwanted []string
 	for ref := range listed.refs {
-		if isLocalOnly(ref) {
+		if isLocalOnly(ref) || strings.HasPrefix(ref, refname.Landings) { // A push to the latter would change a branch.
 			unwanted = append(unwanted, "^"+ref)
 		} else {
 			importable = append(importable, ref)
