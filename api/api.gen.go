@@ -692,7 +692,9 @@ type Repaired struct {
 type Replacement struct {
 	// OldText It must occur exactly once.
 	OldText string `json:"old_text"`
-	NewText string `json:"new_text"`
+
+	// NewText It is empty to delete the old text.
+	NewText *string `json:"new_text"`
 }
 
 // RepoEvent Also the body of a webhook's request. It has either data or gap.

@@ -50,7 +50,7 @@ func (e editFlags) changes() (changes []api.Edit, err error) {
 			changes = append(changes, api.Edit{Path: path})
 		}
 		for e = e[1:]; e.startsWithPair(); e = e[2:] {
-			changes[i].Edits = append(changes[i].Edits, api.Replacement{OldText: e[0].value, NewText: e[1].value})
+			changes[i].Edits = append(changes[i].Edits, api.Replacement{OldText: e[0].value, NewText: &e[1].value})
 		}
 	}
 	return changes, nil

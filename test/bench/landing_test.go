@@ -140,9 +140,9 @@ func newAgents(b *testing.B, node harness.Client, oneBranch bool, sharing int) (
 }
 
 func (a *agent) change(ctx context.Context) error {
-	edit := api.Replacement{OldText: agentLine(a.number, len(a.told)), NewText: agentLine(a.number, len(a.told)+1)}
+	edit := api.Replacement{OldText: agentLine(a.number, len(a.told)), NewText: new(agentLine(a.number, len(a.told)+1))}
 	done, err := a.client.CreateCommit(ctx, a.repo, api.NewCommit{
-		Branch: a.branch, Parent: a.parent, Rebase: a.rebase, Message: edit.NewText,
+		Branch: a.branch, Parent: a.parent, Rebase: a.rebase, Message: *edit.NewText,
 		Changes: []api.Edit{{Path: a.path, Edits: []api.Replacement{edit}}},
 	})
 	a.parent = done.Commit.ID

@@ -100,7 +100,9 @@ func parseEdit(body api.Edit) (edit contents.Edit, err error) {
 	if edit.Path, err = contents.ParsePath(body.Path); err != nil {
 		return edit, err
 	}
-	edit.Mode, err = contents.ParseMode(body.Mode)
+	if edit.Mode, err = contents.ParseMode(body.Mode); err != nil {
+		return edit, err
+	}
 	hasText := body.Content != nil
 	hasBinary := body.ContentBase64 != nil
 	hasEdits := len(body.Edits) > 0
@@ -116,11 +118,20 @@ func parseEdit(body api.Edit) (edit contents.Edit, err error) {
 		edit.Content = body.ContentBase64
 	case hasEdits:
 		edit.Action = contents.Replace
-		for _, replacement := range body.Edits {
-			edit.Replacements = append(edit.Replacements, contents.Replacement(replacement))
-		}
+		edit.Replacements, err = parseReplacements(body)
 	default:
 		edit.Action = contents.Chmod
 	}
 	return edit, err
+}
+
+// parseReplacements refuses an edit without a new text, which would otherwise delete its old text.
+func parseReplacements(body api.Edit) (replacements []contents.Replacement, _ error) {
+	for i, replacement := range body.Edits {
+		if replacement.NewText == nil {
+			return nil, fmt.Errorf(`%w: edit %d of %.200q has no "new_text": to delete the old text, give an empty one`, httpio.ErrBadRequest, i+1, body.Path)
+		}
+		replacements = append(replacements, contents.Replacement{OldText: replacement.OldText, NewText: *replacement.NewText})
+	}
+	return replacements, nil
 }

@@ -17,7 +17,7 @@ import (
 func replace(path string, texts ...string) api.Edit {
 	change := api.Edit{Path: path}
 	for pair := range slices.Chunk(texts, 2) {
-		change.Edits = append(change.Edits, api.Replacement{OldText: pair[0], NewText: pair[1]})
+		change.Edits = append(change.Edits, api.Replacement{OldText: pair[0], NewText: &pair[1]})
 	}
 	return change
 }

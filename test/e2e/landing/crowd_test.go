@@ -39,7 +39,7 @@ func (p project) mixedRequests(files, edits int) (requests []api.NewCommit) {
 		requests = append(requests, p.editLine(10*i+1, fmt.Sprint("edit ", i)))
 	}
 	rename := "diff --git a/dir/a b/moved\nsimilarity index 100%\nrename from dir/a\nrename to moved\n"
-	edit := []api.Edit{{Path: "dir/a", Edits: []api.Replacement{{OldText: "1025", NewText: "changed"}}}}
+	edit := []api.Edit{{Path: "dir/a", Edits: []api.Replacement{{OldText: "1025", NewText: new("changed")}}}}
 	return append(requests,
 		api.NewCommit{Parent: p.base, Rebase: true, Message: "Move", Patch: rename},
 		api.NewCommit{Parent: p.base, Rebase: true, Message: "Edit what moves", Changes: edit})

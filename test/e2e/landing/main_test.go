@@ -103,7 +103,7 @@ func (p project) merge(m api.NewMerge) api.Landed {
 
 // editLine returns a commit request that changes one line of the file "lines", as the base has it.
 func (p project) editLine(line int, text string) api.NewCommit {
-	edits := []api.Replacement{{OldText: fmt.Sprintf("line %d.", line), NewText: text}}
+	edits := []api.Replacement{{OldText: fmt.Sprintf("line %d.", line), NewText: &text}}
 	return api.NewCommit{Parent: p.base, Rebase: true, Message: text, Changes: []api.Edit{{Path: "lines", Edits: edits}}}
 }
 

@@ -197,3 +197,22 @@ func TestAMergedFilePassesTheChecksOfAPush(t *testing.T) {
 	refused(t, err, "rejected", "gitmodulesUrl")
 	equal(t, "main", p.main(), tip)
 }
+
+func TestBadCommitsWithRebase(t *testing.T) {
+	p := sharedProject(t)
+	for because, change := range map[string]func(*api.NewCommit){
+		`needs "parent"`:    func(c *api.NewCommit) { c.Parent = "main" },
+		`neither "from"`:    func(c *api.NewCommit) { c.From = "main" },
+		`"key" is only for`: func(c *api.NewCommit) { c.Rebase, c.Key = false, "1" },
+		`no "new_text"`:     func(c *api.NewCommit) { c.Changes[0].Edits[0].NewText = nil },
+	} {
+		request := p.editLine(1, "text")
+		change(&request)
+		_, err := p.api.CreateCommit(t.Context(), p.remote.Name, request)
+		refused(t, err, "bad_request", because)
+	}
+	must(p.api.CreateCommit(t.Context(), p.remote.Name, p.editLine(1, "first")))(t)
+	_, err := p.api.CreateCommit(t.Context(), p.remote.Name, p.editLine(1, "second"))
+	equal(t, "the paths", refused(t, err, "conflict", "lines"), []string{"lines"})
+	equal(t, "the history", p.subjects(), []string{"first"})
+}
