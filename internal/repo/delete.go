@@ -34,13 +34,13 @@ func (l *Lifecycle) Delete(ctx context.Context, name Name, actor manifest.Actor)
 
 // DeleteOwnFork is Delete for an actor who has no right to it, except as the maker of a fork. It fails with
 // ErrNotMaker for any other repository, and repairs nothing.
-func (l *Lifecycle) DeleteOwnFork(ctx context.Context, name Name, actor manifest.Actor) (*snapshot.Snapshot, error) {
+func (l *Lifecycle) DeleteOwnFork(ctx context.Context, name Name, maker string, actor manifest.Actor) (*snapshot.Snapshot, error) {
 	repo, state, err := l.Repos.open(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	// A repository's maker never changes, so the publisher need not check it again.
-	if state.ForkedBy == "" || state.ForkedBy != actor.User {
+	if state.ForkedBy == "" || state.ForkedBy != maker {
 		return nil, ErrNotMaker
 	}
 	return l.delete(ctx, repo, name, actor)

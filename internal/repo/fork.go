@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,8 @@ type ForkRequest struct {
 	Lifetime time.Duration
 	LFS      LFSScope
 	Actor    manifest.Actor
+	// Maker is the identity that may delete the fork: see access.Caller.Identity.
+	Maker string
 }
 
 // newFork is what the first manifest of a fork says, apart from what it takes from its source.
@@ -55,7 +58,7 @@ func (l *Lifecycle) Fork(ctx context.Context, source *snapshot.Snapshot, request
 	err := l.Repos.RequireVersion2(ctx, "a fork that expires")
 	switch {
 	case err == nil:
-		fork.maker = request.Actor.User
+		fork.maker = cmp.Or(request.Maker, request.Actor.User)
 	case request.Lifetime != 0:
 		return nil, err
 	}

@@ -43,6 +43,21 @@ func (c Caller) UserPattern() string {
 	return c.User
 }
 
+// Identity returns c's user, as the owner of something. If c is NamedByPattern, a comma and the id of the credential
+// that the server's admin made follow, so that an issuer gains nothing by choosing the name of another's user.
+func (c Caller) Identity() string {
+	if c.NamedByPattern() {
+		return c.User + "," + string(c.credential.root())
+	}
+	return c.User
+}
+
+// UserOf returns the user's name within an Identity.
+func UserOf(identity string) string {
+	user, _, _ := strings.Cut(identity, ",")
+	return user
+}
+
 // Expires returns when c's credential stops working, or zero if it never does.
 func (c Caller) Expires() time.Time {
 	if c.credential == nil {

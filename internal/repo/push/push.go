@@ -41,6 +41,8 @@ type Pusher struct {
 type Request struct {
 	*protocol.Push
 	Actor manifest.Actor
+	// UserPattern is what a rule's allow list must match: see access.Caller.UserPattern.
+	UserPattern string
 	// Landing, if it is set, brings a change onto a branch. It counts as one more command, after the others.
 	Landing *landing.Request
 	// Pack is nil if every command deletes, and there is no landing.

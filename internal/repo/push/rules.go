@@ -85,7 +85,7 @@ func (p *plan) checkRule(i int, command protocol.Command, rule manifest.Rule) er
 	var problem string
 	forward, examined := p.fastForward[i]
 	switch {
-	case len(rule.Allow) > 0 && !slices.ContainsFunc(rule.Allow, func(user string) bool { return glob.Match(user, p.Actor.User) }):
+	case len(rule.Allow) > 0 && !slices.ContainsFunc(rule.Allow, func(user string) bool { return glob.Match(user, p.UserPattern) }):
 		problem = "may be changed only by " + strings.Join(rule.Allow, ", ")
 	case command.New == object.None:
 		problem = "may not be deleted"

@@ -27,7 +27,7 @@ func (h *Handler) forkRepository(c *call, request api.NewFork) (result api.Repos
 		return result, err
 	}
 	c.status = http.StatusCreated
-	fork := repo.ForkRequest{Name: name, At: request.At, Lifetime: lifetime, LFS: repo.ReachableLFS, Actor: c.Caller.Actor}
+	fork := repo.ForkRequest{Name: name, At: request.At, Lifetime: lifetime, LFS: repo.ReachableLFS, Actor: c.Caller.Actor, Maker: c.Caller.Identity()}
 	return describeRepositoryOrFail(h.Lifecycle.Fork(c.Ctx, c.view.Snapshot, fork))
 }
 

@@ -25,7 +25,7 @@ func describeRepository(s *snapshot.Snapshot) api.Repository {
 	described := api.Repository{
 		Visibility: visibility, Name: s.Name, ID: s.Repo.String(), ObjectFormat: string(s.Format),
 		DefaultBranch: strings.TrimPrefix(s.Head, refname.Branches),
-		Seq:           s.Seq, Size: s.Size(), Packs: len(s.Packs), ForkedBy: s.ForkedBy,
+		Seq:           s.Seq, Size: s.Size(), Packs: len(s.Packs), ForkedBy: access.UserOf(s.ForkedBy),
 	}
 	if s.Expires != 0 {
 		described.ExpiresAt = s.Expires.UTC()
@@ -108,7 +108,7 @@ func (h *Handler) deleteRepository(c *call) (api.Repository, error) {
 	if c.Caller.MayChange(c.name, access.AllRefs) != nil {
 		return api.Repository{}, refusal
 	}
-	deleted, err := h.Lifecycle.DeleteOwnFork(c.Ctx, c.name, c.Caller.Actor)
+	deleted, err := h.Lifecycle.DeleteOwnFork(c.Ctx, c.name, c.Caller.Identity(), c.Caller.Actor)
 	if errors.Is(err, repo.ErrNotMaker) || repo.Unreadable(err) {
 		return api.Repository{}, refusal
 	}

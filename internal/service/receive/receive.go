@@ -135,6 +135,7 @@ func (s *Service) push(
 	}
 	check := pushCheck{s, name, caller, request, response, timer}
 	request.Actor = caller.Actor
+	request.UserPattern = caller.UserPattern()
 	request.Hook = check.decide
 	request.HasProgram = s.PreReceive.Program != ""
 	if request.HasPack() || request.Landing != nil {
