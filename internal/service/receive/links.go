@@ -26,7 +26,8 @@ func (s *Service) compareLinks(ctx context.Context, name repo.Name, site string,
 			continue
 		}
 		if head == "" {
-			if head = s.defaultBranch(ctx, name); head == "" {
+			head = s.defaultBranch(ctx, name)
+			if head == "" {
 				return ""
 			}
 		}
