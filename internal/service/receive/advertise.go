@@ -17,8 +17,8 @@ import (
 // that would not be allowed to create its repository, before the client sends the pack. client is the
 // caller's User-Agent or SSH version line.
 //
-// A caller who may change only some refs is shown those, the default branch and a few of that branch's
-// ancestors. That saves bytes and hides nothing, since the caller may fetch every ref.
+// A caller who may change only some refs is shown those and the default branch. That saves bytes and hides
+// nothing, since the caller may fetch every ref. Every caller is also shown a few of that branch's ancestors.
 func (s *Service) Advertise(ctx context.Context, name repo.Name, caller access.Caller, client string, w io.Writer) error {
 	snapshot, err := s.Pusher.Repos.Open(ctx, name)
 	missing := errors.Is(err, repo.ErrNotFound)
@@ -36,11 +36,11 @@ func (s *Service) Advertise(ctx context.Context, name repo.Name, caller access.C
 		return err
 	}
 	listing := protocol.Listing{Format: snapshot.Format, Refs: refs}
-	writable, all := caller.WritableRefs(name)
-	if all {
-		return listing.AdvertisePush(w, refname.Selection{access.AllRefs}, nil)
+	shown := refname.Selection{access.AllRefs}
+	if writable, all := caller.WritableRefs(name); !all {
+		shown = append(writable, snapshot.Head)
 	}
-	return listing.AdvertisePush(w, append(writable, snapshot.Head), s.ancestors.sample(ctx, snapshot, refs.Get(snapshot.Head).ID))
+	return listing.AdvertisePush(w, shown, s.ancestors.sample(ctx, snapshot, refs.Get(snapshot.Head).ID))
 }
 
 // findInPlace finds the commands that would create a ref which the caller may not change, and which already

@@ -2,12 +2,11 @@ package receive
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/base/lru"
+	"github.com/refkeeper/refkeeper/internal/git/graph"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
@@ -16,11 +15,14 @@ import (
 
 const (
 	// One advertisement reads commits until it reaches either of these limits.
-	maxWalked   = 1024
+	maxWalked   = 4096
 	maxWalkTime = 500 * time.Millisecond
-	// maxCommitSize is the size of the largest commit that a walk reads.
-	maxCommitSize   = 1 << 20
+	// maxCommitSize is the size of the largest commit that a sample can have.
+	maxCommitSize   = 16 << 20
 	maxSampledRepos = 4096
+	// A repository within both of these bounds gets no sample, since it costs little to be sent all of it.
+	fewObjects = 256
+	fewBytes   = 256 << 10
 	// firstHeight is given to a tip that descends from no sampled commit. It is a power of two that leaves
 	// room for a walk below it.
 	firstHeight = 2 * maxWalked
@@ -29,7 +31,7 @@ const (
 // ancestorCache has, for each repository, a sample of the default branch's first-parent history.
 //
 // Git leaves out of a push only the history of advertised commits that it has. If it is shown just a tip that
-// moved since its last fetch, it sends the whole history. The sample thins out with the distance from the tip,
+// moved since its last fetch, as is usual for a landing, it sends the whole history. The sample thins out with the distance from the tip,
 // so a client that is n commits behind sends at most about n commits that the server already has.
 //
 // The zero value is ready for use.
@@ -42,19 +44,26 @@ type ancestorCache struct {
 type sampledCommit struct {
 	id     object.ID
 	height int
+	// number stands in for id during a walk, since the commit graph has only numbers.
+	number pack.Number
 }
 
 // sample returns some ancestors of tip, newest first. It reads only the commits that are new since the last call.
-// The result is only a hint, so a commit that cannot be read just ends it.
+// The result is only a hint, so there is none if a commit cannot be read.
 func (c *ancestorCache) sample(ctx context.Context, s *snapshot.Snapshot, tip object.ID) (ancestors []object.ID) {
-	if tip == object.None {
+	objects := s.Objects()
+	defer objects.Close()
+	if tip == object.None || objects.Count() <= fewObjects && s.Size() <= fewBytes {
 		return nil
 	}
 	c.create.Do(func() { c.samples = lru.New[manifest.RepoID, []sampledCommit](maxSampledRepos, nil) })
-	earlier, _ := c.samples.Get(s.Repo)
-	commits, err := walkToSample(ctx, s, tip, earlier)
-	commits = thinOut(commits)
-	if err == nil {
+	commits, _ := c.samples.Get(s.Repo)
+	if len(commits) == 0 || commits[0].id != tip {
+		var err error
+		commits, err = walkToSample(ctx, objects.History, tip, commits)
+		if err != nil {
+			return nil
+		}
 		c.samples.Put(s.Repo, commits)
 	}
 	for _, commit := range commits[1:] {
@@ -63,23 +72,36 @@ func (c *ancestorCache) sample(ctx context.Context, s *snapshot.Snapshot, tip ob
 	return ancestors
 }
 
-// walkToSample follows first parents from tip until it meets a commit of the earlier sample. It returns the
-// commits on the way, followed by the rest of that sample. It returns at least tip, even with an error.
-func walkToSample(ctx context.Context, s *snapshot.Snapshot, tip object.ID, earlier []sampledCommit) (commits []sampledCommit, err error) {
-	objects := s.Objects()
-	defer objects.Close()
-	deadline := time.Now().Add(maxWalkTime)
-	var rest []sampledCommit
-	for id := tip; id != object.None; {
-		if i := slices.IndexFunc(earlier, func(c sampledCommit) bool { return c.id == id }); i >= 0 {
-			rest = earlier[i:]
+// walkToSample follows first parents from tip until it meets a commit of the earlier sample. It returns a
+// sample of the commits on the way, followed by the rest of that sample.
+func walkToSample(ctx context.Context, history *graph.History, tip object.ID, earlier []sampledCommit) ([]sampledCommit, error) {
+	placeOf := map[pack.Number]int{}
+	for place, commit := range earlier {
+		n, err := history.Number(ctx, commit.id)
+		if err != nil {
+			return nil, err
+		}
+		placeOf[n] = place
+	}
+	n, err := history.RequireNumber(ctx, tip)
+	if err != nil {
+		return nil, err
+	}
+	var commits, rest []sampledCommit
+	for deadline := time.Now().Add(maxWalkTime); ; {
+		if place, met := placeOf[n]; met {
+			rest = earlier[place:]
 			break
 		}
-		commits = append(commits, sampledCommit{id: id})
-		if len(commits) > maxWalked || time.Now().After(deadline) {
+		commits = append(commits, sampledCommit{number: n})
+		record, err := history.Commit(ctx, n)
+		if err != nil {
+			return nil, err
+		}
+		if len(record.Parents) == 0 || len(commits) > maxWalked || time.Now().After(deadline) {
 			break
 		}
-		id, err = firstParent(ctx, s.Format, objects, id)
+		n = record.Parents[0]
 	}
 	top := firstHeight
 	if len(rest) > 0 {
@@ -88,27 +110,31 @@ func walkToSample(ctx context.Context, s *snapshot.Snapshot, tip object.ID, earl
 	for i := range commits {
 		commits[i].height = top - i
 	}
-	return append(commits, rest...), err
+	commits = thinOut(append(commits, rest...))
+	return commits, fillInIDs(ctx, history, commits)
 }
 
-// firstParent returns None for a commit that has no parent or is too large, and with an error.
-func firstParent(ctx context.Context, format object.Format, objects *snapshot.Objects, id object.ID) (object.ID, error) {
-	commit, found, err := objects.Read(ctx, id, maxCommitSize)
-	if errors.Is(err, pack.ErrDeclined) {
-		return object.None, nil
+// fillInIDs gives the commits that a walk found their ids. On a cold node, hashing them reads less than looking them up.
+func fillInIDs(ctx context.Context, history *graph.History, commits []sampledCommit) error {
+	var numbers []pack.Number
+	for _, commit := range commits {
+		if commit.id == object.None {
+			numbers = append(numbers, commit.number)
+		}
 	}
-	if err != nil || !found {
-		return object.None, err
-	}
-	for link, err := range format.Links(commit) {
+	history.PrefetchContents(ctx, numbers)
+	for i, n := range numbers { // They come before the rest of the earlier sample.
+		data, err := history.Content(ctx, n, maxCommitSize)
 		if err != nil {
-			return object.None, err
+			return err
 		}
-		if link.Type == object.Commit {
-			return link.ID, nil
+		commit, err := history.Format().New(object.Commit, data)
+		if err != nil {
+			return err
 		}
+		commits[i].id = commit.ID
 	}
-	return object.None, nil
+	return nil
 }
 
 // thinOut keeps the oldest commit, and about two for each doubling of the distance from the tip. The more

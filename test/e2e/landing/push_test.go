@@ -2,6 +2,7 @@ package landing
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -137,4 +138,22 @@ func TestOfTwoCheckedBranchesBothLand(t *testing.T) {
 	_, err := p.api.CreateCommit(t.Context(), p.remote.Name, p.addFile("unchecked"))
 	refused(t, err, "protected", "on a new branch")
 	equal(t, "the history", p.subjects(), []string{"one 1", "two 1"})
+}
+
+func TestAStaleCloneDoesNotSendTheHistoryAgain(t *testing.T) {
+	p := sharedProject(t)
+	grow := func(git harness.Git, commits int) {
+		commit := "commit refs/heads/main\ncommitter A <a@example.test> 1 +0000\ndata 0\n"
+		git.Pipe([]byte("reset refs/heads/main\nfrom refs/heads/main^0\n"+strings.Repeat(commit, commits)), "fast-import", "--quiet")
+		git.Run("push", "origin", "main")
+	}
+	grow(p.git, 1000)
+	const behind = 50
+	grow(p.git.Clone(p.remote), behind)
+	harness.Succeeds(t, p.server.Command("repo", "compact", p.remote.Name, "--full"))
+	p.commit("One", "echo 1 >one")
+	_, total, _ := strings.Cut(p.land("--progress"), "Total ")
+	if sent := must(strconv.Atoi(strings.Fields(total)[0]))(t); sent > 3+behind {
+		t.Errorf("git sent %d objects for one commit", sent)
+	}
 }
