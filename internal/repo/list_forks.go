@@ -18,9 +18,11 @@ func (dir *Directory) Forks(ctx context.Context, source, after manifest.RepoID, 
 	open := func(ctx context.Context, id manifest.RepoID) (Listed, error) {
 		fork, err := dir.latest(ctx, id)
 		switch {
-		case err != nil && !Unreadable(err):
+		case Unreadable(err):
+			return Listed{Err: ErrNotFound}, nil
+		case err != nil:
 			return Listed{}, err
-		case err != nil || !fork.Live() || fork.Origin.Repo != source: // A failed creation leaves its keys behind.
+		case !fork.Live() || fork.Origin.Repo != source: // A failed creation leaves its keys behind.
 			return Listed{Err: ErrNotFound}, nil
 		}
 		return Listed{Name: Name{fork.Name}, Snapshot: fork}, nil
