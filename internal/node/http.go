@@ -29,7 +29,7 @@ func (n *Node) Server(admin *access.Admin) *server.Server {
 			KeepAlive: keepAlive, Authenticate: authenticator.Authenticate,
 		}),
 		Web: web.New(web.Config{
-			Repos: n.Repos, Restorer: n.Restorer, LFS: n.Upkeep.LFS, Contents: n.Contents,
+			Repos: n.Repos, Restorer: n.Restorer, LFS: n.Upkeep.LFS, Contents: n.Contents, Reviews: n.Reviews,
 			Sessions: access.NewSessions(n.credentials, admin), Identify: authenticator.Identify,
 			Status:    n.status.Report,
 			PublicURL: n.config.PublicURL, SSHPort: n.sshPort, CreateOnPush: n.config.CreateOnPush,

@@ -11,6 +11,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/landing"
 )
 
 const (
@@ -36,8 +37,12 @@ type change struct {
 	Seq  uint64
 	Time time.Time
 	manifest.Actor
-	Description string
-	Moves       []move
+	// The user's name is followed by Description, Commit and Sequel, of which the last two may be empty.
+	Description, Sequel string
+	Commit              link
+	// Note is a check's description or a review's note.
+	Note  string
+	Moves []move
 	// NotShown counts the updates that are not in Moves. MayOmitLosses reports that some of them may have moved
 	// or deleted a ref.
 	NotShown      int
@@ -89,6 +94,7 @@ func (v *visit) describeLogEntry(classifyCtx context.Context, entry repo.LogEntr
 	shown := all[:min(len(all), limit)]
 	notShown := all[min(len(all), limit):]
 	c = change{Seq: entry.Seq, Time: entry.Time.UTC(), Actor: entry.Actor, Description: describeAction(entry), NotShown: entry.Omitted + len(notShown)}
+	v.describeCommitAction(classifyCtx, &c, entry)
 	c.MayOmitLosses = entry.Omitted > 0 || len(notShown) > 0 && lossRank(notShown[0]) > 0
 	if v.Query("alone") == "" {
 		c.AloneURL = withQuery(v.repo.URL("activity"), "before", fmt.Sprint(entry.Seq+1), "alone", "1")
@@ -115,6 +121,45 @@ func lossRank(u manifest.Update) int {
 		return 2
 	}
 	return 1
+}
+
+// describeCommitAction words a check, a review or a landing, and leaves any other change as it is.
+func (v *visit) describeCommitAction(ctx context.Context, c *change, entry repo.LogEntry) {
+	var commit object.ID
+	switch {
+	case entry.Action == manifest.ReportCheck:
+		commit = entry.Check.Commit
+		c.Description = fmt.Sprintf("reported the check %s as %s for", entry.Check.Name, checkMark(entry.Check.State).Text)
+		c.Note = entry.Check.Description
+	case entry.Action == manifest.ReportReview:
+		commit = entry.Review.Commit
+		c.Description = reviewMark(entry.Review.State).Text
+		c.Sequel = "for " + refLabel(entry.Review.Target).Text
+		c.Note = entry.Review.Note
+	case entry.Landing.Ref != "":
+		commit = entry.Landing.Source
+		c.Description, c.Sequel = describeLandingAction(entry.Landing)
+	}
+	c.Commit, _ = v.describeTip(ctx, commit)
+}
+
+// describeLandingAction returns the words before and after the landing's source, which may be hidden or absent.
+func describeLandingAction(landed manifest.Landing) (before, after string) {
+	after = "on " + refLabel(landed.Ref).Text
+	switch landing.Strategy(landed.Strategy) {
+	case landing.Revert:
+		return "reverted changes", after
+	case landing.CherryPick:
+		return "cherry-picked changes", after
+	case landing.FastForward:
+		after += " by fast-forward"
+	default:
+		after += " by " + landed.Strategy
+	}
+	if landed.Source == object.None {
+		return "landed a change", after
+	}
+	return "landed", after
 }
 
 // describeAction says what the user did, in words that follow the user's name.

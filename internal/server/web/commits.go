@@ -22,6 +22,8 @@ type commitSummary struct {
 	Subject           string
 	Author, Committer object.Person
 	URL, FilesURL     string
+	// Checks is set by addChecks.
+	Checks checksBadge
 }
 
 func (r *repository) summarize(c contents.Commit) *commitSummary {
@@ -36,10 +38,12 @@ func (r *repository) summarize(c contents.Commit) *commitSummary {
 	}
 }
 
-func (r *repository) summarizeAll(commits []contents.Commit) (all []*commitSummary) {
+// summarizeAll returns the rows of a list of commits, with their checks.
+func (v *visit) summarizeAll(commits []contents.Commit) (all []*commitSummary) {
 	for _, c := range commits {
-		all = append(all, r.summarize(c))
+		all = append(all, v.repo.summarize(c))
 	}
+	v.addChecks(all...)
 	return all
 }
 
@@ -72,14 +76,15 @@ func showCommits(v *visit) error {
 		return err
 	}
 	pages := newPager(skip, len(list), commitsPerPage, more, at.URL("commits"), "tip", tip.String())
-	return show(v, "commits", "Commits · "+at.title(), commitsPage{at, v.repo.summarizeAll(list), pages})
+	return show(v, "commits", "Commits · "+at.title(), commitsPage{at, v.summarizeAll(list), pages})
 }
 
 type commitPage struct {
 	*commitSummary
-	Body    string
-	Parents []link
-	Diff    *diffPage
+	Body      string
+	Parents   []link
+	CheckList reportList
+	Diff      *diffPage
 }
 
 func showCommit(v *visit) error {
@@ -88,6 +93,8 @@ func showCommit(v *visit) error {
 		return err
 	}
 	page := commitPage{commitSummary: v.repo.summarize(c)}
+	annotations := v.addChecks(page.commitSummary)
+	page.CheckList = newReportList(describeChecks(annotations, c.ID))
 	body := strings.TrimPrefix(strings.TrimSpace(c.Message), page.Subject)
 	page.Body = truncate(strings.Trim(body, "\r\n"), maxMessage)
 	for _, parent := range c.Parents[:min(len(c.Parents), commitsPerPage)] {

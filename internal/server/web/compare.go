@@ -7,6 +7,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 	"github.com/refkeeper/refkeeper/internal/service/contents"
 )
@@ -20,6 +21,8 @@ type comparePage struct {
 	Suggestions []string
 	Problem     string
 
+	// Landing is nil unless From is a branch, and the store's format allows landings.
+	Landing     *landingPanel
 	Commits     []*commitSummary
 	MoreCommits bool
 	// Diff is nil until there is something to compare.
@@ -73,8 +76,14 @@ func (p *comparePage) load(v *visit) error {
 	if err != nil {
 		return err
 	}
-	p.Commits = v.repo.summarizeAll(list)
+	p.Commits = v.summarizeAll(list)
 	p.MoreCommits = more
 	p.Diff, err = v.loadDiff(diff, p.Action, "from", from.String(), "to", diff.To.String(), "direct", v.Query("direct"))
+	target := v.repo.branchAt(p.From, from)
+	if err != nil || target.Name == "" || v.handler.Repos.Version() < manifest.Version2 {
+		return err
+	}
+	proposed := proposal{commit: diff.To, target: target.Name, branch: v.repo.branchAt(p.To, diff.To).Name}
+	p.Landing, err = v.describeLanding(proposed, from, list)
 	return err
 }

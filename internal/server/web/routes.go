@@ -15,10 +15,11 @@ import (
 // Access is who may use a route. It is checked before the route is served.
 type Access string
 
-// These are the kinds of access. Reader and RepoAdmin apply to the repository that the path begins with.
+// These are the kinds of access. Reader, Writer and RepoAdmin apply to the repository that the path begins with.
 const (
 	Anyone      Access = "anyone"
 	Reader             = Access(access.Read)
+	Writer             = Access(access.Write)
 	RepoAdmin          = Access(access.Administer)
 	ServerAdmin Access = "server-admin"
 )
@@ -84,6 +85,8 @@ func (h *Handler) repositoryRoutes() []Route {
 		h.page("/tags", "Tags", showRefs("Tags", "tags", refKinds()[1])),
 		h.page("/search", "", showRefs("Branches and tags", "search", refKinds()...)),
 		h.page("/compare", "Compare", showCompare),
+		{Method: post, Path: repoPrefix + "/review", Access: Writer, serve: h.withRepository("Compare", h.review)},
+		{Method: post, Path: repoPrefix + "/merge", Access: Writer, serve: h.withRepository("Compare", h.merge)},
 		h.page("/activity", "Activity", showActivity),
 		{Method: get, Path: repoPrefix + "/restore", Access: RepoAdmin, serve: h.withRepository("Activity", h.previewRestore)},
 		{Method: post, Path: repoPrefix + "/restore", Access: RepoAdmin, serve: h.withRepository("Activity", h.restore)},
@@ -160,11 +163,11 @@ func (v *visit) authorize() (err error) {
 	case Reader:
 		v.name, err = v.parseName()
 		return err
-	case RepoAdmin:
+	case Writer, RepoAdmin:
 		if v.name, err = v.parseName(); err != nil {
 			return err
 		}
-		return v.Caller.Authorize(v.Ctx, v.handler.Repos, v.name, access.Administer)
+		return v.Caller.Authorize(v.Ctx, v.handler.Repos, v.name, access.Level(v.route.Access))
 	}
 	return v.Caller.MayManageServer()
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/server/status"
 	"github.com/refkeeper/refkeeper/internal/server/web/render"
 	"github.com/refkeeper/refkeeper/internal/service/contents"
+	"github.com/refkeeper/refkeeper/internal/service/review"
 )
 
 // Config holds the services that the pages call, and the operator's settings.
@@ -28,6 +29,7 @@ type Config struct {
 	Restorer *repo.Restorer
 	LFS      *lfs.Store
 	Contents *contents.Service
+	Reviews  *review.Service
 	Sessions *access.Sessions
 	// Identify returns the caller that a token belongs to.
 	Identify func(ctx context.Context, token string) (access.Caller, error)
