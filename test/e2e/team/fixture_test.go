@@ -117,6 +117,17 @@ func (s fixture) create(variable string, by caller) string {
 		return push(harness.Command{Ref: "refs/heads/agent/new", New: next.ID})
 	case "pushMain":
 		return push(harness.Command{Ref: "refs/heads/main", Old: tip.ID, New: next.ID})
+	case "topic":
+		files := gittest.Tree(object.SHA1, gittest.File("file", blob), gittest.File("large", pointer), gittest.File("topic", blob))
+		topic := gittest.Commit(object.SHA1, "Topic", files, tip)
+		s.Remote(s.name, object.SHA1).MustPush(harness.Push{
+			Commands: []harness.Command{{Ref: "refs/heads/agent/topic", New: topic.ID}}, Pack: gittest.Pack(object.SHA1, topic, files),
+		})
+		return topic.ID.String()
+	case "reported":
+		do(routeCase{route: "api POST R/commits/{rev}/checks", arg: "$tip", body: passed})
+		do(routeCase{route: "api POST R/commits/{rev}/reviews", arg: "$tip", body: approval})
+		return tip.ID.String()
 	case "rule":
 		do(routeCase{route: "api POST R/rules", body: `{"ref": "release"}`})
 		return "release"

@@ -29,7 +29,7 @@ var pageParameters = []string{"after", "before", "change", "file", "from", "q", 
 var takesNoObject = []string{
 	"api DELETE R", "api POST R/undelete", "api POST R/fork", "api PUT R/default-branch", "api PUT R/visibility",
 	"api POST R/rules", "api DELETE R/rules", "api POST R/restore", "api POST R/compact", "api POST R/gc",
-	"api POST R/check", "api POST R/repair", "api POST R/lfs/purge", "api POST R/webhooks", "api DELETE R/webhooks/{id}",
+	"api POST R/prune", "api POST R/check", "api POST R/repair", "api POST R/lfs/purge", "api POST R/webhooks", "api DELETE R/webhooks/{id}",
 	"lfs POST /objects/batch", "lfs POST /objects/verify", "lfs PUT /objects/{oid}",
 	"lfs POST /locks", "lfs POST /locks/verify", "lfs POST /locks/{id}/unlock",
 	"web POST R/restore", "ssh git-lfs-authenticate download", "ssh git-lfs-authenticate upload",
@@ -73,6 +73,14 @@ func (s spec) requestsNaming(r routeCase, o object.Object, id string) (cases []r
 		with("heads/main", "old="+id, "")
 	case r.route == "api POST R/commits":
 		with("", "", fmt.Sprintf(`{"branch": "new", "from": %q, %s}`, id, change))
+	case r.route == "api POST R/merges":
+		with("", "", fmt.Sprintf(`{"source": %q}`, id))
+	case r.route == "api POST R/reverts", r.route == "api POST R/cherry-picks":
+		with("", "", fmt.Sprintf(`{"commits": [%q]}`, id))
+	case strings.HasPrefix(r.route, "api POST R/commits/{rev}/"):
+		with(id, "", r.body)
+	case r.route == "web POST R/review", r.route == "web POST R/merge":
+		with("", "target=refs/heads/main&commit="+id, r.body)
 	}
 	return cases
 }

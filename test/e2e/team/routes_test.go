@@ -55,9 +55,11 @@ type routeCase struct {
 }
 
 const (
-	grant  = `"grants": [{"repo": "$new", "access": "read"}]`
-	change = `"message": "Change", "changes": [{"path": "new", "content": "text"}]`
-	large  = `{"oid": "$oid", "size": 5}`
+	grant    = `"grants": [{"repo": "$new", "access": "read"}]`
+	change   = `"message": "Change", "changes": [{"path": "new", "content": "text"}]`
+	large    = `{"oid": "$oid", "size": 5}`
+	passed   = `{"name": "test", "state": "success", "url": "https://ci.invalid/1", "description": "All passed"}`
+	approval = `{"target": "main", "state": "approve", "note": "Good"}`
 	// noRepository begins keys that no repository needs.
 	noRepository = "repos/11111111111111111111111111111111/"
 )
@@ -74,6 +76,7 @@ var table = []routeCase{
 	{route: "api DELETE R", needs: admin},
 	{route: "api POST R/undelete", needs: admin, deleted: true},
 	{route: "api POST R/fork", needs: read, body: `{"name": "$new"}`, creates: true},
+	{route: "api GET R/forks", needs: read, query: "limit=10"},
 	{route: "api PUT R/default-branch", needs: admin, body: `{"branch": "agent/old"}`},
 	{route: "api PUT R/visibility", needs: admin, body: `{"visibility": "public"}`},
 	{route: "api PUT R/visibility", needs: admin, body: `{"visibility": "private"}`, stream: true},
@@ -110,6 +113,18 @@ var table = []routeCase{
 	{route: "api GET R/diff", needs: read, query: "from=main~1"},
 	{route: "api GET R/changes", needs: read, query: "path=file"},
 	{route: "api GET R/archive", needs: read, query: "format=zip"},
+	{route: "api POST R/prune", needs: write, body: `{"ref": "agent/*", "merged": true}`},
+
+	{route: "api POST R/merges", needs: write, body: `{"source": "$topic", "target": "agent/old"}`},
+	{route: "api POST R/merges", needs: write, body: `{"source": "$topic", "strategy": "squash"}`, onMain: true},
+	{route: "api POST R/reverts", needs: write, body: `{"commits": ["$tip"], "target": "agent/old"}`},
+	{route: "api POST R/reverts", needs: write, body: `{"commits": ["$tip"]}`, onMain: true},
+	{route: "api POST R/cherry-picks", needs: write, body: `{"commits": ["$topic"], "target": "agent/old"}`},
+	{route: "api POST R/cherry-picks", needs: write, body: `{"commits": ["$topic"]}`, onMain: true},
+	{route: "api GET R/commits/{rev}/checks", needs: read, arg: "$reported"},
+	{route: "api POST R/commits/{rev}/checks", needs: write, arg: "main", body: passed},
+	{route: "api GET R/commits/{rev}/reviews", needs: read, arg: "$reported"},
+	{route: "api POST R/commits/{rev}/reviews", needs: write, arg: "agent/old", body: approval},
 
 	{route: "api GET /tokens", needs: user},
 	{route: "api POST /tokens", needs: user, body: `{"expires": "14d", ` + grant + `}`},
@@ -160,6 +175,10 @@ var table = []routeCase{
 	{route: "web GET R/tags", needs: read},
 	{route: "web GET R/search", needs: read, query: "q=agent"},
 	{route: "web GET R/compare", needs: read, query: "from=main~1&to=main"},
+	{route: "web GET R/compare", needs: read, query: "to=$topic"},
+	{route: "web POST R/review", needs: write, query: "commit=$topic&target=refs/heads/main", body: "state=approve"},
+	{route: "web POST R/merge", needs: write, query: "commit=$topic&target=refs/heads/agent/old", body: "strategy=merge"},
+	{route: "web POST R/merge", needs: write, query: "commit=$topic&target=refs/heads/main", body: "strategy=merge", onMain: true},
 	{route: "web GET R/activity", needs: read},
 	{route: "web GET R/restore", needs: admin, query: "change=1"},
 	{route: "web POST R/restore", needs: admin, query: "change=1", body: "plan=$plan"},

@@ -45,11 +45,12 @@ func TestInChromium(t *testing.T) {
 
 	b.loads(http.StatusOK, chromedp.Navigate(home+"/activity"))
 	b.loads(http.StatusOK, click(`.move a[href*="/restore"]`))
-	b.isRefusedFromAnotherOrigin()
+	b.isRefusedFromAnotherOrigin("main form")
 	equal(t, "main before the confirmation", p.Refs()["refs/heads/main"], first)
 	b.loads(http.StatusOK, click("button.danger"))
 	equal(t, "main after it", p.Refs()["refs/heads/main"], second)
 
+	b.reviewsAndMerges(p)
 	b.signsOut(home, "/raw/main/main.go", "/diff?to=main")
 }
 
@@ -108,9 +109,9 @@ func (b *browser) fitsAPhone(home string, paths ...string) {
 	}
 }
 
-// isRefusedFromAnotherOrigin submits the page's own form from another port. SameSite does not stop that.
-func (b *browser) isRefusedFromAnotherOrigin() {
-	page, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]string](`[location.href, document.querySelector("main form").outerHTML]`))
+// isRefusedFromAnotherOrigin submits one of the page's own forms from another port. SameSite does not stop that.
+func (b *browser) isRefusedFromAnotherOrigin(selector string) {
+	page, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]string](`[location.href, document.querySelector("`+selector+`").outerHTML]`))
 	check(b.t, err)
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `<!doctype html><base href="%s">%s`, page[0], page[1])
