@@ -215,6 +215,9 @@ func TestNoRouteTellsOfAHiddenObject(t *testing.T) {
 		if _, method, _ := r.parts(); method != http.MethodGet && len(spec.requestsNaming(r, secret, "")) == 0 {
 			t.Errorf("%s is not asked for a hidden object, and is not listed as taking none", r.route)
 		}
+		for _, f := range []fixture{source, public, fork, publicLacking} { // They must differ only in the secret.
+			f.expand(r, callers["operator"])
+		}
 		r = privateLacking.expand(r, callers["operator"])
 		for _, o := range []object.Object{secret, secretTree, secretBlob} {
 			requestsNaming := spec.requestsNaming(r, o, o.ID.String())

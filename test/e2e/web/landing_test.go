@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -169,6 +172,26 @@ func TestConflictsAreShownAndCached(t *testing.T) {
 
 	p.branch("main", tip, markup, "theirs\n")
 	p.open("/compare?to=topic").contains("main has these changes already")
+}
+
+func TestASlowTrialMergeIsGivenUpOnce(t *testing.T) {
+	t.Parallel()
+	git, err := exec.LookPath("git")
+	check(t, err)
+	dir := t.TempDir()
+	runs := filepath.Join(dir, "runs")
+	slowGit := fmt.Sprintf("#!/bin/sh\ncase \"$*\" in *merge-tree*) echo run >>%q; exec sleep 60;; esac\nexec %q \"$@\"\n", runs, git)
+	check(t, os.WriteFile(filepath.Join(dir, "git"), []byte(slowGit), 0o755))
+	p := newProject(t, harness.Start(t, harness.Options{Env: []string{"PATH=" + dir + ":" + os.Getenv("PATH")}}))
+	base := p.branch("main", p.commit("First"), "file", "base\n")
+	p.branch("topic", base, "file", "theirs\n")
+	p.branch("main", base, "file", "ours\n")
+	for range 2 {
+		p.open("/compare?to=topic").contains("not known whether this can land", "took more than", "theirs").offers("Approve Reject Merge")
+	}
+	logged, err := os.ReadFile(runs)
+	check(t, err)
+	equal(t, "the runs of git", string(logged), "run\n")
 }
 
 func TestStrangersSeeNoReportOfAHiddenCommit(t *testing.T) {
