@@ -81,8 +81,11 @@ func (v *visit) describeLanding(proposed proposal, tip object.ID, incoming []con
 	if err != nil {
 		panel.Preview = contents.Preview{Trial: contents.Trial{GivenUp: err.Error()}}
 	}
+	v.describeKeptBranch(panel, proposed)
+	if id := panel.Preview.LandedAs; id != object.None {
+		panel.LandedAs = v.repo.commitLink(id)
+	}
 	if panel.Landed() {
-		v.describeLanded(panel, proposed)
 		return panel, nil
 	}
 	panel.Requirements = v.describeRequirements(annotations, proposed)
@@ -103,10 +106,8 @@ func (v *visit) describeLanding(proposed proposal, tip object.ID, incoming []con
 	return panel, nil
 }
 
-func (v *visit) describeLanded(panel *landingPanel, proposed proposal) {
-	if id := panel.Preview.LandedAs; id != object.None {
-		panel.LandedAs = v.repo.commitLink(id)
-	}
+// describeKeptBranch reads the parameter with which a merge reports a branch that it did not delete.
+func (v *visit) describeKeptBranch(panel *landingPanel, proposed proposal) {
 	if kept := v.Query("kept"); refname.IsBranch(kept) {
 		if ref, err := v.repo.Ref(kept); err == nil {
 			panel.KeptBranch = refLabel(ref.Name).Text

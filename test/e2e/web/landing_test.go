@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -176,13 +175,9 @@ func TestConflictsAreShownAndCached(t *testing.T) {
 
 func TestASlowTrialMergeIsGivenUpOnce(t *testing.T) {
 	t.Parallel()
-	git, err := exec.LookPath("git")
-	check(t, err)
-	dir := t.TempDir()
-	runs := filepath.Join(dir, "runs")
-	slowGit := fmt.Sprintf("#!/bin/sh\ncase \"$*\" in *merge-tree*) echo run >>%q; exec sleep 60;; esac\nexec %q \"$@\"\n", runs, git)
-	check(t, os.WriteFile(filepath.Join(dir, "git"), []byte(slowGit), 0o755))
-	p := newProject(t, harness.Start(t, harness.Options{Env: []string{"PATH=" + dir + ":" + os.Getenv("PATH")}}))
+	runs := filepath.Join(t.TempDir(), "runs")
+	slowGit := harness.FakeGit(t, fmt.Sprintf(`case "$*" in *merge-tree*) echo run >>%q; exec sleep 60;; esac; exec "$git" "$@"`, runs))
+	p := newProject(t, harness.Start(t, harness.Options{Env: []string{slowGit}}))
 	base := p.branch("main", p.commit("First"), "file", "base\n")
 	p.branch("topic", base, "file", "theirs\n")
 	p.branch("main", base, "file", "ours\n")
