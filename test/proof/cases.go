@@ -49,6 +49,7 @@ const (
 	sweptAtOnce   Case = "sweeps beside another"
 	restored      Case = "restores"
 	headSet       Case = "default branches set"
+	forked        Case = "forks"
 	forkOfFork    Case = "forks of forks"
 	undeleted     Case = "undeletes"
 	recreated     Case = "names given to a new repository"
@@ -61,7 +62,15 @@ const (
 // Counts says how often each case was reached.
 type Counts map[Case]int
 
-func (counts Counts) unreached(more []Case, brief bool) []Case {
+func (counts Counts) unreached(run Run) []Case {
+	cases := pushCases(run.Brief)
+	if run.Landings {
+		cases = landingCases(run.Brief)
+	}
+	return slices.DeleteFunc(append(cases, run.Cases...), func(c Case) bool { return counts[c] > 0 })
+}
+
+func pushCases(brief bool) []Case {
 	cases := []Case{staleRefused, brokenRefused, lostSwap, doubtWon, fetched, sweptAtOnce}
 	if !brief {
 		cases = append(cases,
@@ -69,7 +78,7 @@ func (counts Counts) unreached(more []Case, brief bool) []Case {
 			crashed, damaged, merged, repacked, restored, headSet, forkOfFork, undeleted, recreated,
 			patrolled, lostPointer, lostName, lostPin)
 	}
-	return slices.DeleteFunc(append(cases, more...), func(c Case) bool { return counts[c] > 0 })
+	return cases
 }
 
 func (counts Counts) String() (text string) {
@@ -101,8 +110,26 @@ type lostSwapCounter struct {
 
 func (l lostSwapCounter) Swap(ctx context.Context, key string, old store.Version, data []byte) (store.Version, error) {
 	version, err := l.Store.Swap(ctx, key, old, data)
-	l.cluster.reachIf(lostSwap, errors.Is(err, store.ErrConflict) && strings.HasSuffix(key, "/pointer"))
+	if errors.Is(err, store.ErrConflict) && strings.HasSuffix(key, "/pointer") {
+		l.cluster.Reached(lostSwap)
+		l.cluster.recordRequests(key, data, func(request string, _ manifest.Link) { l.cluster.inLostSwap[request] = true })
+	}
 	return version, err
+}
+
+// recordRequests calls record, with c.mu held, for each request of the manifest that a swap of a pointer would publish.
+func (c *cluster) recordRequests(key string, data []byte, record func(request string, in manifest.Link)) {
+	pointer, err := manifest.DecodePointer(data)
+	if err != nil {
+		return
+	}
+	repo, _ := manifest.RepoOf(key)
+	requests := c.checker.Requests(repo, pointer.Manifest)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, request := range requests {
+		record(request, pointer.Manifest)
+	}
 }
 
 // recordUnknownSwaps wraps policy, and records the requests whose swaps it gives an unknown
@@ -110,17 +137,8 @@ func (l lostSwapCounter) Swap(ctx context.Context, key string, old store.Version
 func (c *cluster) recordUnknownSwaps(policy faulty.Policy) faulty.Policy {
 	return func(ctx context.Context, call faulty.Call) faulty.Fault {
 		fault := policy(ctx, call)
-		if !fault.Outcome.Unknown() {
-			return fault
-		}
-		if pointer, err := manifest.DecodePointer(call.Data); err == nil {
-			repo, _ := manifest.RepoOf(call.Key)
-			requests := c.checker.Requests(repo, pointer.Manifest)
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			for _, request := range requests {
-				c.inDoubt[request] = pointer.Manifest
-			}
+		if fault.Outcome.Unknown() {
+			c.recordRequests(call.Key, call.Data, func(request string, in manifest.Link) { c.inDoubt[request] = in })
 		}
 		return fault
 	}
@@ -142,7 +160,7 @@ func (c *cluster) countManifestCases() {
 	reposByName := map[string]int{}
 	cases := map[manifest.Action]Case{
 		manifest.Merge: merged, manifest.Repack: repacked, manifest.Restore: restored,
-		manifest.DefaultBranch: headSet, manifest.Undelete: undeleted,
+		manifest.DefaultBranch: headSet, manifest.Undelete: undeleted, manifest.Fork: forked, manifest.Reserve: reserved,
 	}
 	chains := c.checker.Chains()
 	for repo, chain := range chains {

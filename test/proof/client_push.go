@@ -2,6 +2,7 @@ package proof
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -34,7 +35,7 @@ func (s *server) pushFrom(name string, p push, body io.Reader) (results verdicts
 	op := c.begin()
 	caller := access.Caller{}
 	if !p.unauthorized {
-		caller = access.Caller{Actor: op.actor(), Admin: true}
+		caller = admin(op.actor(), cmp.Or(p.user, op.actor().User))
 		c.checker.Allow(op.id, p.commands)
 	}
 	var answer response

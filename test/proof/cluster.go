@@ -52,7 +52,9 @@ type cluster struct {
 	violations map[invariant.Name]string // The first of each.
 	// inDoubt has, for each request, the last manifest whose swap had an unknown outcome.
 	inDoubt map[string]manifest.Link
-	reached Counts
+	// inLostSwap has the requests of the manifests whose swap the store refused.
+	inLostSwap map[string]bool
+	reached    Counts
 }
 
 func newCluster(t *testing.T, newBackend NewBackend) *cluster {
@@ -62,10 +64,11 @@ func newCluster(t *testing.T, newBackend NewBackend) *cluster {
 	}
 	c := &cluster{
 		t: t, git: git, objects: &objectSet{},
-		violations: map[invariant.Name]string{}, inDoubt: map[string]manifest.Link{}, reached: Counts{},
+		violations: map[invariant.Name]string{}, inDoubt: map[string]manifest.Link{}, inLostSwap: map[string]bool{}, reached: Counts{},
 	}
 	c.backend = newBackend(t, c)
 	c.checker = invariant.New(c.backend.Inspector, c.now, c.Violated)
+	c.objects.published = c.checker.Object
 	return c
 }
 
@@ -99,6 +102,9 @@ type server struct {
 	cluster    *cluster
 	connection *faulty.Store
 	cacheDir   string
+	hook       *hook // Nil if the node has none.
+	// nextSwap, if it is set, is the fault of the node's next swap of a pointer in the seeded test.
+	nextSwap atomic.Pointer[faulty.Fault]
 	// Each request holds a read lock on running. stop takes the write lock, and never releases it.
 	running sync.RWMutex
 	stop    func()

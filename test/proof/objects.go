@@ -16,6 +16,8 @@ const format = object.SHA1
 type objectSet struct {
 	objects sync.Map // From object.ID to object.Object.
 	serial  atomic.Int64
+	// published finds the objects that the nodes have made.
+	published func(object.ID) object.Object
 }
 
 // testCommit is a commit, its tree and its one file.
@@ -48,8 +50,10 @@ func (s *objectSet) add(o object.Object) object.Object {
 
 func (s *objectSet) get(id object.ID) object.Object {
 	found, _ := s.objects.Load(id)
-	o, _ := found.(object.Object)
-	return o
+	if o, ok := found.(object.Object); ok {
+		return o
+	}
+	return s.published(id)
 }
 
 // closure lists the objects that the tips reach, each once, in depth-first order.

@@ -12,7 +12,6 @@ import (
 
 const (
 	project = "team/project"
-	main    = "refs/heads/main"
 	topic   = "refs/heads/topic"
 )
 

@@ -30,6 +30,8 @@ type Run struct {
 	// Brief makes each seed a third as long, and does not require the workload's rare cases. It is
 	// for a slow Backend.
 	Brief bool
+	// Landings has the clients land changes on one branch, and report checks and reviews. Otherwise they push.
+	Landings bool
 }
 
 // Seeded runs the workload, each seed on a new store, until a seed fails. It
@@ -46,7 +48,7 @@ func Seeded(t *testing.T, run Run, newBackend NewBackend) {
 	}
 	workers.Wait()
 	t.Logf("\n%s", r.total)
-	if missing := r.total.unreached(r.Cases, r.Brief); !t.Failed() && len(missing) > 0 {
+	if missing := r.total.unreached(run); !t.Failed() && len(missing) > 0 {
 		t.Errorf("%d seeds never reached: %q", r.started, missing)
 	}
 }
@@ -65,7 +67,7 @@ func (r *runner) next() (seed uint64, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	asked := r.started < r.Seeds || time.Now().Before(r.deadline)
-	searching := r.Until != "" || r.total[Seeds] >= r.Seeds && len(r.total.unreached(r.Cases, r.Brief)) > 0
+	searching := r.Until != "" || r.total[Seeds] >= r.Seeds && len(r.total.unreached(r.Run)) > 0
 	if r.t.Failed() || !asked && (!searching || r.started >= r.Seeds+maxExtra) {
 		return 0, false
 	}
@@ -75,11 +77,7 @@ func (r *runner) next() (seed uint64, ok bool) {
 
 func (r *runner) runSeed(t *testing.T, newBackend NewBackend, seed uint64) {
 	c := newCluster(t, newBackend)
-	pushes := pushesEach
-	if r.Brief {
-		pushes /= 3
-	}
-	runWorkload(c, seed, pushes)
+	runWorkload(c, seed, r.Run)
 	c.finish()
 	if r.Until == "" || c.violations[r.Until] != "" {
 		for _, failure := range c.failures() {

@@ -17,3 +17,7 @@ var (
 func TestSeeded(t *testing.T) {
 	Seeded(t, Run{First: *firstSeed, Seeds: *seeds, For: *duration, Until: invariant.Name(*until)}, InMemory)
 }
+
+func TestSeededLandings(t *testing.T) {
+	Seeded(t, Run{First: *firstSeed, Seeds: *seeds, For: *duration, Until: invariant.Name(*until), Landings: true}, InMemory)
+}

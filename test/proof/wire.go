@@ -19,6 +19,8 @@ type push struct {
 	commands []refdb.Command
 	pack     []gittest.Entry
 	option   string
+	// user, if it is set, replaces the usual one.
+	user string
 
 	atomic, unauthorized, noReport, noSideband bool
 }

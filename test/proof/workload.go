@@ -30,8 +30,13 @@ var names = []string{"team/one", "team/two", "team/three"}
 type workload struct {
 	*cluster
 	rates faulty.Rates
-	// pushes is the number that each client makes.
-	pushes int
+	// requests is the number of pushes or changes that each client makes.
+	requests int
+	// patrolRetention is the server's setting, and each sweep chooses one of sweepRetentions.
+	patrolRetention upkeep.Retention
+	sweepRetentions []upkeep.Retention
+	// hook, unless it is nil, is given to the nodes in the first slot.
+	hook *hook
 
 	mu     sync.Mutex
 	random generator
@@ -41,14 +46,28 @@ type workload struct {
 	stopping sync.WaitGroup
 }
 
-func runWorkload(c *cluster, seed uint64, pushes int) {
-	w := &workload{cluster: c, pushes: pushes, random: generator{rand.New(rand.NewPCG(seed, 0))}, sweeping: map[string]*atomic.Int32{}}
+func newWorkload(c *cluster, seed uint64, run Run) *workload {
+	w := &workload{cluster: c, requests: pushesEach, random: generator{rand.New(rand.NewPCG(seed, 0))}, sweeping: map[string]*atomic.Int32{}}
 	w.rates = faulty.Rates{Refused: pick(w.random, 0, 5, 20), Crash: pick(w.random, 0, 1, 4), Unknown: pick(w.random, 20, 50, 100), Delayed: pick(w.random, 100, 400)}
 	for _, name := range names {
 		w.sweeping[name] = new(atomic.Int32)
 	}
-	for range nodes {
-		s, err := w.startFaulty(c.t.TempDir())
+	const moment = upkeep.Retention(30 * time.Millisecond)
+	w.patrolRetention = pick(w.random, 0, 0, moment)
+	w.sweepRetentions = []upkeep.Retention{0, moment, upkeep.Retention(200 * time.Millisecond), upkeep.Forever}
+	if run.Landings {
+		w.prepareLandings()
+	}
+	if run.Brief {
+		w.requests /= 3
+	}
+	return w
+}
+
+func runWorkload(c *cluster, seed uint64, run Run) {
+	w := newWorkload(c, seed, run)
+	for slot := range nodes {
+		s, err := w.startFaulty(slot, c.t.TempDir())
 		if err != nil {
 			c.t.Fatal(err)
 		}
@@ -56,17 +75,22 @@ func runWorkload(c *cluster, seed uint64, pushes int) {
 	}
 	// If this fails, the patrol keeps the default.
 	_ = w.slots[0].serve(func(ctx context.Context) error {
-		return w.slots[0].Upkeep.SetRetention(ctx, pick(w.random, 0, 0, upkeep.Retention(30*time.Millisecond)))
+		return w.slots[0].Upkeep.SetRetention(ctx, w.patrolRetention)
 	})
-	if w.random.percent(60) {
-		w.startWithForks()
+	client := w.landChanges
+	actors := []func(generator){w.read, w.compact, w.sweep, w.sweep, w.damageCache, w.patrol, w.loseKey}
+	if !run.Landings {
+		client = w.client
+		actors = append(actors, w.administer)
+		if w.random.percent(60) {
+			w.startWithForks()
+		}
 	}
 	var clients, others sync.WaitGroup
 	var finished atomic.Bool
 	for i := range uint64(pushers) {
-		clients.Go(func() { w.client(generator{rand.New(rand.NewPCG(seed, 1+i))}) })
+		clients.Go(func() { client(generator{rand.New(rand.NewPCG(seed, 1+i))}) })
 	}
-	actors := []func(generator){w.read, w.administer, w.compact, w.sweep, w.sweep, w.damageCache, w.patrol, w.loseKey}
 	for _, fault := range c.backend.Faults {
 		actors = append(actors, func(random generator) { fault(random.Rand) })
 	}
@@ -81,6 +105,11 @@ func runWorkload(c *cluster, seed uint64, pushes int) {
 	finished.Store(true)
 	others.Wait()
 	w.checkRecovery()
+	if run.Landings && len(w.failures()) == 0 {
+		if err := w.server(w.random).checkLandingService(names[0]); err != nil {
+			w.fail(Progress, "%v", err)
+		}
+	}
 	w.stopping.Wait()
 }
 
@@ -114,12 +143,17 @@ func (w *workload) checkRecovery() {
 	}
 }
 
-func (w *workload) startFaulty(cacheDir string) (*server, error) {
+func (w *workload) startFaulty(slot int, cacheDir string) (*server, error) {
 	s, err := w.start(cacheDir)
-	if err == nil {
-		s.connection.SetPolicy(w.recordUnknownSwaps(faulty.Random(rand.New(rand.NewPCG(w.random.Uint64(), 0)), w.rates)))
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	if slot == 0 && w.hook != nil {
+		s.setHook(w.hook)
+	}
+	policy := faulty.Random(rand.New(rand.NewPCG(w.random.Uint64(), 0)), w.rates)
+	s.connection.SetPolicy(w.recordUnknownSwaps(s.withNextSwap(policy)))
+	return s, nil
 }
 
 func (w *workload) server(random generator) *server { return w.serverIn(random.IntN(nodes)) }
@@ -130,7 +164,7 @@ func (w *workload) serverIn(i int) *server {
 	defer w.mu.Unlock()
 	slot := &w.slots[i]
 	if old := *slot; old.connection.Crashed() {
-		if s, err := w.startFaulty(old.cacheDir); err == nil { // Its cache may be deleted just now.
+		if s, err := w.startFaulty(i, old.cacheDir); err == nil { // Its cache may be deleted just now.
 			*slot = s
 			w.reach(crashed, 1)
 			w.stopping.Go(old.stop)
@@ -146,7 +180,7 @@ func (w *workload) client(random generator) {
 	for _, name := range names {
 		checkouts[name] = &checkout{generator: random, objects: w.objects}
 	}
-	for i := 0; i < w.pushes && len(w.failures()) == 0; i++ {
+	for i := 0; i < w.requests && len(w.failures()) == 0; i++ {
 		name := anyName(random)
 		if random.percent(85) {
 			if seen, err := w.server(random).listRefs(name); err == nil {
@@ -205,7 +239,7 @@ func (w *workload) compact(random generator) {
 func (w *workload) sweep(random generator) {
 	name := anyName(random)
 	w.reachIf(sweptAtOnce, w.sweeping[name].Add(1) > 1)
-	_ = w.server(random).sweep(name, pick(random, 0, upkeep.Retention(30*time.Millisecond), upkeep.Retention(200*time.Millisecond), upkeep.Forever))
+	_ = w.server(random).sweep(name, pick(random, w.sweepRetentions...))
 	w.sweeping[name].Add(-1)
 	time.Sleep(time.Duration(random.IntN(60)) * time.Millisecond) // A merge needs a moment within one epoch.
 }

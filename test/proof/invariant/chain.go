@@ -71,7 +71,7 @@ func (c *Checker) checkClosed(v *version, values map[manifest.Digest][]byte) {
 	wanted := slices.Collect(maps.Values(v.state.Refs))
 	for _, p := range v.Packs {
 		if c.packs[p.Data.Digest] == nil {
-			found, err := readPack(v.Format, values[p.Data.Digest], values[p.Index.Digest])
+			found, err := c.readPack(v.Format, values[p.Data.Digest], values[p.Index.Digest])
 			if err != nil {
 				c.fail(PublishedClosed, "%s lists a pack that cannot be read: %v", v, err)
 				return
@@ -92,11 +92,15 @@ func (c *Checker) checkClosed(v *version, values map[manifest.Digest][]byte) {
 // checkTransition requires that the refs changed as the transactions say, and no more.
 func (c *Checker) checkTransition(last, next *version) {
 	state := last.state
+	next.gate = c.gateBefore(last, next)
 	for _, transaction := range next.log {
 		publication := Publication{Repo: next.repo, Link: next.link, Seen: c.now(), Batch: len(next.log), Source: c.source(last, next, transaction)}
 		for _, u := range transaction.Updates {
 			publication.Updates = append(publication.Updates, refdb.Command(u))
+			publication.FollowsMove = publication.FollowsMove || u.Old != last.state.Refs[u.Ref]
 		}
+		publication.Gated = c.checkGate(next, transaction)
+		next.gate.record(transaction)
 		c.checkRequest(next, transaction, publication)
 		var possible bool
 		state, possible = replay(state, transaction, publication)
@@ -148,7 +152,9 @@ func (c *Checker) source(last, next *version, t manifest.Transaction) refdb.Stat
 
 func (c *Checker) checkRequest(v *version, transaction manifest.Transaction, publication Publication) {
 	request := transaction.Actor.Request
-	if transaction.Action == manifest.Push {
+	if transaction.Landing.Ref != "" {
+		c.checkLanding(v, transaction, publication)
+	} else if transaction.Action == manifest.Push {
 		unasked := func(u refdb.Command) bool { return !u.Changes() || !slices.Contains(c.allowed[request], u) }
 		if len(publication.Updates) == 0 || slices.ContainsFunc(publication.Updates, unasked) {
 			c.fail(PublishIsAuthorizedChange, "%s has push %s of %v, which was allowed %v", v, request, publication.Updates, c.allowed[request])

@@ -8,6 +8,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/test/proof/refdb"
@@ -35,6 +36,16 @@ const (
 	ParentIsPredecessor Name = "ParentIsPredecessor"
 )
 
+// The specification has no landings and no gate. These invariants are Refkeeper's own.
+const (
+	// LandsOnce says that a landing adds its change to the branch's files and history, and that a repeat does not.
+	LandsOnce Name = "LandsOnce"
+	// LandingKeepsOthers says that a landing undoes and overwrites nothing that the branch has from others.
+	LandingKeepsOthers Name = "LandingKeepsOthers"
+	// GateHolds says that a push or a landing moves a ref only with the checks and approvals that its rules require.
+	GateHolds Name = "GateHolds"
+)
+
 // Checker is safe for concurrent use.
 type Checker struct {
 	store store.Store
@@ -49,6 +60,9 @@ type Checker struct {
 	packs     map[manifest.Digest]*contents
 	allowed   map[string][]refdb.Command
 	published map[string]Publication
+	objects   objects
+	changes   map[string]*Change // By request.
+	landings  map[*Change][]Landing
 }
 
 // Publication is a request that the checker saw take effect.
@@ -62,6 +76,10 @@ type Publication struct {
 	Updates []refdb.Command
 	// Source is what a fork, undelete or restore was to bring back.
 	Source refdb.State
+	// Gated says that a rule required checks or approvals for one of the updates.
+	Gated bool
+	// FollowsMove says that an earlier transaction of the manifest moved one of the same refs.
+	FollowsMove bool
 }
 
 // New returns a checker of s, which must hold no repository yet.
@@ -70,6 +88,8 @@ func New(s store.Store, now func() int64, violated func(Name, string)) *Checker 
 		store: s, now: now, violated: violated,
 		chains: map[manifest.RepoID][]*version{}, needed: refCounts{}, packs: map[manifest.Digest]*contents{},
 		allowed: map[string][]refdb.Command{}, published: map[string]Publication{},
+		objects: objects{byID: map[object.ID]object.Object{}, commits: map[object.ID]commit{}},
+		changes: map[string]*Change{}, landings: map[*Change][]Landing{},
 	}
 }
 

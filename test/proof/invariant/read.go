@@ -29,6 +29,8 @@ type version struct {
 	state       refdb.State
 	annotations annotation.Stack
 	log         []manifest.Transaction
+	// gate is set once the manifest is published.
+	gate gate
 }
 
 func (v *version) String() string {
@@ -113,8 +115,8 @@ type contents struct {
 	links []object.ID
 }
 
-// readPack inflates every object and checks it against its id.
-func readPack(f object.Format, data, rawIndex []byte) (*contents, error) {
+// readPack inflates every object, checks it against its id, and keeps it.
+func (c *Checker) readPack(f object.Format, data, rawIndex []byte) (*contents, error) {
 	index, err := pack.ParseIndex(f, rawIndex)
 	if err != nil {
 		return nil, err
@@ -124,6 +126,9 @@ func readPack(f object.Format, data, rawIndex []byte) (*contents, error) {
 	for id := range index.All() {
 		o, _, err := p.Read(id, math.MaxInt32)
 		if err != nil {
+			return nil, err
+		}
+		if err := c.objects.add(f, o); err != nil {
 			return nil, err
 		}
 		found.has[id] = true

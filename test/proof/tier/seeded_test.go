@@ -33,6 +33,11 @@ func TestSeeded(t *testing.T) {
 	proof.Seeded(t, proof.Run{First: *firstSeed, Seeds: *seeds, For: *duration, Cases: cases, Brief: *duration == 0}, newBackend)
 }
 
+func TestSeededLandings(t *testing.T) {
+	cases := []proof.Case{takenOver, drained}
+	proof.Seeded(t, proof.Run{First: *firstSeed, Seeds: *seeds, For: *duration, Cases: cases, Brief: *duration == 0, Landings: true}, newBackend)
+}
+
 // backend is real nodes and bookies on a bucket in memory.
 type backend struct {
 	*tiertest.Cluster
