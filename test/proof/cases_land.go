@@ -31,14 +31,14 @@ const (
 )
 
 func landingCases(brief bool) []Case {
-	cases := []Case{landedByPush, landedAfterLoss, landedInDoubt, repeatAnswered}
+	cases := []Case{landedByPush, landedByCommit, droppedUnknown, repeatAnswered}
 	if brief {
 		return cases
 	}
 	return append(cases,
-		landedByMerge, landedByCommit, mergeLanded, squashLanded, rebaseLanded, ffLanded, landedThroughGit, landedThroughHook,
-		landedThroughGate, landedInBatch, landedUnknown, droppedUnknown, repeatAtOnce, repeatAfterRevert, gateRefused, conflictRefused,
-		reserved, crashed, merged, repacked, restored, forked)
+		landedByMerge, mergeLanded, squashLanded, rebaseLanded, ffLanded, landedThroughGit, landedThroughHook,
+		landedThroughGate, landedInBatch, landedAfterLoss, landedInDoubt, landedUnknown, repeatAtOnce, repeatAfterRevert,
+		gateRefused, conflictRefused, reserved, crashed, merged, repacked, restored, forked)
 }
 
 func (c *cluster) countLandingCases(op *call, ch *change, answer landed, p *invariant.Publication) {

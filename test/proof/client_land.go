@@ -27,6 +27,10 @@ type landed struct {
 	unknown bool
 }
 
+func (l landed) String() string {
+	return fmt.Sprintf("%.6s repeated=%t unknown=%t %v", l.commit, l.repeated, l.unknown, l.err)
+}
+
 func (l landed) says(text string) bool { return l.err != nil && strings.Contains(l.err.Error(), text) }
 
 // These texts tell the refusals apart, by every route.
@@ -55,7 +59,7 @@ func (s *server) land(name, user string, ch *change) (answer landed) {
 		answer.err = err
 	}
 	op.unknown = answer.unknown
-	text := fmt.Sprintf("land %v by %s, %s: %.6s repeated=%t %v", ch.Marks, ch.route, ch.strategy, answer.commit, answer.repeated, answer.err)
+	text := fmt.Sprintf("land %v by %s, %s: %s", ch.Marks, ch.route, ch.strategy, answer)
 	c.end(op, text, func(published *invariant.Publication) steps {
 		c.countLandingCases(op, ch, answer, published)
 		if published == nil {

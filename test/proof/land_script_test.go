@@ -70,8 +70,7 @@ func (p *scriptedNode) mustLand(ch *change) landed {
 // landAround has node a land a change, and calls meanwhile between its checks and its first swap.
 func (s *script) landAround(ch *change, meanwhile func()) (answer landed) {
 	s.t.Helper()
-	_, err := s.a.listRefs(project) // Otherwise a might prepare the landing against an earlier state.
-	s.must(err)
+	s.must(errorOf(s.a.listRefs(project))) // Otherwise a might prepare the landing against an earlier state.
 	swap := s.a.holdSwap()
 	result := swap.during(func() error {
 		answer = s.a.land(project, "agent", ch)

@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/repo/landing"
@@ -55,7 +56,7 @@ func TestRestoreTakesAwayALandingsBase(t *testing.T) {
 
 func TestRepackDropsALandingsSource(t *testing.T) {
 	for route, isRefused := range map[route]bool{byMerge: true, byPush: false} { // A push brings the source along.
-		t.Run(string(route[:4]), func(t *testing.T) {
+		t.Run(strings.Fields(string(route))[0], func(t *testing.T) {
 			s := newLandingScript(t)
 			ch := s.propose(work{route: route, strategy: landing.Merge, slots: []int{0}})
 			other := s.propose(inSlots(1))
@@ -112,6 +113,7 @@ func TestRepeatSettlesAnUnknownOutcome(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			forEachWay(t, func(s *script, way work) {
 				ch := s.propose(way)
+				s.must(errorOf(s.a.listRefs(project))) // A swap from an earlier state would never be applied.
 				s.a.holdSwap().fault <- faulty.Fault{Outcome: outcome, Crash: true}
 				if answer := s.a.land(project, "agent", ch); !answer.unknown {
 					s.t.Errorf("a node that crashed in its swap answered %+v", answer)

@@ -72,6 +72,9 @@ func (s *Store) write(ctx context.Context, call Call, do func(context.Context) e
 	case Refused:
 		return errUnavailable
 	case ReplyLost:
+		if fault.Crash {
+			ctx = context.WithoutCancel(ctx) // The crash may have ended ctx, but the request has left the node.
+		}
 		_ = do(ctx) // The reply is lost.
 		fault.pause()
 	case Late:

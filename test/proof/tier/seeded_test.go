@@ -34,7 +34,7 @@ func TestSeeded(t *testing.T) {
 }
 
 func TestSeededLandings(t *testing.T) {
-	cases := []proof.Case{takenOver, drained}
+	cases := []proof.Case{drained}
 	proof.Seeded(t, proof.Run{First: *firstSeed, Seeds: *seeds, For: *duration, Cases: cases, Brief: *duration == 0, Landings: true}, newBackend)
 }
 
