@@ -58,11 +58,14 @@ type Check struct {
 	Name   string `json:"name"`
 
 	// State is one of ["pending" "success" "failure"].
-	State       string    `json:"state"`
-	URL         string    `json:"url,omitempty,omitzero"`
-	Description string    `json:"description,omitempty,omitzero"`
-	User        string    `json:"user"`
-	Time        time.Time `json:"time"`
+	State       string `json:"state"`
+	URL         string `json:"url,omitempty,omitzero"`
+	Description string `json:"description,omitempty,omitzero"`
+	User        string `json:"user"`
+
+	// NamedByPattern The user's name was chosen through a wildcard of may_issue, so the report does not count where a rule names users
+	NamedByPattern bool      `json:"named_by_pattern,omitempty,omitzero"`
+	Time           time.Time `json:"time"`
 }
 
 // Checked defines model for Checked.
@@ -789,10 +792,13 @@ type Review struct {
 	Target string `json:"target"`
 
 	// State is one of ["approve" "reject"].
-	State string    `json:"state"`
-	Note  string    `json:"note,omitempty,omitzero"`
-	User  string    `json:"user"`
-	Time  time.Time `json:"time"`
+	State string `json:"state"`
+	Note  string `json:"note,omitempty,omitzero"`
+	User  string `json:"user"`
+
+	// NamedByPattern The user's name was chosen through a wildcard of may_issue, so the report does not count where a rule names users
+	NamedByPattern bool      `json:"named_by_pattern,omitempty,omitzero"`
+	Time           time.Time `json:"time"`
 
 	// OwnWork The user pushed what would land, so an approval does not count
 	OwnWork bool `json:"own_work,omitempty,omitzero"`

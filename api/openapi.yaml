@@ -1115,6 +1115,7 @@ components:
         url: {type: string}
         description: {type: string}
         user: {type: string}
+        named_by_pattern: {type: boolean, description: 'The user''s name was chosen through a wildcard of may_issue, so the report does not count where a rule names users'}
         time: {type: string, format: date-time}
     Checks:
       type: object
@@ -1138,6 +1139,7 @@ components:
         state: {type: string, enum: [approve, reject]}
         note: {type: string}
         user: {type: string}
+        named_by_pattern: {type: boolean, description: 'The user''s name was chosen through a wildcard of may_issue, so the report does not count where a rule names users'}
         time: {type: string, format: date-time}
         own_work: {type: boolean, description: 'The user pushed what would land, so an approval does not count'}
     Reviews:

@@ -73,6 +73,14 @@ func checksReportCommand(source *string) *cobra.Command {
 func checkRows(t *table, checks ...api.Check) {
 	t.row("COMMIT", "CHECK", "STATE", "USER", "TIME", "URL", "DESCRIPTION")
 	for _, c := range checks {
-		t.row(shortID(c.Commit), c.Name, c.State, c.User, localTime(c.Time), cmp.Or(c.URL, "-"), c.Description)
+		t.row(shortID(c.Commit), c.Name, c.State, reporterName(c.User, c.NamedByPattern), localTime(c.Time), cmp.Or(c.URL, "-"), c.Description)
 	}
+}
+
+// reporterName tells a user whose name an issuer chose from the real user of that name.
+func reporterName(user string, namedByPattern bool) string {
+	if namedByPattern {
+		return user + " (issued through a wildcard)"
+	}
+	return user
 }

@@ -52,6 +52,6 @@ func reviewRows(t *table, reviews ...api.Review) {
 		if r.OwnWork && state == "approve" {
 			state += " (own work: does not count)"
 		}
-		t.row(shortID(r.Commit), r.Target, state, r.User, localTime(r.Time), r.Note)
+		t.row(shortID(r.Commit), r.Target, state, reporterName(r.User, r.NamedByPattern), localTime(r.Time), r.Note)
 	}
 }

@@ -74,8 +74,6 @@ type Review struct {
 	manifest.Review
 	Reporter
 	Time manifest.Time
-	// OwnWork says that the reporter pushed some of what would land, so an approval does not count.
-	OwnWork bool
 }
 
 // SetCheck stores a check in place of the reporter's earlier one of that name.
@@ -157,12 +155,11 @@ func scanReviews(annotations annotation.Reader, commit object.ID, start string) 
 	for key, value := range annotations.Scan(prefix + start) {
 		target, by := parseKey(key[len(prefix):])
 		fields := split(value)
+		ownWork := fields[2] != "" || Pushed(annotations, commit, by.User) // The reviewer may have pushed the commit since reviewing it.
 		reviews = append(reviews, Review{
-			Review:   manifest.Review{Commit: commit, Target: target, State: fields[0], Note: fields[3]},
+			Review:   manifest.Review{Commit: commit, Target: target, State: fields[0], Note: fields[3], OwnWork: ownWork},
 			Reporter: by,
 			Time:     parseTime(fields[1]),
-			// The reviewer may have pushed the commit since reviewing it.
-			OwnWork: fields[2] != "" || Pushed(annotations, commit, by.User),
 		})
 	}
 	return reviews

@@ -67,27 +67,13 @@ func withoutPasses(stored annotation.Stack) *annotation.Edit {
 	return kept
 }
 
-// repeatObjection stores the check or the review of a transaction. The log does not say whether its user was named
-// by a pattern, so it also replaces the report of a user of that name who was.
+// repeatObjection stores the check or the review of a transaction.
 func repeatObjection(annotations *annotation.Edit, t manifest.Transaction, at manifest.Time) error {
-	user := gate.Reporter{User: t.Actor.User}
-	namesake := gate.Reporter{User: t.Actor.User, NamedByPattern: true}
+	by := gate.Reporter{User: t.Actor.User, NamedByPattern: t.NamedByPattern}
 	if t.Action == manifest.ReportCheck {
-		replaces := func(c gate.Check) bool { return c.Reporter == namesake && c.Name == t.Check.Name }
-		if slices.ContainsFunc(gate.Checks(annotations, t.Check.Commit), replaces) {
-			if err := gate.SetCheck(annotations, gate.Check{Check: t.Check, Reporter: namesake, Time: at}); err != nil {
-				return err
-			}
-		}
-		return gate.SetCheck(annotations, gate.Check{Check: t.Check, Reporter: user, Time: at})
+		return gate.SetCheck(annotations, gate.Check{Check: t.Check, Reporter: by, Time: at})
 	}
-	replaces := func(r gate.Review) bool { return r.Reporter == namesake && r.Target == t.Review.Target }
-	if slices.ContainsFunc(gate.Reviews(annotations, t.Review.Commit), replaces) {
-		if err := gate.SetReview(annotations, gate.Review{Review: t.Review, Reporter: namesake, Time: at}); err != nil {
-			return err
-		}
-	}
-	return gate.SetReview(annotations, gate.Review{Review: t.Review, Reporter: user, Time: at})
+	return gate.SetReview(annotations, gate.Review{Review: t.Review, Reporter: by, Time: at})
 }
 
 // carryAnnotations gives next, which continues from base, the annotations of annotationsAfterDrop. It stores them

@@ -29,7 +29,7 @@ func describeLogEntry(e repo.LogEntry) api.LogEntry {
 		Head: e.Head, Restored: e.Restored, Source: e.Source, Rule: describeRule(e.Rule),
 		Landing: api.Landing{Ref: e.Landing.Ref, Strategy: e.Landing.Strategy, Source: e.Landing.Source.String()},
 	}
-	by := gate.Reporter{User: e.Actor.User}
+	by := gate.Reporter{User: e.Actor.User, NamedByPattern: e.NamedByPattern}
 	if e.Action == manifest.ReportCheck {
 		described.Check = describeCommitCheck(gate.Check{Check: e.Check, Reporter: by, Time: e.Time})
 	}

@@ -43,13 +43,13 @@ func (h *Handler) review(c *call, request api.NewReview) (api.Review, error) {
 func describeCommitCheck(c gate.Check) api.Check {
 	return api.Check{
 		Commit: c.Commit.String(), Name: c.Name, State: c.State, URL: c.URL, Description: c.Description,
-		User: c.User, Time: c.Time.UTC(),
+		User: c.User, NamedByPattern: c.NamedByPattern, Time: c.Time.UTC(),
 	}
 }
 
 func describeReview(r gate.Review) api.Review {
 	return api.Review{
 		Commit: r.Commit.String(), Target: r.Target, State: r.State, Note: r.Note,
-		User: r.User, Time: r.Time.UTC(), OwnWork: r.OwnWork,
+		User: r.User, NamedByPattern: r.NamedByPattern, Time: r.Time.UTC(), OwnWork: r.OwnWork,
 	}
 }

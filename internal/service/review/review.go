@@ -40,8 +40,8 @@ func (s *Service) ReportCheck(ctx context.Context, caller access.Caller, subject
 	defer found.close()
 	check.Commit = found.commit
 	report := gate.Check{Check: check, Reporter: reporterOf(caller)}
-	transaction := manifest.Transaction{Action: manifest.ReportCheck, Actor: caller.Actor, Check: check}
-	err = s.publish(ctx, found, transaction, func(annotations *annotation.Edit, now manifest.Time) error {
+	transaction := manifest.Transaction{Action: manifest.ReportCheck, Actor: caller.Actor, Check: check, NamedByPattern: report.NamedByPattern}
+	err = s.publish(ctx, found, &transaction, func(annotations *annotation.Edit, now manifest.Time) error {
 		report.Time = now
 		return gate.SetCheck(annotations, report)
 	})
@@ -69,10 +69,11 @@ func (s *Service) Review(ctx context.Context, caller access.Caller, subject Subj
 		}
 	}
 	report := gate.Review{Review: review, Reporter: reporterOf(caller)}
-	transaction := manifest.Transaction{Action: manifest.ReportReview, Actor: caller.Actor, Review: review}
-	err = s.publish(ctx, found, transaction, func(annotations *annotation.Edit, now manifest.Time) error {
+	transaction := manifest.Transaction{Action: manifest.ReportReview, Actor: caller.Actor, NamedByPattern: report.NamedByPattern}
+	err = s.publish(ctx, found, &transaction, func(annotations *annotation.Edit, now manifest.Time) error {
 		report.Time = now
 		report.OwnWork = work.isOwn(annotations, caller.User)
+		transaction.Review = report.Review
 		if err := gate.SetReview(annotations, report); err != nil {
 			return err
 		}
@@ -100,9 +101,9 @@ func (s *Service) findToReport(ctx context.Context, caller access.Caller, subjec
 	return s.find(ctx, caller, subject)
 }
 
-// publish commits a transaction together with the annotations that store sets. If store fails, it must
-// have set none.
-func (s *Service) publish(ctx context.Context, found *located, transaction manifest.Transaction, store func(*annotation.Edit, manifest.Time) error) error {
+// publish commits a transaction together with the annotations that store sets. store may also complete
+// the transaction. If it fails, it must have set no annotation.
+func (s *Service) publish(ctx context.Context, found *located, transaction *manifest.Transaction, store func(*annotation.Edit, manifest.Time) error) error {
 	live, err := s.Repos.FindLive(ctx, found.name, (*publish.Repo).Known)
 	if err != nil {
 		return err
@@ -121,7 +122,7 @@ func (s *Service) publish(ctx context.Context, found *located, transaction manif
 		if err := store(annotations, draft.Time); err != nil {
 			return err
 		}
-		draft.Commit(transaction)
+		draft.Commit(*transaction)
 		return nil
 	}})
 	return err

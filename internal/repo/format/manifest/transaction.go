@@ -27,6 +27,8 @@ type Transaction struct {
 	// Check and Review are what was reported about a commit.
 	Check  Check  `cbor:"11,keyasint,omitzero"`
 	Review Review `cbor:"12,keyasint,omitzero"`
+	// NamedByPattern says that the check or the review came with a token whose user's name was chosen through a wildcard.
+	NamedByPattern bool `cbor:"13,keyasint,omitempty"`
 }
 
 // Landing says how a branch came by its new commits.
@@ -55,6 +57,8 @@ type Review struct {
 	Target string    `cbor:"2,keyasint"`
 	State  string    `cbor:"3,keyasint"`
 	Note   string    `cbor:"4,keyasint,omitempty"`
+	// OwnWork says that the reviewer pushed some of what would land, so an approval does not count.
+	OwnWork bool `cbor:"5,keyasint,omitempty"`
 }
 
 // Action is a kind of transaction. The API shows these words.
