@@ -578,7 +578,7 @@ type Prune struct {
 
 // Pruned defines model for Pruned.
 type Pruned struct {
-	// Seq The change that deleted them, if there was one. A restore to the change before it undoes it.
+	// Seq The change that deleted them, if there was one. To undo it, restore the change before it, with the ref pruned:PATTERN.
 	Seq     uint64   `json:"seq,omitempty,omitzero"`
 	Updates []Update `json:"updates"`
 
@@ -769,7 +769,7 @@ type Restore struct {
 	Seq  uint64    `json:"seq,omitempty,omitzero"`
 	Time time.Time `json:"time,omitempty,omitzero"`
 
-	// Ref Restore only this ref, or the refs matching a pattern with *
+	// Ref Restore only this ref, or the refs matching a pattern with *. pruned:PATTERN brings back only what a prune of that pattern deleted in the next change.
 	Ref    string `json:"ref,omitempty,omitzero"`
 	DryRun bool   `json:"dry_run,omitempty,omitzero"`
 }
@@ -1472,7 +1472,7 @@ func (c *Client) Fork(ctx context.Context, repo string, body NewFork) (Repositor
 	return call[Repository](ctx, c, r)
 }
 
-// ListForks is GET /repos/{owner}/{name}/forks: list the forks that the caller may read.
+// ListForks is GET /repos/{owner}/{name}/forks: list the forks that the caller may read, in order of id.
 func (c *Client) ListForks(ctx context.Context, repo string, params ListForksParams) (Forks, error) {
 	owner, name, _ := strings.Cut(repo, "/")
 	segment0 := url.PathEscape(owner)

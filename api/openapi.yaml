@@ -81,7 +81,7 @@ paths:
     parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
     get:
       operationId: listForks
-      summary: List the forks that the caller may read
+      summary: List the forks that the caller may read, in order of id
       x-access: read
       parameters:
         - {$ref: '#/components/parameters/After'}
@@ -821,7 +821,7 @@ components:
       properties:
         seq: {type: integer, format: uint64}
         time: {type: string, format: date-time}
-        ref: {type: string, description: 'Restore only this ref, or the refs matching a pattern with *'}
+        ref: {type: string, description: 'Restore only this ref, or the refs matching a pattern with *. pruned:PATTERN brings back only what a prune of that pattern deleted in the next change.'}
         dry_run: {type: boolean}
     Restored:
       type: object
@@ -1159,7 +1159,7 @@ components:
       type: object
       required: [updates, dry_run]
       properties:
-        seq: {type: integer, format: uint64, description: 'The change that deleted them, if there was one. A restore to the change before it undoes it.'}
+        seq: {type: integer, format: uint64, description: 'The change that deleted them, if there was one. To undo it, restore the change before it, with the ref pruned:PATTERN.'}
         updates: {type: array, items: {$ref: '#/components/schemas/Update'}}
         kept: {type: array, items: {$ref: '#/components/schemas/KeptRef'}, description: 'The refs that were selected, but may not be deleted'}
         dry_run: {type: boolean}

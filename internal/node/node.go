@@ -19,6 +19,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/ledger/tier"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
+	"github.com/refkeeper/refkeeper/internal/repo/forks"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/landing"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
@@ -63,6 +64,7 @@ type Node struct {
 	*process
 	credentials *access.Credentials
 	webhooks    *webhook.Service
+	expirer     *forks.Expirer
 	disk        *cache.Disk
 	status      *status.Monitor
 	// sshPort is zero unless SSH is served.
@@ -101,6 +103,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	}
 	n.Events = events.NewFeed(n.Registry)
 	n.webhooks = webhook.New(n.Registry, n.Events, api.EncodeEvent, config.WebhookAllow, p.log)
+	n.expirer = forks.NewExpirer(n.Registry, p.log)
 	n.Registry.OnChange = n.notifyChange
 	n.Upkeep = upkeep.New(n.Registry, p.git, p.log)
 	n.Repair = &repair.Service{Registry: n.Registry, Upkeep: n.Upkeep, Inspectors: n.inspectors(unmetered)}
@@ -171,10 +174,11 @@ func (n *Node) dropSwept(s *snapshot.Snapshot) {
 	n.Upload.Responses.DropIn(s.Repo, stale)
 }
 
-// notifyChange tells event readers and webhooks that a repository has a new change.
+// notifyChange tells event readers, webhooks and the expirer of forks that a repository has a new change.
 func (n *Node) notifyChange(s *snapshot.Snapshot) {
 	n.Events.Notify(s)
 	n.webhooks.Notify(s)
+	n.expirer.Notify(s)
 }
 
 // emptyCaches frees disk space when the disk is full.

@@ -14,7 +14,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/metrics"
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
-	"github.com/refkeeper/refkeeper/internal/repo/forks"
 	"github.com/refkeeper/refkeeper/internal/server"
 	"github.com/refkeeper/refkeeper/internal/server/ops"
 	"github.com/refkeeper/refkeeper/internal/server/reqlog"
@@ -143,7 +142,7 @@ func (p *process) runHTTP(ctx context.Context, n *Node) error {
 	if !p.config.NoWebhooks {
 		n.webhooks.Start()
 	}
-	tasks := []func(context.Context){admin.Watch, n.status.Record, forks.NewExpirer(n.Registry, n.log).Run}
+	tasks := []func(context.Context){admin.Watch, n.status.Record, n.expirer.Run}
 	if background != nil {
 		tasks = append(tasks, background)
 	}

@@ -16,18 +16,20 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
+	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
 
 const (
-	// pollPeriod is the time between two listings of the expiries that are near the present.
-	pollPeriod = 3 * time.Second
+	// These bound the time between two listings of the expiries that are near the present. A bucket charges for each.
+	minPollPeriod = time.Second
+	maxPollPeriod = time.Minute
 	// lookBack is how far those listings reach before the previous one, since a short-lived fork may expire
 	// before its creation has finished.
 	lookBack = 20 * time.Second
 	// fullListPeriod is the time between two listings of all expiries, which find those that were missed.
-	fullListPeriod = 5 * time.Minute
+	fullListPeriod = 10 * time.Minute
 	// creationTimeout is how long after its expiry a fork without a manifest counts as a failed creation.
 	creationTimeout = time.Hour
 	// slot is the span of time, in milliseconds, whose expiries share all but the last slotDigits of their times.
@@ -59,22 +61,37 @@ type Expirer struct {
 	log   *slog.Logger
 	// polled is when the last poll that succeeded began, and listedAll is the same for a listing of all expiries.
 	polled, listedAll time.Time
+	// next is the first expiry that the last poll found to be still ahead, or zero.
+	next   manifest.Time
+	wakeup backoff.Wakeup
 }
 
 // NewExpirer returns an Expirer whose first poll lists all expiries.
 func NewExpirer(registry *publish.Registry, log *slog.Logger) *Expirer {
-	return &Expirer{index: Index{registry}, log: log}
+	return &Expirer{index: Index{registry}, log: log, wakeup: backoff.NewWakeup()}
+}
+
+// Notify is called with each change that the node learns of. A new fork may expire before the next poll.
+func (x *Expirer) Notify(s *snapshot.Snapshot) {
+	if s.Seq == 1 && s.Expires != 0 && time.Until(s.Expires.UTC()) < maxPollPeriod {
+		x.wakeup.Send()
+	}
 }
 
 // Run polls until ctx ends.
 func (x *Expirer) Run(ctx context.Context) {
 	failing := false
-	for range backoff.Every(ctx, pollPeriod) {
+	for range backoff.Every(ctx, minPollPeriod) {
 		err := x.Poll(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			x.log.Warn("could not delete expired forks", "error", err)
 		}
 		failing = err != nil
+		pause := maxPollPeriod
+		if x.next != 0 {
+			pause = min(pause, time.Until(x.next.UTC()))
+		}
+		_ = x.wakeup.Sleep(ctx, pause-minPollPeriod) // The loop ends with ctx.
 	}
 }
 
@@ -87,7 +104,7 @@ func (x *Expirer) Poll(ctx context.Context) error {
 	listAll := now.Sub(x.listedAll).Abs() >= fullListPeriod
 	prefixes := []string{keys.ExpiryPrefix}
 	if !listAll {
-		prefixes = slotsBetween(x.polled.Add(-lookBack), now)
+		prefixes = slotsBetween(x.polled.Add(-lookBack), now.Add(maxPollPeriod))
 	}
 	due, err := x.listDue(ctx, prefixes, manifest.At(now))
 	if err != nil {
@@ -112,14 +129,19 @@ func slotsBetween(from, to time.Time) (prefixes []string) {
 	return prefixes
 }
 
+// listDue also sets next.
 func (x *Expirer) listDue(ctx context.Context, prefixes []string, now manifest.Time) (due []expiry, _ error) {
+	x.next = 0
 	for _, prefix := range prefixes {
 		for entry, err := range x.index.Registry.Store.List(ctx, prefix) {
 			if err != nil {
 				return nil, err
 			}
-			if e, ok := parseExpiry(entry.Key); ok && e.time <= now {
+			switch e, ok := parseExpiry(entry.Key); {
+			case ok && e.time <= now:
 				due = append(due, e)
+			case ok && (x.next == 0 || e.time < x.next):
+				x.next = e.time
 			}
 		}
 	}

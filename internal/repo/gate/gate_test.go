@@ -94,7 +94,7 @@ func TestJudge(t *testing.T) {
 
 func TestReportsSurviveEncoding(t *testing.T) {
 	check := Check{manifest.Check{Commit: commit, Name: "a b", State: Pending, URL: "https://ci/1", Description: "é"}, reporter("~ci"), 7}
-	review := Review{manifest.Review{Commit: commit, Target: trunk, State: Approve, Note: "one\ntwo"}, reporter("bob"), 8, true}
+	review := Review{manifest.Review{Commit: commit, Target: trunk, State: Approve, Note: "one\ntwo", OwnWork: true}, reporter("bob"), 8}
 	edit := annotation.NewEdit(nil)
 	if SetCheck(edit, check) != nil || SetReview(edit, review) != nil {
 		t.Fatal("a first report was refused")

@@ -187,11 +187,12 @@ func TestAnExpiredForkIsDeletedAsByHand(t *testing.T) {
 func TestAnUntouchedForkExpiresAfterItsNodeIsGone(t *testing.T) {
 	t.Parallel()
 	options := onBucket(s3test.MinIO(t).Bucket(t))
-	maker, other := harness.Start(t, options), harness.Start(t, options)
+	maker := harness.Start(t, options)
 	p := newProject(t, maker)
 	p.commit("1")
-	fork := asJSON[api.Repository](p, "fork", p.another().name, "--expires", "1s")
+	fork := asJSON[api.Repository](p, "fork", p.another().name, "--expires", "2s")
 	maker.Kill()
+	other := harness.Start(t, options)
 
 	// Any request for the fork would delete it, so the test watches the store.
 	harness.Eventually(t, func() error {
