@@ -41,19 +41,16 @@ type Splicer struct {
 
 // Splice merges three root trees. If it returns any files, there is no result yet: the caller must add
 // their merged texts to Texts, and call it again.
+//
+// Like git, it writes the root afresh even if only one side changed it. That gives another tree if an old
+// one has modes that git no longer writes.
 func (s Splicer) Splice(trees Versions) (merged object.ID, unmerged []File, err error) {
-	switch {
-	case trees.Ours == trees.Base, trees.Ours == trees.Theirs:
-		return trees.Theirs, nil, nil
-	case trees.Theirs == trees.Base:
-		return trees.Ours, nil, nil
-	}
 	run := splice{Splicer: s}
 	data, err := run.mergeDir("", trees)
 	if err != nil || len(run.unmerged) > 0 {
 		return object.None, run.unmerged, err
 	}
-	merged, err = run.write(data)
+	merged, err = run.write(data, trees)
 	return merged, nil, err
 }
 
@@ -120,7 +117,7 @@ func (s *splice) mergeSubdir(dir string, trees Versions) (entry, error) {
 	if err != nil || len(data) == 0 || len(s.unmerged) > 0 {
 		return entry{}, err
 	}
-	id, err := s.write(data)
+	id, err := s.write(data, trees)
 	return entry{mode: object.ModeDir, id: []byte(id)}, err
 }
 
@@ -139,12 +136,15 @@ func (s *splice) mergeText(path string, blobs Versions) object.ID {
 	return merged
 }
 
-func (s *splice) write(data []byte) (object.ID, error) {
+// write returns the id of a merged directory. It passes the tree to Write unless a side has it already.
+func (s *splice) write(data []byte, trees Versions) (object.ID, error) {
 	tree, err := s.Format.New(object.Tree, data)
 	if err != nil {
 		return object.None, fmt.Errorf("hash a merged tree: %w", err)
 	}
-	s.Write(tree)
+	if tree.ID != trees.Ours && tree.ID != trees.Theirs {
+		s.Write(tree)
+	}
 	return tree.ID, nil
 }
 

@@ -38,7 +38,8 @@ type Merged struct {
 	Conflicts []string
 }
 
-// MergeTree merges two commits, as "git merge-tree" does. The view must have no loose objects.
+// MergeTree merges two commits, as "git merge-tree" does, except that a result with conflict markers is never
+// clean. The view must have no loose objects.
 func (g *Git) MergeTree(ctx context.Context, v *View, ours, theirs object.ID) (merged Merged, err error) {
 	var out bytes.Buffer
 	args := []string{"merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours.String(), theirs.String()}
@@ -55,7 +56,40 @@ func (g *Git) MergeTree(ctx context.Context, v *View, ours, theirs object.ID) (m
 		return merged, fmt.Errorf("read the result of git merge-tree: %w", err)
 	}
 	merged.Objects, err = v.readLooseObjects()
+	if marked := markedPaths(v.format, merged, ours, theirs); len(marked) > 0 {
+		return Merged{Conflicts: marked}, err
+	}
 	return merged, err
+}
+
+// markedPaths returns the files of a clean merge into which git has written conflict markers. Git 2.39 overlooks
+// that conflict if one side renames and edits a file, and the other side both edits it and adds the same new file.
+func markedPaths(f object.Format, merged Merged, ours, theirs object.ID) (paths []string) {
+	opening, closing := []byte("<<<<<<< "+ours.String()), []byte(">>>>>>> "+theirs.String())
+	isMarked := func(o object.Object) bool {
+		return o.Type == object.Blob && bytes.Contains(o.Data, opening) && bytes.Contains(o.Data, closing)
+	}
+	if !slices.ContainsFunc(merged.Objects, isMarked) {
+		return nil
+	}
+	// A marked file is new, and so is every directory above it.
+	made := map[object.ID]object.Object{}
+	for _, o := range merged.Objects {
+		made[o.ID] = o
+	}
+	var search func(dir string, tree object.Object)
+	search = func(dir string, tree object.Object) {
+		for entry := range f.Entries(tree.Data) {
+			o := made[object.ID(entry.ID)]
+			if o.Type == object.Tree {
+				search(dir+string(entry.Name)+"/", o)
+			} else if isMarked(o) {
+				paths = append(paths, dir+string(entry.Name))
+			}
+		}
+	}
+	search("", made[merged.Tree])
+	return paths
 }
 
 // originalPaths undoes what git does to a file that is in the way of another: it adds "~" and a commit's id to its name.
