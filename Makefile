@@ -12,6 +12,8 @@ CHART ?=
 # More flags for the benchmarks in test/bench, such as -rounds 1.
 BENCHARGS ?=
 PROOFTIME ?= 10m
+# How many of REPOSITORY's newest merges "make replay" repeats. 0 means all.
+MERGES ?= 0
 # The cluster's nodes serve on this port and the next.
 PORT ?= 8080
 # What "make dist" builds, and under which version. The default is what git describes.
@@ -27,7 +29,7 @@ export CGO_ENABLED := $(if $(RACE),1,0)
 # The tests get the options that harness.RaceOptions gives the programs they start.
 export GORACE ?= atexit_sleep_ms=0 clear_shadow_mmap_threshold=1073741824
 
-.PHONY: build generate test minio mutants lint fuzz bench proof explore cluster dist dist-check
+.PHONY: build generate test minio mutants lint fuzz bench proof replay explore cluster dist dist-check
 
 build:
 	go build -o refkeeper ./cmd/refkeeper
@@ -65,6 +67,10 @@ mutants:
 proof:
 	go test -count=1 -v -timeout 0 ./test/proof -run TestSeeded -proof.seed=$$(date +%s) -proof.for=$(PROOFTIME)
 
+# Has a server repeat the merges of REPOSITORY, and compares each result with git's.
+replay:
+	go test -count=1 -v -timeout 0 -tags replay ./test/replay -repository '$(abspath $(REPOSITORY))' -merges $(MERGES)
+
 # The configurations of the ledger protocol that are too large for "make test".
 explore:
 	go test -count=1 -v -timeout 0 -tags explore ./test/ledger/explore -run TestLarge
@@ -76,8 +82,8 @@ lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint:
 	@unformatted=$$(gofmt -l api cmd internal test); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
 	@go run -C api/generate . /dev/stdout | cmp -s - api/api.gen.go || { echo 'api/api.gen.go is stale: run "make generate"'; exit 1; }
-	go vet $(RACE) -tags mutants,explore,dist ./...
-	GOFLAGS="$$(go env GOFLAGS) $(RACE)" golangci-lint run --build-tags mutants,explore,dist ./...
+	go vet $(RACE) -tags mutants,explore,dist,replay ./...
+	GOFLAGS="$$(go env GOFLAGS) $(RACE)" golangci-lint run --build-tags mutants,explore,dist,replay ./...
 
 fuzz:
 	@set -e; for package in $$(go list ./...); do \
