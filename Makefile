@@ -67,9 +67,10 @@ mutants:
 proof:
 	go test -count=1 -v -timeout 0 ./test/proof -run TestSeeded -proof.seed=$$(date +%s) -proof.for=$(PROOFTIME)
 
-# Has a server repeat the merges of REPOSITORY, and compares each result with git's.
+# Has a server repeat the merges of REPOSITORY, and compares each result with git's. With -bench, the
+# harness gives each request the time that a large repository needs.
 replay:
-	go test -count=1 -v -timeout 0 -tags replay ./test/replay -repository '$(abspath $(REPOSITORY))' -merges $(MERGES)
+	go test -count=1 -v -timeout 0 -tags replay ./test/replay -bench '^$$' -repository '$(abspath $(REPOSITORY))' -merges $(MERGES)
 
 # The configurations of the ledger protocol that are too large for "make test".
 explore:

@@ -21,7 +21,7 @@ import (
 
 var (
 	repository = flag.String("repository", "", "the absolute path of the repository whose merges to replay")
-	count      = flag.Int("merges", 0, "how many of the newest merges of HEAD to replay, or 0 for all merges of all branches")
+	count      = flag.Int("merges", 0, "how many of the newest merges of HEAD to replay, or 0 for all merges of all branches and tags")
 )
 
 // The ways in which the server can come to a result.
@@ -79,7 +79,7 @@ func borrow(t *testing.T, path string) *gittest.Repo {
 		t.Fatal("name a repository: make replay REPOSITORY=PATH")
 	}
 	git := harness.NewGit(t, 2)
-	git.Run("clone", "--quiet", "--bare", "--shared", "--no-tags", path, ".")
+	git.Run("clone", "--quiet", "--bare", "--shared", path, ".")
 	source := gittest.NewRepo(t, object.Format(git.Run("rev-parse", "--show-object-format")))
 	source.Dir = git.Dir
 	return source
@@ -91,7 +91,7 @@ func listMerges(t *testing.T, source *gittest.Repo) (merges []gittest.Merge) {
 	if *count > 0 {
 		args = append(args, fmt.Sprint("--max-count=", *count))
 	} else {
-		args = append(args, "--branches")
+		args = append(args, "--branches", "--tags")
 	}
 	for line := range strings.Lines(source.Run(args...)) {
 		ids := strings.Fields(line)

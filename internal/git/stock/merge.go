@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/base/units"
@@ -27,6 +29,10 @@ const (
 // ErrMergeTooLarge means that a merge would make more than MaxMerged bytes of objects.
 var ErrMergeTooLarge = fault.New(fault.TooLarge,
 	"too large: the merged files and directories take more than "+units.Size(MaxMerged).String()+": merge in a clone, and push the result")
+
+// ErrMergeAborted means that an assertion in git failed. Git 2.39 does that for a few renames that meet a change
+// of a file's type, and would do it again.
+var ErrMergeAborted = fault.New(fault.Conflict, "refused: git aborted while it merged these changes: merge in a clone, and push the result")
 
 // Merged is the outcome of a merge.
 type Merged struct {
@@ -48,6 +54,9 @@ func (g *Git) MergeTree(ctx context.Context, v *View, ours, theirs object.ID) (m
 	if errors.As(err, new(*Failure)) && len(fields) > 0 { // Git names a tree only if it has finished the merge.
 		return Merged{Conflicts: originalPaths(fields[1:], ours, theirs)}, nil
 	}
+	if wasAborted(err) {
+		return merged, ErrMergeAborted
+	}
 	if err != nil {
 		return merged, err
 	}
@@ -60,6 +69,15 @@ func (g *Git) MergeTree(ctx context.Context, v *View, ours, theirs object.ID) (m
 		return Merged{Conflicts: marked}, err
 	}
 	return merged, err
+}
+
+func wasAborted(err error) bool {
+	exit, isExit := errors.AsType[*exec.ExitError](err)
+	if !isExit {
+		return false
+	}
+	status, isStatus := exit.Sys().(syscall.WaitStatus)
+	return isStatus && status.Signal() == syscall.SIGABRT
 }
 
 // markedPaths returns the files of a clean merge into which git has written conflict markers. Git 2.39 overlooks

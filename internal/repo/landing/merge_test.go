@@ -53,7 +53,7 @@ func (r *rig) agrees(got, byGit gittest.Merged, m gittest.Merge) bool {
 	case got.String() == byGit.String():
 		return true
 	case byGit.Failure != "":
-		return got.Failure != "" // Git aborts on a few merges of renamed directories.
+		return got.Failure == aborted.Failure && strings.Contains(byGit.Failure, "signal: aborted")
 	case byGit.Tree == object.None:
 		return false
 	case got.Tree == object.None:

@@ -75,6 +75,9 @@ func (r *rig) rebaseWithGit(tip, source *commit) string {
 	if err == nil {
 		return work.Run("log", "--date=raw", "--format=%T %an <%ae> %ad %s", tip.id.String()+"..HEAD")
 	}
+	if strings.Contains(messages, "Assertion") {
+		return aborted.String()
+	}
 	if !strings.Contains(messages, "could not apply") {
 		return gittest.Merged{Failure: messages}.String()
 	}

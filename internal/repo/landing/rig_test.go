@@ -36,6 +36,9 @@ const (
 	wholeByGit = "merged by git as a whole"
 )
 
+// aborted is the outcome of a merge in which an assertion of git fails.
+var aborted = gittest.Merged{Failure: "of an assertion"}
+
 // tally counts the cases of a seeded test by what happened in them.
 type tally map[string]int
 
@@ -160,9 +163,10 @@ func (r *rig) outcome(result *landing.Result, err error) gittest.Merged {
 	if conflict, ok := errors.AsType[*merge.Conflict](err); ok {
 		return gittest.Merged{Conflicts: conflict.Paths}
 	}
-	if err != nil {
-		return gittest.Merged{Failure: err.Error()}
+	if errors.Is(err, stock.ErrMergeAborted) {
+		return aborted
 	}
+	disktest.Must(r.t, err)
 	for _, made := range result.Objects {
 		for link, err := range r.format.Links(made) {
 			disktest.Must(r.t, err)
