@@ -12,6 +12,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/service/contents"
 	"github.com/refkeeper/refkeeper/test/proof/invariant"
 	"github.com/refkeeper/refkeeper/test/proof/refdb"
@@ -59,11 +60,12 @@ func (s *server) land(name, user string, ch *change) (answer landed) {
 		answer.err = err
 	}
 	op.unknown = answer.unknown
+	horizons := c.checker.Horizons(name)
 	text := fmt.Sprintf("land %v by %s, %s: %s", ch.Marks, ch.route, ch.strategy, answer)
 	c.end(op, text, func(published *invariant.Publication) steps {
 		c.countLandingCases(op, ch, answer, published)
 		if published == nil {
-			return steps{name: refdb.When(c.checkUnpublishedLanding(op, name, ch, answer))}
+			return steps{name: refdb.When(c.checkUnpublishedLanding(op, ch, answer, horizons))}
 		}
 		s.checkPublishedLanding(op, answer, published)
 		return steps{name: func(s refdb.State) (refdb.State, bool) { return s.Apply(published.Updates) }}
@@ -146,7 +148,8 @@ func (s *server) checkPublishedLanding(op *call, answer landed, published *invar
 }
 
 // checkUnpublishedLanding returns the states of the repository in which a request that published nothing may get its answer.
-func (c *cluster) checkUnpublishedLanding(op *call, name string, ch *change, answer landed) func(refdb.State) bool {
+// horizons are those of all repositories that had had its name by then.
+func (c *cluster) checkUnpublishedLanding(op *call, ch *change, answer landed, horizons map[manifest.RepoID]uint64) func(refdb.State) bool {
 	landings := c.checker.Landings(ch.Change)
 	if answer.repeated {
 		if !slices.ContainsFunc(landings, func(l invariant.Landing) bool { return l.New == answer.commit }) {
@@ -159,8 +162,11 @@ func (c *cluster) checkUnpublishedLanding(op *call, name string, ch *change, ans
 	}
 	// The answer is about the change itself. A repeat must not get such an answer, but the first result.
 	first := object.None
-	if len(landings) == 1 && c.isRemembered(name, landings[0]) {
-		first = landings[0].New
+	if len(landings) == 1 && len(horizons) == 1 {
+		horizon, isSameRepo := horizons[landings[0].Repo]
+		if isSameRepo && horizon <= landings[0].Link.Seq {
+			first = landings[0].New
+		}
 	}
 	if answer.err == nil && !c.hasHad(answer.commit, ch) {
 		c.fail(invariant.NoSilentDrop, "%s, yet it published nothing, and that commit lacks the change", op.text)
@@ -175,16 +181,6 @@ func (c *cluster) checkUnpublishedLanding(op *call, name string, ch *change, ans
 		}
 		return answer.says(gateRefusal) || c.checker.MayConflict(ch.Change, tip)
 	}
-}
-
-// isRemembered reports whether every repository that had a name must have remembered a landing, once it was published.
-func (c *cluster) isRemembered(name string, landing invariant.Landing) bool {
-	for repo, chain := range c.checker.Chains() {
-		if chain[0].Name == name && (repo != landing.Repo || chain[len(chain)-1].Horizon > landing.Link.Seq) {
-			return false
-		}
-	}
-	return true
 }
 
 // hasHad reports whether a commit has a change in its history or in its files.

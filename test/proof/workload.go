@@ -78,7 +78,11 @@ func runWorkload(c *cluster, seed uint64, run Run) {
 		return w.slots[0].Upkeep.SetRetention(ctx, w.patrolRetention)
 	})
 	client := w.landChanges
-	actors := []func(generator){w.read, w.compact, w.sweep, w.sweep, w.damageCache, w.patrol, w.loseKey}
+	actors := []func(generator){w.read, w.compact, w.sweep, w.damageCache, w.patrol}
+	// These stop so many requests and repacks that most runs of landings do without them.
+	if !run.Landings || w.random.percent(30) {
+		actors = append(actors, w.sweep, w.loseKey)
+	}
 	if !run.Landings {
 		client = w.client
 		actors = append(actors, w.administer)

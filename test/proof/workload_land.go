@@ -134,7 +134,7 @@ func (l *lander) landWithRepeats(name string, ch *change) bool {
 		switch {
 		case answer.err == nil:
 			return true
-		case answer.says(gateRefusal) && ch.Source != object.None:
+		case answer.says(gateRefusal) && ch.Source != object.None, answer.says("no such revision") && ch.route == byMerge:
 			_ = l.anyServer().pushTopic(name, "agent", ch)
 			l.vouch(name, ch)
 		case answer.says(gateRefusal), answer.says(conflictRefusal), answer.says("not a fast-forward"):
@@ -148,6 +148,9 @@ func (l *lander) landWithRepeats(name string, ch *change) bool {
 // Sometimes its node crashes at the swap, since few other faults leave a client without a verdict.
 func (l *lander) landBesideOthers(name string, ch *change) landed {
 	user := pick(l.generator, "agent", "agent", "agent", "lead-2")
+	if ch.route == byCommit {
+		user = "agent" // Another user's commit would be another change, and no repeat.
+	}
 	other := l.anyServer()
 	var beside sync.WaitGroup
 	defer beside.Wait()

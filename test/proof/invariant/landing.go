@@ -43,6 +43,19 @@ func (c *Checker) Landings(change *Change) []Landing {
 	return c.landings[change]
 }
 
+// Horizons returns the present horizon of each repository that was created with a name.
+func (c *Checker) Horizons(name string) map[manifest.RepoID]uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	horizons := map[manifest.RepoID]uint64{}
+	for repo, chain := range c.chains {
+		if chain[0].Name == name {
+			horizons[repo] = c.current(repo).Horizon
+		}
+	}
+	return horizons
+}
+
 // MayConflict reports whether a change may be refused for a conflict with a branch that is at tip.
 func (c *Checker) MayConflict(change *Change, tip object.ID) bool {
 	c.mu.Lock()
