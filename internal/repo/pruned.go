@@ -29,6 +29,11 @@ func ParsePrunePattern(text string) (string, error) {
 // published in the same change, and the option lets a restore tell them apart.
 func PruneOption(pattern string) string { return "prune=" + pattern }
 
+// IsPrune reports whether the options of a push mark it as a prune.
+func IsPrune(options []string) bool {
+	return slices.ContainsFunc(options, func(option string) bool { return strings.HasPrefix(option, PruneOption("")) })
+}
+
 // prunedAfter returns the refs that the prune of a pattern deleted in the change after seq.
 func prunedAfter(ctx context.Context, current *snapshot.Snapshot, seq uint64, text string) (refs []string, err error) {
 	pattern, err := ParsePrunePattern(text)

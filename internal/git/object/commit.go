@@ -1,6 +1,7 @@
 package object
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 )
@@ -38,4 +39,11 @@ func (f Format) NewCommit(tree ID, parents []ID, committer Person, d Description
 		data = fmt.Appendf(data, "encoding %s\n", d.Encoding)
 	}
 	return f.New(Commit, fmt.Appendf(data, "\n%s", d.Message))
+}
+
+// OnlyParent returns the parent of a commit, given its data, or false if it has none or several.
+func (f Format) OnlyParent(commit []byte) (ID, bool) {
+	_, rest, _ := CutHeader(commit, "tree ")
+	parent, rest, ok := f.CutID(rest, "parent ")
+	return parent, ok && !bytes.HasPrefix(rest, []byte("parent "))
 }

@@ -136,23 +136,3 @@ func (b *builder) skipLanded(ctx context.Context, p *plan, annotations annotatio
 }
 
 func isMerge(commit ancestry.Commit) bool { return len(commit.Parents) > 1 }
-
-// redo builds the result for a later tip, if the plan holds for it.
-func (b *builder) redo(ctx context.Context, tip object.ID) (*Result, error) {
-	if tip == object.None || b.plan.tip == object.None {
-		return nil, ErrOutdated
-	}
-	// Another tip could bring out what git made for the way that rebaseOrMerge did not choose, and that was never checked.
-	if b.Strategy == Rebase && b.byGit.objects != nil && slices.ContainsFunc(b.plan.incoming, isMerge) {
-		return nil, ErrOutdated
-	}
-	moved, err := ancestry.Compare(b.format, b.getter(ctx), b.plan.tip, tip)
-	if err != nil {
-		return nil, err
-	}
-	isWatched := func(commit ancestry.Commit) bool { return b.plan.watched[commit.ID] }
-	if !slices.Contains(moved.Bases, b.plan.tip) || slices.ContainsFunc(moved.Theirs, isWatched) {
-		return nil, ErrOutdated
-	}
-	return b.build(ctx, tip)
-}

@@ -26,8 +26,9 @@ const (
 	// FastForward moves the branch to the source, which must descend from the tip.
 	FastForward Strategy = "ff"
 
-	// Revert and CherryPick name, for the log, what a request's Picks are for.
-	Revert     Strategy = "revert"
+	// Revert says, for the log, that a request's Picks undo commits.
+	Revert Strategy = "revert"
+	// CherryPick says that they repeat commits.
 	CherryPick Strategy = "cherry-pick"
 )
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/repo"
@@ -12,12 +13,16 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
 )
 
-// ErrAtomic means that a command was refused because another one was.
-var ErrAtomic = errors.New("atomic push failed: another ref of this push was refused")
+var (
+	// ErrAtomic means that a command was refused because another one was.
+	ErrAtomic = errors.New("atomic push failed: another ref of this push was refused")
+
+	errPrunesHead = fault.New(fault.Conflict, "it is the default branch")
+)
 
 // apply runs the commands on refs, and returns a verdict for each. Only the updates say whether
-// there is anything to publish: a command can be accepted and change nothing.
-func (p *plan) apply(refs *reftable.Edit) (verdicts []error, updates []manifest.Update) {
+// there is anything to publish: a command can be accepted and change nothing. head is the default branch.
+func (p *plan) apply(refs *reftable.Edit, head string) (verdicts []error, updates []manifest.Update) {
 	verdicts = slices.Clone(p.refusals)
 	var undo []object.Ref
 	// As in Git, deletions run first and make room for the other commands, unless the push is
@@ -30,6 +35,9 @@ func (p *plan) apply(refs *reftable.Edit) (verdicts []error, updates []manifest.
 			}
 			current := refs.Get(command.Ref)
 			verdicts[i] = checkOldValue(refs, current, command)
+			if isDeletion && command.Ref == head && repo.IsPrune(p.Options) {
+				verdicts[i] = errPrunesHead // It may have become the default since the refs were selected.
+			}
 			if verdicts[i] == nil && command.New != command.Old {
 				refs.Set(object.Ref{Name: command.Ref, ID: command.New, Peeled: p.peeled[i]})
 				undo = append(undo, current)

@@ -106,7 +106,7 @@ func (p *push) applyTo(ctx context.Context, draft *publish.Draft) (Outcome, erro
 	if err != nil {
 		return Outcome{}, err
 	}
-	verdicts, updates := current.apply(refs)
+	verdicts, updates := current.apply(refs, draft.Head)
 	outcome := current.outcome(verdicts)
 	if len(updates) == 0 {
 		return outcome, nil

@@ -152,7 +152,7 @@ func (p *push) attempt(ctx context.Context) (outcome Outcome, err error) {
 	}
 	if p.repo == nil {
 		// A push that sets no ref creates no repository.
-		verdicts, updates := p.plan.apply(reftable.NewEdit(nil))
+		verdicts, updates := p.plan.apply(reftable.NewEdit(nil), "")
 		if len(updates) == 0 {
 			return p.plan.outcome(verdicts), nil
 		}

@@ -121,7 +121,7 @@ esac`, dir))
 	p := newProject(t, harness.Start(t, harness.Options{Args: []string{"--pre-receive", hook}}))
 	first := p.commit("1")
 	second := p.commit("2")
-	p.branch(first, "agent/gone", "agent/moved", "agent/protected", "declined")
+	p.branch(first, "agent/default", "agent/gone", "agent/moved", "agent/protected", "declined")
 	mentions(t, p.server.API(http.MethodPost, p.path("/prune"), `{"ref": "declined*"}`).String(), "not these")
 
 	responses := make(chan harness.Response, 1)
@@ -135,10 +135,11 @@ esac`, dir))
 	})
 	p.branch(second, "agent/moved")
 	p.run("protect", "agent/protected")
+	p.run("default-branch", "agent/default")
 	if err := os.WriteFile(filepath.Join(dir, "go"), nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	pruned := answer[api.Pruned](t, <-responses)
-	expectPruned(t, pruned, "agent/gone", "agent/moved agent/protected")
+	expectPruned(t, pruned, "agent/gone", "agent/default agent/moved agent/protected")
 	equal(t, "its change", fmt.Sprint(pruned.Seq), p.seq())
 }
