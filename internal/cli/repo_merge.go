@@ -58,7 +58,7 @@ func landingRows(t *table, update api.Update, repeated, dryRun bool) {
 	case repeated:
 		t.linef("This has landed on %s already, as %s. To land it once more, give another --key.", update.Ref, shortID(update.New))
 	case update.Old == update.New:
-		t.linef("Nothing to do: %s has these changes already, and is at %s.", update.Ref, shortID(update.New))
+		t.linef("Nothing to do: %s has had this commit or its changes already, and is at %s.", update.Ref, shortID(update.New))
 	case dryRun:
 		t.linef("This would land on %s, which is at %s. Nothing was changed.", update.Ref, shortID(update.Old))
 	default:
@@ -72,7 +72,7 @@ func explainLandingError(cmd *cobra.Command, err error) error {
 	if isOutcomeKnown(err) {
 		return err
 	}
-	return fmt.Errorf("%w: it is unknown whether the change landed: repeat the command, which cannot land it twice", err)
+	return fmt.Errorf("%w: it is unknown whether the change landed: repeat the command, which cannot land the same commits twice", err)
 }
 
 // listConflicts prints each path of a conflict, since the error's text names only the first few.

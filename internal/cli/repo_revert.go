@@ -78,6 +78,10 @@ func showPicked(cmd *cobra.Command, heading string, picked api.Picked, err error
 		return explainLandingError(cmd, err)
 	}
 	return show(cmd, picked, func(t *table) {
+		if picked.Repeated {
+			landingRows(t, picked.Update, true, picked.DryRun)
+			return
+		}
 		if len(picked.Commits) == 0 {
 			t.linef("Nothing to do: the log shows nothing by that user on %s that is still to be undone.", picked.Update.Ref)
 			return
@@ -89,6 +93,6 @@ func showPicked(cmd *cobra.Command, heading string, picked api.Picked, err error
 		for _, id := range picked.Commits {
 			t.linef("%s", id)
 		}
-		landingRows(t, picked.Update, picked.Repeated, picked.DryRun)
+		landingRows(t, picked.Update, false, picked.DryRun)
 	})
 }

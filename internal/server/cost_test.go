@@ -132,8 +132,9 @@ func TestCatchingUpDoesNotGrowWithWhatWasMissed(t *testing.T) {
 		run(t, 0, behind.Push)
 		run(t, 20*time.Second, load.Pushes(pushers(2, startNode(t, s))...)...)
 		time.Sleep(time.Second) // For the last merge.
-		// The pointer, the manifest, all the indexes at once, and then the push's own writes.
-		if got, want := run(t, 0, behind.Push).Elapsed, 3*readTrip+2*writeTrip; got != want {
+		// The pointer, the manifest, all the indexes at once, the default branch's commits for the
+		// advertisement, and then the push's own writes.
+		if got, want := run(t, 0, behind.Push).Elapsed, 4*readTrip+2*writeTrip; got != want {
 			t.Errorf("the serial trips took %v, want %v", got, want)
 		}
 	})

@@ -88,7 +88,9 @@ type agent struct {
 	told   []string
 }
 
-func agentLine(agent, version int) string { return fmt.Sprintf("agent %d, version %d\n", agent, version) }
+func agentLine(agent, version int) string {
+	return fmt.Sprintf("agent %d, version %d\n", agent, version)
+}
 
 func agentFile(number int) string {
 	return fmt.Sprintf("dir-%d/file-%d.txt", number%landingDirs, number)

@@ -31,8 +31,8 @@ func (s *splice) readEntries(trees Versions) (e entries, err error) {
 
 func (e *entries) done() bool { return len(e.base)+len(e.ours)+len(e.theirs) == 0 }
 
-// next returns the first entry that any version has left, as each version has it. It leaves a tree that is
-// malformed or out of order to git.
+// next returns the next name in sort order, with its entry in each version. It fails with ErrNeedsFullMerge for a tree
+// that is malformed or unsorted.
 func (e *entries) next() (name []byte, base, ours, theirs entry, err error) {
 	first, unchanged := e.takeUnchanged()
 	if unchanged {
@@ -46,7 +46,7 @@ func (e *entries) next() (name []byte, base, ours, theirs entry, err error) {
 		theirs = e.take(&e.theirs, first)
 	}
 	if err != nil || e.last.Name != nil && first.Compare(e.last) <= 0 {
-		return nil, base, ours, theirs, ErrNeedsGit
+		return nil, base, ours, theirs, ErrNeedsFullMerge
 	}
 	e.last = first
 	return first.Name, base, ours, theirs, nil

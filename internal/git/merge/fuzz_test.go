@@ -61,7 +61,7 @@ func FuzzSplice(f *testing.F) {
 		roots := merge.Versions{Base: add(base), Ours: add(ours), Theirs: add(theirs)}
 		splicer := merge.Splicer{Format: format, Read: stored.read, Write: stored.write}
 		merged, unmerged, err := splicer.Splice(roots)
-		if err != nil && !errors.Is(err, merge.ErrNeedsGit) && !errors.Is(err, errMissing) {
+		if err != nil && !errors.Is(err, merge.ErrNeedsFullMerge) && !errors.Is(err, errMissing) {
 			t.Fatal(err)
 		}
 		mirrored, mirroredUnmerged, mirroredErr := splicer.Splice(merge.Versions{Base: roots.Base, Ours: roots.Theirs, Theirs: roots.Ours})

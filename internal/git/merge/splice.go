@@ -14,8 +14,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 )
 
-// ErrNeedsGit means that only git can merge the trees, or tell that they conflict.
-var ErrNeedsGit = errors.New("the merge needs git")
+// ErrNeedsFullMerge means that only git can merge the trees, or tell that they conflict.
+var ErrNeedsFullMerge = errors.New("git must merge the whole trees")
 
 // Versions are the three versions of a file or a tree that a merge starts from. A side that lacks it has object.None.
 type Versions struct {
@@ -79,7 +79,7 @@ func (s *splice) mergeDir(dir string, trees Versions) (merged []byte, err error)
 		}
 		if !base.exists() {
 			if added[string(name)] {
-				return nil, ErrNeedsGit // One side added a file, and the other a directory of the same name.
+				return nil, ErrNeedsFullMerge // One side added a file, and the other a directory of the same name.
 			}
 			added[string(name)] = true
 		}
@@ -97,13 +97,13 @@ func (s *splice) mergeEntry(dir string, name []byte, base, ours, theirs entry) (
 	case !ours.exists() || !theirs.exists():
 		// The side that removed it may have renamed it. Git then carries over the other side's change,
 		// which for a directory includes the files that were added to it.
-		return entry{}, ErrNeedsGit
+		return entry{}, ErrNeedsFullMerge
 	case ours.mode == object.ModeDir:
 		return s.mergeSubdir(dir+string(name)+"/", versionsOf(base, ours, theirs))
 	case ours.equals(theirs):
 		return ours, nil
 	case !base.isRegularFile() || !ours.isRegularFile() || !theirs.isRegularFile():
-		return entry{}, ErrNeedsGit
+		return entry{}, ErrNeedsFullMerge
 	}
 	merged := entry{mode: ours.mode, id: []byte(s.mergeText(dir+string(name), versionsOf(base, ours, theirs)))}
 	if ours.mode == base.mode {

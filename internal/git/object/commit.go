@@ -21,6 +21,12 @@ func Describe(commit []byte) Description {
 	return Description{Author: Header(headers, "author"), Encoding: Header(headers, "encoding"), Message: message}
 }
 
+// Subject returns the message's first line, cut to 200 characters.
+func (d Description) Subject() string {
+	subject, _, _ := strings.Cut(strings.TrimSpace(d.Message), "\n")
+	return fmt.Sprintf("%.200s", subject)
+}
+
 // Header returns the value of one of a commit's headers other than the first, or "".
 func Header(headers, name string) string {
 	_, rest, _ := strings.Cut(headers, "\n"+name+" ")

@@ -45,8 +45,8 @@ func (l *Landing) newBuilder(stored treesize.Stored, limit budget) *builder {
 }
 
 func (b *builder) build(ctx context.Context, tip object.ID) (result *Result, err error) {
-	result = &Result{Old: b.plan.recorded.Old, New: b.plan.recorded.New, Repeated: true}
-	if !b.plan.repeated {
+	result = &Result{Old: b.plan.repeatOf.Old, New: b.plan.repeatOf.New, Repeated: true}
+	if !b.plan.isRepeat() {
 		result = &Result{Old: tip}
 		result.New, err = b.newTip(ctx, tip)
 	}

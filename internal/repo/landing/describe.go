@@ -57,8 +57,7 @@ func (b *builder) listSubjects(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		subject, _, _ := strings.Cut(strings.TrimSpace(object.Describe(found.Data).Message), "\n")
-		message += fmt.Sprintf("* %.200s\n", subject)
+		message += "* " + object.Describe(found.Data).Subject() + "\n"
 	}
 	if more := len(incoming) - maxListedSubjects; more > 0 {
 		message += fmt.Sprintf("* and %d more\n", more)

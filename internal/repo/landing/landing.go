@@ -1,4 +1,4 @@
-// Package landing works out the commits that bring a change onto a branch, wherever that branch is. It
+// Package landing works out the commits that apply a change to the current tip of a branch. It
 // publishes nothing: package push does that, with the checks of any other push.
 //
 // A Landing is computed twice. Prepare runs outside the publisher, against the tip that the node knows.
@@ -16,7 +16,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/share"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/treesize"
-	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/quarantine"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 )
@@ -64,7 +63,7 @@ type Input struct {
 	Base *snapshot.Snapshot
 	// Objects are those of Base, and any that came with the request.
 	Objects quarantine.Union
-	// Slots admits long walks and runs of git.
+	// Slots limits how many long walks and git processes run at once.
 	Slots     *share.Gate
 	MayRunGit bool
 }
@@ -95,7 +94,7 @@ func (r *Result) Size() (size int64) {
 
 // Prepare works the landing out against one snapshot.
 func (l *Landing) Prepare(ctx context.Context, input Input) (*Result, error) {
-	// What git made may link to any object that the repository had then.
+	// Git's earlier results may link to objects that a full repack has dropped since.
 	if l.input.Base == nil || l.input.Base.Repo != input.Base.Repo || l.input.Base.Prunes != input.Base.Prunes {
 		l.byGit = gitResults{}
 	}
@@ -141,10 +140,4 @@ func (l *Landing) Redo(ctx context.Context, tip object.ID, stored treesize.Store
 		return nil, ErrOutdated
 	}
 	return result, err
-}
-
-// LandedMeanwhile reports whether the same request has been recorded since Prepare looked for it.
-func (l *Landing) LandedMeanwhile(annotations annotation.Reader) bool {
-	recorded, _ := annotation.GetLanding(annotations, l.key())
-	return recorded != l.plan.recorded
 }

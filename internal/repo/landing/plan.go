@@ -13,32 +13,39 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
 )
 
-// plan is what Prepare found out about the history. It also holds for any later tip that descends
-// from tip and has gained none of the watched commits.
+// plan is what Prepare found out about the history.
 type plan struct {
 	// tip is where the branch was. It is object.None if the landing creates the branch.
-	tip     object.ID
-	watched map[object.ID]bool
+	tip object.ID
+	// The plan also holds for a later tip that descends from tip, unless the branch has gained one of invalidatedBy: an
+	// incoming commit, or the result of an earlier landing.
+	invalidatedBy map[object.ID]bool
 
-	// recorded is the result of an earlier, equal request, or zero. repeated says that it is still on the branch.
+	// recorded is the result of an earlier, equal request, or zero.
 	recorded annotation.Landing
-	repeated bool
+	// earlier has the results of earlier landings of the incoming commits, and says whether each is still on the branch.
+	earlier map[annotation.Landing]bool
+	// repeatOf is zero unless the change has landed already. It is then the result to answer with.
+	repeatOf annotation.Landing
 
 	// incoming are the commits that the source would bring, each after its parents.
 	incoming []ancestry.Commit
-	// bases are the commits from which the source's changes are counted.
+	// bases are the merge bases. If some of the source's commits have landed already, the last of those takes their place.
 	bases []object.ID
 }
 
+func (p *plan) isRepeat() bool { return p.repeatOf.New != object.None }
+
 func (b *builder) makePlan(ctx context.Context, refs reftable.Stack, annotations annotation.Reader) (p plan, err error) {
-	p = plan{tip: refs.Get(b.Target).ID, watched: map[object.ID]bool{}}
-	p.recorded, _ = annotation.GetLanding(annotations, b.key())
+	p = plan{tip: refs.Get(b.Target).ID, invalidatedBy: map[object.ID]bool{}, earlier: map[annotation.Landing]bool{}}
+	p.recorded, _ = annotation.GetLanding(annotations, b.recordKey())
 	// A restore or a forced push may have taken the earlier result off the branch. The change then lands again.
-	p.repeated, err = b.isOnBranch(ctx, p.recorded.New, p.tip)
-	if err != nil || p.repeated {
+	isRepeat, err := b.isOnBranch(ctx, p.recorded.New, p.tip)
+	if err != nil || isRepeat {
+		p.repeatOf = p.recorded
 		return p, err
 	}
-	p.watched[p.recorded.New] = true
+	p.invalidatedBy[p.recorded.New] = true
 	if err := b.checkTarget(refs, p.tip); err != nil {
 		return p, err
 	}
@@ -55,7 +62,7 @@ func (b *builder) makePlan(ctx context.Context, refs reftable.Stack, annotations
 	p.incoming = compared.Theirs
 	p.bases = compared.Bases
 	for _, commit := range p.incoming {
-		p.watched[commit.ID] = true
+		p.invalidatedBy[commit.ID] = true
 	}
 	if b.Strategy == Rebase || b.Strategy == Squash {
 		err = b.skipLanded(ctx, &p, annotations)
@@ -106,30 +113,6 @@ func (b *builder) checkCommitsExist(ctx context.Context) error {
 			return fault.Errorf(fault.NoSuchRevision, "no such revision: there is no commit %s", id)
 		case t != object.Commit:
 			return fault.Errorf(fault.BadRequest, "invalid request: only a commit can land on a branch, and %s is a %s", id, t)
-		}
-	}
-	return nil
-}
-
-// skipLanded leaves out the first of the incoming commits, if a rebase or a squash has landed them already.
-// So a client can go on committing and landing without fetching the copies of its own work.
-func (b *builder) skipLanded(ctx context.Context, p *plan, annotations annotation.Reader) error {
-	if slices.ContainsFunc(p.incoming, isMerge) {
-		return nil
-	}
-	for i, commit := range slices.Backward(p.incoming) {
-		for earlier := range annotation.Landings(annotations, b.Target, string(commit.ID)) {
-			landed, err := b.isOnBranch(ctx, earlier.New, p.tip)
-			switch {
-			case err != nil:
-				return err
-			case !landed:
-				continue
-			case commit.ID != b.Source: // Otherwise the client has given a new key, to land all of it again.
-				p.incoming = p.incoming[i+1:]
-				p.bases = []object.ID{commit.ID}
-			}
-			return nil
 		}
 	}
 	return nil

@@ -13,7 +13,8 @@ func (b *builder) redo(ctx context.Context, tip object.ID) (*Result, error) {
 	if tip == object.None || b.plan.tip == object.None {
 		return nil, ErrOutdated
 	}
-	// Another tip could bring out what git made for the way that rebaseOrMerge did not choose, and that was never checked.
+	// rebaseOrMerge tries both a rebase and a merge, and only the result that it chose has passed checkResultsOfGit.
+	// On another tip it could choose the other.
 	if b.Strategy == Rebase && b.byGit.objects != nil && slices.ContainsFunc(b.plan.incoming, isMerge) {
 		return nil, ErrOutdated
 	}
@@ -30,11 +31,11 @@ func (b *builder) redo(ctx context.Context, tip object.ID) (*Result, error) {
 // maxLinearWalk is how many commits planHoldsFor follows before it suspects that the branch was set back.
 const maxLinearWalk = 1024
 
-// planHoldsFor reports whether tip descends from the plan's tip, and has gained none of the watched commits.
+// planHoldsFor reports whether tip descends from the plan's tip, and has gained no commit that invalidates the plan.
 func (b *builder) planHoldsFor(ctx context.Context, tip object.ID) (bool, error) {
 	// Mostly a straight line of commits leads back to the plan's tip. That is much cheaper to follow than to compare.
 	for range maxLinearWalk {
-		if tip == b.plan.tip || b.plan.watched[tip] {
+		if tip == b.plan.tip || b.plan.invalidatedBy[tip] {
 			return tip == b.plan.tip, nil
 		}
 		commit, err := b.get(ctx, tip)
@@ -48,6 +49,6 @@ func (b *builder) planHoldsFor(ctx context.Context, tip object.ID) (bool, error)
 		tip = parent
 	}
 	moved, err := ancestry.Compare(b.format, b.getter(ctx), b.plan.tip, tip)
-	isWatched := func(commit ancestry.Commit) bool { return b.plan.watched[commit.ID] }
-	return slices.Contains(moved.Bases, b.plan.tip) && !slices.ContainsFunc(moved.Theirs, isWatched), err
+	invalidates := func(commit ancestry.Commit) bool { return b.plan.invalidatedBy[commit.ID] }
+	return slices.Contains(moved.Bases, b.plan.tip) && !slices.ContainsFunc(moved.Theirs, invalidates), err
 }

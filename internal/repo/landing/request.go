@@ -7,7 +7,6 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/git/object"
-	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 )
 
 // maxKeySize bounds a client's key.
@@ -28,7 +27,7 @@ const (
 
 	// Revert says, for the log, that a request's Picks undo commits.
 	Revert Strategy = "revert"
-	// CherryPick says that they repeat commits.
+	// CherryPick says that they copy commits.
 	CherryPick Strategy = "cherry-pick"
 )
 
@@ -41,7 +40,7 @@ func ParseStrategy(text string, byDefault Strategy) (Strategy, error) {
 	return strategy, nil
 }
 
-// Request names what to bring onto a branch, and not where that branch is. It has either Source or Picks.
+// Request asks to apply a change to the current tip of a branch. It does not say which tip it expects. It has either Source or Picks.
 type Request struct {
 	// Target is the full name of the branch.
 	Target   string
@@ -64,10 +63,11 @@ type Request struct {
 
 	// Committer is in every commit that is made. A zero time means the moment of the landing.
 	Committer object.Person
-	// Key tells this request from an earlier one that is otherwise equal.
+	// Key is the client's idempotency key. It tells this request from an earlier one that is otherwise equal.
 	Key string
-	// Alias, if it is set, is a second digest under which the result is recorded.
-	Alias string
+	// SecondDigest, if it is set, also gets the result recorded. It is for a request whose names may mean something else in a
+	// repeat, such as a source branch that the first request deleted.
+	SecondDigest string
 }
 
 // Pick is a change that becomes one commit.
@@ -86,20 +86,4 @@ func (r *Request) Check() error {
 		return ErrTooManyPicks
 	}
 	return nil
-}
-
-// key returns what the request's result is recorded under.
-func (r *Request) key() annotation.LandingKey {
-	return annotation.LandingKey{Target: r.Target, Request: cmp.Or(r.Digest, string(r.Source)), ClientKey: r.Key}
-}
-
-// Record notes that the change with the number seq has published a result, so that a repeat of r returns it.
-func (r *Request) Record(annotations *annotation.Edit, result *Result, seq uint64) {
-	recorded := annotation.Landing{Old: result.Old, New: result.New, Seq: seq}
-	key := r.key()
-	annotations.SetLanding(key, recorded)
-	if r.Alias != "" {
-		key.Request = r.Alias
-		annotations.SetLanding(key, recorded)
-	}
 }

@@ -19,7 +19,7 @@ import (
 const maxTextBytes = 16 << 20
 
 // mergeTextsWithGit has git merge the texts of some files, in a repository that holds nothing else. In its
-// trees, each file is named by its place in the list. It fails with merge.ErrNeedsGit if the files are too large.
+// trees, each file is named by its place in the list. It fails with merge.ErrNeedsFullMerge if the files are too large.
 func (b *builder) mergeTextsWithGit(ctx context.Context, files []merge.File) error {
 	if !b.mayRunGit {
 		return b.textsNeedGit(files)
@@ -51,11 +51,11 @@ func (b *builder) mergeTextsWithGit(ctx context.Context, files []merge.File) err
 	return b.keepTexts(files, merged, objects)
 }
 
-// textsNeedGit returns the error for files that git may not merge now. If they were too large for a repository of
-// their own, the whole trees may have been merged already.
+// textsNeedGit returns the error of an attempt that is not allowed to run git. If git has merged whole trees for this
+// landing, as it does for large files, the error makes the caller look for that result.
 func (b *builder) textsNeedGit(files []merge.File) error {
 	if len(b.byGit.trees) > 0 {
-		return merge.ErrNeedsGit
+		return merge.ErrNeedsFullMerge
 	}
 	needs := &NeedsGit{}
 	for _, file := range files {
@@ -84,7 +84,7 @@ func (b *builder) treesOfTexts(ctx context.Context, files []merge.File, objects 
 	trees.Ours = treeOf(func(file merge.File) object.ID { return file.Ours })
 	trees.Theirs = treeOf(func(file merge.File) object.ID { return file.Theirs })
 	if errors.Is(err, errOverBudget) {
-		return trees, merge.ErrNeedsGit
+		return trees, merge.ErrNeedsFullMerge
 	}
 	return trees, err
 }

@@ -42,7 +42,7 @@ func (b *builder) mergeTrees(ctx context.Context, trees merge.Versions) (object.
 			merged, _, err = b.splice(ctx, trees)
 		}
 	}
-	if errors.Is(err, merge.ErrNeedsGit) {
+	if errors.Is(err, merge.ErrNeedsFullMerge) {
 		return b.mergeWithGit(ctx, trees)
 	}
 	return merged, err

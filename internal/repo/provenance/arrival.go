@@ -7,6 +7,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/git/ancestry"
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/landing"
 )
 
@@ -33,37 +34,34 @@ func (a arrival) isMergedByServer(id object.ID) bool {
 	return id == a.New && a.landing.Source != object.None && id != a.landing.Source
 }
 
-// arrivalOf lists what an update brought. It has no commits if a repack has dropped them, since the branch then lacks them.
-func (o *owners) arrivalOf(ctx context.Context, update loggedUpdate) (a arrival, err error) {
+// arrivalOf lists what an update brought.
+func (s *search) arrivalOf(ctx context.Context, update loggedUpdate) (a arrival, err error) {
 	a.loggedUpdate = update
-	if kept, err := isCommitIn(ctx, o.objects, update.New); err != nil || !kept {
-		return a, err
-	}
-	a.before, err = o.startOf(ctx, update)
+	a.before, err = s.startOf(ctx, update)
 	if err != nil {
 		return a, err
 	}
-	compared, err := ancestry.Compare(o.format, o.reader(ctx), a.before, update.New)
+	compared, err := ancestry.Compare(s.format, s.commitReader(ctx), a.before, update.New)
 	if err != nil {
 		return a, err
 	}
 	a.commits = compared.Theirs
 	a.isFastForward = slices.Contains(compared.Bases, a.before)
 	for _, commit := range a.commits {
-		o.of[commit.ID] = cmp.Or(o.of[commit.ID], update.user) // It was first pushed before the log begins.
+		s.ownerOf[commit.ID] = cmp.Or(s.ownerOf[commit.ID], update.user) // It was first pushed before the log begins.
 	}
-	return a, o.traceCopies(ctx, &a)
+	return a, s.traceCopies(ctx, &a)
 }
 
-// startOf returns the ref's old commit. If there is none, it returns the newest that another push brought or, failing
-// that, the first commit of the history.
-func (o *owners) startOf(ctx context.Context, update loggedUpdate) (object.ID, error) {
-	if kept, err := isCommitIn(ctx, o.objects, update.Old); err != nil || kept {
-		return update.Old, err
+// startOf returns the ref's old commit. For a new ref, it follows first parents to a commit that the update's user does not
+// own, or to the root.
+func (s *search) startOf(ctx context.Context, update loggedUpdate) (object.ID, error) {
+	if update.Old != object.None {
+		return update.Old, nil
 	}
 	start := update.New
-	for o.of[start] == update.user {
-		parents, err := o.parentsIfKept(ctx, start)
+	for s.ownerOf[start] == update.user {
+		parents, err := s.parentsOf(ctx, start)
 		if err != nil || len(parents) == 0 {
 			return start, err
 		}
@@ -72,55 +70,76 @@ func (o *owners) startOf(ctx context.Context, update loggedUpdate) (object.ID, e
 	return start, nil
 }
 
-// traceCopies gives the commits that a rebase or a squash made to the owners of the originals, which need not
-// all be the owner of the source.
-func (o *owners) traceCopies(ctx context.Context, a *arrival) error {
+// traceCopies attributes each commit that a rebase or a squash made to the owner of its original, who need not
+// be the owner of the source. A copy of nothing but reverts also undoes what they do.
+func (s *search) traceCopies(ctx context.Context, a *arrival) error {
 	source := a.landing.Source
 	strategy := landing.Strategy(a.landing.Strategy)
-	if source == a.New || strategy != landing.Rebase && strategy != landing.Squash {
+	if source == a.New || source == object.None || strategy != landing.Rebase && strategy != landing.Squash {
 		return nil
 	}
-	if kept, err := isCommitIn(ctx, o.objects, source); err != nil || !kept {
-		return err
-	}
-	compared, err := ancestry.Compare(o.format, o.reader(ctx), a.before, source)
+	compared, err := ancestry.Compare(s.format, s.commitReader(ctx), a.before, source)
 	if err != nil {
 		return err
 	}
-	originals := slices.DeleteFunc(compared.Theirs, func(commit ancestry.Commit) bool { return o.landed[commit.ID] })
+	originals := slices.DeleteFunc(compared.Theirs, func(commit ancestry.Commit) bool { return !s.wasCopied(commit.ID, a) })
 	for _, original := range originals {
-		o.landed[original.ID] = true
-		o.of[original.ID] = cmp.Or(o.of[original.ID], a.user)
+		s.ownerOf[original.ID] = cmp.Or(s.ownerOf[original.ID], a.user)
 	}
-	if !slices.ContainsFunc(originals, func(commit ancestry.Commit) bool { return o.of[commit.ID] != o.of[source] }) {
-		return nil
+	if strategy == landing.Rebase {
+		return s.matchByDescription(ctx, originals, a.commits)
 	}
-	if strategy == landing.Squash {
+	if slices.ContainsFunc(originals, func(commit ancestry.Commit) bool { return s.ownerOf[commit.ID] != s.ownerOf[source] }) {
 		a.squashed = originals
-		return nil
 	}
-	return o.matchByDescription(ctx, originals, a.commits)
-}
-
-// matchByDescription gives each copy the owner of the next original that has its author and message.
-func (o *owners) matchByDescription(ctx context.Context, originals, copies []ancestry.Commit) error {
-	ownersOf := map[object.Description][]string{}
-	for _, original := range originals {
-		description, err := o.describe(ctx, original.ID)
-		if err != nil {
-			return err
-		}
-		ownersOf[description] = append(ownersOf[description], o.of[original.ID])
-	}
-	for _, copied := range copies {
-		description, err := o.describe(ctx, copied.ID)
-		if err != nil {
-			return err
-		}
-		if next := ownersOf[description]; len(next) > 0 {
-			o.of[copied.ID] = next[0]
-			ownersOf[description] = next[1:]
+	if !slices.ContainsFunc(originals, func(commit ancestry.Commit) bool { return len(s.reverts[commit.ID]) == 0 }) {
+		for _, original := range originals {
+			s.reverts[a.New] = append(s.reverts[a.New], s.reverts[original.ID]...)
 		}
 	}
 	return nil
+}
+
+// wasCopied reports whether a landing copied a commit of its source, and did not skip it as one that had landed before.
+func (s *search) wasCopied(commit object.ID, a *arrival) bool {
+	hasRecord := false
+	for recorded := range annotation.Landings(s.annotations, a.Ref, string(commit)) {
+		if recorded.New == a.New {
+			return true
+		}
+		hasRecord = true
+	}
+	return !hasRecord
+}
+
+// matchByDescription pairs the copies with the originals that have the same author and message, in order. If the
+// rebase has dropped one of several that are alike, it cannot tell which, and leaves those to the owner of the source.
+func (s *search) matchByDescription(ctx context.Context, originals, copies []ancestry.Commit) error {
+	originalsOf, err := s.byDescription(ctx, originals)
+	if err != nil {
+		return err
+	}
+	copiesOf, err := s.byDescription(ctx, copies)
+	for description, alike := range copiesOf {
+		if len(alike) != len(originalsOf[description]) {
+			continue
+		}
+		for i, original := range originalsOf[description] {
+			s.ownerOf[alike[i]] = s.ownerOf[original]
+			s.reverts[alike[i]] = s.reverts[original]
+		}
+	}
+	return err
+}
+
+func (s *search) byDescription(ctx context.Context, commits []ancestry.Commit) (map[object.Description][]object.ID, error) {
+	grouped := map[object.Description][]object.ID{}
+	for _, commit := range commits {
+		description, err := s.describe(ctx, commit.ID)
+		if err != nil {
+			return nil, err
+		}
+		grouped[description] = append(grouped[description], commit.ID)
+	}
+	return grouped, nil
 }

@@ -34,18 +34,25 @@ type loggedUpdate struct {
 type log struct {
 	// start is the state before the first of the updates. It is nil if they go back to an empty repository.
 	start *snapshot.Snapshot
+	// beforeRepacks are the last states before each full repack that dropped objects.
+	beforeRepacks []*snapshot.Snapshot
 	// updates are in order, oldest first.
 	updates []loggedUpdate
 }
 
 func readLog(ctx context.Context, latest *snapshot.Snapshot, since manifest.Time) (read log, _ error) {
 	earlier := 0
+	prunes := latest.Prunes
 	for change, err := range latest.History(ctx, latest.Horizon) {
 		if err != nil {
 			return read, err
 		}
 		if change.Time < since {
 			earlier++
+		}
+		if change.Prunes != prunes {
+			prunes = change.Prunes
+			read.beforeRepacks = append(read.beforeRepacks, change)
 		}
 		startedEmpty := change.Seq == 1 && change.Origin == manifest.Origin{}
 		if !startedEmpty && (change.Seq == latest.Horizon || earlier > earlierChanges) {

@@ -116,7 +116,7 @@ func (p *push) redoLanding(ctx context.Context, draft *publish.Draft, tip object
 	case err != nil || !result.Moves():
 		return result, err
 	case p.request.HasProgram:
-		return nil, p.loseRace() // The hook has judged other ids.
+		return nil, p.loseRace() // The ids are no longer those that the hook accepted.
 	}
 	locked, err := p.changesIn(ctx, draft, result).among(p.plan.lockedPaths)
 	if err == nil && len(locked) > 0 {

@@ -12,7 +12,7 @@ import (
 
 // lane is a node's queue of the slow landings that would get in each other's way: those that need git to merge the
 // same file of a branch or, if path is empty, those that need the branch not to move at all. One of them is
-// prepared and published at a time. Landings that need neither pass all lanes.
+// prepared and published at a time. Other landings skip the lanes.
 type lane struct {
 	branch
 	path string

@@ -1,6 +1,7 @@
 package push
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -102,7 +103,7 @@ func (l *lockCheck) run(ctx context.Context) error {
 			l.refusals[i] = fmt.Errorf("%w: the ref is not at %s: fetch first", repo.ErrStale, command.Old)
 			continue
 		}
-		changed, err := l.changedBy(ctx, command)
+		changed, err := l.changedBy(ctx, command, l.landingSource(i))
 		if err != nil {
 			return err
 		}
@@ -115,8 +116,9 @@ func (l *lockCheck) run(ctx context.Context) error {
 
 // changedBy returns the locked files that a command changes. A locked file may be set to a version
 // that the repository already has, since otherwise nobody could merge while a lock is held. On the
-// default branch, that is allowed only if the lock's holder pushed that version.
-func (l *lockCheck) changedBy(ctx context.Context, command protocol.Command) ([]string, error) {
+// default branch, that is allowed only if the lock's holder pushed that version. source is the commit
+// that the command lands, or object.None.
+func (l *lockCheck) changedBy(ctx context.Context, command protocol.Command, source object.ID) ([]string, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -125,23 +127,33 @@ func (l *lockCheck) changedBy(ctx context.Context, command protocol.Command) ([]
 		return nil, err
 	}
 	if !wasCommit {
-		return l.pathsWithNewContent(ctx, object.None, command.New, l.lockedPaths)
+		command.Old = object.None
+		return l.pathsWithNewContent(ctx, command, source, l.lockedPaths)
 	}
 	differing, err := l.differingPaths(command.Old, command.New, l.lockedPaths)
 	if err != nil || len(differing) == 0 {
 		return nil, err
 	}
-	changed, err := l.pathsWithNewContent(ctx, command.Old, command.New, differing)
+	changed, err := l.pathsWithNewContent(ctx, command, source, differing)
 	if err != nil || len(changed) > 0 || command.Ref != l.base.Head {
 		return changed, err
 	}
 	return l.notPushedByHolder(ctx, command.New, differing)
 }
 
-// pathsWithNewContent returns those of the changed paths whose version at tip does not come from a stored
-// commit that tip builds on. old is where the ref was, or object.None.
-func (l *lockCheck) pathsWithNewContent(ctx context.Context, old, tip object.ID, changed []string) ([]string, error) {
-	sources, err := l.storedAncestors(ctx, tip)
+// landingSource returns the source of a command that is a landing, and otherwise object.None.
+func (l *lockCheck) landingSource(command int) object.ID {
+	if l.isLanding(command) {
+		return l.Landing.Source
+	}
+	return object.None
+}
+
+// pathsWithNewContent returns those of the changed paths whose new version does not come from a stored commit
+// that the command's new commit builds on, or that the landed commit does.
+func (l *lockCheck) pathsWithNewContent(ctx context.Context, command protocol.Command, landed object.ID, changed []string) ([]string, error) {
+	old, tip := command.Old, command.New
+	sources, err := l.storedAncestors(ctx, tip, cmp.Or(landed, tip))
 	if err != nil {
 		return nil, err
 	}
@@ -216,11 +228,11 @@ func (l *lockCheck) notPushedIn(ctx context.Context, t manifest.Transaction, tip
 	return paths, nil
 }
 
-// storedAncestors returns the commits at which the history of tip joins what the
-// repository had before the push. That may be tip itself.
-func (l *lockCheck) storedAncestors(ctx context.Context, tip object.ID) (stored []object.ID, err error) {
-	seen := map[object.ID]bool{tip: true}
-	for queue := []object.ID{tip}; len(queue) > 0; queue = queue[1:] {
+// storedAncestors returns the commits at which the histories of two tips join what the
+// repository had before the push. That may be a tip itself.
+func (l *lockCheck) storedAncestors(ctx context.Context, tip, otherTip object.ID) (stored []object.ID, err error) {
+	seen := map[object.ID]bool{tip: true, otherTip: true}
+	for queue := slices.Compact([]object.ID{tip, otherTip}); len(queue) > 0; queue = queue[1:] {
 		_, isStored, err := l.objects.Base.Unchecked.Type(ctx, queue[0])
 		if err != nil {
 			return nil, err

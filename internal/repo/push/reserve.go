@@ -31,7 +31,7 @@ var errBusy = fault.New(fault.Busy, "the branch is too busy: other changes kept 
 
 // contention is how a landing has fared against other changes to its branch.
 //
-// A landing that the publisher cannot redo has lost a race. After its first loss it waits in a lane, which
+// A landing that the publisher cannot redo has lost a race. If it needs git, or loses again, it waits in a lane, which
 // orders it among this node's landings. If it loses there too, it publishes a reservation, for which the landings of all nodes wait.
 // Correctness depends on neither.
 type contention struct {
@@ -53,10 +53,14 @@ func (p *push) loseRace() error { return &outdated{error: errBusy, restartAt: pr
 // afterLoss prepares the next attempt of a landing that lost a race.
 func (p *push) afterLoss(ctx context.Context) error {
 	p.losses++
-	if p.lane == nil {
-		return nil // If it still needs git, it will join a lane.
+	switch {
+	case p.lane != nil:
+		return p.reserve(ctx, 2*time.Since(p.attemptBegan))
+	case p.losses > 1:
+		// It needs no git, but the publisher cannot redo it, perhaps because it has too much to read.
+		return p.waitAtMost(ctx, p.enterLane)
 	}
-	return p.reserve(ctx, 2*time.Since(p.attemptBegan))
+	return nil // If it now needs git, it will join the lane of that file.
 }
 
 // isInForce reports whether a reservation counts now. One from a clock that is far ahead does not.
@@ -72,7 +76,7 @@ func (p *push) yieldToReservations(reservations []manifest.Reservation, changes 
 			continue
 		}
 		if r.Holder == p.holder {
-			return nil // It was granted after any that came before it in the list.
+			return nil // This is the landing's own. No earlier one is in its way, and the later ones wait for it.
 		}
 		changed, err := changes.among(r.Paths)
 		if err != nil {
@@ -135,7 +139,7 @@ func (p *push) changeReservations(ctx context.Context, change func(others []mani
 		return nil
 	}})
 	if errors.Is(err, publish.ErrOutcomeUnknown) {
-		return nil // The landing itself is known not to be published, and can do without.
+		return nil // Only the reservation's outcome is unknown. The landing can go on without one.
 	}
 	return err
 }

@@ -90,11 +90,11 @@ func (s server) report(commit, state string, by gate.Reporter) *snapshot.Snapsho
 		actor := manifest.Actor{User: by.User}
 		if by.User == "ci" {
 			check := manifest.Check{Commit: id, Name: "test", State: state}
-			draft.Commit(manifest.Transaction{Action: manifest.ReportCheck, Actor: actor, Check: check})
+			draft.Commit(manifest.Transaction{Action: manifest.ReportCheck, Actor: actor, Check: check, NamedByPattern: by.NamedByPattern})
 			return gate.SetCheck(annotations, gate.Check{Check: check, Reporter: by})
 		}
 		review := manifest.Review{Commit: id, Target: gateRule.Refs, State: state}
-		draft.Commit(manifest.Transaction{Action: manifest.ReportReview, Actor: actor, Review: review})
+		draft.Commit(manifest.Transaction{Action: manifest.ReportReview, Actor: actor, Review: review, NamedByPattern: by.NamedByPattern})
 		return gate.SetReview(annotations, gate.Review{Review: review, Reporter: by})
 	}})
 }

@@ -42,7 +42,7 @@ func (w *Writer) landWithPack(ctx context.Context, request *landing.Request, dat
 	}
 	result, err := w.service.Receive.Land(ctx, w.name, w.caller, w.Format, request, data, dryRun)
 	if fault.Is(err, fault.OutcomeUnknown) {
-		return Landed{}, fmt.Errorf("%w: repeat the request, which cannot land twice", err)
+		return Landed{}, fmt.Errorf("%w: repeat the request, which cannot land the same commits twice", err)
 	}
 	if err != nil {
 		return Landed{}, rejectBadPack(err)

@@ -1,6 +1,7 @@
 package contents
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -53,7 +54,7 @@ func (w *Writer) Merge(ctx context.Context, m MergeRequest) (merged Merged, err 
 		return merged, err
 	}
 	source, err := w.openSource(ctx, m)
-	if m.DeleteSource && fault.Is(err, fault.NoSuchRevision, fault.NotFound) {
+	if fault.Is(err, fault.NoSuchRevision, fault.NotFound) {
 		return w.findEarlierMerge(ctx, request, err)
 	}
 	if err != nil {
@@ -88,7 +89,7 @@ func (w *Writer) newMergeLanding(m MergeRequest) (request *landing.Request, err 
 		return nil, err
 	}
 	if m.DeleteSource {
-		request.Alias = digestOf("deleted source", strings.ToLower(strings.TrimSpace(m.SourceRepository)), refname.Branch(source))
+		request.SecondDigest = digestOf("deleted source", strings.ToLower(strings.TrimSpace(m.SourceRepository)), refname.Branch(source))
 	}
 	request.Author, err = w.requestedAuthor(m.Author)
 	if err == nil && strings.TrimSpace(m.Message) != "" {
@@ -147,17 +148,22 @@ func (w *Writer) landSource(ctx context.Context, request *landing.Request, sourc
 	return w.landWithPack(ctx, request, data, dryRun)
 }
 
-// findEarlierMerge answers the repeat of a merge that has deleted its source. It returns missing if there was no such merge.
+// findEarlierMerge answers the repeat of a merge whose source is gone: the merge has deleted that branch, or a repack
+// has dropped that commit. It returns missing if there was no such merge.
 func (w *Writer) findEarlierMerge(ctx context.Context, request *landing.Request, missing error) (Merged, error) {
-	nothing := &landing.Request{Target: request.Target, Digest: request.Alias, Key: request.Key}
-	landed, err := w.land(ctx, nothing, nil, true)
+	id, _ := w.Format.ParseID(request.SourceName) // It is object.None for anything but a full id.
+	digest := cmp.Or(request.SecondDigest, string(id))
+	if digest == "" {
+		return Merged{}, missing
+	}
+	landed, err := w.land(ctx, &landing.Request{Target: request.Target, Digest: digest, Key: request.Key}, nil, true)
 	if err != nil && !fault.CodeOf(err).IsRefusal() {
 		return Merged{}, err
 	}
 	if !landed.Repeated {
 		return Merged{}, missing
 	}
-	return Merged{Landed: landed, SourceDeleted: true}, nil
+	return Merged{Landed: landed, SourceDeleted: request.SecondDigest != ""}, nil
 }
 
 func (w *Writer) mayDeleteSource(source mergeSource, target string) error {

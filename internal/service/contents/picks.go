@@ -11,6 +11,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
+	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/landing"
 )
 
@@ -29,15 +30,18 @@ type PickRequest struct {
 // Picked is the result of a revert or a cherry-pick.
 type Picked struct {
 	Landed
-	// Commits are those that were undone or applied, in that order.
+	// Commits are those that were undone or applied, in that order. A repeat may have none.
 	Commits []object.ID
 }
 
 // CherryPick applies the changes of some commits to a branch, in order. It compares a merge with its first parent.
 func (w *Writer) CherryPick(ctx context.Context, p PickRequest) (picked Picked, err error) {
-	target, err := w.pickTarget(p)
+	picking, err := w.startPicking(p, landing.CherryPick)
 	if err != nil {
 		return picked, err
+	}
+	if earlier, isRepeat, err := w.findRepeat(ctx, picking); err != nil || isRepeat {
+		return Picked{Landed: earlier}, err
 	}
 	if len(p.Commits) == 0 {
 		return picked, invalid(`give the revisions to apply as "commits"`)
@@ -46,35 +50,17 @@ func (w *Writer) CherryPick(ctx context.Context, p PickRequest) (picked Picked, 
 	if err != nil {
 		return picked, err
 	}
-	var picks []landing.Pick
 	for _, commit := range commits {
 		data, err := w.read(ctx, commit.ID, object.Commit)
 		if err != nil {
 			return picked, err
 		}
-		picks = append(picks, landing.Pick{From: cmp.Or(commit.Parents...), To: commit.ID, Description: object.Describe(data)})
+		pick := landing.Pick{From: cmp.Or(commit.Parents...), To: commit.ID, Description: object.Describe(data)}
+		picking.request.Picks = append(picking.request.Picks, pick)
 		picked.Commits = append(picked.Commits, commit.ID)
 	}
-	picked.Landed, err = w.landPicks(ctx, p, target, landing.CherryPick, picks)
+	picked.Landed, err = w.landPicks(ctx, picking, nil)
 	return picked, err
-}
-
-// pickTarget returns the branch that a request starts from. Its check of the caller's grants only saves work.
-func (w *Writer) pickTarget(p PickRequest) (object.Ref, error) {
-	target := w.refs.Get(w.fullBranchName(p.Target))
-	if target.ID == object.None {
-		return target, fault.Errorf(fault.NoSuchRef, "no such ref: there is no branch %.200q", strings.TrimPrefix(target.Name, refname.Branches))
-	}
-	changed := cmp.Or(p.newBranchRef(), target.Name)
-	return target, cmp.Or(refname.Check(changed), w.caller.MayChange(w.name, changed))
-}
-
-// newBranchRef returns the full name of the new branch, or "".
-func (p PickRequest) newBranchRef() string {
-	if typed := refname.Trim(p.NewBranch); typed != "" {
-		return refname.Branch(typed)
-	}
-	return ""
 }
 
 // commitsAt reads the commits that some revisions lead to, each once.
@@ -102,19 +88,58 @@ func (w *Writer) commitsAt(ctx context.Context, revisions []string) (commits []C
 	return commits, nil
 }
 
-func (w *Writer) landPicks(ctx context.Context, p PickRequest, target object.Ref, strategy landing.Strategy, picks []landing.Pick) (Landed, error) {
-	if len(picks) == 0 {
-		tip, err := w.Commit(ctx, target.ID)
-		return Landed{Commit: tip, Update: protocol.Command{Ref: target.Name, Old: target.ID, New: target.ID}}, err
+// picking is a revert or a cherry-pick on its way to the branch.
+type picking struct {
+	PickRequest
+	request *landing.Request
+	// tip is where the request's Target was.
+	tip object.Ref
+}
+
+// startPicking checks a request's branches. typed is the rest of the request, as the client wrote it.
+func (w *Writer) startPicking(p PickRequest, strategy landing.Strategy, typed ...string) (*picking, error) {
+	tip := w.refs.Get(w.fullBranchName(p.Target))
+	if tip.ID == object.None {
+		return nil, fault.Errorf(fault.NoSuchRef, "no such ref: there is no branch %.200q", strings.TrimPrefix(tip.Name, refname.Branches))
 	}
-	identity := []string{string(strategy)}
-	for _, pick := range picks {
+	request := &landing.Request{Target: tip.Name, Strategy: strategy, Key: p.Key}
+	request.SecondDigest = digestOf(slices.Concat([]string{"typed", string(strategy)}, typed, p.Commits)...)
+	if branch := refname.Trim(p.NewBranch); branch != "" {
+		request.Target = refname.Branch(branch)
+		request.Start = tip.ID
+	}
+	// The check of the caller's grants only saves work.
+	return &picking{p, request, tip}, cmp.Or(refname.Check(request.Target), w.caller.MayChange(w.name, request.Target))
+}
+
+// findRepeat returns the result of an earlier request with the same text, although its names may mean other commits now. It
+// counts as the same request if it has the same key, or if nothing has landed since.
+func (w *Writer) findRepeat(ctx context.Context, p *picking) (_ Landed, isRepeat bool, _ error) {
+	annotations, err := w.Annotations(ctx)
+	if err != nil {
+		return Landed{}, false, err
+	}
+	earlier, found := annotation.GetLanding(annotations, annotation.LandingKey{Target: p.request.Target, Request: p.request.SecondDigest, ClientKey: p.Key})
+	if !found || p.Key == "" && earlier.New != w.refs.Get(p.request.Target).ID {
+		return Landed{}, false, nil
+	}
+	landed, err := w.land(ctx, &landing.Request{Target: p.request.Target, Digest: p.request.SecondDigest, Key: p.Key}, nil, true)
+	if fault.Is(err, fault.NoSuchRef) {
+		return Landed{}, false, nil // The new branch of the earlier request is gone.
+	}
+	return landed, landed.Repeated, err
+}
+
+// landPicks lands a request's picks. objects are those that they need and the repository lacks.
+func (w *Writer) landPicks(ctx context.Context, p *picking, objects []object.Object) (Landed, error) {
+	if len(p.request.Picks) == 0 {
+		commit, err := w.Commit(ctx, p.tip.ID)
+		return Landed{Commit: commit, Update: protocol.Command{Ref: p.tip.Name, Old: p.tip.ID, New: p.tip.ID}}, err
+	}
+	identity := []string{string(p.request.Strategy)}
+	for _, pick := range p.request.Picks {
 		identity = append(identity, string(pick.From), string(pick.To))
 	}
-	request := &landing.Request{Target: target.Name, Strategy: strategy, Picks: picks, Digest: digestOf(identity...), Key: p.Key}
-	if branch := p.newBranchRef(); branch != "" {
-		request.Target = branch
-		request.Start = target.ID
-	}
-	return w.land(ctx, request, nil, p.DryRun)
+	p.request.Digest = digestOf(identity...)
+	return w.land(ctx, p.request, objects, p.DryRun)
 }

@@ -29,39 +29,41 @@ type RevertRequest struct {
 
 // Revert undoes changes by new commits, newest first. It compares a merge with its first parent.
 func (w *Writer) Revert(ctx context.Context, r RevertRequest) (picked Picked, err error) {
-	target, err := w.pickTarget(r.PickRequest)
+	picking, err := w.startPicking(r.PickRequest, landing.Revert, r.User, r.Since.UTC().String())
 	if err != nil {
 		return picked, err
+	}
+	if earlier, isRepeat, err := w.findRepeat(ctx, picking); err != nil || isRepeat {
+		return Picked{Landed: earlier}, err
 	}
 	author, err := withDefaults(r.Author, object.Person{Name: w.caller.User, Time: time.Now().UTC()})
 	if err != nil {
 		return picked, err
 	}
-	changes, err := w.changesToRevert(ctx, r, target)
+	found, err := w.changesToRevert(ctx, r, picking.tip)
 	if err != nil {
 		return picked, err
 	}
-	if len(changes) > landing.MaxPicks {
+	if len(found.Changes) > landing.MaxPicks {
 		return picked, landing.ErrTooManyPicks
 	}
-	var picks []landing.Pick
-	for _, change := range changes {
-		message, err := w.revertMessage(ctx, change)
+	for _, change := range found.Changes {
+		message, err := revertMessage(change)
 		if err != nil {
 			return picked, err
 		}
 		description := object.Description{Author: author.String(), Message: message}
-		picks = append(picks, landing.Pick{From: change.After, To: change.Before, Description: description})
+		picking.request.Picks = append(picking.request.Picks, landing.Pick{From: change.After, To: change.Before, Description: description})
 		picked.Commits = append(picked.Commits, change.Commits...)
 	}
-	picked.Landed, err = w.landPicks(ctx, r.PickRequest, target, landing.Revert, picks)
+	picked.Landed, err = w.landPicks(ctx, picking, found.Dropped)
 	return picked, err
 }
 
-func (w *Writer) changesToRevert(ctx context.Context, r RevertRequest, target object.Ref) (changes []provenance.Change, err error) {
+func (w *Writer) changesToRevert(ctx context.Context, r RevertRequest, target object.Ref) (found provenance.Found, err error) {
 	user := strings.TrimSpace(r.User)
 	if (user == "") == (len(r.Commits) == 0) || user == "" && !r.Since.IsZero() {
-		return nil, invalid(`give either "commits", or "user" and perhaps "since"`)
+		return found, invalid(`give either "commits", or "user" and perhaps "since"`)
 	}
 	if user != "" {
 		query := provenance.Query{Branch: target.Name, User: user}
@@ -69,19 +71,21 @@ func (w *Writer) changesToRevert(ctx context.Context, r RevertRequest, target ob
 			query.Since = manifest.At(r.Since)
 		}
 		err = w.service.Git.Queries.Do(ctx, func() error {
-			changes, err = provenance.Changes(ctx, w.Snapshot, query)
+			found, err = provenance.Find(ctx, w.Snapshot, query)
 			return err
 		})
-		return changes, err
+		return found, err
 	}
 	commits, err := w.commitsAt(ctx, r.Commits)
 	if err != nil {
-		return nil, err
+		return found, err
 	}
 	for _, commit := range commits {
-		changes = append(changes, provenance.Change{Before: cmp.Or(commit.Parents...), After: commit.ID, Commits: []object.ID{commit.ID}})
+		change := provenance.Change{Before: cmp.Or(commit.Parents...), After: commit.ID, Commits: []object.ID{commit.ID}}
+		change.Subject = object.Description{Message: commit.Message}.Subject()
+		found.Changes = append(found.Changes, change)
 	}
-	return changes, w.sortNewestFirst(ctx, changes, target.ID)
+	return found, w.sortNewestFirst(ctx, found.Changes, target.ID)
 }
 
 // sortNewestFirst puts changes in the order of a branch's log, since a later commit is in the way of undoing an earlier one.
@@ -110,14 +114,9 @@ func (w *Writer) sortNewestFirst(ctx context.Context, changes []provenance.Chang
 }
 
 // revertMessage returns a message like that of "git revert".
-func (w *Writer) revertMessage(ctx context.Context, change provenance.Change) (string, error) {
-	commit, err := w.Commit(ctx, change.After)
-	if err != nil {
-		return "", err
-	}
-	subject, _, _ := strings.Cut(strings.TrimSpace(commit.Message), "\n")
+func revertMessage(change provenance.Change) (string, error) {
 	var message strings.Builder
-	fmt.Fprintf(&message, "Revert \"%.200s\"\n\n", subject)
+	fmt.Fprintf(&message, "Revert \"%s\"\n\n", strings.ToValidUTF8(change.Subject, "\ufffd"))
 	for _, id := range change.Commits {
 		fmt.Fprintf(&message, "This reverts commit %s.\n", id)
 	}

@@ -151,7 +151,7 @@ func (c *landingCommand) describe(verdict error) string {
 	case c.result.Repeated:
 		return fmt.Sprintf("This has landed on %s already, as %s\n", branch, c.result.New)
 	case !c.result.Moves():
-		return fmt.Sprintf("%s has these changes already, and is at %s\n", branch, c.result.New)
+		return fmt.Sprintf("%s has had this commit or its changes already, and is at %s\n", branch, c.result.New)
 	}
 	return fmt.Sprintf("Landed on %s as %s\n", branch, c.result.New)
 }

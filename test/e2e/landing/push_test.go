@@ -114,6 +114,10 @@ func TestALandingKeepsToRulesAndLocks(t *testing.T) {
 	must(agent.api.CreateCommit(t.Context(), p.remote.Name, p.addFile("one")))(t)
 	_, err := agent.api.CreateCommit(t.Context(), p.remote.Name, p.editLine(1, "locked"))
 	refused(t, err, "locked", "holder")
+	p.pushAs("holder", "refs/heads/held", p.base, "echo held >>lines")
+	for _, strategy := range []string{"merge", "squash", "rebase"} {
+		agent.merge(api.NewMerge{Source: "held", Strategy: strategy, DryRun: true})
+	}
 
 	must(p.api.Protect(t.Context(), p.remote.Name, api.Rule{Ref: "main", Allow: []string{"lead"}}))(t)
 	_, err = agent.api.CreateCommit(t.Context(), p.remote.Name, p.addFile("two"))

@@ -61,7 +61,7 @@ func TestRevertAndCherryPick(t *testing.T) {
 func TestRevertByUserGoesByTheLog(t *testing.T) {
 	p := sharedProject(t)
 	lead := p.as("lead", "")
-	p.pushAs("rogue", "refs/heads/main", p.base, "touch rogue-pushed", "touch rogue-again")
+	first := p.pushAs("rogue", "refs/heads/main", p.base, "touch rogue-pushed", "touch rogue-again")
 	p.pushAs("good", "refs/land/main", p.base, "touch good-landed")
 	p.pushAs("rogue", "refs/land/main", p.base, "touch rogue-landed")
 	must(p.as("rogue", "").api.CreateCommit(t.Context(), p.remote.Name, p.addFile("rogue-api")))(t)
@@ -77,20 +77,28 @@ func TestRevertByUserGoesByTheLog(t *testing.T) {
 	p.pushAs("rogue", "refs/heads/main", p.base, "touch rogue-before-merge", "git merge --no-commit "+p.main()+"; touch rogue-in-merge")
 	p.pushAs("good", "refs/heads/main", p.main(), "touch good-last")
 
+	// A message proves nothing, and a repack drops the originals of what was rebased or squashed.
+	p.git.Run("commit", "--allow-empty", "-m", "Nothing", "-m", "This reverts commit "+first+".")
+	p.git.Run("push", "origin", "HEAD:main")
+	must(p.api.PruneRefs(t.Context(), p.remote.Name, api.Prune{Ref: "*"}))(t)
+	harness.Succeeds(t, p.server.Command("repo", "compact", p.remote.Name, "--full"))
+
 	equal(t, "what the lead brought", p.revert(api.NewRevert{User: "lead"}).Commits, []string{})
 	undone := p.revert(api.NewRevert{User: "rogue"})
 	equal(t, "the files", p.files("origin/main"), "dir good-landed good-last good-shared-merge good-shared-rebase good-shared-squash lines")
 	equal(t, "a second run", p.revert(api.NewRevert{User: "rogue"}).Update.New, undone.Update.New)
 
-	p.pushAs("rogue", "refs/heads/main", p.main(), "touch rogue-early")
+	early := p.pushAs("rogue", "refs/land/main", p.base, "touch rogue-early")
 	time.Sleep(2 * time.Millisecond) // The log's times are in milliseconds.
 	since := time.Now()
+	p.pushAs("good", "refs/heads/on-early", early, "touch good-on-early")
+	lead.merge(api.NewMerge{Source: "on-early", Strategy: "squash"})
 	late := p.pushAs("rogue", "refs/heads/main", p.main(), "touch rogue-late")
 	equal(t, "since a time", p.revert(api.NewRevert{User: "rogue", Since: since}).Commits, []string{late})
 	contains(t, p.files("origin/main"), "rogue-early")
 
 	must(p.api.GC(t.Context(), p.remote.Name, api.GC{Retain: "0s"}))(t)
-	_, err := p.api.Revert(t.Context(), p.remote.Name, api.NewRevert{User: "rogue", Since: since})
+	_, err := p.api.Revert(t.Context(), p.remote.Name, api.NewRevert{User: "good", Since: since})
 	refused(t, err, "not_retained", "begins at")
 }
 
@@ -108,4 +116,30 @@ func TestARevertPassesAGateThroughANewBranch(t *testing.T) {
 	must(p.as("ci", "").api.ReportCheck(t.Context(), p.remote.Name, "undo", api.NewCheck{Name: "test", State: "success"}))(t)
 	p.merge(api.NewMerge{Source: "undo", Strategy: "ff"})
 	equal(t, "the files", p.files("origin/main"), "dir lines")
+}
+
+func TestARepeatedRevertDoesNotUndoTheUndo(t *testing.T) {
+	p := sharedProject(t)
+	p.branch("main", p.base, "touch bad")
+	for _, key := range []string{"", "key"} {
+		request := api.NewRevert{Commits: []string{"main"}, Key: key}
+		first := p.revert(request)
+		if key != "" {
+			p.branch("main", p.main(), "touch later")
+		}
+		repeat := p.revert(request)
+		equal(t, "a repeat with the key "+key, []bool{repeat.Repeated, repeat.Update == first.Update}, []bool{true, true})
+	}
+
+	agent := p.as("agent", "")
+	must(agent.api.CreateCommit(t.Context(), p.remote.Name, p.editLine(1, "mine")))(t)
+	equal(t, "the agent's own undo", len(agent.revert(api.NewRevert{User: "agent"}).Commits), 1)
+	must(p.api.CreateCommit(t.Context(), p.remote.Name, p.editLine(1, "theirs")))(t)
+	tip := p.main()
+	equal(t, "what is left to undo", agent.revert(api.NewRevert{User: "agent"}).Update.New, tip)
+
+	// Undoing someone else's work is a change like any other.
+	agent.revert(api.NewRevert{Commits: []string{tip}})
+	p.revert(api.NewRevert{User: "agent"})
+	equal(t, "the difference", p.git.Run("diff", tip, p.main()), "")
 }

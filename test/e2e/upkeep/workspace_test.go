@@ -96,7 +96,9 @@ func TestAForkAtAChangeDoesNotBringBackAPurgedLFSObject(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, harness.Shared(t))
 	oid := func(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }
-	address := func(of project, content string) string { return "/" + of.name + ".git/info/lfs/objects/" + oid(content) }
+	address := func(of project, content string) string {
+		return "/" + of.name + ".git/info/lfs/objects/" + oid(content)
+	}
 	for _, content := range []string{"kept", "secret"} {
 		upload := p.server.Do(harness.Request{Method: http.MethodPut, Path: address(p, content), Body: []byte(content)})
 		equal(t, "the upload", upload.Status, http.StatusOK)
