@@ -6,9 +6,10 @@
 //
 //	check:  CheckPrefix commit name, user, mark     ->  state, time, URL, description
 //	review: ReviewPrefix commit target, user, mark  ->  state, time, own work, note
-//	pusher: PusherPrefix commit user                ->  nothing
+//	pusher: PusherPrefix commit user                ->  the change that the push was checked against, or nothing
+//	copy:   OriginalPrefix commit tip               ->  base: see Originals
 //
-// The mark is Reporter.NamedByPattern. A flag is "1" or empty, and a time is decimal.
+// The mark is Reporter.NamedByPattern. A flag is "1" or empty, and a time or a change is decimal.
 package gate
 
 import (

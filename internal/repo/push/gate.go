@@ -8,13 +8,15 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/gate"
+	"github.com/refkeeper/refkeeper/internal/repo/landing"
 )
 
 // maxRecordedCommits is for how many commits of its pack a push records its user.
 const maxRecordedCommits = 1000
 
-// checkGate refuses a command whose commit lacks the checks or approvals that a rule requires. Those of a
-// landing's source vouch for what the server makes of it. Commits that have no source can have none.
+// checkGate refuses a command whose commit lacks the checks or approvals that a rule requires. A landing is
+// judged by the checks and approvals of its source commit, so the commits that the server creates need none. A
+// landing without a source, such as a revert, is refused: nobody can have checked a commit that does not exist yet.
 func (p *plan) checkGate(command int, rule manifest.Rule, annotations func() (annotation.Reader, error)) error {
 	if !rule.HasGate() {
 		return nil
@@ -39,25 +41,64 @@ func (p *plan) submitted(command int) object.ID {
 	return cmp.Or(p.peeled[command], p.commands[command].New)
 }
 
-// recordPusher notes the push's user for its commits, since nobody may approve what they pushed.
+// recordPusher notes whose work the push's commits are, since nobody may approve their own.
 func (p *plan) recordPusher(annotations *annotation.Edit, verdicts []error) {
+	p.recordPack(annotations)
 	for i, command := range p.commands {
 		switch {
 		case verdicts[i] != nil || command.Old == command.New || command.New == object.None:
-		case !p.isLanding(i):
-			gate.RecordPusher(annotations, p.submitted(i), p.Actor.User)
-		case p.Landing.Source == object.None: // The commits are the user's own work.
-			gate.RecordPusher(annotations, command.New, p.Actor.User)
+		case p.isLanding(i):
+			p.recordLanded(annotations)
+		default:
+			gate.RecordPush(annotations, p.submitted(i), p.Actor.User, p.base.Seq)
 		}
 	}
+}
+
+// recordPack notes the push's user for the commits in its pack.
+func (p *plan) recordPack(annotations *annotation.Edit) {
 	if p.pack.Index == nil {
 		return
 	}
 	recorded := 0
 	for row := 0; row < p.pack.Index.Len() && recorded < maxRecordedCommits; row++ {
 		if p.pack.Index.TypeAt(row) == object.Commit {
-			gate.RecordPusher(annotations, p.pack.Index.IDAt(row), p.Actor.User)
+			gate.RecordPush(annotations, p.pack.Index.IDAt(row), p.Actor.User, p.base.Seq)
 			recorded++
 		}
+	}
+}
+
+// recordLanded notes where the commits that a landing created come from.
+func (p *plan) recordLanded(annotations *annotation.Edit) {
+	base := cmp.Or(p.landed.Old, p.Landing.Start)
+	for _, created := range p.landed.Objects {
+		if created.Type != object.Commit {
+			continue
+		}
+		if p.Landing.Source != object.None {
+			recordCopy(annotations, created.ID, gate.Originals{Base: base, Tip: p.Landing.Source})
+			continue
+		}
+		gate.RecordPush(annotations, created.ID, p.Actor.User, p.base.Seq)
+		if p.Landing.Strategy == landing.CherryPick && created.ID != p.landed.New {
+			// Picks may have been dropped, so it is not known which one this commit copies. It refers to
+			// the last commit, which refers to all of them.
+			gate.RecordOriginals(annotations, created.ID, gate.Originals{Base: base, Tip: p.landed.New})
+		}
+	}
+	if p.Landing.Strategy == landing.CherryPick {
+		for _, pick := range p.Landing.Picks {
+			recordCopy(annotations, p.landed.New, gate.Originals{Base: pick.From, Tip: pick.To})
+		}
+	}
+}
+
+// recordCopy notes the originals of a commit, and gives it the recorded pushers of the newest one. The pushers
+// of the others are looked up when someone approves the commit, because that takes a walk of the history.
+func recordCopy(annotations *annotation.Edit, commit object.ID, originals gate.Originals) {
+	gate.RecordOriginals(annotations, commit, originals)
+	for _, user := range gate.Pushers(annotations, originals.Tip) {
+		gate.RecordPusher(annotations, commit, user)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/gate"
 	"github.com/refkeeper/refkeeper/internal/repo/quarantine"
 )
 
@@ -85,8 +86,8 @@ func (p *plan) checkRule(i int, command protocol.Command, rule manifest.Rule) er
 	var problem string
 	forward, examined := p.fastForward[i]
 	switch {
-	case len(rule.Allow) > 0 && !slices.ContainsFunc(rule.Allow, func(user string) bool { return glob.Match(user, p.UserPattern) }):
-		problem = "may be changed only by " + strings.Join(rule.Allow, ", ")
+	case !gate.Allows(rule, p.UserPattern):
+		problem = "may be changed only by " + strings.Join(rule.Allow, ", ") + gate.ExplainWildcard(rule, p.Actor.User, p.UserPattern)
 	case command.New == object.None:
 		problem = "may not be deleted"
 	case command.Old == object.None || forward:

@@ -40,7 +40,7 @@ type landingPanel struct {
 	Continues bool
 }
 
-// Landed reports whether the branch has the commit, or what the server made of it.
+// Landed reports whether the branch has the commit, or a squashed or rebased copy of it.
 func (p *landingPanel) Landed() bool {
 	return p.Preview.Contained || p.Preview.LandedAs != object.None
 }
@@ -136,10 +136,9 @@ func (v *visit) whyNotMerge(annotations annotation.Reader, proposed proposal) st
 	if v.Caller.MayChange(v.name, proposed.target) != nil {
 		return "your token has no write access to that branch"
 	}
-	isCaller := func(pattern string) bool { return glob.Match(pattern, v.Caller.User) }
 	for _, rule := range v.repo.rulesFor(proposed.target) {
-		if len(rule.Allow) > 0 && !slices.ContainsFunc(rule.Allow, isCaller) {
-			return "only " + strings.Join(rule.Allow, ", ") + " may change that branch"
+		if !gate.Allows(rule, v.Caller.UserPattern()) {
+			return "only " + strings.Join(rule.Allow, ", ") + " may change that branch" + gate.ExplainWildcard(rule, v.Caller.User, v.Caller.UserPattern())
 		}
 		if gate.Judge(annotations, rule, proposed.target, proposed.commit, v.Caller.User) != nil {
 			return "it needs your approval, which does not count if you land it"

@@ -2,6 +2,7 @@ package review
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
@@ -21,28 +22,19 @@ const (
 
 // authorship is what is known, before an approval is published, about who pushed the commits that it covers.
 type authorship struct {
-	// incoming has the approved commit and those that it would bring to the target.
+	// incoming has the approved commit, those that it would bring to the target, and the originals of all these.
 	incoming []object.ID
-	// own is one of them that the reviewer pushed, although the home repository has no record of that.
-	own object.ID
+	// own has those that the reviewer pushed. The home repository may have no record of that.
+	own []object.ID
 }
 
 // isOwn runs in the publisher, so that it sees the pushes that were published in the meantime.
 func (a authorship) isOwn(annotations annotation.Reader, reviewer string) bool {
-	return a.own != object.None || a.recordedFor(annotations, reviewer) != object.None
+	isRecorded := func(id object.ID) bool { return gate.Pushed(annotations, id, reviewer) }
+	return len(a.own) > 0 || slices.ContainsFunc(a.incoming, isRecorded)
 }
 
-// recordedFor returns an incoming commit that has a user among its recorded pushers, or object.None.
-func (a authorship) recordedFor(annotations annotation.Reader, user string) object.ID {
-	for _, id := range a.incoming {
-		if gate.Pushed(annotations, id, user) {
-			return id
-		}
-	}
-	return object.None
-}
-
-// findAuthorship consults the recorded pushers, and then the logs for the commits that have none.
+// findAuthorship looks for the reviewer's work in the home repository, and then in the source that the request names.
 func findAuthorship(ctx context.Context, found *located, target, reviewer string) (a authorship, _ error) {
 	foreign, joins, err := foreignCommits(ctx, found)
 	if err != nil {
@@ -52,58 +44,42 @@ func findAuthorship(ctx context.Context, found *located, target, reviewer string
 	if err != nil {
 		return a, err
 	}
-	a.incoming = []object.ID{found.commit}
-	records, err := found.home.Annotations(ctx)
+	commits := setOf(local)
+	atHome, err := findPushers(ctx, found.home, commits, reviewer)
 	if err != nil {
 		return a, err
 	}
-	unrecorded := commitSet{}
-	for _, commit := range slices.Concat(foreign, local) {
-		a.incoming = append(a.incoming, commit.ID)
-		if !gate.HasPusher(records, commit.ID) {
-			unrecorded[commit.ID] = commit.Parents
-		}
-	}
-	if a.recordedFor(records, reviewer) != object.None {
+	maps.Copy(commits, setOf(foreign))
+	a.incoming = append(slices.Collect(maps.Keys(commits)), found.commit)
+	a.own = atHome.commitsOf(reviewer)
+	if len(a.own) > 0 || found.source == found.home {
 		return a, nil
 	}
-	if found.source != found.home {
-		a.own, err = a.searchSource(ctx, found, unrecorded, len(foreign) > 0, reviewer)
-		if err != nil || a.own != object.None {
-			return a, err
-		}
+	inSource, err := findPushers(ctx, found.source, commits, reviewer)
+	if err != nil {
+		return a, err
 	}
-	for _, commit := range foreign {
-		delete(unrecorded, commit.ID)
+	a.own = inSource.commitsOf(reviewer)
+	if slices.ContainsFunc(a.own, func(id object.ID) bool { return !slices.Contains(a.incoming, id) }) {
+		a.own = append(a.own, found.commit) // Only the source knows that this original belongs to the commit.
 	}
-	pushed, err := searchLog(ctx, found.home, unrecorded, reviewer)
-	a.own = pushed.byReviewer
-	return a, err
+	if _, isKnown := inSource[found.commit]; isKnown || len(foreign) == 0 || len(a.own) > 0 {
+		return a, nil
+	}
+	return a, refuseUnknownPusher(ctx, found)
 }
 
-// searchSource returns a commit that the reviewer pushed to the source repository, or object.None.
-//
-// If only the source has the approved commit, its pusher must be known. Otherwise a reviewer could have
-// their own work count by naming a fork of their fork, or one whose log they have swept.
-func (a authorship) searchSource(ctx context.Context, found *located, unrecorded commitSet, onlyInSource bool, reviewer string) (object.ID, error) {
-	records, err := found.source.Annotations(ctx)
-	if err != nil {
-		return object.None, err
+// refuseUnknownPusher refuses the approval of a commit that only the source has, and whose pusher the source
+// does not show, unless the home repository has recorded one. Otherwise a reviewer could have their own work
+// count by naming a fork of their fork, or one whose log they have swept.
+func refuseUnknownPusher(ctx context.Context, found *located) error {
+	records, err := found.home.Annotations(ctx)
+	if err != nil || len(gate.Pushers(records, found.commit)) > 0 {
+		return err
 	}
-	if own := a.recordedFor(records, reviewer); own != object.None {
-		return own, nil
-	}
-	pushed, err := searchLog(ctx, found.source, unrecorded, reviewer)
-	if err != nil || pushed.byReviewer != object.None {
-		return pushed.byReviewer, err
-	}
-	_, wasSought := unrecorded[found.commit]
-	if onlyInSource && wasSought && !pushed.byAnyone[found.commit] && !gate.HasPusher(records, found.commit) {
-		return object.None, fault.Errorf(fault.Conflict,
-			"refused: the log of %s does not show who pushed %.12s: name the repository that it was pushed to, or have its author push it to %s",
-			found.source.Name, found.commit.String(), found.name)
-	}
-	return object.None, nil
+	return fault.Errorf(fault.Conflict,
+		"refused: the log of %s does not show who pushed %.12s: name the repository that it was pushed to, or have its author push it to %s",
+		found.source.Name, found.commit.String(), found.name)
 }
 
 // foreignCommits lists the commit and its ancestors as far as the home repository lacks them. The joins are the
@@ -151,12 +127,7 @@ func localCommits(ctx context.Context, home *contents.Reader, target string, tip
 		if room == 0 {
 			break
 		}
-		var commits []contents.Commit
-		if base == object.None {
-			commits, _, err = home.History(ctx, tip, contents.Path{}, contents.Page{Limit: room})
-		} else {
-			commits, _, err = home.CommitsBetween(ctx, base, tip, room)
-		}
+		commits, err := commitsBetween(ctx, home, base, tip, room)
 		if err != nil {
 			return nil, err
 		}

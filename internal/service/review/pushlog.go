@@ -1,11 +1,12 @@
 package review
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
-	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/gate"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
@@ -49,75 +50,74 @@ type loggedUpdate struct {
 	source object.ID
 }
 
-// isBy reports whether the update brought a user's work. What the server makes of a commit by landing it is the
-// work of those who pushed that commit, if they are recorded, and otherwise of the user who landed it.
-func (u loggedUpdate) isBy(user string, records annotation.Reader) bool {
-	if u.source != object.None && gate.HasPusher(records, u.source) {
-		return gate.Pushed(records, u.source, user)
-	}
-	return u.user == user
-}
-
-// pushedCommits is what a log shows of some commits.
-type pushedCommits struct {
-	// byReviewer is one that the reviewer pushed, or object.None.
-	byReviewer object.ID
-	byAnyone   map[object.ID]bool
-}
-
-// searchLog finds out who pushed some commits. As with the recorded pushers, a user pushed a commit if
-// their update was the first to reach it, or pointed a ref at it.
-func searchLog(ctx context.Context, r *contents.Reader, sought commitSet, reviewer string) (pushedCommits, error) {
-	result := pushedCommits{byAnyone: map[object.ID]bool{}}
-	if len(sought) == 0 {
-		return result, nil
-	}
-	records, err := r.Annotations(ctx)
+// searchLog finds out where some commits came from. As with the recorded pushers, a user pushed a commit if
+// their update was the first to reach it, or pointed a ref at it. It returns the originals of those commits
+// that a landing created.
+func (s *pusherSearch) searchLog(ctx context.Context, sought commitSet) (originals []gate.Originals, _ error) {
+	updates, err := readUpdates(ctx, s.reader.Snapshot, sought.roots())
 	if err != nil {
-		return result, err
-	}
-	updates, err := readUpdates(ctx, r.Snapshot, sought.roots())
-	if err != nil {
-		return result, err
+		return nil, err
 	}
 	for _, update := range updates {
-		if update.isBy(reviewer, records) && sought.has(update.New) {
-			result.byReviewer = update.New
-			return result, nil
+		if update.source == object.None {
+			s.add(sought, []object.ID{update.New}, update.user)
 		}
 	}
-	walk := arrivalWalk{reader: r, seen: map[object.ID]bool{}}
+	walk := arrivalWalk{reader: s.reader}
+	walk.seen, err = inheritedCommits(ctx, s.reader.Snapshot, sought)
+	if err != nil {
+		return nil, err
+	}
 	// unfinished is where the walks of the reviewer's large updates stopped.
 	var unfinished []object.ID
 	for _, update := range slices.Backward(updates) {
-		arrived, rest, err := walk.follow(ctx, update.Update)
+		if walk.hasSeenAll(sought) {
+			break
+		}
+		walk.seen[update.Old] = true
+		arrived, rest, err := walk.follow(ctx, cmp.Or(update.source, update.New))
 		if err != nil {
-			return result, err
+			return nil, err
 		}
-		result.add(sought, append(arrived, update.New), update.isBy(reviewer, records))
-		if result.byReviewer != object.None || len(result.byAnyone) == len(sought) {
-			return result, nil
-		}
-		if update.isBy(reviewer, records) {
+		s.add(sought, arrived, update.user)
+		if update.user == s.reviewer {
 			unfinished = append(unfinished, rest...)
 		}
-	}
-	arrived, _, err := walk.descend(ctx, unfinished, maxWalk)
-	result.add(sought, arrived, true)
-	return result, err
-}
-
-// add notes the sought commits among those that one user pushed.
-func (p *pushedCommits) add(sought commitSet, pushed []object.ID, isReviewer bool) {
-	for _, id := range pushed {
-		if !sought.has(id) {
+		if update.source == object.None {
 			continue
 		}
-		p.byAnyone[id] = true
-		if isReviewer {
-			p.byReviewer = id
+		created, _, err := walk.follow(ctx, update.New)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(created, sought.has) {
+			s.add(sought, created)
+			originals = append(originals, gate.Originals{Base: update.Old, Tip: update.source})
 		}
 	}
+	if walk.hasSeenAll(sought) {
+		return originals, nil
+	}
+	arrived, _, err := walk.descend(ctx, unfinished, maxWalk)
+	s.add(sought, arrived, s.reviewer)
+	return originals, err
+}
+
+// add notes that the log explains some commits, and who pushed them. It ignores those that are not sought.
+func (s *pusherSearch) add(sought commitSet, commits []object.ID, users ...string) {
+	for _, id := range commits {
+		if sought.has(id) {
+			s.pushers.add(id, users...)
+		}
+	}
+}
+
+// inheritedCommits returns those of the commits that a fork has had from its start. No push to the fork brought them.
+func inheritedCommits(ctx context.Context, newest *snapshot.Snapshot, commits commitSet) (map[object.ID]bool, error) {
+	if newest.Origin == (manifest.Origin{}) || newest.Horizon > 1 {
+		return map[object.ID]bool{}, nil
+	}
+	return heldAt(ctx, newest, 1, slices.Collect(maps.Keys(commits)))
 }
 
 // readUpdates returns the updates that pushes made, newest first. It stops at a state that had none of the
@@ -180,13 +180,21 @@ type arrivalWalk struct {
 	walked int
 }
 
-// follow is descend for the commit that an update points its ref at.
-func (w *arrivalWalk) follow(ctx context.Context, update manifest.Update) (arrived, rest []object.ID, _ error) {
-	w.seen[update.Old] = true
-	if w.seen[update.New] || w.walked >= maxWalk {
+func (w *arrivalWalk) hasSeenAll(commits commitSet) bool {
+	for id := range commits {
+		if !w.seen[id] {
+			return false
+		}
+	}
+	return true
+}
+
+// follow is descend for an object that an update names, which may be a tag.
+func (w *arrivalWalk) follow(ctx context.Context, id object.ID) (arrived, rest []object.ID, _ error) {
+	if w.seen[id] || w.walked >= maxWalk {
 		return nil, nil, nil
 	}
-	tip, err := w.reader.ResolveCommit(ctx, update.New.String())
+	tip, err := w.reader.ResolveCommit(ctx, id.String())
 	if isNoCommit(err) {
 		return nil, nil, nil // The object has been dropped since, or is a tree or a blob.
 	}

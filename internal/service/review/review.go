@@ -77,9 +77,9 @@ func (s *Service) Review(ctx context.Context, caller access.Caller, subject Subj
 		if err := gate.SetReview(annotations, report); err != nil {
 			return err
 		}
-		if work.own != object.None {
+		for _, id := range work.own {
 			// A later approval must find this even if the log is swept, or the fork is not named again.
-			gate.RecordPusher(annotations, work.own, caller.User)
+			gate.RecordPusher(annotations, id, caller.User)
 		}
 		return nil
 	})

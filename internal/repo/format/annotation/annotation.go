@@ -16,12 +16,13 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/format/sorted"
 )
 
-// The first byte of a key says its kind. Package gate encodes the first three kinds.
+// The first byte of a key says its kind. Package gate encodes the first four kinds.
 const (
-	CheckPrefix   = "c"
-	ReviewPrefix  = "r"
-	PusherPrefix  = "p"
-	LandingPrefix = "l"
+	CheckPrefix    = "c"
+	ReviewPrefix   = "r"
+	PusherPrefix   = "p"
+	OriginalPrefix = "o"
+	LandingPrefix  = "l"
 )
 
 var kind = sorted.Kind{Name: "annotation table", Magic: "RKAT", Units: []int{1}, MaxUnits: math.MaxInt32}
