@@ -29,12 +29,18 @@ func (l *Lifecycle) Delete(ctx context.Context, name Name, actor manifest.Actor)
 	if err != nil {
 		return nil, err
 	}
-	return l.delete(ctx, repo, name, actor)
+	return l.delete(ctx, repo, name, actor, func(*manifest.Manifest) error { return nil })
 }
+
+// HasWebhooks reports whether a repository has any webhook.
+type HasWebhooks func(context.Context, manifest.RepoID) (bool, error)
 
 // DeleteOwnFork is Delete for an actor who has no right to it, except as the maker of a fork. It fails with
 // ErrNotMaker for any other repository, and repairs nothing.
-func (l *Lifecycle) DeleteOwnFork(ctx context.Context, name Name, maker string, actor manifest.Actor) (*snapshot.Snapshot, error) {
+//
+// It refuses a fork that has rules or webhooks, or is public. A new fork has none of these settings, and only an
+// admin can change them. The maker must not remove them by deleting the fork and creating the name again.
+func (l *Lifecycle) DeleteOwnFork(ctx context.Context, name Name, maker string, actor manifest.Actor, hasWebhooks HasWebhooks) (*snapshot.Snapshot, error) {
 	repo, state, err := l.Repos.open(ctx, name)
 	if err != nil {
 		return nil, err
@@ -43,11 +49,33 @@ func (l *Lifecycle) DeleteOwnFork(ctx context.Context, name Name, maker string, 
 	if state.ForkedBy == "" || state.ForkedBy != maker {
 		return nil, ErrNotMaker
 	}
-	return l.delete(ctx, repo, name, actor)
+	// Webhooks are not in the manifest, so the publisher cannot check for them.
+	hooked, err := hasWebhooks(ctx, state.Repo)
+	if err != nil {
+		return nil, err
+	}
+	return l.delete(ctx, repo, name, actor, func(fork *manifest.Manifest) error {
+		var setting string
+		switch {
+		case len(fork.Rules) > 0:
+			setting = "has rules"
+		case fork.Public:
+			setting = "is public"
+		case hooked:
+			setting = "has webhooks"
+		default:
+			return nil
+		}
+		return fault.Errorf(fault.Forbidden, "permission denied: %s %s, so deleting it needs admin access", name, setting)
+	})
 }
 
-func (l *Lifecycle) delete(ctx context.Context, repo *publish.Repo, name Name, actor manifest.Actor) (*snapshot.Snapshot, error) {
+// delete publishes a tombstone, unless check refuses the state that it would follow.
+func (l *Lifecycle) delete(ctx context.Context, repo *publish.Repo, name Name, actor manifest.Actor, check func(*manifest.Manifest) error) (*snapshot.Snapshot, error) {
 	deletion := ifLive(name, func(_ context.Context, draft *publish.Draft) error {
+		if err := check(draft.Base.Manifest); err != nil {
+			return err
+		}
 		draft.CommitDeletion(actor)
 		return nil
 	})

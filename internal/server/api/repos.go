@@ -108,7 +108,7 @@ func (h *Handler) deleteRepository(c *call) (api.Repository, error) {
 	if c.Caller.MayChange(c.name, access.AllRefs) != nil {
 		return api.Repository{}, refusal
 	}
-	deleted, err := h.Lifecycle.DeleteOwnFork(c.Ctx, c.name, c.Caller.Identity(), c.Caller.Actor)
+	deleted, err := h.Lifecycle.DeleteOwnFork(c.Ctx, c.name, c.Caller.Identity(), c.Caller.Actor, h.Webhooks.HasAny)
 	if errors.Is(err, repo.ErrNotMaker) || repo.Unreadable(err) {
 		return api.Repository{}, refusal
 	}

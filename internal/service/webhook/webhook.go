@@ -159,6 +159,12 @@ func (s *Service) List(ctx context.Context, id manifest.RepoID) ([]Webhook, erro
 	return slices.DeleteFunc(listed, func(w Webhook) bool { return w.ID == "" }), err
 }
 
+// HasAny reports whether List would return a webhook.
+func (s *Service) HasAny(ctx context.Context, id manifest.RepoID) (bool, error) {
+	listed, err := s.List(ctx, id)
+	return len(listed) > 0, err
+}
+
 func (s *Service) measureLag(ctx context.Context, id manifest.RepoID, w *Webhook) error {
 	latest, err := s.registry.Repo(id).Latest(ctx)
 	if err != nil || latest.Seq <= w.Seq {
