@@ -31,14 +31,16 @@ func (c Caller) Anonymous() bool { return !c.Admin && c.credential == nil }
 
 // NamedByPattern reports whether c got its user's name through a wildcard of an issuer's patterns, directly
 // or through its makers. Such a name must not count where a rule names a user.
-func (c Caller) NamedByPattern() bool { return c.credential != nil && c.credential.NamedBy != "" }
+func (c Caller) NamedByPattern() bool {
+	return c.credential != nil && c.credential.WildcardOrigin != ""
+}
 
 // UserPattern returns a pattern of all the names that c's issuer could have given it, which is just c's user
 // unless c is NamedByPattern. An allow list admits c only if one of its patterns matches this one, since
 // otherwise an issuer could gain access by choosing a name.
 func (c Caller) UserPattern() string {
 	if c.NamedByPattern() {
-		return c.credential.NamedBy
+		return c.credential.WildcardOrigin
 	}
 	return c.User
 }

@@ -31,9 +31,9 @@ type Credential struct {
 	Grants []Grant `json:"grants"`
 	// MayIssue has the other users for whom the credential may make credentials.
 	MayIssue []IssuePattern `json:"may_issue,omitempty"`
-	// NamedBy is set if this credential or a maker got its user's name through a wildcard. It is the
-	// Origin of the pattern under which User was chosen.
-	NamedBy string `json:"named_by,omitempty"`
+	// WildcardOrigin is a pattern, such as "agent-*": the Origin of the IssuePattern under which User was chosen.
+	// It is empty unless this credential, or one of its makers, got its user's name through a wildcard.
+	WildcardOrigin string `json:"named_by,omitempty"`
 	// Makers are the credential that made this one, that credential's maker, and so on. Revoking any of
 	// them revokes this one. The server's admin is not listed.
 	Makers  []ID      `json:"makers,omitempty"`
@@ -121,10 +121,10 @@ func (c Caller) derive(r Request) (*Credential, error) {
 		return nil, err
 	}
 	var err error
-	if made.NamedBy, err = c.nameUser(made.User); err != nil {
+	if made.WildcardOrigin, err = c.checkMayIssueFor(made.User); err != nil {
 		return nil, err
 	}
-	if made.MayIssue, err = c.passOn(r.MayIssue); err != nil {
+	if made.MayIssue, err = c.delegateIssuePatterns(r.MayIssue); err != nil {
 		return nil, err
 	}
 	if r.Lifetime > 0 {

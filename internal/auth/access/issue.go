@@ -19,8 +19,9 @@ const (
 type IssuePattern struct {
 	// Users is the pattern of those users.
 	Users string `json:"users"`
-	// Origin is the pattern that the server's admin gave, of which Users is all or a part. It says how far a name
-	// can be trusted, so an issuer cannot turn "*" into "ci" by passing that on.
+	// Origin is the --may-issue pattern that the server's admin gave to the first token in this chain of issuers.
+	// Users is the same pattern, or a narrower one that an issuer chose. Only Origin decides whether a name came
+	// through a wildcard. So an issuer for "*" gains nothing by making an issuer for just "ci".
 	Origin string `json:"origin"`
 }
 
@@ -38,13 +39,13 @@ func (c Caller) issueOrigin(users string) (origin string, found bool) {
 	return origin, found
 }
 
-// nameUser fails unless c may make a credential for user, and returns that credential's NamedBy.
-func (c Caller) nameUser(user string) (namedBy string, err error) {
+// checkMayIssueFor fails unless c may make a credential for user. It returns that credential's WildcardOrigin.
+func (c Caller) checkMayIssueFor(user string) (wildcardOrigin string, err error) {
 	switch {
 	case c.Admin:
 		return "", nil
 	case user == c.User:
-		return c.credential.NamedBy, nil
+		return c.credential.WildcardOrigin, nil
 	case len(c.credential.MayIssue) == 0:
 		return "", fmt.Errorf("%w: only the server's admin makes credentials for another user, unless it created your token with --may-issue", ErrForbidden)
 	case strings.EqualFold(user, adminUser):
@@ -63,8 +64,9 @@ func (c Caller) nameUser(user string) (namedBy string, err error) {
 	return origin, nil
 }
 
-// passOn returns the patterns of a new token, each of which must lie within one of c's own.
-func (c Caller) passOn(typed []string) (patterns []IssuePattern, err error) {
+// delegateIssuePatterns turns the --may-issue patterns that c asks for into those of the new token. Each must lie
+// within one of c's own, and keeps the Origin of that one.
+func (c Caller) delegateIssuePatterns(typed []string) (patterns []IssuePattern, err error) {
 	if len(typed) > maxIssuePatterns {
 		return nil, fault.Errorf(fault.BadRequest, "invalid credential: it may have at most %d may-issue patterns", maxIssuePatterns)
 	}

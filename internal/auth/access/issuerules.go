@@ -19,8 +19,8 @@ import (
 const (
 	// maxFreshScan is the most names that a scan may list and still be repeated for each credential.
 	maxFreshScan = 100
-	// A larger scan is repeated after this time for each name, so an issuer causes a steady rate of reads
-	// however many repositories it has.
+	// The result of a larger scan is cached. It becomes stale after rescanTimePerName times the number of names
+	// listed: 100 seconds for 1,000 repositories. So an issuer causes the same rate of reads however many it has.
 	rescanTimePerName = 100 * time.Millisecond
 	maxCachedScans    = 1024
 )
@@ -39,7 +39,7 @@ func (c *Credentials) checkIssue(ctx context.Context, repos *repo.Directory, mak
 			return err
 		}
 	}
-	if made.NamedBy == "" || made.User == maker.User {
+	if made.WildcardOrigin == "" || made.User == maker.User {
 		return nil
 	}
 	named, err := c.usersNamedByRules(ctx, repos, maker, made)

@@ -43,7 +43,7 @@ type wrappedKey struct {
 
 // MarshalJSON returns the key's stored form.
 func (k Key) MarshalJSON() ([]byte, error) {
-	if k.NamedBy != "" {
+	if k.WildcardOrigin != "" {
 		return json.Marshal(wrappedKey{(*keyFields)(&k)})
 	}
 	return json.Marshal(keyFields(k))

@@ -26,7 +26,7 @@ const (
 
 // tokenVersion returns the lowest version that can hold c.
 func (c *Credential) tokenVersion() int {
-	if len(c.MayIssue) > 0 || c.NamedBy != "" {
+	if len(c.MayIssue) > 0 || c.WildcardOrigin != "" {
 		return issuedTokenVersion
 	}
 	return plainTokenVersion

@@ -32,9 +32,10 @@ const (
 	fullListPeriod = 10 * time.Minute
 	// creationTimeout is how long after its expiry a fork without a manifest counts as a failed creation.
 	creationTimeout = time.Hour
-	// slot is the span of time, in milliseconds, whose expiries share all but the last slotDigits of their times.
-	slot       = 100_000
-	slotDigits = 5
+	// A poll lists expiries one window of time at a time. A window is windowMillis long. The keys of its expiries
+	// hold their times in milliseconds, and those differ only in the last windowDigits digits. So one prefix lists them.
+	windowMillis = 100_000
+	windowDigits = 5
 )
 
 // expiry says when a fork is to be deleted.
@@ -104,7 +105,7 @@ func (x *Expirer) Poll(ctx context.Context) error {
 	listAll := now.Sub(x.listedAll).Abs() >= fullListPeriod
 	prefixes := []string{keys.ExpiryPrefix}
 	if !listAll {
-		prefixes = slotsBetween(x.polled.Add(-lookBack), now.Add(maxPollPeriod))
+		prefixes = windowsBetween(x.polled.Add(-lookBack), now.Add(maxPollPeriod))
 	}
 	due, err := x.listDue(ctx, prefixes, manifest.At(now))
 	if err != nil {
@@ -120,11 +121,11 @@ func (x *Expirer) Poll(ctx context.Context) error {
 	return nil
 }
 
-// slotsBetween returns prefixes that cover the keys of all expiries between two times.
-func slotsBetween(from, to time.Time) (prefixes []string) {
-	for n := manifest.At(from) / slot; n <= manifest.At(to)/slot; n++ {
-		start := timePrefix(n * slot)
-		prefixes = append(prefixes, start[:len(start)-slotDigits])
+// windowsBetween returns the key prefix of each window that overlaps the span between two times.
+func windowsBetween(from, to time.Time) (prefixes []string) {
+	for n := manifest.At(from) / windowMillis; n <= manifest.At(to)/windowMillis; n++ {
+		start := timePrefix(n * windowMillis)
+		prefixes = append(prefixes, start[:len(start)-windowDigits])
 	}
 	return prefixes
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// expiryUser is the user whom the log and the events name for the deletion of an expired fork. They would leave
-// out a change that had no user, as they do other upkeep.
+// expiryUser is the user whom the log and the events name for the deletion of an expired fork. The deletion needs
+// a user, because a change without one counts as the server's upkeep, which the log and the events do not show.
 const expiryUser = "(expiry)"
 
 const (
@@ -44,8 +44,8 @@ func (x Index) DeleteIfExpired(ctx context.Context, state *snapshot.Snapshot) (*
 		return nil, err
 	}
 	if err != nil {
-		// err is not wrapped. It may say that the outcome is unknown, but whatever the caller came for has
-		// certainly not been done.
+		// err is not wrapped. It may say that the outcome of the deletion is unknown, and a client would take that
+		// for the outcome of its own request, such as a push. That request has certainly not been applied.
 		return nil, fmt.Errorf("%w: could not delete an expired fork: %s", store.ErrUnavailable, err.Error())
 	}
 	x.TryUpdate(ctx, latest)

@@ -118,7 +118,7 @@ func TestAnOutdatedStateNeitherDeletesNorHidesAnUndeletedFork(t *testing.T) {
 
 func TestTheSlotsCoverTheirTimeAndLittleElse(t *testing.T) {
 	from := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Add(-time.Millisecond)
-	prefixes := slotsBetween(from, from.Add(3*time.Minute))
+	prefixes := windowsBetween(from, from.Add(3*time.Minute))
 	for offset, want := range map[time.Duration]bool{-5 * time.Minute: false, 0: true, time.Minute: true, 3 * time.Minute: true, 8 * time.Minute: false} {
 		key := expiry{time: manifest.At(from.Add(offset))}.key()
 		if got := slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }); got != want {

@@ -31,8 +31,8 @@ const (
 
 // Preview says what would come of landing a commit on a branch, if no rule stood in the way.
 type Preview struct {
-	// Contained says that the branch has the commit itself. Otherwise LandedAs, if it is set, is the commit
-	// of the branch that a squash or a rebase made of it. In both cases the other fields are zero.
+	// Contained says that the branch has the commit itself. Otherwise LandedAs, if it is set, is its squashed
+	// or rebased copy on the branch. In both cases the other fields are zero.
 	Contained bool
 	LandedAs  object.ID
 	// FastForward says that the commit descends from the branch's tip.
