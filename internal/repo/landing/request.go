@@ -50,6 +50,8 @@ type Request struct {
 	Source object.ID
 	// SourceName is what the default message of a merge calls the source.
 	SourceName string
+	// Pushers has the users who pushed Source and its ancestors to another repository, if it comes from one.
+	Pushers map[object.ID][]string
 	// Message and Author, unless they are zero, replace the defaults for the commit of a merge or a squash.
 	Message string
 	Author  object.Person

@@ -69,8 +69,13 @@ func (p *plan) recordPack(annotations *annotation.Edit) {
 	}
 }
 
-// recordLanded notes where the commits that a landing created come from.
+// recordLanded notes who pushed a landing's commits elsewhere, and where the commits that it created come from.
 func (p *plan) recordLanded(annotations *annotation.Edit) {
+	for commit, users := range p.Landing.Pushers {
+		for _, user := range users {
+			gate.RecordPusher(annotations, commit, user)
+		}
+	}
 	base := cmp.Or(p.landed.Old, p.Landing.Start)
 	for _, created := range p.landed.Objects {
 		if created.Type != object.Commit {

@@ -54,6 +54,9 @@ type Service struct {
 	LargeObjects *share.Gate
 	// FetchSlots admits long transfers from one repository to another. It is the gate that long fetches use.
 	FetchSlots *share.Gate
+	// SourcePushers finds out who pushed the commits that a landing brings from another repository: see
+	// landing.Request.Pushers.
+	SourcePushers func(ctx context.Context, home, source *Reader, commit object.ID) (map[object.ID][]string, error)
 }
 
 // Reader reads one state of a repository for one caller. Its methods do not check that an id is

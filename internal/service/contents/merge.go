@@ -140,6 +140,11 @@ func (w *Writer) landSource(ctx context.Context, request *landing.Request, sourc
 			return Landed{}, err
 		}
 	}
+	pushers, err := w.service.SourcePushers(ctx, w.Reader, source.Reader, source.commit)
+	if err != nil {
+		return Landed{}, err
+	}
+	request.Pushers = pushers
 	data, err := w.packFrom(ctx, source.Reader, source.commit)
 	if err != nil {
 		return Landed{}, err

@@ -106,12 +106,37 @@ func TestTheRecordOfASquashOutlastsTheLogAndTheSource(t *testing.T) {
 func TestANamedForkIsAlwaysSearched(t *testing.T) {
 	t.Parallel()
 	m := newTeam(t)
-	m.requireApproval()
 	m.admin.push(m.base + ":refs/heads/copy")
 	fork := m.ann.fork()
 	fork.branchOff(m.base, "copy")
 	m.bob.run("merge", "copy", "--into", "copy", "--strategy", "ff", "--source-repository", fork.Name)
+	m.requireApproval()
+	m.bob.copyBranch("copy", "again")
 	m.isAnnsWork("copy", fork.Name)
+}
+
+func TestALandingRecordsWhoPushedToTheFork(t *testing.T) {
+	t.Parallel()
+	for _, strategy := range []string{"ff", "merge", "squash", "rebase"} {
+		t.Run(strategy, func(t *testing.T) {
+			t.Parallel()
+			m := newTeam(t)
+			m.requireApproval()
+			m.admin.push(m.base + ":refs/heads/ff")
+			fork := m.ann.fork()
+			fork.branchOff(m.base, "topic")
+			bobInFork := m.bob
+			bobInFork.Name = fork.Name
+			bobInFork.work("topic")
+			target := "stage"
+			if strategy == "ff" {
+				target = "ff"
+			}
+			m.bob.run("merge", "topic", "--into", target, "--strategy", strategy, "--source-repository", fork.Name)
+			fork.run("delete", "--yes")
+			m.isAnnsWork(target, "")
+		})
+	}
 }
 
 func TestBuildingOnACommitInAForkDoesNotMakeItOwnWork(t *testing.T) {
