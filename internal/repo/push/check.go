@@ -93,7 +93,7 @@ func (p *push) checkAgainst(ctx context.Context, base *snapshot.Snapshot) (*plan
 	if err := errors.Join(checked.checkTips(ctx, objects), checked.findFastForwards(ctx, base.Rules, objects)); err != nil {
 		return nil, err
 	}
-	if p.landing != nil {
+	if p.landing != nil && checked.refusals[len(commands)-1] == nil {
 		if err := p.prepareLanding(ctx, checked, objects); err != nil {
 			return nil, err
 		}

@@ -25,9 +25,6 @@ func (p *push) commands() []protocol.Command {
 // prepareLanding works out the landing against the plan's base. A conflict refuses only the landing's command.
 func (p *push) prepareLanding(ctx context.Context, checked *plan, objects quarantine.Union) error {
 	last := len(checked.commands) - 1
-	if checked.refusals[last] != nil {
-		return nil
-	}
 	// Without a place in a lane, the work of git or of the hook would mostly be lost to other landings.
 	hasLane := p.lane != nil || p.request.DryRun
 	if p.request.HasProgram && !hasLane {

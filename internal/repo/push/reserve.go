@@ -128,7 +128,7 @@ func (p *push) reserve(ctx context.Context, duration time.Duration) error {
 	})
 }
 
-// changeReservations publishes what change makes of the other landings' reservations.
+// changeReservations replaces the reservations by the result of change, which is given those of the other landings.
 func (p *push) changeReservations(ctx context.Context, change func(others []manifest.Reservation) []manifest.Reservation) error {
 	_, err := p.repo.Publish(ctx, publish.Change{Apply: func(_ context.Context, draft *publish.Draft) error {
 		changed := change(p.othersReservations(draft))

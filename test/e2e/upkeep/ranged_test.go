@@ -83,6 +83,7 @@ func TestASmallRequestToAColdNodeReadsLittleOfALargePack(t *testing.T) {
 		"catching up":           func(r harness.Remote) { getsPack(r, "want "+second.ID.String(), "have "+first.ID.String()) },
 		"a clone without blobs": func(r harness.Remote) { getsPack(r, "want "+second.ID.String(), "filter blob:none") },
 		"a push": func(r harness.Remote) {
+			mentions(t, string(r.Advertise(harness.ReceivePack, 0).Body), second.ID.String()+" refs/heads/main", first.ID.String()+" .have")
 			tree := gittest.Tree(f, gittest.File("small", small))
 			commit := gittest.Commit(f, "Third", tree, second)
 			r.MustPush(harness.Push{Commands: []harness.Command{{Ref: "refs/heads/other", New: commit.ID}}, Pack: gittest.Pack(f, commit, tree)})
@@ -93,7 +94,6 @@ func TestASmallRequestToAColdNodeReadsLittleOfALargePack(t *testing.T) {
 		takeReads()
 		equal(t, "main", r.Refs()[mainRef], second.ID.String())
 		mentions(t, string(r.Advertise(harness.UploadPack, 0).Body), second.ID.String())
-		mentions(t, string(r.Advertise(harness.ReceivePack, 0).Body), second.ID.String())
 		if read := takeReads(); read["manifests"] == 0 || read["indexes"]+read["packs"] > 0 {
 			t.Errorf("listing the refs read %v", read)
 		}
