@@ -74,20 +74,16 @@ func restoredRows(t *table, done api.Restored, selected string) {
 	t.linef("Restored change %d as change %d.%s", done.Restored, done.Seq, undoHint(done, selected))
 }
 
-// undoHint says how to undo a restore. A command that it gives names only refs that the restore changed, since
-// a restore of a pattern, or of everything, would also set back whatever others push in the meantime.
+// undoHint says how to undo a restore. It warns where that would also set back what others push in the meantime.
 func undoHint(done api.Restored, selected string) string {
+	undo := fmt.Sprint("run the restore with --to ", done.Seq-1)
 	switch {
 	case len(done.Updates) == 1 && done.Head == "":
-		return fmt.Sprintf(" To undo that, run the restore with --to %d --ref %s", done.Seq-1, shellWord(done.Updates[0].Ref))
+		return fmt.Sprintf(" To undo that, %s --ref %s", undo, shellWord(done.Updates[0].Ref))
 	case strings.HasPrefix(selected, repo.PrunedPrefix):
 		return " To undo that, delete the refs that are listed above."
-	case len(done.Updates) == 0:
-		return " To undo that, set the default branch again."
+	case selected != "":
+		undo += " --ref " + shellWord(selected)
 	}
-	hint := fmt.Sprintf(" To undo that, run the restore with --to %d and --ref, once for each ref that is listed above", done.Seq-1)
-	if done.Head != "" {
-		hint += ", and set the default branch again"
-	}
-	return hint + "."
+	return " To undo that, along with any later pushes, " + undo
 }

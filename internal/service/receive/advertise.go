@@ -38,7 +38,7 @@ func (s *Service) Advertise(ctx context.Context, name repo.Name, caller access.C
 	listing := protocol.Listing{Format: snapshot.Format, Refs: refs}
 	shown := refname.Selection{access.AllRefs}
 	if writable, all := caller.WritableRefs(name); !all {
-		shown = append(writable, snapshot.Head)
+		shown = append(refname.Selection{snapshot.Head}, writable...)
 	}
 	return listing.AdvertisePush(w, shown, s.ancestors.sample(ctx, snapshot, refs.Get(snapshot.Head).ID))
 }

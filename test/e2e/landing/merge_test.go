@@ -79,12 +79,12 @@ func TestSeveralMergeBases(t *testing.T) {
 func TestARebaseKeepsWhatAMergeInTheSourceChanged(t *testing.T) {
 	p := sharedProject(t)
 	earlier := p.branch("main", p.base, "echo 1 >one")
-	tip := p.branch("main", earlier, "echo 2 >two")
+	p.branch("main", earlier, "echo 2 >two")
 	p.branch("plain", p.base, "echo 3 >three", "git merge --no-edit "+earlier)
 	p.merge(api.NewMerge{Source: "plain", Strategy: "rebase"})
 	equal(t, "merges", p.git.Run("rev-list", "--merges", p.main()), "")
 
-	tip = p.main()
+	tip := p.main()
 	source := p.branch("by-hand", p.base, "echo 4 >four", "git merge --no-commit "+earlier+"; echo mine >one")
 	landed := p.merge(api.NewMerge{Source: "by-hand", Strategy: "rebase"})
 	equal(t, "the tree", landed.Commit.Tree, p.git.Run("merge-tree", "--write-tree", tip, source))

@@ -20,10 +20,10 @@ func (p project) pushAs(user, ref, start string, scripts ...string) string {
 	return p.git.Run("rev-parse", "HEAD")
 }
 
-func (p project) files(revision string) string {
+// files returns the names in main's root directory.
+func (p project) files() string {
 	p.t.Helper()
-	p.main()
-	return strings.Join(strings.Fields(p.git.Run("ls-tree", "--name-only", revision)), " ")
+	return strings.Join(strings.Fields(p.git.Run("ls-tree", "--name-only", p.main())), " ")
 }
 
 func (p project) revert(r api.NewRevert) api.Picked {
@@ -85,7 +85,7 @@ func TestRevertByUserGoesByTheLog(t *testing.T) {
 
 	equal(t, "what the lead brought", p.revert(api.NewRevert{User: "lead"}).Commits, []string{})
 	undone := p.revert(api.NewRevert{User: "rogue"})
-	equal(t, "the files", p.files("origin/main"), "dir good-landed good-last good-shared-merge good-shared-rebase good-shared-squash lines")
+	equal(t, "the files", p.files(), "dir good-landed good-last good-shared-merge good-shared-rebase good-shared-squash lines")
 	equal(t, "a second run", p.revert(api.NewRevert{User: "rogue"}).Update.New, undone.Update.New)
 
 	early := p.pushAs("rogue", "refs/land/main", p.base, "touch rogue-early")
@@ -95,7 +95,7 @@ func TestRevertByUserGoesByTheLog(t *testing.T) {
 	lead.merge(api.NewMerge{Source: "on-early", Strategy: "squash"})
 	late := p.pushAs("rogue", "refs/heads/main", p.main(), "touch rogue-late")
 	equal(t, "since a time", p.revert(api.NewRevert{User: "rogue", Since: since}).Commits, []string{late})
-	contains(t, p.files("origin/main"), "rogue-early")
+	contains(t, p.files(), "rogue-early")
 
 	must(p.api.GC(t.Context(), p.remote.Name, api.GC{Retain: "0s"}))(t)
 	_, err := p.api.Revert(t.Context(), p.remote.Name, api.NewRevert{User: "good", Since: since})
@@ -115,7 +115,7 @@ func TestARevertPassesAGateThroughANewBranch(t *testing.T) {
 	refused(t, err, "exists", "refs/heads/undo")
 	must(p.as("ci", "").api.ReportCheck(t.Context(), p.remote.Name, "undo", api.NewCheck{Name: "test", State: "success"}))(t)
 	p.merge(api.NewMerge{Source: "undo", Strategy: "ff"})
-	equal(t, "the files", p.files("origin/main"), "dir lines")
+	equal(t, "the files", p.files(), "dir lines")
 }
 
 func TestARepeatedRevertDoesNotUndoTheUndo(t *testing.T) {

@@ -24,7 +24,7 @@ func TestAnAncestorOfWhatHasLandedDoesNotLandAgain(t *testing.T) {
 		p.branch("beside", first, "touch "+strategy)
 		p.merge(api.NewMerge{Source: "beside", Strategy: strategy})
 	}
-	equal(t, "the files", p.files("origin/main"), "dir line lines other rebase squash")
+	equal(t, "the files", p.files(), "dir line lines other rebase squash")
 	equal(t, "the line", p.git.Run("show", "origin/main:line"), "2")
 }
 
@@ -41,7 +41,7 @@ func TestACloneWithAMergeOfItsOwnGoesOnLanding(t *testing.T) {
 	later := p.branch("later", p.base, "touch later")
 	p.branch("mine", p.remote.Refs()["refs/heads/mine"], "git merge --no-edit "+later)
 	p.land()
-	equal(t, "the files", p.files("origin/main"), "dir later line lines other side")
+	equal(t, "the files", p.files(), "dir later line lines other side")
 	equal(t, "merges", p.git.Run("rev-list", "--merges", "origin/main"), "")
 }
 

@@ -38,7 +38,7 @@ func TestItsMakerMayNotDeleteAForkThatAnAdminConfigured(t *testing.T) {
 	answer[api.Repository](t, ana.API(http.MethodDelete, fork.path(""), ""))
 }
 
-func TestTheHintAfterARestoreNamesOnlyWhatItChanged(t *testing.T) {
+func TestTheHintAfterARestoreSaysIfItUndoesMore(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, harness.Shared(t))
 	commit := p.commit("1")
@@ -53,7 +53,10 @@ func TestTheHintAfterARestoreNamesOnlyWhatItChanged(t *testing.T) {
 	equal(t, "after a prune's undo", hintOf("--ref", "pruned:*"), "delete the refs that are listed above.")
 	for _, args := range [][]string{{"--ref", "agent/*"}, nil} {
 		p.branch("", "agent/a", "agent/b")
-		want := "run the restore with --to " + p.seq() + " and --ref, once for each ref that is listed above."
+		want := "along with any later pushes, run the restore with --to " + p.seq()
+		if args != nil {
+			want += " --ref 'agent/*'"
+		}
 		equal(t, "after two refs", hintOf(args...), want)
 		p.branch("", "agent/a")
 		want = "run the restore with --to " + p.seq() + " --ref refs/heads/agent/a"
