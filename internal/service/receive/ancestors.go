@@ -75,6 +75,16 @@ func (c *ancestorCache) sample(ctx context.Context, s *snapshot.Snapshot, tip ob
 // walkToSample follows first parents from tip until it meets a commit of the earlier sample. It returns a
 // sample of the commits on the way, followed by the rest of that sample.
 func walkToSample(ctx context.Context, history *graph.History, tip object.ID, earlier []sampledCommit) ([]sampledCommit, error) {
+	if len(earlier) > 0 {
+		// Mostly the branch has gained one commit. That needs none of the lookups below.
+		commit, _, err := history.Read(ctx, tip, maxCommitSize)
+		if err != nil {
+			return nil, err
+		}
+		if parent, isOnly := history.Format().OnlyParent(commit.Data); isOnly && parent == earlier[0].id {
+			return thinOut(append([]sampledCommit{{id: tip, height: earlier[0].height + 1}}, earlier...)), nil
+		}
+	}
 	placeOf := map[pack.Number]int{}
 	for place, commit := range earlier {
 		n, err := history.Number(ctx, commit.id)
