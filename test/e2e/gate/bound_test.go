@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/refkeeper/refkeeper/api"
+	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
@@ -95,7 +96,8 @@ func TestEveryWayToMoveARefIsBoundButARestore(t *testing.T) {
 
 func TestATokenIssuedThroughAWildcardIsNoChecker(t *testing.T) {
 	t.Parallel()
-	admin := newSharedRepository(t)
+	// On the shared server, the rule of an earlier run of this test would stop the issue of these tokens.
+	admin := newRepository(t, harness.Start(t, harness.Options{}), object.SHA1)
 	madeUp, ci := admin.issue("platform", "bot-*").issue("bot-ci"), admin.issue("bot-ci")
 	admin.run("protect", "main", "--require-check", "test=bot-ci")
 	id := admin.work("topic")
