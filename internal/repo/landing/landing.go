@@ -131,6 +131,9 @@ func (l *Landing) prepare(ctx context.Context, b *builder) (*Result, error) {
 	return b.build(ctx, l.plan.tip)
 }
 
+// PreparedTip returns where the branch was at the last Prepare.
+func (l *Landing) PreparedTip() object.ID { return l.plan.tip }
+
 // Redo works a prepared landing out again, for a later tip of its branch. stored must have that tip. It starts
 // no process, and reads a bounded number of objects.
 func (l *Landing) Redo(ctx context.Context, tip object.ID, stored treesize.Stored) (*Result, error) {

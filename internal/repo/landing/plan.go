@@ -2,7 +2,6 @@ package landing
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
@@ -78,8 +77,7 @@ func (b *builder) isOnBranch(ctx context.Context, commit, tip object.ID) (bool, 
 	if _, exists, err := b.input.Objects.Type(ctx, commit); err != nil || !exists {
 		return false, err
 	}
-	compared, err := ancestry.Compare(b.format, b.getter(ctx), commit, tip)
-	return slices.Contains(compared.Bases, commit), err
+	return ancestry.Reaches(b.format, b.getter(ctx), tip, commit)
 }
 
 // checkTarget refuses a missing branch, whose name is most likely misspelt, unless it is the repository's first.

@@ -89,11 +89,11 @@ func (b *builder) findBase(ctx context.Context, commits []ancestry.Commit) (obje
 			if other == one {
 				continue
 			}
-			compared, err := ancestry.Compare(b.format, b.getter(ctx), one, other)
+			isAncestor, err := ancestry.Reaches(b.format, b.getter(ctx), other, one)
 			if err != nil {
 				return object.None, err
 			}
-			if slices.Contains(compared.Bases, one) {
+			if isAncestor {
 				delete(outside, one)
 				break
 			}

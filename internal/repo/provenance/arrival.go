@@ -31,7 +31,7 @@ func (a arrival) partsOf(commit ancestry.Commit) []ancestry.Commit {
 }
 
 func (a arrival) isMergedByServer(id object.ID) bool {
-	return id == a.New && a.landing.Source != object.None && id != a.landing.Source
+	return id == a.New && a.Landing.Source != object.None && id != a.Landing.Source
 }
 
 // arrivalOf lists what an update brought.
@@ -48,7 +48,7 @@ func (s *search) arrivalOf(ctx context.Context, update loggedUpdate) (a arrival,
 	a.commits = compared.Theirs
 	a.isFastForward = slices.Contains(compared.Bases, a.before)
 	for _, commit := range a.commits {
-		s.ownerOf[commit.ID] = cmp.Or(s.ownerOf[commit.ID], update.user) // It was first pushed before the log begins.
+		s.ownerOf[commit.ID] = cmp.Or(s.ownerOf[commit.ID], update.User) // It was first pushed before the log begins.
 	}
 	return a, s.traceCopies(ctx, &a)
 }
@@ -60,7 +60,7 @@ func (s *search) startOf(ctx context.Context, update loggedUpdate) (object.ID, e
 		return update.Old, nil
 	}
 	start := update.New
-	for s.ownerOf[start] == update.user {
+	for s.ownerOf[start] == update.User {
 		parents, err := s.parentsOf(ctx, start)
 		if err != nil || len(parents) == 0 {
 			return start, err
@@ -73,8 +73,8 @@ func (s *search) startOf(ctx context.Context, update loggedUpdate) (object.ID, e
 // traceCopies attributes each commit that a rebase or a squash made to the owner of its original, who need not
 // be the owner of the source. A copy of nothing but reverts also undoes what they do.
 func (s *search) traceCopies(ctx context.Context, a *arrival) error {
-	source := a.landing.Source
-	strategy := landing.Strategy(a.landing.Strategy)
+	source := a.Landing.Source
+	strategy := landing.Strategy(a.Landing.Strategy)
 	if source == a.New || source == object.None || strategy != landing.Rebase && strategy != landing.Squash {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (s *search) traceCopies(ctx context.Context, a *arrival) error {
 	}
 	originals := slices.DeleteFunc(compared.Theirs, func(commit ancestry.Commit) bool { return !s.wasCopied(commit.ID, a) })
 	for _, original := range originals {
-		s.ownerOf[original.ID] = cmp.Or(s.ownerOf[original.ID], a.user)
+		s.ownerOf[original.ID] = cmp.Or(s.ownerOf[original.ID], a.User)
 	}
 	if strategy == landing.Rebase {
 		return s.matchByDescription(ctx, originals, a.commits)

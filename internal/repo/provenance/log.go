@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
-	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 )
@@ -21,13 +20,10 @@ const (
 
 var errTooMuchHistory = fault.New(fault.TooLarge, `too large: there is too much history to search: give a later time as "since"`)
 
-// loggedUpdate is an update by which a push created or moved a ref.
+// loggedUpdate is a pushed update, and the time of its change.
 type loggedUpdate struct {
-	manifest.Update
-	user string
+	manifest.PushedUpdate
 	time manifest.Time
-	// landing is zero unless the server worked the update out.
-	landing manifest.Landing
 }
 
 // log is the part of a repository's log that a search needs.
@@ -64,7 +60,9 @@ func readLog(ctx context.Context, latest *snapshot.Snapshot, since manifest.Time
 			return read, err
 		}
 		for _, transaction := range slices.Backward(transactions) {
-			read.add(transaction, change.Time)
+			for _, update := range transaction.PushedUpdates() {
+				read.updates = append(read.updates, loggedUpdate{update, change.Time})
+			}
 		}
 		if int(latest.Seq-change.Seq)+len(read.updates) > maxLogEntries {
 			return read, errTooMuchHistory
@@ -76,17 +74,4 @@ func readLog(ctx context.Context, latest *snapshot.Snapshot, since manifest.Time
 	}
 	slices.Reverse(read.updates)
 	return read, nil
-}
-
-func (l *log) add(transaction manifest.Transaction, at manifest.Time) {
-	for _, update := range transaction.Updates {
-		if transaction.Action != manifest.Push || update.New == object.None {
-			continue
-		}
-		logged := loggedUpdate{Update: update, user: transaction.Actor.User, time: at}
-		if update.Ref == transaction.Landing.Ref {
-			logged.landing = transaction.Landing
-		}
-		l.updates = append(l.updates, logged)
-	}
 }

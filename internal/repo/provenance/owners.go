@@ -17,13 +17,13 @@ var revertedCommit = regexp.MustCompile(`(?m)^This reverts commit ([0-9a-f]{40,6
 
 // assign gives an owner to the commits that an update was the first to bring.
 func (s *search) assign(ctx context.Context, update loggedUpdate) error {
-	if update.landing.Source != object.None {
-		if _, err := s.assignFrom(ctx, update.landing.Source, update.user); err != nil {
+	if update.Landing.Source != object.None {
+		if _, err := s.assignFrom(ctx, update.Landing.Source, update.User); err != nil {
 			return err
 		}
 	}
-	assigned, err := s.assignFrom(ctx, update.New, cmp.Or(s.ownerOf[update.landing.Source], update.user))
-	if err != nil || landing.Strategy(update.landing.Strategy) != landing.Revert {
+	assigned, err := s.assignFrom(ctx, update.New, cmp.Or(s.ownerOf[update.Landing.Source], update.User))
+	if err != nil || landing.Strategy(update.Landing.Strategy) != landing.Revert {
 		return err
 	}
 	for _, id := range assigned {

@@ -43,11 +43,7 @@ func (p *push) prepareLanding(ctx context.Context, checked *plan, objects quaran
 		return err
 	}
 	checked.landed = result
-	checked.preparedTip, err = tipOf(ctx, checked, p.landing.Target)
-	if err != nil {
-		return err
-	}
-	checked.commands[last] = moveOf(p.landing.Target, checked.preparedTip, result)
+	checked.commands[last] = moveOf(p.landing.Target, p.landing.PreparedTip(), result)
 	checked.fastForward[last] = true
 	if p.request.DryRun || !result.Moves() {
 		return nil
@@ -57,11 +53,6 @@ func (p *push) prepareLanding(ctx context.Context, checked *plan, objects quaran
 		return err
 	}
 	return p.yieldToReservations(checked.base.Reservations, changes)
-}
-
-func tipOf(ctx context.Context, checked *plan, branch string) (object.ID, error) {
-	refs, err := checked.base.Refs(ctx)
-	return refs.Get(branch).ID, err
 }
 
 // moveOf returns the command that applies a landing's result to a branch that is at tip.
@@ -90,7 +81,7 @@ func (p *push) landOn(ctx context.Context, draft *publish.Draft) (*plan, error) 
 	}
 	current := *p.plan
 	tip := refs.Get(p.landing.Target).ID
-	if tip != p.plan.preparedTip {
+	if tip != p.landing.PreparedTip() {
 		current.landed, err = p.redoLanding(ctx, draft, tip)
 		if err != nil {
 			return nil, err

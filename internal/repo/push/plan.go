@@ -29,10 +29,8 @@ type plan struct {
 	assumesNoLocks bool
 	lockedPaths    []string
 
-	// landed is the result of the landing, unless there is none or it is refused. preparedTip is
-	// where its branch was in base.
-	landed      *landing.Result
-	preparedTip object.ID
+	// landed is the result of the landing, unless there is none or it is refused.
+	landed *landing.Result
 
 	// submissions counts how often the plan went to the publisher.
 	submissions int

@@ -51,6 +51,12 @@ func (w *Writer) landWithPack(ctx context.Context, request *landing.Request, dat
 	return Landed{commit, protocol.Command{Ref: request.Target, Old: result.Old, New: result.New}, result.Repeated}, err
 }
 
+// findRecorded returns the result that is recorded for a digest and a key, if the branch still has it. Otherwise the
+// answer is not Repeated. It is a dry run of a landing that brings nothing.
+func (w *Writer) findRecorded(ctx context.Context, branch, digest, key string) (Landed, error) {
+	return w.land(ctx, &landing.Request{Target: branch, Digest: digest, Key: key}, nil, true)
+}
+
 // digestOf returns a landing.Request's Digest for a request that consists of the given texts.
 func digestOf(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))

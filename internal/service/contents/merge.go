@@ -63,6 +63,11 @@ func (w *Writer) Merge(ctx context.Context, m MergeRequest) (merged Merged, err 
 	if source.Reader != w.Reader {
 		defer source.Close()
 	}
+	return w.mergeResolved(ctx, request, source, m)
+}
+
+// mergeResolved lands a resolved source, and then deletes its branch if m asks for that.
+func (w *Writer) mergeResolved(ctx context.Context, request *landing.Request, source mergeSource, m MergeRequest) (merged Merged, err error) {
 	if m.DeleteSource {
 		if err := w.mayDeleteSource(source, request.Target); err != nil {
 			return merged, err
@@ -73,7 +78,9 @@ func (w *Writer) Merge(ctx context.Context, m MergeRequest) (merged Merged, err 
 	if err != nil || !m.DeleteSource || m.DryRun {
 		return merged, err
 	}
-	merged.SourceKept = w.deleteSource(ctx, source)
+	if source.refs.Get(source.branch).ID != object.None { // A repeat of MergeSeen finds the branch deleted.
+		merged.SourceKept = w.deleteSource(ctx, source)
+	}
 	merged.SourceDeleted = merged.SourceKept == nil
 	return merged, nil
 }
@@ -161,7 +168,7 @@ func (w *Writer) findEarlierMerge(ctx context.Context, request *landing.Request,
 	if digest == "" {
 		return Merged{}, missing
 	}
-	landed, err := w.land(ctx, &landing.Request{Target: request.Target, Digest: digest, Key: request.Key}, nil, true)
+	landed, err := w.findRecorded(ctx, request.Target, digest, request.Key)
 	if err != nil && !fault.CodeOf(err).IsRefusal() {
 		return Merged{}, err
 	}

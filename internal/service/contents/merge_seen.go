@@ -15,23 +15,10 @@ func (w *Writer) MergeSeen(ctx context.Context, commit object.ID, m MergeRequest
 	if err != nil {
 		return merged, err
 	}
-	request.Source, err = w.ResolveCommit(ctx, commit.String())
+	source := mergeSource{Reader: w.Reader, name: w.name, branch: refname.Branch(request.SourceName)}
+	source.commit, err = w.ResolveCommit(ctx, commit.String())
 	if err != nil {
 		return merged, err
 	}
-	source := mergeSource{Reader: w.Reader, name: w.name, commit: request.Source, branch: refname.Branch(request.SourceName)}
-	if m.DeleteSource {
-		if err := w.mayDeleteSource(source, request.Target); err != nil {
-			return merged, err
-		}
-	}
-	merged.Landed, err = w.land(ctx, request, nil, m.DryRun)
-	if err != nil || !m.DeleteSource || m.DryRun {
-		return merged, err
-	}
-	if w.refs.Get(source.branch).ID != object.None { // A repeat finds the branch deleted.
-		merged.SourceKept = w.deleteSource(ctx, source)
-	}
-	merged.SourceDeleted = merged.SourceKept == nil
-	return merged, nil
+	return w.mergeResolved(ctx, request, source, m)
 }

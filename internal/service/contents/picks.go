@@ -123,7 +123,7 @@ func (w *Writer) findRepeat(ctx context.Context, p *picking) (_ Landed, isRepeat
 	if !found || p.Key == "" && earlier.New != w.refs.Get(p.request.Target).ID {
 		return Landed{}, false, nil
 	}
-	landed, err := w.land(ctx, &landing.Request{Target: p.request.Target, Digest: p.request.SecondDigest, Key: p.Key}, nil, true)
+	landed, err := w.findRecorded(ctx, p.request.Target, p.request.SecondDigest, p.Key)
 	if fault.Is(err, fault.NoSuchRef) {
 		return Landed{}, false, nil // The new branch of the earlier request is gone.
 	}

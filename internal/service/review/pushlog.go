@@ -42,14 +42,6 @@ func (set commitSet) has(id object.ID) bool {
 	return found
 }
 
-// loggedUpdate is an update in a push.
-type loggedUpdate struct {
-	manifest.Update
-	user string
-	// source is the commit that the server landed by this update, or object.None.
-	source object.ID
-}
-
 // searchLog finds out where some commits came from. As with the recorded pushers, a user pushed a commit if
 // their update was the first to reach it, or pointed a ref at it. It returns the originals of those commits
 // that a landing created.
@@ -59,8 +51,8 @@ func (s *pusherSearch) searchLog(ctx context.Context, sought commitSet) (origina
 		return nil, err
 	}
 	for _, update := range updates {
-		if update.source == object.None {
-			s.add(sought, []object.ID{update.New}, update.user)
+		if update.Landing.Source == object.None {
+			s.add(sought, []object.ID{update.New}, update.User)
 		}
 	}
 	walk := arrivalWalk{reader: s.reader}
@@ -75,15 +67,15 @@ func (s *pusherSearch) searchLog(ctx context.Context, sought commitSet) (origina
 			break
 		}
 		walk.seen[update.Old] = true
-		arrived, rest, err := walk.follow(ctx, cmp.Or(update.source, update.New))
+		arrived, rest, err := walk.follow(ctx, cmp.Or(update.Landing.Source, update.New))
 		if err != nil {
 			return nil, err
 		}
-		s.add(sought, arrived, update.user)
-		if update.user == s.reviewer {
+		s.add(sought, arrived, update.User)
+		if update.User == s.reviewer {
 			unfinished = append(unfinished, rest...)
 		}
-		if update.source == object.None {
+		if update.Landing.Source == object.None {
 			continue
 		}
 		created, _, err := walk.follow(ctx, update.New)
@@ -92,7 +84,7 @@ func (s *pusherSearch) searchLog(ctx context.Context, sought commitSet) (origina
 		}
 		if slices.ContainsFunc(created, sought.has) {
 			s.add(sought, created)
-			originals = append(originals, gate.Originals{Base: update.Old, Tip: update.source})
+			originals = append(originals, gate.Originals{Base: update.Old, Tip: update.Landing.Source})
 		}
 	}
 	if walk.hasSeenAll(sought) {
@@ -122,7 +114,7 @@ func inheritedCommits(ctx context.Context, newest *snapshot.Snapshot, commits co
 
 // readUpdates returns the updates that pushes made, newest first. It stops at a state that had none of the
 // roots yet, so its cost follows the age of the commits and not the length of the log.
-func readUpdates(ctx context.Context, newest *snapshot.Snapshot, roots []object.ID) (updates []loggedUpdate, _ error) {
+func readUpdates(ctx context.Context, newest *snapshot.Snapshot, roots []object.ID) (updates []manifest.PushedUpdate, _ error) {
 	for change, err := range newest.History(ctx, newest.Horizon) {
 		if err != nil {
 			return nil, err
@@ -141,25 +133,10 @@ func readUpdates(ctx context.Context, newest *snapshot.Snapshot, roots []object.
 			return nil, err
 		}
 		for _, transaction := range slices.Backward(transactions) {
-			updates = appendUpdates(updates, transaction)
+			updates = append(updates, transaction.PushedUpdates()...)
 		}
 	}
 	return updates, nil
-}
-
-// appendUpdates appends the updates by which a push created or moved refs.
-func appendUpdates(updates []loggedUpdate, transaction manifest.Transaction) []loggedUpdate {
-	for _, update := range transaction.Updates {
-		if transaction.Action != manifest.Push || update.New == object.None {
-			continue
-		}
-		logged := loggedUpdate{Update: update, user: transaction.Actor.User}
-		if update.Ref == transaction.Landing.Ref {
-			logged.source = transaction.Landing.Source
-		}
-		updates = append(updates, logged)
-	}
-	return updates
 }
 
 func holdsAny(ctx context.Context, s *snapshot.Snapshot, ids []object.ID) (bool, error) {

@@ -111,3 +111,26 @@ type Update struct {
 	Old object.ID `cbor:"2,keyasint,omitempty"`
 	New object.ID `cbor:"3,keyasint,omitempty"`
 }
+
+// PushedUpdate is an update by which a push created or moved a ref.
+type PushedUpdate struct {
+	Update
+	User string
+	// Landing is zero unless the server worked the update out.
+	Landing Landing
+}
+
+// PushedUpdates returns the updates of a push, without its deletions. It returns none for any other action.
+func (t Transaction) PushedUpdates() (pushed []PushedUpdate) {
+	for _, update := range t.Updates {
+		if t.Action != Push || update.New == object.None {
+			continue
+		}
+		one := PushedUpdate{Update: update, User: t.Actor.User}
+		if update.Ref == t.Landing.Ref {
+			one.Landing = t.Landing
+		}
+		pushed = append(pushed, one)
+	}
+	return pushed
+}
