@@ -31,10 +31,6 @@ func repoForksCommand() *cobra.Command {
 func forkRows(t *table, forks []api.Repository) {
 	t.row("NAME", "FORKED BY", "VISIBILITY", "EXPIRES")
 	for _, fork := range forks {
-		expires := "never"
-		if !fork.ExpiresAt.IsZero() {
-			expires = localTime(fork.ExpiresAt)
-		}
-		t.row(fork.Name, cmp.Or(fork.ForkedBy, "-"), fork.Visibility, expires)
+		t.row(fork.Name, cmp.Or(fork.ForkedBy, "-"), fork.Visibility, describeExpiry(fork.ExpiresAt))
 	}
 }
