@@ -205,9 +205,15 @@ func TestAnUnavailableStoreIsNotDamage(t *testing.T) {
 			t.Errorf("without %s: %v", refused, err)
 		}
 		r.settle()
+		// A reader asks again if its prefetch has failed before it began to wait. It never asks for more.
+		failed, _ := r.bucket.traffic(kind)
+		if failed < 1 || failed > 2 {
+			t.Errorf("without %s, %d requests for %q failed, want 1 or 2", refused, failed, kind)
+		}
 		r.bucket.intercept(nil)
 		r.must(r.try(source, 3))
-		r.expectRequests(kind, 2)
+		r.expectRequests(kind, failed+1)
+		r.expectBlocks(kind, int64(failed+1))
 	}
 	for _, broken := range []error{io.ErrUnexpectedEOF, fmt.Errorf("%w: %w", store.ErrUnavailable, io.EOF)} {
 		r = r.peer(roomy)

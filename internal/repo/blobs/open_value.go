@@ -70,10 +70,11 @@ func (u *openValue) leave() (last bool) {
 	return true
 }
 
-func (u *openValue) isPending(part uint32) bool {
+// isPendingOrInMemory looks at both in one step, since a fill may deliver the part at any time.
+func (u *openValue) isPendingOrInMemory(part uint32) bool {
 	u.store.mu.Lock()
 	defer u.store.mu.Unlock()
-	return u.pending[part] != nil
+	return !u.lacks(part)
 }
 
 // hold takes over a whole copy of the value, in place of any other.

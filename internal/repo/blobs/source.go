@@ -103,14 +103,14 @@ func (s *Source) load(ctx context.Context, block int64) ([]byte, error) {
 }
 
 func (s *Source) loadByRange(ctx context.Context, block int64) ([]byte, error) {
-	pending := s.open.isPending(partOf(block))
-	missed := !pending && (s.diskFailed || !s.value.onDisk(block))
+	prefetched := s.open.isPendingOrInMemory(partOf(block))
+	missed := !prefetched && (s.diskFailed || !s.value.onDisk(block))
 	s.readAhead(ctx, block, missed)
 	loaded, err := s.open.await(ctx, partOf(block), s.value.loadBlocks)
 	if err != nil {
 		return nil, err
 	}
-	if loaded.downloaded && !pending && !missed {
+	if loaded.downloaded && !prefetched && !missed {
 		s.diskFailed = true
 	}
 	s.missed = s.missed || loaded.downloaded

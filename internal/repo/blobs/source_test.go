@@ -133,6 +133,20 @@ func TestReadAheadGoesOnAfterTheCacheIsDeleted(t *testing.T) {
 	}
 }
 
+// A fill may deliver a block just after a reader has looked for it in memory.
+func TestABlockThatHasJustArrivedIsNoMiss(t *testing.T) {
+	r := cold(t, largeSample(), manifest.Version2)
+	r.read(data, 3)
+	r.settle()
+	r.disk.Drop(anyKey)
+	source := r.source(data)
+	_, err := source.load(t.Context(), 3)
+	r.must(err)
+	if source.ahead != nil {
+		t.Error("the block counted as a miss, which spends the credit for reading ahead")
+	}
+}
+
 func TestSmallValuesLoadWholeAndInParallel(t *testing.T) {
 	r := cold(t, smallSample(), manifest.Version2)
 	release := r.bucket.hold(every)
