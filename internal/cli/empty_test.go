@@ -13,6 +13,7 @@ func TestAnEmptyFlagIsRefused(t *testing.T) {
 		"token create --repo a/b --access write --ref main --ref", "key add file --repo a/b --access read --user",
 		"repo protect a/b dev --allow", "repo commit a/b -m text --branch", "repo commit a/b -m text --parent",
 		"repo gc a/b --retain", "repo undelete a/b --as", "repo cat a/b file --rev",
+		"repo fork a/b a/c --expires", "repo ref prune a/b dev --older-than",
 	} {
 		for _, value := range []string{"", " "} {
 			args := strings.Fields(line)

@@ -21,9 +21,6 @@ func repoForkCommand() *cobra.Command {
 			if cmd.Flags().Changed("at") && request.At == 0 {
 				return errors.New(`--at needs a number from "repo log", which counts from 1`)
 			}
-			if err := refuseEmptyDuration(cmd, "expires"); err != nil {
-				return err
-			}
 			request.Name = name[0]
 			fork, err := r.Fork(cmd.Context(), r.name, request)
 			return showResult(cmd, fork, err, func(t *table) {
@@ -37,13 +34,4 @@ func repoForkCommand() *cobra.Command {
 	cmd.Flags().Uint64Var(&request.At, "at", 0, "start from the refs as they were after this `SEQ` from \"repo log\"")
 	cmd.Flags().StringVar(&request.Expires, "expires", "", "delete the fork after this `DURATION`, such as 1h or 7d")
 	return cmd
-}
-
-// refuseEmptyDuration fails if a duration was given as the empty string, as by a variable that is not set. The server
-// would take that for no limit.
-func refuseEmptyDuration(cmd *cobra.Command, name string) error {
-	if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-		return errors.New("--" + name + " needs a duration such as 1h or 7d")
-	}
-	return nil
 }

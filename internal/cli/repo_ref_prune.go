@@ -20,9 +20,6 @@ func refPruneCommand() *cobra.Command {
 		Example: "  refkeeper repo ref prune team/app 'agent/*' --merged\n" +
 			"  refkeeper repo ref prune team/app 'tags/nightly-*' --older-than 7d --dry-run",
 		RunE: onRepo(func(cmd *cobra.Command, r remoteRepo, args []string) error {
-			if err := refuseEmptyDuration(cmd, "older-than"); err != nil {
-				return err
-			}
 			request.Ref = refname.Trim(args[0])
 			done, err := r.PruneRefs(cmd.Context(), r.name, request)
 			return showResult(cmd, done, err, func(t *table) { prunedRows(t, done, r.name, request.Ref) })

@@ -1,14 +1,10 @@
 package api
 
 import (
-	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/auth/access"
-	"github.com/refkeeper/refkeeper/internal/base/units"
-	"github.com/refkeeper/refkeeper/internal/server/httpio"
 )
 
 func (h *Handler) parseCredential(body api.NewCredential) (access.Request, error) {
@@ -20,18 +16,9 @@ func (h *Handler) parseCredential(body api.NewCredential) (access.Request, error
 		}
 		request.Grants = append(request.Grants, grant)
 	}
-	if body.Expires == "" {
-		return request, nil
-	}
-	var lifetime units.Duration
-	if err := lifetime.Set(body.Expires); err != nil {
-		return request, fmt.Errorf("%w: expires: %w", httpio.ErrBadRequest, err)
-	}
-	request.Lifetime = time.Duration(lifetime)
-	if lifetime == 0 {
-		return request, fmt.Errorf("%w: expires must be above zero, or be left out if the credential should never expire", httpio.ErrBadRequest)
-	}
-	return request, nil
+	var err error
+	request.Lifetime, err = parseOptionalDuration("expires", body.Expires)
+	return request, err
 }
 
 func describeCredential(c *access.Credential) api.Credential {
