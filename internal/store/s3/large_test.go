@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -74,11 +75,14 @@ func failedUploadIsAborted(r rig, partSize int) {
 
 	ctx, cancel := context.WithCancel(r.t.Context())
 	defer cancel()
-	r.proxy.InjectNext(s3test.Always, s3test.Part, func(http.ResponseWriter, *http.Request, http.Handler) {
-		cancel()
+	r.proxy.InjectNext(s3test.Always, s3test.Part, func(_ http.ResponseWriter, request *http.Request, _ http.Handler) {
+		// A part of the first upload may arrive only now. It must not cancel this upload before it has an id.
+		if strings.HasSuffix(request.URL.Path, "/cancelled") {
+			cancel()
+		}
 		s3test.HangUp()
 	})
-	expect(r.t, r.Create(ctx, "pack", store.Bytes(data)), context.Canceled)
+	expect(r.t, r.Create(ctx, "cancelled", store.Bytes(data)), context.Canceled)
 	r.expectNoUploads()
 }
 
