@@ -1,73 +1,25 @@
 package upkeep
 
 import (
-	"context"
-	"log/slog"
 	"net/http"
 	"testing"
 
 	"github.com/refkeeper/refkeeper/api"
-	"github.com/refkeeper/refkeeper/internal/git/object"
-	"github.com/refkeeper/refkeeper/internal/git/stock"
-	"github.com/refkeeper/refkeeper/internal/lss/disk/disktest"
-	"github.com/refkeeper/refkeeper/internal/node"
-	"github.com/refkeeper/refkeeper/internal/repo/format/annotation"
-	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
-	"github.com/refkeeper/refkeeper/internal/repo/names"
-	"github.com/refkeeper/refkeeper/internal/repo/publish"
-	"github.com/refkeeper/refkeeper/internal/store/s3/s3test"
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
-// recordLandings publishes, from a node of its own, that each source commit has landed on main as its result.
-func (p project) recordLandings(bucket s3test.Bucket, results map[string]string) {
-	t := p.t
-	git, err := stock.Find(t.Context())
-	disktest.Must(t, err)
-	config := node.Defaults()
-	config.CacheDir = t.TempDir()
-	n, err := node.Start(t.Context(), bucket.Open(t), git, config, slog.New(slog.DiscardHandler))
-	disktest.Must(t, err)
-	defer func() { disktest.Must(t, n.Close()) }()
-	binding, err := names.Load(t.Context(), n.Store, p.name)
-	disktest.Must(t, err)
-	parse := func(text string) object.ID {
-		id, err := object.SHA1.ParseID(text)
-		disktest.Must(t, err)
-		return id
-	}
-	landed := map[object.ID]object.ID{}
-	for source, result := range results {
-		landed[parse(source)] = parse(result)
-	}
-	_, err = n.Registry.Repo(binding.ID).Publish(t.Context(), publish.Change{Apply: func(ctx context.Context, draft *publish.Draft) error {
-		annotations, err := draft.Annotations(ctx)
-		if err != nil {
-			return err
-		}
-		for source, result := range landed {
-			annotations.SetLanding(annotation.LandingKey{Target: draft.Head, Request: string(source)}, annotation.Landing{New: result, Seq: draft.Seq})
-		}
-		draft.Commit(manifest.Transaction{Action: manifest.Push})
-		return nil
-	}})
-	disktest.Must(t, err)
-}
-
 func TestASquashedBranchCountsAsMergedWhileItsResultIsOnTheDefaultBranch(t *testing.T) {
 	t.Parallel()
-	bucket := s3test.MinIO(t).Bucket(t)
-	p := newProject(t, harness.Start(t, onBucket(bucket)))
+	p := newProject(t, harness.Shared(t))
 	base := p.commit("base")
-	tips := map[string]string{}
-	for _, name := range []string{"agent/first", "agent/second", "agent/open"} {
-		tips[name] = p.git.Commit("file", name)
-		p.branch(tips[name], name)
+	for _, name := range []string{"first", "second", "open"} {
+		p.branch(p.git.Commit(name, "text"), "agent/"+name)
 		p.git.Run("reset", "--hard", base)
 	}
-	first := p.commit("the first, squashed")
-	second := p.commit("the second, squashed")
-	p.recordLandings(bucket, map[string]string{tips["agent/first"]: first, tips["agent/second"]: second})
+	first := asJSON[api.Landed](p, "merge", "agent/first", "--strategy", "squash").Commit.ID
+	p.run("merge", "agent/second", "--strategy", "squash")
+	p.git.Run("fetch", p.remote.GitURL(), "main")
+
 	const request = `{"ref": "agent/*", "merged": true, "dry_run": true}`
 	expectPruned(t, p.pruneAs(p.server.Client, request), "agent/first agent/second", "")
 
