@@ -180,5 +180,5 @@ func namedUsers(rules []manifest.Rule) (patterns []string) {
 			patterns = append(patterns, check.User)
 		}
 	}
-	return slices.DeleteFunc(patterns, func(pattern string) bool { return strings.Trim(pattern, "*") == "" })
+	return slices.DeleteFunc(patterns, func(pattern string) bool { return glob.Match(pattern, "*") })
 }

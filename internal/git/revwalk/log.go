@@ -17,15 +17,8 @@ func (w *Walker) Log(ctx context.Context, tip pack.Number, path []string, skip, 
 	var seen pack.Numbers
 	var next graph.Queue
 	for parents := []pack.Number{tip}; len(listed) < limit; {
-		for _, n := range parents {
-			if !seen.Add(n) {
-				continue
-			}
-			parent, err := w.commit(ctx, n)
-			if err != nil {
-				return nil, err
-			}
-			next.Add(parent)
+		if err := w.queueUnseen(ctx, parents, &seen, &next); err != nil {
+			return nil, err
 		}
 		if next.Len() == 0 {
 			break

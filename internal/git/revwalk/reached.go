@@ -14,17 +14,12 @@ func (w *Walker) Reached(ctx context.Context, tip pack.Number, sought *pack.Numb
 	var next graph.Queue
 	for parents := []pack.Number{tip}; found.Len() < sought.Len(); parents = next.Take().Parents {
 		for _, n := range parents {
-			if !seen.Add(n) {
-				continue
-			}
 			if sought.Has(n) {
 				found.Add(n)
 			}
-			parent, err := w.commit(ctx, n)
-			if err != nil {
-				return nil, err
-			}
-			next.Add(parent)
+		}
+		if err := w.queueUnseen(ctx, parents, &seen, &next); err != nil {
+			return nil, err
 		}
 		if next.Len() == 0 {
 			break

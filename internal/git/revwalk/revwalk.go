@@ -55,3 +55,18 @@ func (w *Walker) commit(ctx context.Context, n pack.Number) (graph.Numbered, err
 	record, err := w.history.CommitWithin(ctx, n, &w.budget.CommitBytes)
 	return graph.Numbered{Commit: record, Number: n}, err
 }
+
+// queueUnseen adds to next, and to seen, those of some commits that seen lacks.
+func (w *Walker) queueUnseen(ctx context.Context, commits []pack.Number, seen *pack.Numbers, next *graph.Queue) error {
+	for _, n := range commits {
+		if !seen.Add(n) {
+			continue
+		}
+		c, err := w.commit(ctx, n)
+		if err != nil {
+			return err
+		}
+		next.Add(c)
+	}
+	return nil
+}

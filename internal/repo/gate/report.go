@@ -58,7 +58,7 @@ type Reporter struct {
 // matches reports whether a rule's pattern of users includes r.
 func (r Reporter) matches(pattern string) bool {
 	if r.NamedByPattern {
-		return strings.Trim(pattern, "*") == ""
+		return glob.Match(pattern, "*") // Only a pattern that matches everyone.
 	}
 	return glob.Match(pattern, r.User)
 }

@@ -6,6 +6,7 @@
 package provenance
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -155,7 +156,7 @@ func (s *search) changesIn(arrived arrival) (changes []Change) {
 		}
 		for _, part := range slices.Backward(arrived.partsOf(commit)) {
 			if s.ownerOf[part.ID] == s.User && len(part.Parents) <= 1 && !s.undone[part.ID] {
-				changes = append(changes, Change{Before: firstParent(part), After: part.ID, Commits: []object.ID{part.ID}})
+				changes = append(changes, Change{Before: cmp.Or(part.Parents...), After: part.ID, Commits: []object.ID{part.ID}})
 			}
 		}
 	}
@@ -164,11 +165,4 @@ func (s *search) changesIn(arrived arrival) (changes []Change) {
 		return []Change{{Before: arrived.before, After: arrived.New, Commits: own}}
 	}
 	return changes
-}
-
-func firstParent(commit ancestry.Commit) object.ID {
-	if len(commit.Parents) == 0 {
-		return object.None
-	}
-	return commit.Parents[0]
 }

@@ -79,11 +79,11 @@ func (p *comparePage) load(v *visit) error {
 	p.Commits = v.summarizeAll(list)
 	p.MoreCommits = more
 	p.Diff, err = v.loadDiff(diff, p.Action, "from", from.String(), "to", diff.To.String(), "direct", v.Query("direct"))
-	target := v.repo.branchAt(p.From, from)
+	target := v.repo.BranchAt(p.From, from)
 	if err != nil || target.Name == "" || v.handler.Repos.Version() < manifest.Version2 {
 		return err
 	}
-	proposed := proposal{commit: diff.To, target: target.Name, branch: v.repo.branchAt(p.To, diff.To).Name}
+	proposed := proposal{commit: diff.To, target: target.Name, branch: v.repo.BranchAt(p.To, diff.To).Name}
 	p.Landing, err = v.describeLanding(proposed, from, list)
 	return err
 }

@@ -51,15 +51,6 @@ func (p *landingPanel) Blocked() bool {
 	return p.Preview.Conflict != nil || p.Preview.Refusal != "" || slices.ContainsFunc(p.Requirements, isUnmet)
 }
 
-// branchAt returns the branch that a revision names, or zero if it names something else. commit is what it resolves to.
-func (r *repository) branchAt(revision string, commit object.ID) object.Ref {
-	ref, err := r.Ref(revision)
-	if err != nil || !refname.IsBranch(ref.Name) || ref.ID != commit {
-		return object.Ref{}
-	}
-	return ref
-}
-
 func (r *repository) rulesFor(ref string) []manifest.Rule {
 	return slices.DeleteFunc(slices.Clone(r.Rules), func(rule manifest.Rule) bool { return !glob.Match(rule.Refs, ref) })
 }

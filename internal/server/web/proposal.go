@@ -33,7 +33,7 @@ func (p proposal) action(r *repository, form string) string {
 // page returns the address of the compare page for the same commit. It names the branch if that is still there.
 func (p proposal) page(r *repository, pairs ...string) string {
 	to := p.commit.String()
-	if p.branch != "" && r.branchAt(p.branch, p.commit).Name != "" {
+	if p.branch != "" && r.BranchAt(p.branch, p.commit).Name != "" {
 		to = r.RevisionName(p.branch)
 	}
 	return withQuery(r.URL("compare"), append(pairs, "from", r.RevisionName(p.target), "to", to)...)

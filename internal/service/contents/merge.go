@@ -129,9 +129,7 @@ func (w *Writer) openSource(ctx context.Context, m MergeRequest) (source mergeSo
 	if err != nil && source.Reader != w.Reader {
 		source.Close()
 	}
-	if ref, refErr := source.Ref(refname.Trim(m.Source)); refErr == nil && refname.IsBranch(ref.Name) && ref.ID == source.commit {
-		source.branch = ref.Name
-	}
+	source.branch = source.BranchAt(refname.Trim(m.Source), source.commit).Name
 	return source, err
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -97,8 +96,7 @@ func (r *Reader) findLanding(ctx context.Context, branch object.Ref, commit obje
 // cachedTrial lets all callers share one trial for each tip and commit. It does not use serve, because a
 // landing takes a slot by itself, and only if it needs one.
 func (r *Reader) cachedTrial(ctx context.Context, branch object.Ref, commit object.ID) (trial Trial, _ error) {
-	question := fmt.Sprintf("trial merge %q %s %s", branch.Name, branch.ID, commit)
-	key := cache.Key{Repo: r.Repo, Digest: sha256.Sum256([]byte(question)), Derived: true}
+	key := r.answerKey(fmt.Sprintf("trial merge %q %s %s", branch.Name, branch.ID, commit))
 	var answer bytes.Buffer
 	err := r.service.Responses.Serve(ctx, key, keepalive.Unbuffered(&answer), func(ctx context.Context, w cache.Output) error {
 		found, err := r.tryMerge(ctx, branch.Name, commit)

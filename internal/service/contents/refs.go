@@ -53,3 +53,12 @@ func (r *Reader) Ref(name string) (object.Ref, error) {
 	}
 	return object.Ref{}, fault.Errorf(fault.NoSuchRevision, "no such revision: %.200q", name)
 }
+
+// BranchAt returns the branch that a revision names, or zero if it names something else. commit is what it resolves to.
+func (r *Reader) BranchAt(revision string, commit object.ID) object.Ref {
+	ref, err := r.Ref(revision)
+	if err != nil || !refname.IsBranch(ref.Name) || ref.ID != commit {
+		return object.Ref{}
+	}
+	return ref
+}

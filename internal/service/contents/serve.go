@@ -20,8 +20,7 @@ import (
 // decide the answer. Identical questions share one run and its cached output, so a slow client does not
 // hold up a slot. The run may outlive the Reader, and so has objects of its own.
 func (r *Reader) serve(ctx context.Context, question string, w io.Writer, produce func(context.Context, *snapshot.Objects, io.Writer) error) error {
-	key := cache.Key{Repo: r.Repo, Digest: sha256.Sum256([]byte(question)), Derived: true}
-	return r.service.Responses.Serve(ctx, key, keepalive.Unbuffered(w), func(ctx context.Context, w cache.Output) error {
+	return r.service.Responses.Serve(ctx, r.answerKey(question), keepalive.Unbuffered(w), func(ctx context.Context, w cache.Output) error {
 		objects := r.Snapshot.Objects()
 		defer objects.Close()
 		holder := &lastByteHolder{w: w}
@@ -30,6 +29,11 @@ func (r *Reader) serve(ctx context.Context, question string, w io.Writer, produc
 		}
 		return holder.releaseAll()
 	})
+}
+
+// answerKey returns the key under which the answer to a question is cached.
+func (r *Reader) answerKey(question string) cache.Key {
+	return cache.Key{Repo: r.Repo, Digest: sha256.Sum256([]byte(question)), Derived: true}
 }
 
 // walkLong is serve for a walk of the history. The walk may take as long as git may go without output.

@@ -11,6 +11,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
 )
 
 // Advertise writes the ref advertisement that begins a push. It creates nothing. It refuses a push
@@ -53,13 +54,9 @@ func (s *Service) findInPlace(ctx context.Context, name repo.Name, caller access
 	if !caller.Has(access.Write, name) || !slices.ContainsFunc(commands, createsUnshown) {
 		return nil
 	}
-	snapshot, err := s.Pusher.Repos.Open(ctx, name)
+	refs, err := s.latestRefs(ctx, name)
 	if err != nil {
 		return nil // The push is then refused, since it lacks a grant.
-	}
-	refs, err := snapshot.Refs(ctx)
-	if err != nil {
-		return nil
 	}
 	inPlace := map[protocol.Command]bool{}
 	for i, command := range commands {
@@ -69,4 +66,13 @@ func (s *Service) findInPlace(ctx context.Context, name repo.Name, caller access
 		}
 	}
 	return inPlace
+}
+
+// latestRefs reads all refs, for commands about those that the advertisement left out.
+func (s *Service) latestRefs(ctx context.Context, name repo.Name) (reftable.Stack, error) {
+	snapshot, err := s.Pusher.Repos.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.Refs(ctx)
 }

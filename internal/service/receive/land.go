@@ -119,11 +119,7 @@ func (s *Service) fillInLandingDeletions(ctx context.Context, name repo.Name, co
 	if !slices.ContainsFunc(commands, lacksOld) {
 		return nil
 	}
-	snapshot, err := s.Pusher.Repos.Open(ctx, name)
-	if err != nil {
-		return err
-	}
-	refs, err := snapshot.Refs(ctx)
+	refs, err := s.latestRefs(ctx, name)
 	if err != nil {
 		return err
 	}
