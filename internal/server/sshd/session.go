@@ -28,7 +28,7 @@ const (
 	silenceFactor = 60
 	// keyRecheckInterval is how long a command runs before its key is looked up again.
 	keyRecheckInterval = 2 * time.Second
-	// maxDiscardTime limits how long a client may go on sending after its request has failed.
+	// maxDiscardTime limits how long a client may go on sending after its request was answered.
 	maxDiscardTime = 5 * time.Second
 )
 
@@ -152,14 +152,15 @@ func (s *session) finish(ctx context.Context, line string, err error) {
 	})
 	_ = s.channel.CloseWrite()
 	_, _ = s.channel.SendRequest("exit-status", false, ssh.Marshal(exit))
-	if s.hasInput.Load() && s.trace.Notes().Err != nil {
+	if s.hasInput.Load() {
 		s.discardInput()
 	}
 	_ = s.channel.Close()
 }
 
-// discardInput reads the rest of a request that has failed. Git sends its first haves, or its whole pack,
-// before it reads anything. If the channel closed meanwhile, it would report a broken pipe and not the error.
+// discardInput reads until the client closes its input. Before it reads a response, git sends its first
+// haves or its whole pack, and go-git closes its input. If the channel closed meanwhile, they would report
+// a broken pipe and not the response.
 func (s *session) discardInput() {
 	defer time.AfterFunc(maxDiscardTime, func() { _ = s.channel.Close() }).Stop()
 	defer s.hangUpAfter(maxDiscardTime+s.config.Stall, "close its session")()

@@ -65,17 +65,22 @@ func TestFetch(t *testing.T) {
 	}
 }
 
-// Git reads the error only once it has sent what it meant to send.
-func TestAClientCanFinishARequestThatHasFailed(t *testing.T) {
+// Git reads an error only once it has sent what it meant to send, and go-git reads any response only
+// once it has closed its input.
+func TestAClientCanFinishARequestThatWasAnswered(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, start(t))
-	u.publish(object.SHA1, 1)
+	author := u.publish(object.SHA1, 1)
 	missing := strings.Repeat("1", 40)
+	tip := author.Run("rev-parse", "HEAD")
+	author.Run("push", "origin", "HEAD:refs/heads/old")
 	for _, c := range []struct {
 		line    string
 		request []byte
-		because string
+		answer  string
 	}{
+		{"git-upload-pack team/app", harness.Packets("want "+tip+" side-band-64k", harness.Flush, "done"), "PACK"},
+		{"git-receive-pack team/app", harness.Packets(tip+" "+strings.Repeat("0", 40)+" refs/heads/old\x00report-status", harness.Flush), "ok refs/heads/old"},
 		{"git-upload-pack team/app", harness.Packets("want "+missing+" side-band-64k", harness.Flush), "not our ref"},
 		{"git-receive-pack team/app", append(harness.Packets(strings.Repeat("0", 40)+" "+missing+" refs/heads/new\x00report-status", harness.Flush), "This is not a pack."...), "ng refs/heads/new"},
 	} {
@@ -90,9 +95,10 @@ func TestAClientCanFinishARequestThatHasFailed(t *testing.T) {
 		check(t, err)
 		response, err := io.ReadAll(out)
 		check(t, err)
-		mentions(t, string(response), c.because)
+		mentions(t, string(response), c.answer)
 		_, err = in.Write(make([]byte, overWindow))
 		check(t, err)
+		check(t, in.Close())
 	}
 }
 
