@@ -28,6 +28,9 @@ var (
 	rfc4716Pattern = regexp.MustCompile(`(?s)^---- BEGIN SSH2 PUBLIC KEY ----\n(.*?)\n---- END SSH2 PUBLIC KEY ----$`)
 )
 
+// ErrPrivate means that a private key was given in place of a public one.
+var ErrPrivate = errors.New("this is a private key, which must stay secret: give the public key, whose file ends in .pub")
+
 // Public is a user's public key.
 type Public struct {
 	// Wire is the key in SSH's wire format.
@@ -63,7 +66,7 @@ func ParsePublic(file []byte) (Public, error) {
 
 func parsePublic(text string) (key ssh.PublicKey, comment string, err error) {
 	if privateKeyPattern.MatchString(text) {
-		return nil, "", errors.New("this is a private key, which must stay secret: give the public key, whose file ends in .pub")
+		return nil, "", ErrPrivate
 	}
 	if match := rfc4716Pattern.FindStringSubmatch(text); match != nil {
 		return parseRFC4716(match[1])

@@ -5,7 +5,6 @@ import (
 
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/auth/access"
-	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/service/webhook"
 )
 
@@ -16,7 +15,7 @@ func (h *Handler) addWebhook(c *call, request api.AddWebhook) (result api.Webhoo
 	if err != nil {
 		return result, err
 	}
-	added, err := h.Webhooks.Add(c.Ctx, s, request.URL, webhook.Author{User: c.Caller.User, Credentials: c.Caller.Lineage()})
+	added, err := h.Webhooks.Add(c.Ctx, s, request.URL, webhook.AuthorOf(c.Caller))
 	if err != nil {
 		return result, err
 	}
@@ -43,25 +42,8 @@ func (h *Handler) removeWebhook(c *call) (result api.Webhook, err error) {
 	return describeWebhook(removed), err
 }
 
-// remainingWebhooks returns the webhooks that a revoked credential may have added, among those that
-// the caller could list. It does not fail, since the revocation has already happened: incomplete says
-// why the list may lack some.
+// remainingWebhooks describes the result of webhook.Service.Remaining.
 func (h *Handler) remainingWebhooks(c *call, revoked *access.Credential) (remaining []api.AddedWebhook, incomplete string) {
-	remaining = []api.AddedWebhook{}
-	if !revoked.MightHaveHadAdmin() {
-		return remaining, ""
-	}
-	found, err := h.Webhooks.AddedBy(c.Ctx, func(a webhook.Author) bool { return a.MayDeriveFrom(revoked.User, string(revoked.ID)) })
-	for _, added := range found {
-		if name, err := repo.ParseName(added.Repository); err == nil && c.Caller.Has(access.Administer, name) {
-			remaining = append(remaining, api.AddedWebhook(added.Authorship))
-		}
-	}
-	switch {
-	case err != nil && c.Caller.MayManageServer() == nil:
-		incomplete = err.Error()
-	case err != nil: // The error may name a repository that is hidden from the caller.
-		incomplete = "some of the server's webhooks could not be read"
-	}
-	return remaining, incomplete
+	found, incomplete := h.Webhooks.Remaining(c.Ctx, c.Caller, revoked)
+	return describeEach(found, func(a webhook.Authorship) api.AddedWebhook { return api.AddedWebhook(a) }), incomplete
 }
