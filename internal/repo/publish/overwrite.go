@@ -30,6 +30,7 @@ func (r *Repo) Overwrite(ctx context.Context, old store.Version, next *snapshot.
 	case err != nil:
 		return err
 	}
+	r.registry.notifyPublished(next, next.Transactions)
 	if err := r.witnessCreation(ctx, next); err != nil {
 		return fmt.Errorf("the repair was published, but its witnesses could not be stored: %w", err)
 	}

@@ -41,6 +41,7 @@ func (r *Repo) publish(ctx context.Context, batch *batch) (*snapshot.Snapshot, e
 			continue
 		}
 		verified := r.startVerifying(ctx, draft)
+		transactions := draft.Transactions // The upload may move them to a journal.
 		var next *snapshot.Snapshot
 		next, err = r.upload(ctx, draft)
 		if err != nil {
@@ -53,6 +54,7 @@ func (r *Repo) publish(ctx context.Context, batch *batch) (*snapshot.Snapshot, e
 		var won bool
 		won, err = r.swap(ctx, base, next)
 		if won {
+			r.registry.notifyPublished(next, transactions)
 			return next, r.witnessIfFirst(ctx, next)
 		}
 		base = r.known.Load()

@@ -34,6 +34,9 @@ type Registry struct {
 	// with each newer manifest that this node publishes or reads, and must not block. OnSweep is
 	// called when this node learns that any node has swept a repository.
 	OnChange, OnSweep func(*snapshot.Snapshot)
+	// OnPublish is optional, and must be set before the first use. It is called with each manifest that this node
+	// is known to have published, and with its transactions, before any verdict is sent. It must not block.
+	OnPublish func(*snapshot.Snapshot, []manifest.Transaction)
 
 	meters meters
 
@@ -68,6 +71,12 @@ func NewRegistry(s store.Store, disk *cache.Disk) *Registry {
 func (g *Registry) Repo(id manifest.RepoID) *Repo {
 	repo, _ := g.repos.Load(context.Background(), id, func() (*Repo, error) { return newRepo(g, id), nil }) // Nothing here fails.
 	return repo
+}
+
+func (g *Registry) notifyPublished(published *snapshot.Snapshot, transactions []manifest.Transaction) {
+	if g.OnPublish != nil {
+		g.OnPublish(published, transactions)
+	}
 }
 
 // Interrupt makes every publication, now or later, give up at once. Unlike Close,
