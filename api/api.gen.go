@@ -29,6 +29,49 @@ type AddedWebhook struct {
 	CreatedAt  time.Time `json:"created_at"`
 }
 
+// Audit defines model for Audit.
+type Audit struct {
+	Entries []AuditEntry `json:"entries"`
+
+	// Next The "after" of the next page
+	Next string `json:"next,omitempty,omitzero"`
+
+	// Damaged The keys of the parts of the log that could not be read
+	Damaged []string `json:"damaged,omitempty,omitzero"`
+}
+
+// AuditEntry A change to a repository has repository, repository_id and change. Any other has a target.
+type AuditEntry struct {
+	Time   time.Time `json:"time"`
+	Action string    `json:"action"`
+
+	// User Who made the change
+	User       string `json:"user"`
+	Credential string `json:"credential"`
+	Address    string `json:"address"`
+	RequestID  string `json:"request_id"`
+
+	// Repository The repository's name at that time
+	Repository   string `json:"repository,omitempty,omitzero"`
+	RepositoryID string `json:"repository_id,omitempty,omitzero"`
+
+	// Change One transaction. For a caller without a grant, credential, address and request_id are empty and push_options is left out.
+	Change LogEntry `json:"change,omitempty,omitzero"`
+
+	// Target What was changed, such as user:NAME or token:ID
+	Target string `json:"target,omitempty,omitzero"`
+
+	// Users The users whom it affects
+	Users []string `json:"users,omitempty,omitzero"`
+
+	// Repositories The names or patterns of the repositories that it affects
+	Repositories []string          `json:"repositories,omitempty,omitzero"`
+	Details      map[string]string `json:"details,omitempty,omitzero"`
+
+	// OutcomeUnknown Set if the change may not have been made
+	OutcomeUnknown bool `json:"outcome_unknown,omitempty,omitzero"`
+}
+
 // Blame defines model for Blame.
 type Blame struct {
 	// Rev The commit that the revision resolved to
@@ -96,6 +139,25 @@ type Branches struct {
 	Base     string   `json:"base,omitempty,omitzero"`
 	Branches []Branch `json:"branches"`
 	Next     string   `json:"next,omitempty,omitzero"`
+}
+
+// Caller defines model for Caller.
+type Caller struct {
+	User string `json:"user"`
+
+	// Admin Set for the server's admin, who may do anything
+	Admin bool `json:"admin,omitempty,omitzero"`
+
+	// Credential The id of the credential
+	Credential string   `json:"credential"`
+	Teams      []string `json:"teams"`
+
+	// Grants What the caller may do now
+	Grants []Grant `json:"grants"`
+
+	// FollowsUser Set if the grants are whatever the user has
+	FollowsUser bool      `json:"follows_user,omitempty,omitzero"`
+	ExpiresAt   time.Time `json:"expires_at,omitempty,omitzero"`
 }
 
 // Change defines model for Change.
@@ -215,6 +277,9 @@ type Credential struct {
 	User     string   `json:"user"`
 	Grants   []Grant  `json:"grants"`
 	MayIssue []string `json:"may_issue,omitempty,omitzero"`
+
+	// FollowsUser Set if it may do whatever its user may do at the time. Its grants are then empty.
+	FollowsUser bool `json:"follows_user,omitempty,omitzero"`
 
 	// MadeBy The id of the credential that made it, unless the server's admin did
 	MadeBy    string    `json:"made_by,omitempty,omitzero"`
@@ -353,6 +418,29 @@ type Grant struct {
 	Ref string `json:"ref,omitempty,omitzero"`
 }
 
+// HeldGrant defines model for HeldGrant.
+type HeldGrant struct {
+	// Holder user:NAME or team:NAME
+	Holder string `json:"holder"`
+
+	// Repo A pattern of names
+	Repo string `json:"repo"`
+
+	// Access is one of ["read" "write" "admin"].
+	Access string `json:"access"`
+
+	// Ref A pattern of the refs that a writer may change
+	Ref string `json:"ref,omitempty,omitzero"`
+}
+
+// HeldGrants defines model for HeldGrants.
+type HeldGrants struct {
+	Grants []HeldGrant `json:"grants"`
+
+	// Next The "after" of the next page
+	Next string `json:"next,omitempty,omitzero"`
+}
+
 // KeptRef defines model for KeptRef.
 type KeptRef struct {
 	Ref    string `json:"ref"`
@@ -361,12 +449,15 @@ type KeptRef struct {
 
 // Key defines model for Key.
 type Key struct {
-	ID        string    `json:"id"`
-	User      string    `json:"user"`
-	Grants    []Grant   `json:"grants"`
-	MadeBy    string    `json:"made_by,omitempty,omitzero"`
-	CreatedAt time.Time `json:"created_at"`
-	ExpiresAt time.Time `json:"expires_at,omitempty,omitzero"`
+	ID     string  `json:"id"`
+	User   string  `json:"user"`
+	Grants []Grant `json:"grants"`
+
+	// FollowsUser Set if it may do whatever its user may do at the time. Its grants are then empty.
+	FollowsUser bool      `json:"follows_user,omitempty,omitzero"`
+	MadeBy      string    `json:"made_by,omitempty,omitzero"`
+	CreatedAt   time.Time `json:"created_at"`
+	ExpiresAt   time.Time `json:"expires_at,omitempty,omitzero"`
 
 	// Fingerprint As ssh-keygen -l shows it
 	Fingerprint string `json:"fingerprint"`
@@ -436,7 +527,7 @@ type LogEntry struct {
 	Seq  uint64    `json:"seq"`
 	Time time.Time `json:"time"`
 
-	// Action Such as push, create, restore, protect, check or review
+	// Action Such as push, create, rename, restore, protect, check or review
 	Action      string   `json:"action"`
 	User        string   `json:"user"`
 	Credential  string   `json:"credential"`
@@ -456,6 +547,12 @@ type LogEntry struct {
 
 	// Source A fork's source, if the caller has a grant for it
 	Source string `json:"source,omitempty,omitzero"`
+
+	// RenamedFrom In a rename, the name before it, if the caller may know it
+	RenamedFrom string `json:"renamed_from,omitempty,omitzero"`
+
+	// RenamedTo In a rename, the name after it
+	RenamedTo string `json:"renamed_to,omitempty,omitzero"`
 
 	// Rule Forbids force pushes to some refs, and their deletion. A request that leaves out require_checks, require_approvals or approvers keeps what the rule has there.
 	Rule Rule `json:"rule,omitempty,omitzero"`
@@ -549,11 +646,11 @@ type NewCommit struct {
 	Key string `json:"key,omitempty,omitzero"`
 }
 
-// NewCredential defines model for NewCredential.
+// NewCredential Without grants, the credential may do whatever its user may do at the time.
 type NewCredential struct {
 	// User By default the caller's. Only the server's admin may give another, or a token whose may_issue matches it.
 	User   string  `json:"user,omitempty,omitzero"`
-	Grants []Grant `json:"grants"`
+	Grants []Grant `json:"grants,omitempty,omitzero"`
 
 	// MayIssue Patterns of the users for whom the token may create credentials
 	MayIssue []string `json:"may_issue,omitempty,omitzero"`
@@ -574,16 +671,30 @@ type NewFork struct {
 	Expires string `json:"expires,omitempty,omitzero"`
 }
 
-// NewKey defines model for NewKey.
+// NewGrants defines model for NewGrants.
+type NewGrants struct {
+	// Holder user:NAME or team:NAME
+	Holder string  `json:"holder"`
+	Grants []Grant `json:"grants"`
+}
+
+// NewKey Without grants, the key may do whatever its user may do at the time.
 type NewKey struct {
 	User   string  `json:"user,omitempty,omitzero"`
-	Grants []Grant `json:"grants"`
+	Grants []Grant `json:"grants,omitempty,omitzero"`
 
 	// Expires A duration such as 14d
 	Expires string `json:"expires,omitempty,omitzero"`
 
 	// PublicKey The text of the key's file
 	PublicKey string `json:"public_key"`
+}
+
+// NewMembers defines model for NewMembers.
+type NewMembers struct {
+	// Name The team's name
+	Name  string   `json:"name"`
+	Users []string `json:"users,omitempty,omitzero"`
 }
 
 // NewMerge defines model for NewMerge.
@@ -610,6 +721,15 @@ type NewMerge struct {
 	// DeleteSource Delete the branch that source names, unless it has moved meanwhile
 	DeleteSource bool `json:"delete_source,omitempty,omitzero"`
 	DryRun       bool `json:"dry_run,omitempty,omitzero"`
+}
+
+// NewQuota defines model for NewQuota.
+type NewQuota struct {
+	// Name OWNER or OWNER/NAME
+	Name string `json:"name"`
+
+	// Size A size such as 10GiB
+	Size string `json:"size"`
 }
 
 // NewRevert Give either commits or user.
@@ -655,11 +775,38 @@ type NewToken struct {
 	Grants   []Grant  `json:"grants"`
 	MayIssue []string `json:"may_issue,omitempty,omitzero"`
 
+	// FollowsUser Set if it may do whatever its user may do at the time. Its grants are then empty.
+	FollowsUser bool `json:"follows_user,omitempty,omitzero"`
+
 	// MadeBy The id of the credential that made it, unless the server's admin did
 	MadeBy    string    `json:"made_by,omitempty,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at,omitempty,omitzero"`
 	Token     string    `json:"token"`
+}
+
+// NewTrust defines model for NewTrust.
+type NewTrust struct {
+	// Issuer The value of the claim iss. Without jwks, also the URL at which its keys are discovered.
+	Issuer string `json:"issuer,omitempty,omitzero"`
+
+	// Jwks The text of a JSON Web Key Set with public keys
+	Jwks     string `json:"jwks,omitempty,omitzero"`
+	Audience string `json:"audience"`
+
+	// Claims A pattern for each named claim. All must match.
+	Claims map[string]string `json:"claims"`
+	User   string            `json:"user"`
+	Grants []Grant           `json:"grants"`
+}
+
+// NewUser defines model for NewUser.
+type NewUser struct {
+	Name string `json:"name"`
+
+	// Issuer With subject, the person who signs in as this user by OIDC
+	Issuer  string `json:"issuer,omitempty,omitzero"`
+	Subject string `json:"subject,omitempty,omitzero"`
 }
 
 // Person defines model for Person.
@@ -738,6 +885,23 @@ type PurgedLFS struct {
 	DryRun  bool `json:"dry_run"`
 }
 
+// Quota defines model for Quota.
+type Quota struct {
+	// Name OWNER or OWNER/NAME
+	Name string `json:"name"`
+
+	// Size In bytes
+	Size int64 `json:"size"`
+}
+
+// Quotas defines model for Quotas.
+type Quotas struct {
+	Quotas []Quota `json:"quotas"`
+
+	// Next The "after" of the next page
+	Next string `json:"next,omitempty,omitzero"`
+}
+
 // Record defines model for Record.
 type Record struct {
 	Data    []byte `json:"data"`
@@ -759,12 +923,15 @@ type Refs struct {
 
 // RemovedKey defines model for RemovedKey.
 type RemovedKey struct {
-	ID        string    `json:"id"`
-	User      string    `json:"user"`
-	Grants    []Grant   `json:"grants"`
-	MadeBy    string    `json:"made_by,omitempty,omitzero"`
-	CreatedAt time.Time `json:"created_at"`
-	ExpiresAt time.Time `json:"expires_at,omitempty,omitzero"`
+	ID     string  `json:"id"`
+	User   string  `json:"user"`
+	Grants []Grant `json:"grants"`
+
+	// FollowsUser Set if it may do whatever its user may do at the time. Its grants are then empty.
+	FollowsUser bool      `json:"follows_user,omitempty,omitzero"`
+	MadeBy      string    `json:"made_by,omitempty,omitzero"`
+	CreatedAt   time.Time `json:"created_at"`
+	ExpiresAt   time.Time `json:"expires_at,omitempty,omitzero"`
 
 	// Fingerprint As ssh-keygen -l shows it
 	Fingerprint string `json:"fingerprint"`
@@ -778,6 +945,23 @@ type RemovedKey struct {
 
 	// WebhooksError Why the list of webhooks may be incomplete
 	WebhooksError string `json:"webhooks_error,omitempty,omitzero"`
+}
+
+// RemovedTrust defines model for RemovedTrust.
+type RemovedTrust struct {
+	Trust Trust `json:"trust"`
+
+	// Webhooks The webhooks that were added with its JWTs. They stay active.
+	Webhooks []AddedWebhook `json:"webhooks"`
+
+	// WebhooksError Why the list of webhooks may be incomplete
+	WebhooksError string `json:"webhooks_error,omitempty,omitzero"`
+}
+
+// Rename defines model for Rename.
+type Rename struct {
+	// Name The new OWNER/NAME
+	Name string `json:"name"`
 }
 
 // Repair defines model for Repair.
@@ -882,6 +1066,13 @@ type Repository struct {
 	// ExpiresAt When it will be deleted, if it is a fork that expires
 	ExpiresAt time.Time `json:"expires_at,omitempty,omitzero"`
 
+	// DeletedAt In a list of deleted repositories, when it was deleted
+	DeletedAt time.Time `json:"deleted_at,omitempty,omitzero"`
+	DeletedBy string    `json:"deleted_by,omitempty,omitzero"`
+
+	// Skip In a list of deleted repositories, the "skip" that undeletes this one
+	Skip int `json:"skip,omitempty,omitzero"`
+
 	// Error In a list, why the repository cannot be read. Every field but the name is then empty.
 	Error string `json:"error,omitempty,omitzero"`
 }
@@ -946,6 +1137,9 @@ type RevokedToken struct {
 	Grants   []Grant  `json:"grants"`
 	MayIssue []string `json:"may_issue,omitempty,omitzero"`
 
+	// FollowsUser Set if it may do whatever its user may do at the time. Its grants are then empty.
+	FollowsUser bool `json:"follows_user,omitempty,omitzero"`
+
 	// MadeBy The id of the credential that made it, unless the server's admin did
 	MadeBy    string    `json:"made_by,omitempty,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
@@ -956,6 +1150,15 @@ type RevokedToken struct {
 
 	// WebhooksError Why the list of webhooks may be incomplete
 	WebhooksError string `json:"webhooks_error,omitempty,omitzero"`
+}
+
+// Rotation defines model for Rotation.
+type Rotation struct {
+	// Expires How long the successor works, as a duration such as 14d
+	Expires string `json:"expires,omitempty,omitzero"`
+
+	// Grace How long the old token goes on working, as a duration such as 1h
+	Grace string `json:"grace,omitempty,omitzero"`
 }
 
 // Rule Forbids force pushes to some refs, and their deletion. A request that leaves out require_checks, require_approvals or approvers keeps what the rule has there.
@@ -1008,6 +1211,20 @@ type Swept struct {
 	Damage string `json:"damage,omitempty,omitzero"`
 }
 
+// Team defines model for Team.
+type Team struct {
+	Name   string  `json:"name"`
+	Grants []Grant `json:"grants"`
+}
+
+// Teams defines model for Teams.
+type Teams struct {
+	Teams []Team `json:"teams"`
+
+	// Next The "after" of the next page
+	Next string `json:"next,omitempty,omitzero"`
+}
+
 // Tokens defines model for Tokens.
 type Tokens struct {
 	Tokens []Credential `json:"tokens"`
@@ -1032,6 +1249,30 @@ type TreeEntry struct {
 	Mode string `json:"mode"`
 	ID   string `json:"id"`
 	Size int64  `json:"size"`
+}
+
+// Trust defines model for Trust.
+type Trust struct {
+	ID     string `json:"id"`
+	Issuer string `json:"issuer,omitempty,omitzero"`
+
+	// KeyIds The ids of the keys, if they were given as a JSON Web Key Set
+	KeyIds   []string `json:"key_ids,omitempty,omitzero"`
+	Audience string   `json:"audience"`
+
+	// Claims A pattern for each named claim. All must match.
+	Claims    map[string]string `json:"claims"`
+	User      string            `json:"user"`
+	Grants    []Grant           `json:"grants"`
+	CreatedAt time.Time         `json:"created_at"`
+}
+
+// Trusts defines model for Trusts.
+type Trusts struct {
+	Trusts []Trust `json:"trusts"`
+
+	// Next The "after" of the next page
+	Next string `json:"next,omitempty,omitzero"`
 }
 
 // Undelete defines model for Undelete.
@@ -1063,6 +1304,61 @@ type Upgraded struct {
 	// To The format that it has now, or would have
 	To     int  `json:"to"`
 	DryRun bool `json:"dry_run"`
+}
+
+// Usage Bytes in the store. What a fork shares counts once, for the repository that stores it.
+type Usage struct {
+	// Name OWNER or OWNER/NAME
+	Name string `json:"name"`
+
+	// Deleted Set for a deleted repository that still holds bytes
+	Deleted bool `json:"deleted,omitempty,omitzero"`
+
+	// Packs The current packs, with their indexes and the refs
+	Packs int64 `json:"packs"`
+	LFS   int64 `json:"lfs"`
+
+	// History What is kept only for earlier changes
+	History int64 `json:"history"`
+	Total   int64 `json:"total"`
+
+	// Quota Left out if there is none
+	Quota      int64     `json:"quota,omitempty,omitzero"`
+	MeasuredAt time.Time `json:"measured_at,omitempty,omitzero"`
+
+	// Error Why the figures are unknown
+	Error string `json:"error,omitempty,omitzero"`
+}
+
+// Usages defines model for Usages.
+type Usages struct {
+	Usage []Usage `json:"usage"`
+
+	// Next The "after" of the next page
+	Next string `json:"next,omitempty,omitzero"`
+}
+
+// User defines model for User.
+type User struct {
+	Name     string `json:"name"`
+	Disabled bool   `json:"disabled"`
+
+	// Issuer With subject, the person who signs in as this user by OIDC
+	Issuer  string   `json:"issuer,omitempty,omitzero"`
+	Subject string   `json:"subject,omitempty,omitzero"`
+	Teams   []string `json:"teams"`
+
+	// Grants The user's own grants. For a single user, also those of their teams.
+	Grants    []HeldGrant `json:"grants"`
+	CreatedAt time.Time   `json:"created_at"`
+}
+
+// Users defines model for Users.
+type Users struct {
+	Users []User `json:"users"`
+
+	// Next The "after" of the next page
+	Next string `json:"next,omitempty,omitzero"`
 }
 
 // Visibility defines model for Visibility.
@@ -1098,13 +1394,76 @@ type Webhooks struct {
 	Webhooks []Webhook `json:"webhooks"`
 }
 
-// ListKeysParams defines parameters for ListKeys.
-type ListKeysParams struct {
-	// Limit The most items on the page. More than 1,000 counts as 1,000.
-	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+// ListAuditParams defines parameters for ListAudit.
+type ListAuditParams struct {
+	// User Only the changes by or to this user
+	User string `form:"user,omitempty" json:"user,omitempty,omitzero"`
+
+	// Repo Only the changes to repositories that match this pattern
+	Repo string `form:"repo,omitempty" json:"repo,omitempty,omitzero"`
+
+	// Since Only the changes at or after this time, in RFC 3339
+	Since string `form:"since,omitempty" json:"since,omitempty,omitzero"`
 
 	// After The "next" of the last page
 	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
+
+	// Limit The most items on the page. More than 1,000 counts as 1,000.
+	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+}
+
+// RemoveGrantsParams defines parameters for RemoveGrants.
+type RemoveGrantsParams struct {
+	// Holder user:NAME or team:NAME
+	Holder string `form:"holder" json:"holder"`
+
+	// Repo The pattern of names that the grants have
+	Repo string `form:"repo" json:"repo"`
+
+	// Access Only the grants of this level
+	Access string `form:"access,omitempty" json:"access,omitempty,omitzero"`
+
+	// Ref Only the grants with this pattern of refs
+	Ref string `form:"ref,omitempty" json:"ref,omitempty,omitzero"`
+}
+
+// ListGrantsParams defines parameters for ListGrants.
+type ListGrantsParams struct {
+	// Holder Only those of user:NAME or team:NAME
+	Holder string `form:"holder,omitempty" json:"holder,omitempty,omitzero"`
+
+	// After The "next" of the last page
+	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
+
+	// Limit The most items on the page. More than 1,000 counts as 1,000.
+	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+}
+
+// ListKeysParams defines parameters for ListKeys.
+type ListKeysParams struct {
+	// User Only the keys of this user
+	User string `form:"user,omitempty" json:"user,omitempty,omitzero"`
+
+	// After The "next" of the last page
+	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
+
+	// Limit The most items on the page. More than 1,000 counts as 1,000.
+	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+}
+
+// RemoveQuotaParams defines parameters for RemoveQuota.
+type RemoveQuotaParams struct {
+	// Name OWNER or OWNER/NAME
+	Name string `form:"name" json:"name"`
+}
+
+// ListQuotasParams defines parameters for ListQuotas.
+type ListQuotasParams struct {
+	// After The "next" of the last page
+	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
+
+	// Limit The most items on the page. More than 1,000 counts as 1,000.
+	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
 }
 
 // ReplaceRecordParams defines parameters for ReplaceRecord.
@@ -1121,6 +1480,9 @@ type ReplaceValueParams struct {
 
 // ListRepositoriesParams defines parameters for ListRepositories.
 type ListRepositoriesParams struct {
+	// Deleted List instead the deleted repositories that the caller may undelete
+	Deleted bool `form:"deleted,omitempty" json:"deleted,omitempty,omitzero"`
+
 	// After The "next" of the last page
 	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
 
@@ -1395,13 +1757,78 @@ type ListStoreValuesParams struct {
 	Prefix string `form:"prefix,omitempty" json:"prefix,omitempty,omitzero"`
 }
 
-// ListTokensParams defines parameters for ListTokens.
-type ListTokensParams struct {
+// ListTeamsParams defines parameters for ListTeams.
+type ListTeamsParams struct {
 	// After The "next" of the last page
 	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
 
 	// Limit The most items on the page. More than 1,000 counts as 1,000.
 	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+}
+
+// ListMembersParams defines parameters for ListMembers.
+type ListMembersParams struct {
+	// After The "next" of the last page
+	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
+
+	// Limit The most items on the page. More than 1,000 counts as 1,000.
+	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+}
+
+// ListTokensParams defines parameters for ListTokens.
+type ListTokensParams struct {
+	// User Only the tokens of this user
+	User string `form:"user,omitempty" json:"user,omitempty,omitzero"`
+
+	// After The "next" of the last page
+	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
+
+	// Limit The most items on the page. More than 1,000 counts as 1,000.
+	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+}
+
+// ListTrustsParams defines parameters for ListTrusts.
+type ListTrustsParams struct {
+	// After The "next" of the last page
+	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
+
+	// Limit The most items on the page. More than 1,000 counts as 1,000.
+	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+}
+
+// ListUsageParams defines parameters for ListUsage.
+type ListUsageParams struct {
+	By string `form:"by,omitempty" json:"by,omitempty,omitzero"`
+
+	// Name Only this OWNER or OWNER/NAME
+	Name string `form:"name,omitempty" json:"name,omitempty,omitzero"`
+
+	// After The "next" of the last page
+	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
+
+	// Limit The most items on the page. More than 1,000 counts as 1,000.
+	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+}
+
+// ListUsersParams defines parameters for ListUsers.
+type ListUsersParams struct {
+	// After The "next" of the last page
+	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
+
+	// Limit The most items on the page. More than 1,000 counts as 1,000.
+	Limit int `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+}
+
+// ListAudit is GET /audit: list the changes to repositories, users, grants and credentials, newest first.
+// With a filter, a page may be short or empty although more follow.
+func (c *Client) ListAudit(ctx context.Context, params ListAuditParams) (Audit, error) {
+	r := newRequest(http.MethodGet, "/audit")
+	setQuery(r, "user", params.User)
+	setQuery(r, "repo", params.Repo)
+	setQuery(r, "since", params.Since)
+	setQuery(r, "after", params.After)
+	setQuery(r, "limit", params.Limit)
+	return call[Audit](ctx, c, r)
 }
 
 // CheckAll is POST /check: verify every repository that the caller can list and, for the server's admin, all else in the store.
@@ -1410,11 +1837,38 @@ func (c *Client) CheckAll(ctx context.Context) ([]Checked, error) {
 	return call[[]Checked](ctx, c, r)
 }
 
+// RemoveGrants is DELETE /grants: take grants away from a user or a team.
+func (c *Client) RemoveGrants(ctx context.Context, params RemoveGrantsParams) (HeldGrants, error) {
+	r := newRequest(http.MethodDelete, "/grants")
+	setQuery(r, "holder", params.Holder)
+	setQuery(r, "repo", params.Repo)
+	setQuery(r, "access", params.Access)
+	setQuery(r, "ref", params.Ref)
+	return call[HeldGrants](ctx, c, r)
+}
+
+// ListGrants is GET /grants: list the grants of users and teams.
+func (c *Client) ListGrants(ctx context.Context, params ListGrantsParams) (HeldGrants, error) {
+	r := newRequest(http.MethodGet, "/grants")
+	setQuery(r, "holder", params.Holder)
+	setQuery(r, "after", params.After)
+	setQuery(r, "limit", params.Limit)
+	return call[HeldGrants](ctx, c, r)
+}
+
+// AddGrants is POST /grants: give grants to a user or a team.
+func (c *Client) AddGrants(ctx context.Context, body NewGrants) (HeldGrants, error) {
+	r := newRequest(http.MethodPost, "/grants")
+	r.json = body
+	return call[HeldGrants](ctx, c, r)
+}
+
 // ListKeys is GET /keys: list the valid keys that the caller manages, in order of id.
 func (c *Client) ListKeys(ctx context.Context, params ListKeysParams) (Keys, error) {
 	r := newRequest(http.MethodGet, "/keys")
-	setQuery(r, "limit", params.Limit)
+	setQuery(r, "user", params.User)
 	setQuery(r, "after", params.After)
+	setQuery(r, "limit", params.Limit)
 	return call[Keys](ctx, c, r)
 }
 
@@ -1437,6 +1891,28 @@ func (c *Client) RemoveKey(ctx context.Context, id string) (RemovedKey, error) {
 func (c *Client) GetOpenAPI(ctx context.Context) (io.ReadCloser, error) {
 	r := newRequest(http.MethodGet, "/openapi.yaml")
 	return c.download(ctx, r)
+}
+
+// RemoveQuota is DELETE /quotas: remove a quota.
+func (c *Client) RemoveQuota(ctx context.Context, params RemoveQuotaParams) (Quota, error) {
+	r := newRequest(http.MethodDelete, "/quotas")
+	setQuery(r, "name", params.Name)
+	return call[Quota](ctx, c, r)
+}
+
+// ListQuotas is GET /quotas: list the quotas, by name.
+func (c *Client) ListQuotas(ctx context.Context, params ListQuotasParams) (Quotas, error) {
+	r := newRequest(http.MethodGet, "/quotas")
+	setQuery(r, "after", params.After)
+	setQuery(r, "limit", params.Limit)
+	return call[Quotas](ctx, c, r)
+}
+
+// SetQuota is PUT /quotas: limit what an owner or a repository may store.
+func (c *Client) SetQuota(ctx context.Context, body NewQuota) (Quota, error) {
+	r := newRequest(http.MethodPut, "/quotas")
+	r.json = body
+	return call[Quota](ctx, c, r)
 }
 
 // RepairAll is POST /repair: repair every repository, and the records that belong to none.
@@ -1467,6 +1943,7 @@ func (c *Client) ReplaceValue(ctx context.Context, params ReplaceValueParams, bo
 // ListRepositories is GET /repos: list the repositories that the caller may read, by name.
 func (c *Client) ListRepositories(ctx context.Context, params ListRepositoriesParams) (Repositories, error) {
 	r := newRequest(http.MethodGet, "/repos")
+	setQuery(r, "deleted", params.Deleted)
 	setQuery(r, "after", params.After)
 	setQuery(r, "limit", params.Limit)
 	return call[Repositories](ctx, c, r)
@@ -1862,6 +2339,17 @@ func (c *Client) SetRef(ctx context.Context, repo string, ref string, body SetRe
 	return call[Update](ctx, c, r)
 }
 
+// RenameRepository is POST /repos/{owner}/{name}/rename: give a repository another name or owner.
+// The old name leads to the new one until another repository takes it.
+func (c *Client) RenameRepository(ctx context.Context, repo string, body Rename) (Repository, error) {
+	owner, name, _ := strings.Cut(repo, "/")
+	segment0 := url.PathEscape(owner)
+	segment1 := url.PathEscape(name)
+	r := newRequest(http.MethodPost, "/repos/"+segment0+"/"+segment1+"/rename")
+	r.json = body
+	return call[Repository](ctx, c, r)
+}
+
 // Repair is POST /repos/{owner}/{name}/repair: repair missing or damaged data of a repository.
 func (c *Client) Repair(ctx context.Context, repo string, body Repair) (Repaired, error) {
 	owner, name, _ := strings.Cut(repo, "/")
@@ -2026,9 +2514,49 @@ func (c *Client) ListStoreValues(ctx context.Context, params ListStoreValuesPara
 	return c.download(ctx, r)
 }
 
+// ListTeams is GET /teams: list the teams, by name.
+func (c *Client) ListTeams(ctx context.Context, params ListTeamsParams) (Teams, error) {
+	r := newRequest(http.MethodGet, "/teams")
+	setQuery(r, "after", params.After)
+	setQuery(r, "limit", params.Limit)
+	return call[Teams](ctx, c, r)
+}
+
+// AddToTeam is POST /teams: add users to a team, and create the team if need be.
+func (c *Client) AddToTeam(ctx context.Context, body NewMembers) (Team, error) {
+	r := newRequest(http.MethodPost, "/teams")
+	r.json = body
+	return call[Team](ctx, c, r)
+}
+
+// RemoveTeam is DELETE /teams/{team}: remove a team, with its members and grants.
+func (c *Client) RemoveTeam(ctx context.Context, team string) (Team, error) {
+	segment0 := url.PathEscape(team)
+	r := newRequest(http.MethodDelete, "/teams/"+segment0)
+	return call[Team](ctx, c, r)
+}
+
+// ListMembers is GET /teams/{team}/members: list the members of a team, by name.
+func (c *Client) ListMembers(ctx context.Context, team string, params ListMembersParams) (Users, error) {
+	segment0 := url.PathEscape(team)
+	r := newRequest(http.MethodGet, "/teams/"+segment0+"/members")
+	setQuery(r, "after", params.After)
+	setQuery(r, "limit", params.Limit)
+	return call[Users](ctx, c, r)
+}
+
+// RemoveMember is DELETE /teams/{team}/members/{user}: take a user out of a team.
+func (c *Client) RemoveMember(ctx context.Context, team string, user string) (User, error) {
+	segment0 := url.PathEscape(team)
+	segment1 := url.PathEscape(user)
+	r := newRequest(http.MethodDelete, "/teams/"+segment0+"/members/"+segment1)
+	return call[User](ctx, c, r)
+}
+
 // ListTokens is GET /tokens: list the valid tokens that the caller manages, in order of id.
 func (c *Client) ListTokens(ctx context.Context, params ListTokensParams) (Tokens, error) {
 	r := newRequest(http.MethodGet, "/tokens")
+	setQuery(r, "user", params.User)
 	setQuery(r, "after", params.After)
 	setQuery(r, "limit", params.Limit)
 	return call[Tokens](ctx, c, r)
@@ -2046,4 +2574,86 @@ func (c *Client) RevokeToken(ctx context.Context, id string) (RevokedToken, erro
 	segment0 := url.PathEscape(id)
 	r := newRequest(http.MethodDelete, "/tokens/"+segment0)
 	return call[RevokedToken](ctx, c, r)
+}
+
+// RotateToken is POST /tokens/{id}/rotate: create the successor of a token, which outlives it.
+func (c *Client) RotateToken(ctx context.Context, id string, body Rotation) (NewToken, error) {
+	segment0 := url.PathEscape(id)
+	r := newRequest(http.MethodPost, "/tokens/"+segment0+"/rotate")
+	r.json = body
+	return call[NewToken](ctx, c, r)
+}
+
+// ListTrusts is GET /trusts: list the trusts, in order of id.
+func (c *Client) ListTrusts(ctx context.Context, params ListTrustsParams) (Trusts, error) {
+	r := newRequest(http.MethodGet, "/trusts")
+	setQuery(r, "after", params.After)
+	setQuery(r, "limit", params.Limit)
+	return call[Trusts](ctx, c, r)
+}
+
+// AddTrust is POST /trusts: accept the JWTs of an issuer as passwords.
+func (c *Client) AddTrust(ctx context.Context, body NewTrust) (Trust, error) {
+	r := newRequest(http.MethodPost, "/trusts")
+	r.json = body
+	return call[Trust](ctx, c, r)
+}
+
+// RemoveTrust is DELETE /trusts/{id}: stop accepting the JWTs of a trust.
+func (c *Client) RemoveTrust(ctx context.Context, id string) (RemovedTrust, error) {
+	segment0 := url.PathEscape(id)
+	r := newRequest(http.MethodDelete, "/trusts/"+segment0)
+	return call[RemovedTrust](ctx, c, r)
+}
+
+// ListUsage is GET /usage: list the bytes that repositories or owners store, by name.
+func (c *Client) ListUsage(ctx context.Context, params ListUsageParams) (Usages, error) {
+	r := newRequest(http.MethodGet, "/usage")
+	setQuery(r, "by", params.By)
+	setQuery(r, "name", params.Name)
+	setQuery(r, "after", params.After)
+	setQuery(r, "limit", params.Limit)
+	return call[Usages](ctx, c, r)
+}
+
+// GetCaller is GET /user: describe the caller, and what it may do now.
+func (c *Client) GetCaller(ctx context.Context) (Caller, error) {
+	r := newRequest(http.MethodGet, "/user")
+	return call[Caller](ctx, c, r)
+}
+
+// ListUsers is GET /users: list the users, by name.
+func (c *Client) ListUsers(ctx context.Context, params ListUsersParams) (Users, error) {
+	r := newRequest(http.MethodGet, "/users")
+	setQuery(r, "after", params.After)
+	setQuery(r, "limit", params.Limit)
+	return call[Users](ctx, c, r)
+}
+
+// AddUser is POST /users: add a user.
+func (c *Client) AddUser(ctx context.Context, body NewUser) (User, error) {
+	r := newRequest(http.MethodPost, "/users")
+	r.json = body
+	return call[User](ctx, c, r)
+}
+
+// GetUser is GET /users/{user}: describe a user.
+func (c *Client) GetUser(ctx context.Context, user string) (User, error) {
+	segment0 := url.PathEscape(user)
+	r := newRequest(http.MethodGet, "/users/"+segment0)
+	return call[User](ctx, c, r)
+}
+
+// DisableUser is POST /users/{user}/disable: stop every token, key and session of a user, and all that they made.
+func (c *Client) DisableUser(ctx context.Context, user string) (User, error) {
+	segment0 := url.PathEscape(user)
+	r := newRequest(http.MethodPost, "/users/"+segment0+"/disable")
+	return call[User](ctx, c, r)
+}
+
+// EnableUser is POST /users/{user}/enable: let a disabled user in again.
+func (c *Client) EnableUser(ctx context.Context, user string) (User, error) {
+	segment0 := url.PathEscape(user)
+	r := newRequest(http.MethodPost, "/users/"+segment0+"/enable")
+	return call[User](ctx, c, r)
 }

@@ -15,7 +15,7 @@ const maxRedirects = 10
 
 var (
 	// ErrNoToken means that a request needs a token, and the client has none.
-	ErrNoToken = errors.New("no token: set REFKEEPER_TOKEN")
+	ErrNoToken = errors.New(`no token: set REFKEEPER_TOKEN, or run "refkeeper login URL"`)
 	// ErrRedirected means that a request was not carried out, because the server is elsewhere.
 	ErrRedirected = errors.New("the request was redirected")
 )

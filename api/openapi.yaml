@@ -24,6 +24,7 @@ paths:
       summary: List the repositories that the caller may read, by name
       x-access: user
       parameters:
+        - {name: deleted, in: query, description: 'List instead the deleted repositories that the caller may undelete', schema: {type: boolean}}
         - {$ref: '#/components/parameters/After'}
         - {$ref: '#/components/parameters/Limit'}
       responses:
@@ -63,6 +64,17 @@ paths:
       description: To give it another name, the caller needs write access to all refs of that name.
       x-access: admin
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Undelete'}}}}
+      responses:
+        '200': {description: The repository, content: {application/json: {schema: {$ref: '#/components/schemas/Repository'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /repos/{owner}/{name}/rename:
+    parameters: [{$ref: '#/components/parameters/Owner'}, {$ref: '#/components/parameters/Name'}]
+    post:
+      operationId: renameRepository
+      summary: Give a repository another name or owner
+      description: The old name leads to the new one until another repository takes it.
+      x-access: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Rename'}}}}
       responses:
         '200': {description: The repository, content: {application/json: {schema: {$ref: '#/components/schemas/Repository'}}}}
         default: {$ref: '#/components/responses/Failed'}
@@ -607,6 +619,7 @@ paths:
       summary: List the valid tokens that the caller manages, in order of id
       x-access: user
       parameters:
+        - {name: user, in: query, description: 'Only the tokens of this user', schema: {type: string}}
         - {$ref: '#/components/parameters/After'}
         - {$ref: '#/components/parameters/Limit'}
       responses:
@@ -622,6 +635,17 @@ paths:
       responses:
         '200': {description: The revoked token, content: {application/json: {schema: {$ref: '#/components/schemas/RevokedToken'}}}}
         default: {$ref: '#/components/responses/Failed'}
+  /tokens/{id}/rotate:
+    post:
+      operationId: rotateToken
+      summary: Create the successor of a token, which outlives it
+      x-access: user
+      parameters:
+        - {name: id, in: path, required: true, description: 'Its id, not the token itself', schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Rotation'}}}}
+      responses:
+        '201': {description: 'The successor, which is never shown again', content: {application/json: {schema: {$ref: '#/components/schemas/NewToken'}}}}
+        default: {$ref: '#/components/responses/Failed'}
   /keys:
     post:
       operationId: addKey
@@ -635,7 +659,10 @@ paths:
       operationId: listKeys
       summary: List the valid keys that the caller manages, in order of id
       x-access: user
-      parameters: [{$ref: '#/components/parameters/Limit'}, {$ref: '#/components/parameters/After'}]
+      parameters:
+        - {name: user, in: query, description: 'Only the keys of this user', schema: {type: string}}
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
       responses:
         '200': {description: A page of keys, content: {application/json: {schema: {$ref: '#/components/schemas/Keys'}}}}
         default: {$ref: '#/components/responses/Failed'}
@@ -647,6 +674,232 @@ paths:
       parameters: [{name: id, in: path, required: true, description: The key's id or its escaped fingerprint, schema: {type: string}}]
       responses:
         '200': {description: The key, content: {application/json: {schema: {$ref: '#/components/schemas/RemovedKey'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /user:
+    get:
+      operationId: getCaller
+      summary: Describe the caller, and what it may do now
+      x-access: user
+      responses:
+        '200': {description: The caller, content: {application/json: {schema: {$ref: '#/components/schemas/Caller'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /users:
+    post:
+      operationId: addUser
+      summary: Add a user
+      x-access: server-admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewUser'}}}}
+      responses:
+        '201': {description: The user, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+    get:
+      operationId: listUsers
+      summary: List the users, by name
+      x-access: server-admin
+      parameters:
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of users, content: {application/json: {schema: {$ref: '#/components/schemas/Users'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /users/{user}:
+    get:
+      operationId: getUser
+      summary: Describe a user
+      x-access: server-admin
+      parameters:
+        - {$ref: '#/components/parameters/User'}
+      responses:
+        '200': {description: The user, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /users/{user}/disable:
+    post:
+      operationId: disableUser
+      summary: Stop every token, key and session of a user, and all that they made
+      x-access: server-admin
+      parameters:
+        - {$ref: '#/components/parameters/User'}
+      responses:
+        '200': {description: The user, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /users/{user}/enable:
+    post:
+      operationId: enableUser
+      summary: Let a disabled user in again
+      x-access: server-admin
+      parameters:
+        - {$ref: '#/components/parameters/User'}
+      responses:
+        '200': {description: The user, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /teams:
+    post:
+      operationId: addToTeam
+      summary: Add users to a team, and create the team if need be
+      x-access: server-admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewMembers'}}}}
+      responses:
+        '200': {description: The team, content: {application/json: {schema: {$ref: '#/components/schemas/Team'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+    get:
+      operationId: listTeams
+      summary: List the teams, by name
+      x-access: server-admin
+      parameters:
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of teams, content: {application/json: {schema: {$ref: '#/components/schemas/Teams'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /teams/{team}:
+    delete:
+      operationId: removeTeam
+      summary: Remove a team, with its members and grants
+      x-access: server-admin
+      parameters:
+        - {$ref: '#/components/parameters/Team'}
+      responses:
+        '200': {description: The removed team, content: {application/json: {schema: {$ref: '#/components/schemas/Team'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /teams/{team}/members:
+    get:
+      operationId: listMembers
+      summary: List the members of a team, by name
+      x-access: server-admin
+      parameters:
+        - {$ref: '#/components/parameters/Team'}
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of users, content: {application/json: {schema: {$ref: '#/components/schemas/Users'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /teams/{team}/members/{user}:
+    delete:
+      operationId: removeMember
+      summary: Take a user out of a team
+      x-access: server-admin
+      parameters:
+        - {$ref: '#/components/parameters/Team'}
+        - {$ref: '#/components/parameters/User'}
+      responses:
+        '200': {description: The user, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /grants:
+    post:
+      operationId: addGrants
+      summary: Give grants to a user or a team
+      x-access: server-admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewGrants'}}}}
+      responses:
+        '200': {description: All the grants that it now has, content: {application/json: {schema: {$ref: '#/components/schemas/HeldGrants'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+    get:
+      operationId: listGrants
+      summary: List the grants of users and teams
+      x-access: server-admin
+      parameters:
+        - {name: holder, in: query, description: 'Only those of user:NAME or team:NAME', schema: {type: string}}
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of grants, content: {application/json: {schema: {$ref: '#/components/schemas/HeldGrants'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+    delete:
+      operationId: removeGrants
+      summary: Take grants away from a user or a team
+      x-access: server-admin
+      parameters:
+        - {name: holder, in: query, required: true, description: 'user:NAME or team:NAME', schema: {type: string}}
+        - {name: repo, in: query, required: true, description: 'The pattern of names that the grants have', schema: {type: string}}
+        - {name: access, in: query, description: 'Only the grants of this level', schema: {type: string}}
+        - {name: ref, in: query, description: 'Only the grants with this pattern of refs', schema: {type: string}}
+      responses:
+        '200': {description: The removed grants, content: {application/json: {schema: {$ref: '#/components/schemas/HeldGrants'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /trusts:
+    post:
+      operationId: addTrust
+      summary: Accept the JWTs of an issuer as passwords
+      x-access: server-admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewTrust'}}}}
+      responses:
+        '201': {description: The trust, content: {application/json: {schema: {$ref: '#/components/schemas/Trust'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+    get:
+      operationId: listTrusts
+      summary: List the trusts, in order of id
+      x-access: server-admin
+      parameters:
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of trusts, content: {application/json: {schema: {$ref: '#/components/schemas/Trusts'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /trusts/{id}:
+    delete:
+      operationId: removeTrust
+      summary: Stop accepting the JWTs of a trust
+      x-access: server-admin
+      parameters:
+        - {name: id, in: path, required: true, description: 'Its id', schema: {type: string}}
+      responses:
+        '200': {description: The removed trust, content: {application/json: {schema: {$ref: '#/components/schemas/RemovedTrust'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /usage:
+    get:
+      operationId: listUsage
+      summary: List the bytes that repositories or owners store, by name
+      x-access: user
+      parameters:
+        - {name: by, in: query, schema: {type: string, enum: [repository, owner], default: repository}}
+        - {name: name, in: query, description: 'Only this OWNER or OWNER/NAME', schema: {type: string}}
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of usage, content: {application/json: {schema: {$ref: '#/components/schemas/Usages'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /quotas:
+    put:
+      operationId: setQuota
+      summary: Limit what an owner or a repository may store
+      x-access: server-admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewQuota'}}}}
+      responses:
+        '200': {description: The quota, content: {application/json: {schema: {$ref: '#/components/schemas/Quota'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+    get:
+      operationId: listQuotas
+      summary: List the quotas, by name
+      x-access: server-admin
+      parameters:
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of quotas, content: {application/json: {schema: {$ref: '#/components/schemas/Quotas'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+    delete:
+      operationId: removeQuota
+      summary: Remove a quota
+      x-access: server-admin
+      parameters:
+        - {name: name, in: query, required: true, description: 'OWNER or OWNER/NAME', schema: {type: string}}
+      responses:
+        '200': {description: The removed quota, content: {application/json: {schema: {$ref: '#/components/schemas/Quota'}}}}
+        default: {$ref: '#/components/responses/Failed'}
+  /audit:
+    get:
+      operationId: listAudit
+      summary: List the changes to repositories, users, grants and credentials, newest first
+      description: With a filter, a page may be short or empty although more follow.
+      x-access: server-admin
+      parameters:
+        - {name: user, in: query, description: 'Only the changes by or to this user', schema: {type: string}}
+        - {name: repo, in: query, description: 'Only the changes to repositories that match this pattern', schema: {type: string}}
+        - {name: since, in: query, description: 'Only the changes at or after this time, in RFC 3339', schema: {type: string}}
+        - {$ref: '#/components/parameters/After'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200': {description: A page of changes, content: {application/json: {schema: {$ref: '#/components/schemas/Audit'}}}}
         default: {$ref: '#/components/responses/Failed'}
   /store/values:
     get:
@@ -714,6 +967,8 @@ components:
   parameters:
     Owner: {name: owner, in: path, required: true, schema: {type: string}}
     Name: {name: name, in: path, required: true, schema: {type: string}}
+    User: {name: user, in: path, required: true, schema: {type: string}}
+    Team: {name: team, in: path, required: true, schema: {type: string}}
     After: {name: after, in: query, description: 'The "next" of the last page', schema: {type: string}}
     Limit: {name: limit, in: query, description: 'The most items on the page. More than 1,000 counts as 1,000.', schema: {type: integer, minimum: 1, default: 100}}
     Rev: {name: rev, in: query, description: A revision, schema: {type: string, default: HEAD}}
@@ -773,6 +1028,9 @@ components:
         packs: {type: integer}
         forked_by: {type: string, description: 'The user who made it, if it is a fork'}
         expires_at: {type: string, format: date-time, description: 'When it will be deleted, if it is a fork that expires'}
+        deleted_at: {type: string, format: date-time, description: 'In a list of deleted repositories, when it was deleted'}
+        deleted_by: {type: string}
+        skip: {type: integer, description: 'In a list of deleted repositories, the "skip" that undeletes this one'}
         error: {type: string, description: 'In a list, why the repository cannot be read. Every field but the name is then empty.'}
     Repositories:
       type: object
@@ -787,6 +1045,11 @@ components:
         name: {type: string, description: 'OWNER/NAME'}
         object_format: {type: string, enum: [sha1, sha256], description: 'The default is sha1.'}
         public: {type: boolean}
+    Rename:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, description: 'The new OWNER/NAME'}
     NewFork:
       type: object
       properties:
@@ -850,7 +1113,7 @@ components:
       properties:
         seq: {type: integer, format: uint64, description: 'The number of the change. Transactions that were published together share it.'}
         time: {type: string, format: date-time}
-        action: {type: string, description: 'Such as push, create, restore, protect, check or review'}
+        action: {type: string, description: 'Such as push, create, rename, restore, protect, check or review'}
         user: {type: string}
         credential: {type: string}
         address: {type: string}
@@ -861,6 +1124,8 @@ components:
         head: {type: string, description: 'The branch that HEAD was moved to'}
         restored: {type: integer, format: uint64, description: 'The change that a restore or a repair went back to'}
         source: {type: string, description: 'A fork''s source, if the caller has a grant for it'}
+        renamed_from: {type: string, description: 'In a rename, the name before it, if the caller may know it'}
+        renamed_to: {type: string, description: 'In a rename, the name after it'}
         rule: {$ref: '#/components/schemas/Rule'}
         landing: {$ref: '#/components/schemas/Landing'}
         check: {$ref: '#/components/schemas/Check'}
@@ -1404,7 +1669,7 @@ components:
         ref: {type: string, description: 'A pattern of the refs that a writer may change'}
     NewCredential:
       type: object
-      required: [grants]
+      description: Without grants, the credential may do whatever its user may do at the time.
       properties:
         user: {type: string, description: 'By default the caller''s. Only the server''s admin may give another, or a token whose may_issue matches it.'}
         grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
@@ -1418,6 +1683,7 @@ components:
         user: {type: string}
         grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
         may_issue: {type: array, items: {type: string}}
+        follows_user: {type: boolean, description: 'Set if it may do whatever its user may do at the time. Its grants are then empty.'}
         made_by: {type: string, description: 'The id of the credential that made it, unless the server''s admin did'}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
@@ -1429,6 +1695,7 @@ components:
         user: {type: string}
         grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
         may_issue: {type: array, items: {type: string}}
+        follows_user: {type: boolean, description: 'Set if it may do whatever its user may do at the time. Its grants are then empty.'}
         made_by: {type: string, description: 'The id of the credential that made it, unless the server''s admin did'}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
@@ -1441,6 +1708,7 @@ components:
         user: {type: string}
         grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
         may_issue: {type: array, items: {type: string}}
+        follows_user: {type: boolean, description: 'Set if it may do whatever its user may do at the time. Its grants are then empty.'}
         made_by: {type: string, description: 'The id of the credential that made it, unless the server''s admin did'}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
@@ -1454,7 +1722,8 @@ components:
         next: {type: string, description: 'The "after" of the next page'}
     NewKey:
       type: object
-      required: [grants, public_key]
+      description: Without grants, the key may do whatever its user may do at the time.
+      required: [public_key]
       properties:
         user: {type: string}
         grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
@@ -1467,6 +1736,7 @@ components:
         id: {type: string}
         user: {type: string}
         grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        follows_user: {type: boolean, description: 'Set if it may do whatever its user may do at the time. Its grants are then empty.'}
         made_by: {type: string}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
@@ -1480,6 +1750,7 @@ components:
         id: {type: string}
         user: {type: string}
         grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        follows_user: {type: boolean, description: 'Set if it may do whatever its user may do at the time. Its grants are then empty.'}
         made_by: {type: string}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
@@ -1494,6 +1765,183 @@ components:
       properties:
         keys: {type: array, items: {$ref: '#/components/schemas/Key'}}
         next: {type: string}
+    Rotation:
+      type: object
+      properties:
+        expires: {type: string, description: 'How long the successor works, as a duration such as 14d'}
+        grace: {type: string, description: 'How long the old token goes on working, as a duration such as 1h'}
+    Caller:
+      type: object
+      required: [user, credential, teams, grants]
+      properties:
+        user: {type: string}
+        admin: {type: boolean, description: 'Set for the server''s admin, who may do anything'}
+        credential: {type: string, description: 'The id of the credential'}
+        teams: {type: array, items: {type: string}}
+        grants: {type: array, items: {$ref: '#/components/schemas/Grant'}, description: 'What the caller may do now'}
+        follows_user: {type: boolean, description: 'Set if the grants are whatever the user has'}
+        expires_at: {type: string, format: date-time}
+    NewUser:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        issuer: {type: string, description: 'With subject, the person who signs in as this user by OIDC'}
+        subject: {type: string}
+    User:
+      type: object
+      required: [name, disabled, teams, grants, created_at]
+      properties:
+        name: {type: string}
+        disabled: {type: boolean}
+        issuer: {type: string, description: 'With subject, the person who signs in as this user by OIDC'}
+        subject: {type: string}
+        teams: {type: array, items: {type: string}}
+        grants: {type: array, items: {$ref: '#/components/schemas/HeldGrant'}, description: 'The user''s own grants. For a single user, also those of their teams.'}
+        created_at: {type: string, format: date-time}
+    Users:
+      type: object
+      required: [users]
+      properties:
+        users: {type: array, items: {$ref: '#/components/schemas/User'}}
+        next: {type: string, description: 'The "after" of the next page'}
+    NewMembers:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, description: 'The team''s name'}
+        users: {type: array, items: {type: string}}
+    Team:
+      type: object
+      required: [name, grants]
+      properties:
+        name: {type: string}
+        grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+    Teams:
+      type: object
+      required: [teams]
+      properties:
+        teams: {type: array, items: {$ref: '#/components/schemas/Team'}}
+        next: {type: string, description: 'The "after" of the next page'}
+    NewGrants:
+      type: object
+      required: [holder, grants]
+      properties:
+        holder: {type: string, description: 'user:NAME or team:NAME'}
+        grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+    HeldGrant:
+      type: object
+      required: [holder, repo, access]
+      properties:
+        holder: {type: string, description: 'user:NAME or team:NAME'}
+        repo: {type: string, description: 'A pattern of names'}
+        access: {type: string, enum: [read, write, admin]}
+        ref: {type: string, description: 'A pattern of the refs that a writer may change'}
+    HeldGrants:
+      type: object
+      required: [grants]
+      properties:
+        grants: {type: array, items: {$ref: '#/components/schemas/HeldGrant'}}
+        next: {type: string, description: 'The "after" of the next page'}
+    NewTrust:
+      type: object
+      required: [audience, claims, user, grants]
+      properties:
+        issuer: {type: string, description: 'The value of the claim iss. Without jwks, also the URL at which its keys are discovered.'}
+        jwks: {type: string, description: 'The text of a JSON Web Key Set with public keys'}
+        audience: {type: string}
+        claims: {type: object, additionalProperties: {type: string}, description: 'A pattern for each named claim. All must match.'}
+        user: {type: string}
+        grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+    Trust:
+      type: object
+      required: [id, audience, claims, user, grants, created_at]
+      properties:
+        id: {type: string}
+        issuer: {type: string}
+        key_ids: {type: array, items: {type: string}, description: 'The ids of the keys, if they were given as a JSON Web Key Set'}
+        audience: {type: string}
+        claims: {type: object, additionalProperties: {type: string}, description: 'A pattern for each named claim. All must match.'}
+        user: {type: string}
+        grants: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        created_at: {type: string, format: date-time}
+    RemovedTrust:
+      type: object
+      required: [trust, webhooks]
+      properties:
+        trust: {$ref: '#/components/schemas/Trust'}
+        webhooks: {type: array, description: 'The webhooks that were added with its JWTs. They stay active.', items: {$ref: '#/components/schemas/AddedWebhook'}}
+        webhooks_error: {type: string, description: Why the list of webhooks may be incomplete}
+    Trusts:
+      type: object
+      required: [trusts]
+      properties:
+        trusts: {type: array, items: {$ref: '#/components/schemas/Trust'}}
+        next: {type: string, description: 'The "after" of the next page'}
+    Usage:
+      type: object
+      description: Bytes in the store. What a fork shares counts once, for the repository that stores it.
+      required: [name, packs, lfs, history, total]
+      properties:
+        name: {type: string, description: 'OWNER or OWNER/NAME'}
+        deleted: {type: boolean, description: 'Set for a deleted repository that still holds bytes'}
+        packs: {type: integer, format: int64, description: 'The current packs, with their indexes and the refs'}
+        lfs: {type: integer, format: int64}
+        history: {type: integer, format: int64, description: 'What is kept only for earlier changes'}
+        total: {type: integer, format: int64}
+        quota: {type: integer, format: int64, description: 'Left out if there is none'}
+        measured_at: {type: string, format: date-time}
+        error: {type: string, description: 'Why the figures are unknown'}
+    Usages:
+      type: object
+      required: [usage]
+      properties:
+        usage: {type: array, items: {$ref: '#/components/schemas/Usage'}}
+        next: {type: string, description: 'The "after" of the next page'}
+    NewQuota:
+      type: object
+      required: [name, size]
+      properties:
+        name: {type: string, description: 'OWNER or OWNER/NAME'}
+        size: {type: string, description: 'A size such as 10GiB'}
+    Quota:
+      type: object
+      required: [name, size]
+      properties:
+        name: {type: string, description: 'OWNER or OWNER/NAME'}
+        size: {type: integer, format: int64, description: 'In bytes'}
+    Quotas:
+      type: object
+      required: [quotas]
+      properties:
+        quotas: {type: array, items: {$ref: '#/components/schemas/Quota'}}
+        next: {type: string, description: 'The "after" of the next page'}
+    AuditEntry:
+      type: object
+      description: A change to a repository has repository, repository_id and change. Any other has a target.
+      required: [time, action, user, credential, address, request_id]
+      properties:
+        time: {type: string, format: date-time}
+        action: {type: string}
+        user: {type: string, description: 'Who made the change'}
+        credential: {type: string}
+        address: {type: string}
+        request_id: {type: string}
+        repository: {type: string, description: 'The repository''s name at that time'}
+        repository_id: {type: string}
+        change: {$ref: '#/components/schemas/LogEntry'}
+        target: {type: string, description: 'What was changed, such as user:NAME or token:ID'}
+        users: {type: array, items: {type: string}, description: 'The users whom it affects'}
+        repositories: {type: array, items: {type: string}, description: 'The names or patterns of the repositories that it affects'}
+        details: {type: object, additionalProperties: {type: string}}
+        outcome_unknown: {type: boolean, description: 'Set if the change may not have been made'}
+    Audit:
+      type: object
+      required: [entries]
+      properties:
+        entries: {type: array, items: {$ref: '#/components/schemas/AuditEntry'}}
+        next: {type: string, description: 'The "after" of the next page'}
+        damaged: {type: array, items: {type: string}, description: 'The keys of the parts of the log that could not be read'}
     Listed:
       type: object
       description: A line of a listing. The last line has only the field end, so that a client can detect a truncated listing.

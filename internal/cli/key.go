@@ -48,23 +48,6 @@ func keyAddCommand() *cobra.Command {
 	return cmd
 }
 
-func keyListCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "list",
-		Short:   "List valid keys: all for the server admin, otherwise those that derive from your token",
-		Example: "  refkeeper key list --json",
-		RunE: onServer(func(cmd *cobra.Command, c *api.Client, _ []string) error {
-			readPage := func(after string, limit int) ([]api.Key, string, error) {
-				page, err := c.ListKeys(cmd.Context(), api.ListKeysParams{After: after, Limit: limit})
-				return page.Keys, page.Next, err
-			}
-			return showList(cmd, readPage, []string{"ID", "USER", "FINGERPRINT", "EXPIRES", "GRANTS", "COMMENT"}, func(key api.Key) []string {
-				return []string{key.ID, key.User, key.Fingerprint, describeExpiry(key.ExpiresAt), describeGrants(key.Grants), key.Comment}
-			})
-		}),
-	}
-}
-
 func keyRemoveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "remove ID|FINGERPRINT|FILE",

@@ -54,23 +54,6 @@ func describeToken(grants []api.Grant, mayIssue []string) string {
 	return described
 }
 
-func tokenListCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "list",
-		Short:   "List valid tokens: all for the server admin, otherwise your token and those that derive from it",
-		Example: "  refkeeper token list --json",
-		RunE: onServer(func(cmd *cobra.Command, c *api.Client, _ []string) error {
-			readPage := func(after string, limit int) ([]api.Credential, string, error) {
-				page, err := c.ListTokens(cmd.Context(), api.ListTokensParams{After: after, Limit: limit})
-				return page.Tokens, page.Next, err
-			}
-			return showList(cmd, readPage, []string{"ID", "USER", "EXPIRES", "GRANTS"}, func(token api.Credential) []string {
-				return []string{token.ID, token.User, describeExpiry(token.ExpiresAt), describeToken(token.Grants, token.MayIssue)}
-			})
-		}),
-	}
-}
-
 func tokenRevokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "revoke ID|TOKEN",

@@ -53,6 +53,10 @@ type Immutable interface {
 	// It ends at the first error.
 	List(ctx context.Context, prefix string) iter.Seq2[Entry, error]
 
+	// ListPage returns, in byte order, the first keys that begin with prefix and sort after the given text.
+	// limit is from 1 to MaxPage, and a page with fewer keys is the last.
+	ListPage(ctx context.Context, prefix, after string, limit int) ([]Entry, error)
+
 	// Delete removes a key. A missing key is no error.
 	Delete(ctx context.Context, key string) error
 }
@@ -77,6 +81,9 @@ type Mutable interface {
 	// error. It may also yield a key that Load does not find, because a store may keep a placeholder for
 	// a key that has no value yet.
 	Keys(ctx context.Context, prefix string) iter.Seq2[string, error]
+
+	// KeysPage is ListPage for the keys that Keys yields.
+	KeysPage(ctx context.Context, prefix, after string, limit int) ([]string, error)
 }
 
 // MaxMutableSize is the largest value that Swap accepts.

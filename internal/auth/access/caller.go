@@ -1,7 +1,6 @@
 package access
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/base/glob"
-	"github.com/refkeeper/refkeeper/internal/base/trace"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 )
@@ -94,24 +92,6 @@ func (c Caller) Has(level Level, name repo.Name) bool {
 }
 
 func lowerName(name repo.Name) string { return strings.ToLower(name.String()) }
-
-// Authorize fails unless c has a level of access to a repository. It is for writes and administration,
-// since reads go through Open. It reads the store only to choose an error: a private repository that c
-// may not read looks like a missing one.
-func (c Caller) Authorize(ctx context.Context, repos *repo.Directory, name repo.Name, level Level) error {
-	trace.From(ctx).SetRepository(name.String())
-	switch {
-	case c.Has(level, name):
-		return nil
-	case c.Anonymous():
-		return ErrUnauthenticated
-	case !c.Has(Read, name):
-		if _, err := c.Open(ctx, repos, name); err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("%w: %s has no %s access to %s", ErrForbidden, c.User, level, name)
-}
 
 // MayChange fails unless c may change ref. Given AllRefs, it fails unless c may change every ref.
 func (c Caller) MayChange(name repo.Name, ref string) error {

@@ -151,11 +151,3 @@ func (c *Credentials) loadUnrevoked(ctx context.Context, cache *credentialCache,
 	cached.checked.Store(recent.position)
 	return cached, nil
 }
-
-// expiredOrRevoked returns a function that reports whether an id has expired or was revoked. It does
-// not look at makers. Every node refuses those ids within maxRecentAge.
-func (c *Credentials) expiredOrRevoked(ctx context.Context) (func(ID) bool, error) {
-	revoked, err := c.revocations.finishAll(ctx)
-	now := time.Now()
-	return func(id ID) bool { return revoked.has(id) || id.expiredAt(now) }, err
-}

@@ -92,21 +92,6 @@ func (c *Credentials) liveKey(ctx context.Context, public []byte) (Key, error) {
 	return key, err
 }
 
-// Keys returns the live keys that a caller manages, in order of id.
-func (c *Credentials) Keys(ctx context.Context, by Caller) ([]*Key, error) {
-	keys, err := c.managedKeys(ctx, by)
-	if err != nil {
-		return nil, err
-	}
-	return c.withoutDeadKeys(ctx, keys)
-}
-
-// withoutDeadKeys removes the keys that are expired or revoked.
-func (c *Credentials) withoutDeadKeys(ctx context.Context, keys []*Key) ([]*Key, error) {
-	isDead, err := c.expiredOrRevoked(ctx)
-	return slices.DeleteFunc(keys, func(k *Key) bool { return slices.ContainsFunc(k.lineage(), isDead) }), err
-}
-
 // RemoveKey revokes the first key that matches, and its descendants.
 func (c *Credentials) RemoveKey(ctx context.Context, by Caller, match func(*Key) bool) (*Key, error) {
 	keys, err := c.managedKeys(ctx, by)
@@ -118,11 +103,4 @@ func (c *Credentials) RemoveKey(ctx context.Context, by Caller, match func(*Key)
 		return nil, fmt.Errorf("%w: see the list of keys", ErrNoSuchCredential)
 	}
 	return keys[i], c.revoke(ctx, keys[i].ID)
-}
-
-// managedKeys returns the keys that a caller manages, in order of id. It leaves out records that are
-// damaged or of a newer format, which this node refuses.
-func (c *Credentials) managedKeys(ctx context.Context, by Caller) ([]*Key, error) {
-	keys, _, err := c.readKeys(ctx)
-	return slices.DeleteFunc(keys, func(k *Key) bool { return !by.manages(&k.Credential) }), err
 }

@@ -7,12 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/refkeeper/refkeeper/internal/base/parallel"
-	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 // tokenPrefix begins every generated token. It is followed by the id, "_", 130 random bits and a
@@ -128,41 +124,4 @@ func (c *Credentials) RevokeToken(ctx context.Context, by Caller, id ID) (*Crede
 		return nil, fmt.Errorf("%w: %s", ErrNoSuchCredential, id)
 	}
 	return &stored.Credential, c.revoke(ctx, id)
-}
-
-// Tokens returns a page of the live tokens that a caller manages, in order of id. If more may follow,
-// it returns next, which the caller passes as after to get the following page.
-func (c *Credentials) Tokens(ctx context.Context, by Caller, after ID, limit int) (page []*Credential, next ID, err error) {
-	ids, _, err := c.tokenIDs(ctx)
-	if err != nil {
-		return nil, "", err
-	}
-	isDead, err := c.expiredOrRevoked(ctx)
-	if err != nil {
-		return nil, "", err
-	}
-	ids = slices.DeleteFunc(ids, func(id ID) bool { return id <= after || isDead(id) })
-	isHidden := func(token *Credential) bool {
-		return token == nil || !by.manages(token) || slices.ContainsFunc(token.Makers, isDead)
-	}
-	for len(ids) > 0 {
-		if len(page) >= limit {
-			return page, next, nil
-		}
-		batch := ids[:min(len(ids), limit-len(page))]
-		ids = ids[len(batch):]
-		next = batch[len(batch)-1]
-		tokens, err := parallel.Map(ctx, store.Parallel, batch, func(ctx context.Context, id ID) (*Credential, error) {
-			stored, err := c.readToken(ctx, id)
-			if isUnusable(err) {
-				return nil, nil // The token is refused, so it is not listed.
-			}
-			return &stored.Credential, err
-		})
-		if err != nil {
-			return nil, "", err
-		}
-		page = append(page, slices.DeleteFunc(tokens, isHidden)...)
-	}
-	return page, "", nil
 }

@@ -3,10 +3,8 @@ package access
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/refkeeper/refkeeper/internal/base/trace"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
@@ -23,29 +21,6 @@ type View struct {
 	finder  *visible.Finder
 	granted bool
 	caller  Caller
-}
-
-// Open returns a view that holds every change acknowledged before the call. Access is decided on the
-// snapshot that the view holds, so a change of visibility cannot come between the check and the read.
-// To a caller without a grant, a private or damaged repository looks like a missing one.
-func (c Caller) Open(ctx context.Context, repos *repo.Directory, name repo.Name) (*View, error) {
-	trace.From(ctx).SetRepository(name.String())
-	s, err := repos.Open(ctx, name)
-	if err != nil && !errors.Is(err, repo.ErrNotFound) && !repo.Unreadable(err) {
-		return nil, err
-	}
-	if !c.MayRead(name, s) {
-		return nil, repo.NotFound(name)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &View{Snapshot: s, name: name, finder: repos.Visible, granted: c.Has(Read, name), caller: c}, nil
-}
-
-// MayRead reports whether c may read a repository. s is nil if the repository could not be opened.
-func (c Caller) MayRead(name repo.Name, s *snapshot.Snapshot) bool {
-	return c.Has(Read, name) || s != nil && s.Public
 }
 
 // Stranger reports whether the caller may read the repository only because it is public.

@@ -80,6 +80,20 @@ func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Entry, 
 	}
 }
 
+// ListPage asks the owner first, as Open does. The owner's page is longer than any limit.
+func (s *Store) ListPage(ctx context.Context, prefix, after string, limit int) ([]store.Entry, error) {
+	undrained, err := s.call(ctx, peer.Request{Op: peer.OpListUndrained, Key: prefix, After: after})
+	if err != nil {
+		return nil, err
+	}
+	read := func(after string) ([]store.Entry, error) { return s.bucket.ListPage(ctx, prefix, after, limit) }
+	drained, err := withoutClusterKeys(read, func(entry store.Entry) string { return entry.Key }, after, limit)
+	if err != nil {
+		return nil, err
+	}
+	return store.FirstEntries(append(drained, undrained.Entries...), limit), nil
+}
+
 // Delete implements store.Immutable.
 func (s *Store) Delete(ctx context.Context, key string) error {
 	if err := checkKey(ctx, key); err != nil {
@@ -117,6 +131,31 @@ func (s *Store) Keys(ctx context.Context, prefix string) iter.Seq2[string, error
 			if !isClusterKey(key) && !yield(key, err) {
 				return
 			}
+		}
+	}
+}
+
+// KeysPage needs no owner, like Keys.
+func (s *Store) KeysPage(ctx context.Context, prefix, after string, limit int) ([]string, error) {
+	read := func(after string) ([]string, error) { return s.bucket.KeysPage(ctx, prefix, after, limit) }
+	return withoutClusterKeys(read, func(key string) string { return key }, after, limit)
+}
+
+// withoutClusterKeys reads pages of the bucket until it has limit items that are not the cluster's own.
+func withoutClusterKeys[T any](read func(after string) ([]T, error), keyOf func(T) string, after string, limit int) (kept []T, _ error) {
+	for {
+		page, err := read(after)
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range page {
+			after = keyOf(item)
+			if !isClusterKey(after) {
+				kept = append(kept, item)
+			}
+		}
+		if len(page) < limit || len(kept) >= limit {
+			return kept[:min(len(kept), limit)], nil
 		}
 	}
 }

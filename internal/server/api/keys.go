@@ -3,7 +3,6 @@ package api
 import (
 	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/auth/access"
@@ -35,24 +34,6 @@ func (h *Handler) addKey(c *call, body api.NewKey) (result api.Key, err error) {
 	}
 	c.status = http.StatusCreated
 	return describeKey(added), nil
-}
-
-func (h *Handler) listKeys(c *call) (result api.Keys, err error) {
-	after, err := c.credentialCursor()
-	if err != nil {
-		return result, err
-	}
-	keys, err := h.Credentials.Keys(c.Ctx, c.Caller)
-	if err != nil {
-		return result, err
-	}
-	keys = slices.DeleteFunc(keys, func(k *access.Key) bool { return k.ID <= after })
-	if len(keys) > c.limit {
-		keys = keys[:c.limit]
-		result.Next = string(keys[c.limit-1].ID)
-	}
-	result.Keys = describeEach(keys, describeKey)
-	return result, nil
 }
 
 // removeKey accepts a key's id or its fingerprint.

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 )
 
@@ -53,13 +52,4 @@ func (c *call) boolean(name string) (bool, error) {
 		return false, fmt.Errorf("%w: %s must be true or false", httpio.ErrBadRequest, name)
 	}
 	return value, nil
-}
-
-// credentialCursor parses the cursor of a list of tokens or keys.
-func (c *call) credentialCursor() (access.ID, error) {
-	text := c.Query("after")
-	if id, valid := access.IDOfToken(text); text != "" && (!valid || string(id) != text) {
-		return "", errBadCursor
-	}
-	return access.ID(text), nil
 }

@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
-	"github.com/refkeeper/refkeeper/internal/repo"
 )
 
 // These are the values of Route.Access for routes that are not about one repository.
@@ -143,28 +142,4 @@ func (h *Handler) serveRoute(c *call, r Route) error {
 	}
 	c.limit = int(min(limit, maxPageSize))
 	return r.serve(c)
-}
-
-// authorize checks that the caller has the access that a route needs. Reading a public repository needs no grant.
-func (h *Handler) authorize(c *call, r Route) (err error) {
-	switch r.Access {
-	case anyone:
-		return nil
-	case anyUser:
-		if c.Caller.Anonymous() {
-			return access.ErrUnauthenticated
-		}
-		return nil
-	case serverAdmin:
-		return c.Caller.MayManageServer()
-	}
-	c.name, err = repo.ParseName(c.Request.PathValue("owner") + "/" + c.Request.PathValue("name"))
-	if err != nil || r.handlerAuthorizes {
-		return err
-	}
-	if level := access.Level(r.Access); level != access.Read {
-		return c.Caller.Authorize(c.Ctx, h.Repos, c.name, level)
-	}
-	c.view, err = c.Caller.Open(c.Ctx, h.Repos, c.name)
-	return err
 }

@@ -53,15 +53,6 @@ func (h *Handler) createToken(c *call, body api.NewCredential) (result api.NewTo
 	}, nil
 }
 
-func (h *Handler) listTokens(c *call) (result api.Tokens, err error) {
-	after, err := c.credentialCursor()
-	if err != nil {
-		return result, err
-	}
-	tokens, next, err := h.Credentials.Tokens(c.Ctx, c.Caller, after, c.limit)
-	return api.Tokens{Tokens: describeEach(tokens, describeCredential), Next: string(next)}, err
-}
-
 func (h *Handler) revokeToken(c *call) (result api.RevokedToken, err error) {
 	revoked, err := h.Credentials.RevokeToken(c.Ctx, c.Caller, access.ID(c.Request.PathValue("id")))
 	if err != nil {

@@ -172,6 +172,25 @@ func (s *Store) Keys(ctx context.Context, prefix string) iter.Seq2[string, error
 	return list(ctx, s, prefix, s.inner.Keys)
 }
 
+// ListPage implements store.Immutable.
+func (s *Store) ListPage(ctx context.Context, prefix, after string, limit int) ([]store.Entry, error) {
+	return listPage(ctx, s, prefix, func() ([]store.Entry, error) { return s.inner.ListPage(ctx, prefix, after, limit) })
+}
+
+// KeysPage implements store.Mutable.
+func (s *Store) KeysPage(ctx context.Context, prefix, after string, limit int) ([]string, error) {
+	return listPage(ctx, s, prefix, func() ([]string, error) { return s.inner.KeysPage(ctx, prefix, after, limit) })
+}
+
+func listPage[T any](ctx context.Context, s *Store, prefix string, inner func() ([]T, error)) ([]T, error) {
+	fault := s.faultFor(ctx, Call{Op: List, Key: prefix})
+	if fault.Outcome != Answered {
+		return nil, errUnavailable
+	}
+	defer fault.pause()
+	return inner()
+}
+
 func list[T any](ctx context.Context, s *Store, prefix string, inner func(context.Context, string) iter.Seq2[T, error]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		fault := s.faultFor(ctx, Call{Op: List, Key: prefix})

@@ -10,7 +10,7 @@ import (
 // Op is a kind of call.
 type Op string
 
-// The calls of a store. Keys counts as a List.
+// The calls of a store. Keys, ListPage and KeysPage count as a List.
 const (
 	Create Op = "create"
 	Open   Op = "open"

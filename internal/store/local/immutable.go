@@ -80,13 +80,19 @@ func (r classifyingReader) Read(p []byte) (int, error) {
 
 // List implements store.Immutable.
 func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Entry, error] {
-	return listSpace(ctx, s.log, ImmutablePrefix, prefix)
+	return listSpace(ctx, s.log, ImmutablePrefix, prefix, "")
 }
 
-// listSpace lists the keys of one key space, without the space's own prefix, until ctx ends.
-func listSpace(ctx context.Context, log logReader, space, prefix string) iter.Seq2[store.Entry, error] {
+// ListPage implements store.Immutable.
+func (s *Store) ListPage(ctx context.Context, prefix, after string, limit int) ([]store.Entry, error) {
+	return store.TakePage(listSpace(ctx, s.log, ImmutablePrefix, prefix, after), limit)
+}
+
+// listSpace lists in order the keys of one key space that sort after the given text, until ctx ends. It leaves
+// out the space's own prefix.
+func listSpace(ctx context.Context, log logReader, space, prefix, after string) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
-		for item := range log.List(space+prefix, "") {
+		for item := range log.List(space+prefix, space+after+"\x00") {
 			if ctx.Err() != nil {
 				break
 			}

@@ -107,8 +107,17 @@ func versionOf(data []byte) store.Version {
 
 // Keys implements store.Mutable.
 func (s *Store) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
+	return s.durableKeys(ctx, prefix, "")
+}
+
+// KeysPage implements store.Mutable.
+func (s *Store) KeysPage(ctx context.Context, prefix, after string, limit int) ([]string, error) {
+	return store.TakePage(s.durableKeys(ctx, prefix, after), limit)
+}
+
+func (s *Store) durableKeys(ctx context.Context, prefix, after string) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		for entry, err := range listSpace(ctx, s.log, MutablePrefix, prefix) {
+		for entry, err := range listSpace(ctx, s.log, MutablePrefix, prefix, after) {
 			if err == nil {
 				err = s.awaitDurable(ctx, entry.Key)
 			}

@@ -77,7 +77,12 @@ func (s *Salvaged) Open(ctx context.Context, key string, part store.Range) (io.R
 
 // List implements store.Immutable.
 func (s *Salvaged) List(ctx context.Context, prefix string) iter.Seq2[store.Entry, error] {
-	return listSpace(ctx, s.log, ImmutablePrefix, prefix)
+	return listSpace(ctx, s.log, ImmutablePrefix, prefix, "")
+}
+
+// ListPage implements store.Immutable.
+func (s *Salvaged) ListPage(ctx context.Context, prefix, after string, limit int) ([]store.Entry, error) {
+	return store.TakePage(listSpace(ctx, s.log, ImmutablePrefix, prefix, after), limit)
 }
 
 // Load implements store.Mutable.
@@ -99,7 +104,12 @@ func (s *Salvaged) Load(ctx context.Context, key string, _ store.Version) (store
 
 // Keys implements store.Mutable.
 func (s *Salvaged) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
-	return store.KeysOf(listSpace(ctx, s.log, MutablePrefix, prefix))
+	return store.KeysOf(listSpace(ctx, s.log, MutablePrefix, prefix, ""))
+}
+
+// KeysPage implements store.Mutable.
+func (s *Salvaged) KeysPage(ctx context.Context, prefix, after string, limit int) ([]string, error) {
+	return store.KeysOfPage(store.TakePage(listSpace(ctx, s.log, MutablePrefix, prefix, after), limit))
 }
 
 // Now returns this machine's time.

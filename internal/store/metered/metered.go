@@ -111,6 +111,12 @@ func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Entry, 
 	return meterListing(ctx, &s.list, s.Store.List(ctx, prefix))
 }
 
+// ListPage implements store.Immutable.
+func (s *Store) ListPage(ctx context.Context, prefix, after string, limit int) (_ []store.Entry, err error) {
+	defer s.list.observe(ctx, time.Now(), &err)
+	return s.Store.ListPage(ctx, prefix, after, limit)
+}
+
 // Delete implements store.Immutable.
 func (s *Store) Delete(ctx context.Context, key string) (err error) {
 	defer s.delete.observe(ctx, time.Now(), &err)
@@ -133,6 +139,12 @@ func (s *Store) Swap(ctx context.Context, key string, old store.Version, data []
 // Keys implements store.Mutable.
 func (s *Store) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
 	return meterListing(ctx, &s.keys, s.Store.Keys(ctx, prefix))
+}
+
+// KeysPage implements store.Mutable.
+func (s *Store) KeysPage(ctx context.Context, prefix, after string, limit int) (_ []string, err error) {
+	defer s.keys.observe(ctx, time.Now(), &err)
+	return s.Store.KeysPage(ctx, prefix, after, limit)
 }
 
 // Flush implements store.Store.

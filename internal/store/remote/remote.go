@@ -56,11 +56,21 @@ func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Entry, 
 	})
 }
 
+// ListPage implements store.Immutable. It reads the whole listing.
+func (s *Store) ListPage(ctx context.Context, prefix, after string, limit int) ([]store.Entry, error) {
+	return store.SelectPage(s.List(ctx, prefix), after, limit)
+}
+
 // Keys implements store.Mutable.
 func (s *Store) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
 	return store.KeysOf(s.list(ctx, func() (io.ReadCloser, error) {
 		return s.client.ListStoreRecords(ctx, api.ListStoreRecordsParams{Prefix: prefix})
 	}))
+}
+
+// KeysPage implements store.Mutable. It reads the whole listing.
+func (s *Store) KeysPage(ctx context.Context, prefix, after string, limit int) ([]string, error) {
+	return store.SelectKeys(s.Keys(ctx, prefix), after, limit)
 }
 
 // list sends a request for a listing, and yields the lines of the answer.

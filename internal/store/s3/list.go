@@ -24,11 +24,42 @@ func (s *Store) Keys(ctx context.Context, prefix string) iter.Seq2[string, error
 	return store.KeysOf(s.list(ctx, mutableSpace, prefix))
 }
 
-// list assumes no order. It skips objects that no key could name, such as the
-// folder markers that storage consoles make.
+// ListPage implements store.Immutable.
+func (s *Store) ListPage(ctx context.Context, prefix, after string, limit int) ([]store.Entry, error) {
+	return s.page(ctx, immutableSpace, prefix, after, limit)
+}
+
+// KeysPage implements store.Mutable.
+func (s *Store) KeysPage(ctx context.Context, prefix, after string, limit int) ([]string, error) {
+	return store.KeysOfPage(s.page(ctx, mutableSpace, prefix, after, limit))
+}
+
+// page reads the whole listing of a directory bucket, which lists in no order and does not take StartAfter.
+func (s *Store) page(ctx context.Context, space, prefix, after string, limit int) ([]store.Entry, error) {
+	if s.directoryBucket() {
+		return store.SelectPage(s.list(ctx, space, prefix), after, limit)
+	}
+	input := sdk.ListObjectsV2Input{MaxKeys: new(int32(limit))}
+	if after >= prefix && after != "" {
+		if !strings.HasPrefix(after, prefix) { // Every key with the prefix sorts before it.
+			return nil, ctx.Err()
+		}
+		input.StartAfter = new(s.prefix + space + after)
+	}
+	return store.TakePage(s.listWith(ctx, space, prefix, input), limit)
+}
+
 func (s *Store) list(ctx context.Context, space, prefix string) iter.Seq2[store.Entry, error] {
+	return s.listWith(ctx, space, prefix, sdk.ListObjectsV2Input{})
+}
+
+// listWith yields keys in the bucket's own order. It skips objects that no key could name, such as the
+// folder markers that storage consoles make.
+func (s *Store) listWith(ctx context.Context, space, prefix string, options sdk.ListObjectsV2Input) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
-		input := &sdk.ListObjectsV2Input{Bucket: &s.bucket, Prefix: new(s.listPrefix(space + prefix))}
+		input := new(options)
+		input.Bucket = &s.bucket
+		input.Prefix = new(s.listPrefix(space + prefix))
 		for more := true; more; {
 			page, err := s.listPage(ctx, input)
 			if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -46,6 +47,15 @@ func longListings(s subject) {
 	s.fill(keys)
 	s.expectListings("many/", keys, keys)
 
+	var ascending []string
+	for entry, err := range store.Ascending(s.t.Context(), s, "many/", "") {
+		s.expect("list in order", err, nil)
+		ascending = append(ascending, entry.Key)
+	}
+	if !slices.Equal(ascending, slices.Sorted(slices.Values(keys))) {
+		s.t.Errorf("Ascending yields %d keys, which are not all %d in order", len(ascending), len(keys))
+	}
+
 	// The runtime panics if an iterator goes on after a break.
 	for range s.List(s.t.Context(), "") {
 		break
@@ -60,6 +70,26 @@ func longListings(s subject) {
 		s.expect("delete while listing", s.Delete(s.t.Context(), entry.Key), nil)
 	}
 	s.expectListings("", nil, keys)
+}
+
+// Keys are in byte order, in which a slash comes after a hyphen and a dot, and before a digit.
+func pages(s subject) {
+	keys := []string{"o", "p/A", "p/a-b/x", "p/a.b/x", "p/a/x", "p/a/y", "p/a0", "p/a_", "p/ab/x", "q"}
+	s.fill(keys)
+	for _, prefix := range []string{"", "p/", "p/a", "p/a/", "p/none"} {
+		for _, after := range []string{"", "o", "p/", "p/a", "p/a-b/x", "p/a.b/z", "p/a/x", "p/a0", "q"} {
+			const limit = 3
+			want := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key <= after || !strings.HasPrefix(key, prefix) })
+			want = want[:min(len(want), limit)]
+			immutable, err := store.KeysOfPage(s.ListPage(s.t.Context(), prefix, after, limit))
+			s.expect("list a page", err, nil)
+			mutable, err := s.KeysPage(s.t.Context(), prefix, after, limit)
+			s.expect("list a page of mutable keys", err, nil)
+			if !slices.Equal(immutable, want) || !slices.Equal(mutable, want) {
+				s.t.Errorf("the pages of %q after %q are %q and %q, want %q", prefix, after, immutable, mutable, want)
+			}
+		}
+	}
 }
 
 func keySpacesAreSeparate(s subject) {

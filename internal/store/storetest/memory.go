@@ -74,6 +74,11 @@ func (m *Memory) List(ctx context.Context, prefix string) iter.Seq2[store.Entry,
 	})
 }
 
+// ListPage implements store.Immutable.
+func (m *Memory) ListPage(ctx context.Context, prefix, after string, limit int) ([]store.Entry, error) {
+	return store.SelectPage(m.List(ctx, prefix), after, limit)
+}
+
 // Delete implements store.Immutable.
 func (m *Memory) Delete(ctx context.Context, key string) error {
 	if err := checkCall(ctx, key); err != nil {
@@ -124,6 +129,11 @@ func (m *Memory) Swap(ctx context.Context, key string, old store.Version, data [
 // Keys implements store.Mutable.
 func (m *Memory) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
 	return list(ctx, &m.mu, m.mutable, prefix, func(key string, _ store.Value) string { return key })
+}
+
+// KeysPage implements store.Mutable.
+func (m *Memory) KeysPage(ctx context.Context, prefix, after string, limit int) ([]string, error) {
+	return store.SelectKeys(m.Keys(ctx, prefix), after, limit)
 }
 
 // Flush has nothing to wait for.

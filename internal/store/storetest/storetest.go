@@ -37,6 +37,7 @@ func Run(t *testing.T, open func(t *testing.T) store.Store) {
 		{"CounterLosesNoIncrement", counterLosesNoIncrement},
 		{"Prefixes", prefixes},
 		{"LongListings", longListings},
+		{"Pages", pages},
 		{"KeySpacesAreSeparate", keySpacesAreSeparate},
 		{"UnusualKeys", unusualKeys},
 		{"BadKeys", badKeys},

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/refkeeper/refkeeper/api"
+)
+
+func tokenListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "List valid tokens: all for the server admin, otherwise your token and those that derive from it",
+		Example: "  refkeeper token list --json",
+		RunE: onServer(func(cmd *cobra.Command, c *api.Client, _ []string) error {
+			readPage := func(after string, limit int) ([]api.Credential, string, error) {
+				page, err := c.ListTokens(cmd.Context(), api.ListTokensParams{After: after, Limit: limit})
+				return page.Tokens, page.Next, err
+			}
+			return showList(cmd, readPage, []string{"ID", "USER", "EXPIRES", "GRANTS"}, func(token api.Credential) []string {
+				return []string{token.ID, token.User, describeExpiry(token.ExpiresAt), describeToken(token.Grants, token.MayIssue)}
+			})
+		}),
+	}
+}
+
+func keyListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "List valid keys: all for the server admin, otherwise those that derive from your token",
+		Example: "  refkeeper key list --json",
+		RunE: onServer(func(cmd *cobra.Command, c *api.Client, _ []string) error {
+			readPage := func(after string, limit int) ([]api.Key, string, error) {
+				page, err := c.ListKeys(cmd.Context(), api.ListKeysParams{After: after, Limit: limit})
+				return page.Keys, page.Next, err
+			}
+			return showList(cmd, readPage, []string{"ID", "USER", "FINGERPRINT", "EXPIRES", "GRANTS", "COMMENT"}, func(key api.Key) []string {
+				return []string{key.ID, key.User, key.Fingerprint, describeExpiry(key.ExpiresAt), describeGrants(key.Grants), key.Comment}
+			})
+		}),
+	}
+}
