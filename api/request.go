@@ -93,7 +93,7 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	case response.StatusCode == http.StatusUnauthorized && c.token == "":
 		failure.Error.Message = ErrNoToken.Error()
 	case response.StatusCode == http.StatusUnauthorized:
-		failure.Error.Message = fmt.Sprintf("%s does not accept the token: check REFKEEPER_TOKEN", c.base)
+		failure.Error.Message = fmt.Sprintf(`%s does not accept the token: check REFKEEPER_TOKEN, or run "refkeeper login" again`, c.base)
 	}
 	return nil, &failure.Error
 }
