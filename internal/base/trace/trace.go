@@ -24,6 +24,8 @@ type Request struct {
 type Notes struct {
 	// User and Credential are empty until the caller is known.
 	User, Credential string
+	// Address is the client's IP address.
+	Address string
 	// IsAdmin is true if the caller is the server admin.
 	IsAdmin bool
 	// Repository is the first repository that the request named.
@@ -70,6 +72,9 @@ func (r *Request) Notes() (notes Notes) {
 func (r *Request) SetCaller(user, credential string) {
 	r.update(func(n *Notes) { n.User, n.Credential = user, credential })
 }
+
+// SetAddress records the client's IP address.
+func (r *Request) SetAddress(address string) { r.update(func(n *Notes) { n.Address = address }) }
 
 // SetIsAdmin records whether the caller is the server admin.
 func (r *Request) SetIsAdmin(isAdmin bool) { r.update(func(n *Notes) { n.IsAdmin = isAdmin }) }

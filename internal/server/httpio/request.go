@@ -14,6 +14,7 @@ func (e *Exchange) SetCaller(caller access.Caller) {
 	caller.Request = e.Trace.ID
 	caller.Address = e.ClientAddress()
 	e.Trace.SetCaller(caller.User, caller.Credential)
+	e.Trace.SetAddress(caller.Address)
 	e.Trace.SetIsAdmin(caller.Admin)
 	e.Caller = caller
 }
