@@ -32,6 +32,10 @@ type Notes struct {
 	Repository string
 	// IsWrite is true if the request asks for a change.
 	IsWrite bool
+	// Content is empty unless the response carries a repository's content.
+	Content Content
+	// Sent counts the bytes of the response, without those of HTTP's headers or of SSH.
+	Sent int64
 	// Err is the first error that the client was told of.
 	Err error
 	// Refused is true if the request is to blame for Err, whatever the error's code.
@@ -39,6 +43,15 @@ type Notes struct {
 	// ClientGone is true if the client had disconnected when Err was recorded.
 	ClientGone bool
 }
+
+// Content is a form in which a repository's content leaves the server.
+type Content string
+
+// A Pack answers a clone or a fetch. A Download is an archive, a file, a diff or an LFS object.
+const (
+	Pack     Content = "pack"
+	Download Content = "download"
+)
 
 type requestKey struct{}
 
@@ -87,6 +100,21 @@ func (r *Request) SetRepository(repository string) {
 		}
 	})
 }
+
+// FollowRename records a repository's new name, if the recorded repository is its old one.
+func (r *Request) FollowRename(oldName, newName string) {
+	r.update(func(n *Notes) {
+		if strings.EqualFold(n.Repository, oldName) {
+			n.Repository = newName
+		}
+	})
+}
+
+// SetContent records that the response carries a repository's content.
+func (r *Request) SetContent(content Content) { r.update(func(n *Notes) { n.Content = content }) }
+
+// AddSent counts bytes of the response.
+func (r *Request) AddSent(bytes int) { r.update(func(n *Notes) { n.Sent += int64(bytes) }) }
 
 // SetIsWrite records whether the request asks for a change.
 func (r *Request) SetIsWrite(isWrite bool) { r.update(func(n *Notes) { n.IsWrite = isWrite }) }

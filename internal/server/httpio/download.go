@@ -44,6 +44,7 @@ func (d Download) Send(e *Exchange, produce func(io.Writer) error) error {
 		e.WriteHeader(http.StatusNotModified)
 		return nil
 	}
+	e.MarkDownload()
 	body := &downloadBody{Download: d, w: e, headersOnly: e.Request.Method == http.MethodHead}
 	var err error
 	if d.Type == "" || d.Type == PlainText {

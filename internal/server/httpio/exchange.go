@@ -42,6 +42,8 @@ type Exchange struct {
 	// readTimeout is the current timeout for one read.
 	readTimeout time.Duration
 
+	isDownload bool
+
 	// readErr is io.EOF once the whole body is read.
 	readErr error
 	// Started reports that the response has begun, so its Status can no longer change.
@@ -107,14 +109,26 @@ func (e *Exchange) prepareWrite() {
 	if !e.Started && !errors.Is(e.readErr, io.EOF) {
 		e.Header().Set("Connection", "close")
 	}
+	if !e.Started && e.isDownload && e.sendsContent() {
+		e.Trace.SetContent(trace.Download)
+	}
 	e.Started = true
 	_ = e.control.SetWriteDeadline(time.Now().Add(e.stall))
 }
 
+func (e *Exchange) sendsContent() bool {
+	return e.Request.Method != http.MethodHead && (e.Status == http.StatusOK || e.Status == http.StatusPartialContent)
+}
+
 func (e *Exchange) Write(p []byte) (int, error) {
 	e.prepareWrite()
-	return e.ResponseWriter.Write(p)
+	n, err := e.ResponseWriter.Write(p)
+	e.Trace.AddSent(n)
+	return n, err
 }
+
+// MarkDownload says that the response will be a repository's content, unless it is an error or has no body.
+func (e *Exchange) MarkDownload() { e.isDownload = true }
 
 // Flush sends what has been written.
 func (e *Exchange) Flush() error {
