@@ -124,7 +124,7 @@ func (l *Lifecycle) Undelete(ctx context.Context, name, newName Name, skip uint,
 // removeTombstone makes a deleted repository live again, if it still has its name and its content.
 func (l *Lifecycle) removeTombstone(ctx context.Context, tombstone *snapshot.Snapshot, transaction manifest.Transaction) (*snapshot.Snapshot, error) {
 	return l.publishAndIndex(ctx, l.Repos.registry.Repo(tombstone.Repo), publish.Change{Alone: true, Apply: func(_ context.Context, draft *publish.Draft) error {
-		if !draft.Deleted() || draft.Tombstone.NameReleased || draft.Tombstone.Emptied {
+		if !draft.Deleted() || !draft.HasName(tombstone.Name) || draft.Tombstone.NameReleased || draft.Tombstone.Emptied {
 			return errStaleLookup
 		}
 		draft.Tombstone = manifest.Tombstone{}
@@ -147,6 +147,9 @@ func (l *Lifecycle) lastDeleted(ctx context.Context, name Name, skip uint) (*sna
 		if err != nil {
 			return nil, err
 		}
+		if !latest.HasName(name.text) { // It was never created, or has just been renamed.
+			continue
+		}
 		hasContent := latest.Deleted() && !latest.Tombstone.Emptied
 		switch {
 		case hasContent && skipped == skip:
@@ -154,7 +157,7 @@ func (l *Lifecycle) lastDeleted(ctx context.Context, name Name, skip uint) (*sna
 		case hasContent:
 			skipped++
 			refusal = fmt.Errorf("%w: %s has no deleted repository left to bring back after skipping %d", ErrNotFound, name, skipped)
-		case latest.Deleted() && latest.Name != "" && skipped == 0:
+		case latest.Deleted() && skipped == 0:
 			refusal = fmt.Errorf("%w: %s was deleted longer ago than the retention period, and its content is gone", ErrNotFound, name)
 		}
 	}

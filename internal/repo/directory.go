@@ -60,18 +60,16 @@ func NewDirectory(registry *publish.Registry, finder *visible.Finder) *Directory
 }
 
 // Open returns a snapshot that holds every change acknowledged before the call. It checks no
-// permissions, so a read on behalf of a caller must go through package access.
+// permissions, so a read on behalf of a caller must go through package access. For a former name it
+// fails with a *Redirect.
 func (dir *Directory) Open(ctx context.Context, name Name) (*snapshot.Snapshot, error) {
 	_, s, err := dir.open(ctx, name)
 	return s, err
 }
 
 func (dir *Directory) open(ctx context.Context, name Name) (*publish.Repo, *snapshot.Snapshot, error) {
-	repo, latest, err := dir.find(ctx, name, (*publish.Repo).Latest)
-	if err == nil && (repo == nil || !latest.Live()) {
-		return nil, nil, NotFound(name)
-	}
-	return repo, latest, err
+	found, err := dir.findLive(ctx, name, (*publish.Repo).Latest)
+	return found.repo, found.state, err
 }
 
 // latest reads the newest state of a repository, whether it is live or not.
@@ -105,12 +103,12 @@ func Unreadable(err error) bool {
 // NotFound is the error for a repository that is missing, or hidden from a caller.
 func NotFound(name Name) error { return fmt.Errorf("%w: %s", ErrNotFound, name) }
 
-// ifLive returns a change that calls apply, or is refused if the repository no longer exists by
-// then.
+// ifLive returns a change that calls apply, or is refused if the repository is no longer live
+// under name by then.
 func ifLive(name Name, apply func(context.Context, *publish.Draft) error) publish.Change {
 	return publish.Change{Alone: true, Apply: func(ctx context.Context, draft *publish.Draft) error {
-		if !draft.Base.Live() {
-			return NotFound(name)
+		if err := RequireName(draft.Base.Manifest, name); err != nil {
+			return err
 		}
 		return apply(ctx, draft)
 	}}

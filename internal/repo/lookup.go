@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/refkeeper/refkeeper/internal/base/backoff"
-	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/names"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
@@ -29,9 +25,9 @@ const (
 	confirmTimeout = time.Second
 )
 
-// cachedName is the id that a node has read for a name. In an undamaged store, a live repository
-// never loses its name. The node still rereads the record, so that after damage the nodes do not
-// serve different repositories under one name.
+// cachedName is the id that a node has read for a name. In an undamaged store, a name stays bound
+// to a repository for as long as that is live under it. The node still rereads the record, so that
+// after damage the nodes do not serve different repositories under one name.
 type cachedName struct {
 	id     manifest.RepoID
 	readAt atomic.Pointer[time.Time]
@@ -48,40 +44,77 @@ func (c *cachedName) fresh() bool { return time.Since(*c.readAt.Load()) < nameTT
 // ReadFunc reads a repository's state. It is (*publish.Repo).Known or (*publish.Repo).Latest.
 type ReadFunc func(*publish.Repo, context.Context) (*snapshot.Snapshot, error)
 
-// FindLive returns the live repository with the given name, or nil. A repository may be found in
-// the cache, but the answer nil always comes from reads that began during the call.
-func (dir *Directory) FindLive(ctx context.Context, name Name, read ReadFunc) (*publish.Repo, error) {
-	repo, state, err := dir.find(ctx, name, read)
-	if err != nil || repo == nil || !state.Live() {
-		return nil, err
-	}
-	return repo, nil
+// lookup is what a name is bound to. It is zero if the name was never used.
+type lookup struct {
+	repo  *publish.Repo
+	state *snapshot.Snapshot
+	// previous is the record's Previous. It may be left out if the repository answers to the name.
+	previous []manifest.RepoID
 }
 
-// find returns the repository that name is bound to, or nil. If the cached id is of a live
-// repository, its state comes from read, and may be stale. Any other result is loaded from the
+// answersTo reports whether the repository is live under the name by which it was found.
+func (l lookup) answersTo(name Name) bool {
+	return l.state != nil && l.state.Live() && l.state.HasName(name.text)
+}
+
+// FindLive returns the live repository with the given name, or nil. For a former name it fails with a
+// *Redirect. A repository may be found in the cache, but any other answer comes from reads that began during the call.
+func (dir *Directory) FindLive(ctx context.Context, name Name, read ReadFunc) (*publish.Repo, error) {
+	found, err := dir.findLive(ctx, name, read)
+	if errors.Is(err, ErrNotFound) && AsRedirect(err) == nil {
+		return nil, nil
+	}
+	return found.repo, err
+}
+
+// findLive is find, but fails unless a repository answers to the name.
+func (dir *Directory) findLive(ctx context.Context, name Name, read ReadFunc) (lookup, error) {
+	for range 2 {
+		found, err := dir.find(ctx, name, read)
+		if err != nil {
+			return lookup{}, err
+		}
+		if found.answersTo(name) {
+			return found, nil
+		}
+		last, err := dir.lastHolder(ctx, name, found)
+		if err != nil {
+			return lookup{}, err
+		}
+		if renamedBack := (lookup{state: last}).answersTo(name); !renamedBack { // Otherwise the record has moved since it was read.
+			return lookup{}, dir.notFound(name, last)
+		}
+	}
+	return lookup{}, NotFound(name)
+}
+
+// find returns the repository that name is bound to. If the cached id is of a repository that is live
+// under the name, its state comes from read, and may be stale. Any other result is loaded from the
 // store during the call.
-func (dir *Directory) find(ctx context.Context, name Name, read ReadFunc) (*publish.Repo, *snapshot.Snapshot, error) {
+func (dir *Directory) find(ctx context.Context, name Name, read ReadFunc) (lookup, error) {
 	if cached, ok := dir.names.Get(name.key()); ok {
-		repo, state, err := dir.findCached(ctx, name, cached, read)
-		if repo != nil || err != nil {
-			return repo, state, err
+		found, err := dir.findCached(ctx, name, cached, read)
+		if found.repo != nil || err != nil {
+			return found, err
 		}
 	}
 	began := time.Now()
 	bound, err := dir.binding(ctx, name)
 	if err != nil || !bound.Exists() {
-		return nil, nil, err
+		return lookup{}, err
 	}
 	dir.names.Put(name.key(), newCachedName(bound.ID, began))
-	repo := dir.registry.Repo(bound.ID)
-	state, err := dir.read(ctx, repo, (*publish.Repo).Latest)
-	return repo, state, err
+	found := lookup{repo: dir.registry.Repo(bound.ID), previous: bound.Previous}
+	found.state, err = dir.read(ctx, found.repo, (*publish.Repo).Latest)
+	if err == nil && found.state.RenamedAt(name.text) != 0 {
+		dir.names.Remove(name.key()) // Only the record says whether a former name still leads here.
+	}
+	return found, err
 }
 
-// findCached returns nil unless the cached repository is live and still has the name. It reads the
+// findCached returns zero unless the cached repository is live and still has the name. It reads the
 // name's record in parallel with the repository's pointer, so that adds no round trip.
-func (dir *Directory) findCached(ctx context.Context, name Name, cached *cachedName, read ReadFunc) (*publish.Repo, *snapshot.Snapshot, error) {
+func (dir *Directory) findCached(ctx context.Context, name Name, cached *cachedName, read ReadFunc) (lookup, error) {
 	stillBound := true
 	var nameErr error
 	var confirming sync.WaitGroup
@@ -93,15 +126,16 @@ func (dir *Directory) findCached(ctx context.Context, name Name, cached *cachedN
 	repo := dir.registry.Repo(cached.id)
 	state, err := dir.read(ctx, repo, read)
 	confirming.Wait()
+	found := lookup{repo: repo, state: state}
 	switch {
 	case !stillBound:
-		return nil, nil, nameErr
+		return lookup{}, nameErr
 	case err != nil:
-		return repo, nil, err
-	case state.Live() && strings.EqualFold(state.Name, name.text):
-		return repo, state, nil
+		return lookup{}, err
+	case found.answersTo(name):
+		return found, nil
 	}
-	return nil, nil, nil
+	return lookup{}, nil
 }
 
 // confirm reports whether the name is still bound as cached. If the store does not answer, the
@@ -130,69 +164,31 @@ func (dir *Directory) binding(ctx context.Context, name Name) (names.Binding, er
 	return names.Load(ctx, dir.registry.Store, name.text)
 }
 
-// reserve is AutoCreator.Reserve with any creationCheck. It also returns the repository's state.
-func (dir *Directory) reserve(ctx context.Context, name Name, mayCreate creationCheck) (*publish.Repo, *snapshot.Snapshot, error) {
-	for range backoff.Tries(ctx, maxTries) {
-		repo, state, err := dir.find(ctx, name, (*publish.Repo).Latest)
-		if err != nil || repo != nil && state.Live() {
-			return repo, state, err
-		}
-		if err := mayCreate(ctx, name, state); err != nil {
-			return nil, nil, err
-		}
-		if repo != nil && !state.Deleted() {
-			return repo, state, nil
-		}
-		if err := dir.rebind(ctx, name, state); err != nil {
-			return nil, nil, err
-		}
-	}
-	return nil, nil, fault.Errorf(fault.Conflict, "refused: repositories named %s keep being created and deleted: try again", name)
-}
-
-// rebind binds name to a new id. old is the deleted repository that has the name, or nil. rebind
-// does nothing if the name is already bound to another id, or if old has been undeleted.
-func (dir *Directory) rebind(ctx context.Context, name Name, old *snapshot.Snapshot) error {
-	var from manifest.RepoID
-	if old != nil {
-		state, err := dir.registry.Repo(old.Repo).Publish(ctx, releaseName(old.Tombstone.Time))
-		if err != nil {
-			// err is not wrapped. It may say that the outcome is unknown, but the change that the
-			// user asked for has certainly not been made.
-			return fmt.Errorf("%w: could not release the name %s: %s", store.ErrUnavailable, name, err.Error())
-		}
-		if !state.Tombstone.NameReleased {
-			return nil
-		}
-		from = old.Repo
-	}
-	_, err := record.Update(ctx, dir.registry.Store, name.key(), func(b *names.Binding) bool {
-		if b.ID != from {
-			return false
-		}
-		b.PassTo(manifest.NewRepoID())
-		return true
-	})
-	return err
-}
-
-// releaseName returns the change that lets a deleted repository's name go to another. It ignores a
-// later deletion than the given one, since that has a retention period of its own.
-func releaseName(deleted manifest.Time) publish.Change {
-	return publish.Change{Alone: true, Apply: func(_ context.Context, draft *publish.Draft) error {
-		if draft.Deleted() && draft.Tombstone.Time == deleted && !draft.Tombstone.NameReleased {
-			draft.Tombstone.NameReleased = true
-			draft.Commit(manifest.Transaction{Action: manifest.ReleaseName})
-		}
-		return nil
-	}}
-}
-
-// idsOf lists the repositories that have or had a name, newest first.
-func (dir *Directory) idsOf(ctx context.Context, name Name) ([]manifest.RepoID, error) {
+// idsOf lists the repositories that have a name or were deleted under it, newest first. It includes those that
+// have no name yet, and those that cannot be read. It leaves out any that has another name now.
+func (dir *Directory) idsOf(ctx context.Context, name Name) (ids []manifest.RepoID, err error) {
 	bound, err := dir.binding(ctx, name)
-	if err == nil && !bound.Exists() {
-		return nil, NotFound(name)
+	if err != nil {
+		return nil, err
 	}
-	return bound.IDs(), err
+	var renamed *snapshot.Snapshot
+	named := false
+	for _, id := range bound.IDs() {
+		latest, err := dir.registry.Repo(id).Latest(ctx)
+		switch {
+		case Unreadable(err), err == nil && latest.HasName(name.text):
+			ids = append(ids, id)
+			named = true
+		case err != nil:
+			return nil, err
+		case latest.Name == "":
+			ids = append(ids, id)
+		case renamed == nil && latest.EverHadName(name.text):
+			renamed = latest
+		}
+	}
+	if len(ids) == 0 || renamed != nil && !named {
+		return nil, dir.notFound(name, renamed)
+	}
+	return ids, nil
 }

@@ -128,5 +128,5 @@ func (c *Census) HasLostName(ctx context.Context, registry *publish.Registry, sn
 	}
 	// The repository may also have given up the name since the snapshot was read.
 	now, err := registry.Repo(snap.Repo).Latest(ctx)
-	return err == nil && now.HoldsName() && now.Name == snap.Name, err
+	return err == nil && now.HoldsName() && now.SameName(snap.Manifest), err
 }

@@ -3,6 +3,7 @@ package names
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
@@ -18,12 +19,12 @@ var ErrNotFound = fault.New(fault.NotFound, "repository not found")
 // MaxPrevious is how many earlier repositories a name remembers.
 const MaxPrevious = 32
 
-// Binding is the record of a name. It is written before the repository's first manifest. It moves
-// to another repository only after the old one has published a tombstone that releases the name. So
-// a live repository still has its name, unless the store is damaged.
+// Binding is the record of a name. It is written before the first manifest that has the name, and
+// stays after a rename, so only the manifest says whether the repository has the name now. Package
+// naming moves it. A live repository's name is always bound to it, unless the store is damaged.
 type Binding struct {
 	ID manifest.RepoID `json:"id"`
-	// Previous are the deleted repositories that had the name, newest first.
+	// Previous are the other repositories that the name was bound to, newest first.
 	Previous []manifest.RepoID `json:"previous,omitempty"`
 }
 
@@ -39,7 +40,7 @@ func Load(ctx context.Context, s store.Mutable, name string) (Binding, error) {
 // Exists reports whether the name is bound at all.
 func (b Binding) Exists() bool { return b.ID != manifest.RepoID{} }
 
-// IDs lists the repositories that have or had the name, newest first.
+// IDs lists the repositories that the name is or was bound to, newest first.
 func (b Binding) IDs() []manifest.RepoID {
 	if !b.Exists() {
 		return nil
@@ -47,9 +48,9 @@ func (b Binding) IDs() []manifest.RepoID {
 	return append([]manifest.RepoID{b.ID}, b.Previous...)
 }
 
-// PassTo binds the name to another repository, and remembers the one that had it.
+// PassTo binds the name to a repository, and remembers the one that had it.
 func (b *Binding) PassTo(id manifest.RepoID) {
-	previous := b.IDs()
+	previous := slices.DeleteFunc(b.IDs(), func(other manifest.RepoID) bool { return other == id })
 	b.ID = id
 	b.Previous = previous[:min(len(previous), MaxPrevious)]
 }

@@ -3,17 +3,15 @@ package api
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/auth/access"
-	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
-	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/service/create"
 )
 
 func describeRepository(s *snapshot.Snapshot) api.Repository {
@@ -50,25 +48,10 @@ func describeRepositoryOrFail(s *snapshot.Snapshot, err error) (api.Repository, 
 	return describeRepository(s), nil
 }
 
-func (h *Handler) createRepository(c *call, request api.Create) (result api.Repository, err error) {
-	name, err := c.authorizeCreate(request.Name)
-	if err != nil {
-		return result, err
-	}
-	formatName := strings.ToLower(strings.ReplaceAll(request.ObjectFormat, "-", ""))
-	format, err := object.ParseFormat(cmp.Or(formatName, string(object.SHA1)))
-	if err != nil {
-		return result, fmt.Errorf("%w: %w", httpio.ErrBadRequest, err)
-	}
-	if request.Public && !c.Caller.Has(access.Administer, name) {
-		return result, fmt.Errorf("%w: a public repository needs admin access to %s", access.ErrForbidden, name)
-	}
-	created, err := h.Lifecycle.Create(c.Ctx, name, format, c.Caller.Actor)
-	if err == nil && request.Public {
-		created, err = h.Settings.SetPublic(c.Ctx, name, true, c.Caller.Actor)
-	}
+func (h *Handler) createRepository(c *call, request api.Create) (api.Repository, error) {
 	c.status = http.StatusCreated
-	return describeRepositoryOrFail(created, err)
+	wanted := create.Request{Name: request.Name, ObjectFormat: request.ObjectFormat, Public: request.Public}
+	return describeRepositoryOrFail(create.Repository(c.Ctx, h.Lifecycle, h.Settings, c.Caller, wanted))
 }
 
 func getRepository(c *call) (api.Repository, error) {
@@ -103,16 +86,7 @@ func (h *Handler) undeleteRepository(c *call, request api.Undelete) (result api.
 	return describeRepositoryOrFail(h.Lifecycle.Undelete(c.Ctx, c.name, newName, request.Skip, c.Caller.Actor))
 }
 
-// authorizeCreate parses the name of a new repository, and checks that the caller may create it. That
-// needs write access to all refs, since a fork or an undeleted repository may come with any ref.
+// authorizeCreate parses the name of a new repository, and checks that the caller may create it.
 func (c *call) authorizeCreate(text string) (repo.Name, error) {
-	name, err := repo.ParseName(text)
-	c.Trace.SetRepository(name.String())
-	switch {
-	case err != nil:
-		return name, err
-	case c.Caller.Anonymous():
-		return name, access.ErrUnauthenticated
-	}
-	return name, c.Caller.MayChange(name, access.AllRefs)
+	return create.Authorize(c.Ctx, c.Caller, text)
 }

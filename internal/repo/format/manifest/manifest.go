@@ -90,6 +90,10 @@ type Manifest struct {
 	ForkedBy string `cbor:"28,keyasint,omitempty"`
 	// Expires, unless it is zero, is when a fork is to be deleted.
 	Expires Time `cbor:"29,keyasint,omitempty"`
+	// Renaming is set from the start of a rename until it ends, or until its new name is taken.
+	Renaming RenameIntent `cbor:"30,keyasint,omitzero"`
+	// FormerNames are newest first. Each leads to the repository for as long as no other takes it.
+	FormerNames []FormerName `cbor:"31,keyasint,omitempty"`
 }
 
 // Reservation says that one slow landing is to be the next on a branch. It expires at Until.
@@ -186,11 +190,6 @@ func (t Time) InFuture() bool { return time.Until(t.UTC()) > clockTolerance }
 // HasAction reports whether a transaction in m itself, and not in a journal, has that action.
 func (m *Manifest) HasAction(action Action) bool {
 	return slices.ContainsFunc(m.Transactions, func(t Transaction) bool { return t.Action == action })
-}
-
-// HoldsName reports whether the record of m's name should be bound to its repository.
-func (m *Manifest) HoldsName() bool {
-	return m.Name != "" && !m.Tombstone.NameReleased && !m.Tombstone.Emptied
 }
 
 // NeedsPin reports whether m belongs to a fork that still needs its pin.

@@ -31,6 +31,8 @@ type Transaction struct {
 	NamedByPattern bool `cbor:"13,keyasint,omitempty"`
 	// RestoredRefs is what a restore was asked to set back: AllRefs, a ref's full name, or a pattern as it was given.
 	RestoredRefs string `cbor:"14,keyasint,omitempty"`
+	// Renamed is set in a rename that a user asked for.
+	Renamed NameChange `cbor:"15,keyasint,omitzero"`
 }
 
 // AllRefs is the RestoredRefs of a restore that was not limited to some refs.
@@ -78,6 +80,7 @@ const (
 	Fork          Action = "fork"
 	Delete        Action = "delete"
 	Undelete      Action = "undelete"
+	Rename        Action = "rename"
 	MakePublic    Action = "make-public"
 	MakePrivate   Action = "make-private"
 	Protect       Action = "protect"
@@ -89,16 +92,17 @@ const (
 
 // These are the actions of upkeep, which change no ref.
 const (
-	Merge       Action = "merge"
-	ClaimRepack Action = "claim-repack"
-	Repack      Action = "repack"
-	Derive      Action = "derive"
-	DropDerived Action = "drop-derived"
-	Sweep       Action = "sweep"
-	ReleasePin  Action = "release-pin"
-	ReleaseName Action = "release-name"
-	Rename      Action = "rename"
-	Reserve     Action = "reserve"
+	Merge        Action = "merge"
+	ClaimRepack  Action = "claim-repack"
+	Repack       Action = "repack"
+	Derive       Action = "derive"
+	DropDerived  Action = "drop-derived"
+	Sweep        Action = "sweep"
+	ReleasePin   Action = "release-pin"
+	ReleaseName  Action = "release-name"
+	BeginRename  Action = "begin-rename"
+	CancelRename Action = "cancel-rename"
+	Reserve      Action = "reserve"
 )
 
 // Actor is who asked for a transaction. It is zero for the server's own upkeep.

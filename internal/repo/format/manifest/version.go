@@ -15,7 +15,7 @@ const (
 	Version1 Version = 1
 	// Version2 adds the values that let a pack be read by range: its order, its graph and its block
 	// table. It also adds landings, checks and reviews, the rules that require them, a fork's maker and
-	// expiry, and the refs that a restore selected. A program that knows only Version1 refuses a manifest of this version.
+	// expiry, renames, and the refs that a restore selected. A program that knows only Version1 refuses a manifest of this version.
 	Version2 Version = 2
 
 	// NewestVersion is the newest version that this program reads, and the version of a new store.
@@ -31,9 +31,11 @@ func (m *Manifest) checkVersion() error {
 		return errors.New("it has format 1, and names an order, a graph or a block table")
 	case len(m.AnnotationTables) > 0, m.RecentAnnotations != "", len(m.Reservations) > 0,
 		slices.ContainsFunc(m.Rules, Rule.HasGate), slices.ContainsFunc(m.Transactions, Transaction.needsVersion2):
-		return errors.New("it has format 1, and records a landing, a check, a review, a rule that requires one, or what a restore selected")
+		return errors.New("it has format 1, and records a landing, a check, a review, a rule that requires one, a rename, or what a restore selected")
 	case m.ForkedBy != "", m.Expires != 0:
 		return errors.New("it has format 1, and records a fork's maker or expiry")
+	case m.Renaming != RenameIntent{}, len(m.FormerNames) > 0:
+		return errors.New("it has format 1, and records a rename")
 	}
 	return nil
 }
@@ -43,5 +45,6 @@ func (p Pack) needsVersion2() bool {
 }
 
 func (t Transaction) needsVersion2() bool {
-	return t.Landing != Landing{} || t.Check != Check{} || t.Review != Review{} || t.Rule.HasGate() || t.RestoredRefs != ""
+	return t.Landing != Landing{} || t.Check != Check{} || t.Review != Review{} || t.Rule.HasGate() || t.RestoredRefs != "" ||
+		t.Renamed != NameChange{}
 }
