@@ -33,6 +33,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/codec"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
+	"github.com/refkeeper/refkeeper/internal/repo/catalogue"
 	"github.com/refkeeper/refkeeper/internal/repo/census"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -156,10 +157,16 @@ func (c *copier) begin(ctx context.Context) error {
 	if err := c.copyFormat(ctx); err != nil {
 		return err
 	}
+	if err := catalogue.MarkIncomplete(ctx, c.dst); err != nil { // A copy stores pointers without their entries.
+		return inDestination(err)
+	}
 	return c.values.listDestination(ctx)
 }
 
 func (c *copier) finish(ctx context.Context) error {
+	if err := catalogue.MarkIncomplete(ctx, c.dst); err != nil { // A node may have rebuilt it meanwhile.
+		return inDestination(err)
+	}
 	current := c.records
 	for _, r := range c.repos {
 		current = append(current, r.pointer)

@@ -170,6 +170,8 @@ type Tombstone struct {
 	NameReleased bool `cbor:"2,keyasint,omitempty"`
 	// Emptied says that the retention period is over and the content is gone.
 	Emptied bool `cbor:"3,keyasint,omitempty"`
+	// By is the user who deleted the repository. It is new in format 2.
+	By string `cbor:"4,keyasint,omitempty"`
 }
 
 // Time is milliseconds since the Unix epoch.

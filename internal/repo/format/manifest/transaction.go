@@ -33,6 +33,8 @@ type Transaction struct {
 	RestoredRefs string `cbor:"14,keyasint,omitempty"`
 	// Renamed is set in a rename that a user asked for.
 	Renamed NameChange `cbor:"15,keyasint,omitzero"`
+	// Teams are those that the user of a check or a review was in.
+	Teams []string `cbor:"16,keyasint,omitempty"`
 }
 
 // AllRefs is the RestoredRefs of a restore that was not limited to some refs.

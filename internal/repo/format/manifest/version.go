@@ -36,6 +36,8 @@ func (m *Manifest) checkVersion() error {
 		return errors.New("it has format 1, and records a fork's maker or expiry")
 	case m.Renaming != RenameIntent{}, len(m.FormerNames) > 0:
 		return errors.New("it has format 1, and records a rename")
+	case m.Tombstone.By != "":
+		return errors.New("it has format 1, and records who deleted the repository")
 	}
 	return nil
 }
@@ -46,5 +48,5 @@ func (p Pack) needsVersion2() bool {
 
 func (t Transaction) needsVersion2() bool {
 	return t.Landing != Landing{} || t.Check != Check{} || t.Review != Review{} || t.Rule.HasGate() || t.RestoredRefs != "" ||
-		t.Renamed != NameChange{}
+		t.Renamed != NameChange{} || len(t.Teams) > 0
 }
