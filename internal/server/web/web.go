@@ -21,16 +21,21 @@ import (
 	"github.com/refkeeper/refkeeper/internal/server/web/render"
 	"github.com/refkeeper/refkeeper/internal/service/contents"
 	"github.com/refkeeper/refkeeper/internal/service/review"
+	"github.com/refkeeper/refkeeper/internal/service/webhook"
 )
 
 // Config holds the services that the pages call, and the operator's settings.
 type Config struct {
-	Repos    *repo.Directory
-	Restorer *repo.Restorer
-	LFS      *lfs.Store
-	Contents *contents.Service
-	Reviews  *review.Service
-	Sessions *access.Sessions
+	Repos       *repo.Directory
+	Lifecycle   *repo.Lifecycle
+	Settings    *repo.Settings
+	Restorer    *repo.Restorer
+	LFS         *lfs.Store
+	Contents    *contents.Service
+	Reviews     *review.Service
+	Webhooks    *webhook.Service
+	Credentials *access.Credentials
+	Sessions    *access.Sessions
 	// Identify returns the caller that a token belongs to.
 	Identify func(ctx context.Context, token string) (access.Caller, error)
 	Status   func(context.Context) status.Report
