@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -18,10 +19,12 @@ var (
 	otherCommit = object.ID(strings.Repeat("\x00b", 10))
 )
 
-// reporter reads a user's name. A leading "~" stands for a token that was issued through a wildcard.
+// reporter reads a user's name. A leading "~" stands for a token that was issued through a wildcard, and
+// each "+" is followed by one of the user's teams.
 func reporter(name string) Reporter {
 	user, marked := strings.CutPrefix(name, "~")
-	return Reporter{User: user, NamedByPattern: marked}
+	user, teams, _ := strings.Cut(user, "+")
+	return Reporter{User: user, NamedByPattern: marked, Teams: parseTeams(strings.ReplaceAll(teams, "+", ","))}
 }
 
 // play applies steps such as "ci success test", "lead approve refs/heads/main" and "lead push -" to a commit.
@@ -50,6 +53,7 @@ func TestJudge(t *testing.T) {
 		return manifest.Rule{Checks: []manifest.RequiredCheck{{Name: "test", User: user}}}
 	}
 	leads := manifest.Rule{Approvals: 1, Approvers: []string{"lead-*"}}
+	core := manifest.Rule{Approvals: 1, Approvers: []string{"team:core"}}
 	both := manifest.Rule{Checks: checkBy("ci").Checks, Approvals: 2}
 	for _, c := range []struct {
 		rule            manifest.Rule
@@ -74,6 +78,12 @@ func TestJudge(t *testing.T) {
 		{leads, "lead-10 push -, lead-1 approve main", ""},
 		{leads, "lead-lander approve main", "it needs 1 approval from lead-* and has 0 (not counted: lead-lander is landing it)"},
 		{manifest.Rule{Approvers: []string{"lead-1"}}, "lead-1 reject main", "lead-1 rejected it"},
+		{checkBy("team:ci-*"), "bot+ci-linux success test, bob+core failure test", ""},
+		{checkBy("team:*"), "bob success test", "the check test by team:* is missing (not counted: bob is not named by the rule)"},
+		{core, "bob+ops+core approve main, eve+ops reject main", ""},
+		{core, "bob+core approve main, eve+core reject main", "eve rejected it"},
+		{core, "team:core approve main", "it needs 1 approval from team:core and has 0 (not counted: team:core is not named by the rule)"},
+		{core, "bob+core approve main, bob approve main", "it needs 1 approval from team:core and has 0 (not counted: bob is not named by the rule)"},
 		{both, "ci success test, ~bob approve main, eve approve main", ""},
 		{both, "bob approve main, ~bob approve main, eve reject main",
 			"the check test by ci is missing; it needs 2 approvals from any writer and has 1; eve rejected it"},
@@ -94,7 +104,7 @@ func TestJudge(t *testing.T) {
 
 func TestReportsSurviveEncoding(t *testing.T) {
 	check := Check{manifest.Check{Commit: commit, Name: "a b", State: Pending, URL: "https://ci/1", Description: "é"}, reporter("~ci"), 7}
-	review := Review{manifest.Review{Commit: commit, Target: trunk, State: Approve, Note: "one\ntwo", OwnWork: true}, reporter("bob"), 8}
+	review := Review{manifest.Review{Commit: commit, Target: trunk, State: Approve, Note: "one\ntwo", OwnWork: true}, reporter("bob+core+ops"), 8}
 	edit := annotation.NewEdit(nil)
 	if SetCheck(edit, check) != nil || SetReview(edit, review) != nil {
 		t.Fatal("a first report was refused")
@@ -103,10 +113,10 @@ func TestReportsSurviveEncoding(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := Checks(stack, commit); len(got) != 1 || got[0] != check {
+	if got := Checks(stack, commit); len(got) != 1 || !reflect.DeepEqual(got[0], check) {
 		t.Errorf("got %+v, want %+v", got, check)
 	}
-	if got := Reviews(stack, commit); len(got) != 1 || got[0] != review {
+	if got := Reviews(stack, commit); len(got) != 1 || !reflect.DeepEqual(got[0], review) {
 		t.Errorf("got %+v, want %+v", got, review)
 	}
 }

@@ -4,12 +4,13 @@
 // The fields of a key or a value are separated by NUL, which none of them contains. A commit is its
 // raw id, which has the same size throughout a repository, and needs no separator.
 //
-//	check:  CheckPrefix commit name, user, mark     ->  state, time, URL, description
-//	review: ReviewPrefix commit target, user, mark  ->  state, time, own work, note
+//	check:  CheckPrefix commit name, user, mark     ->  state, time, URL, description, teams
+//	review: ReviewPrefix commit target, user, mark  ->  state, time, own work, note, teams
 //	pusher: PusherPrefix commit user                ->  the change that the push was checked against, or nothing
 //	copy:   OriginalPrefix commit tip               ->  base: see Originals
 //
 // The mark is Reporter.NamedByPattern. A flag is "1" or empty, and a time or a change is decimal.
+// Teams are separated by commas, which no name contains.
 package gate
 
 import (
@@ -53,14 +54,16 @@ type Reporter struct {
 	// NamedByPattern says that the user's token was issued through a wildcard, so the issuer chose the
 	// name freely. Such a reporter is kept apart from the real user of that name.
 	NamedByPattern bool
+	// Teams are those that the user was in when reporting. A later change of teams does not change the report.
+	Teams []string
 }
 
-// matches reports whether a rule's pattern of users includes r.
+// matches reports whether a rule's pattern of users or teams includes r.
 func (r Reporter) matches(pattern string) bool {
 	if r.NamedByPattern {
 		return glob.Match(pattern, "*") // Only a pattern that matches everyone.
 	}
-	return glob.Match(pattern, r.User)
+	return matches(pattern, r.User, r.Teams)
 }
 
 // Check is the latest state of a check from one reporter.
@@ -79,13 +82,13 @@ type Review struct {
 
 // SetCheck stores a check in place of the reporter's earlier one of that name.
 func SetCheck(annotations *annotation.Edit, c Check) error {
-	value := join(c.State, formatTime(c.Time), c.URL, c.Description)
+	value := join(c.State, formatTime(c.Time), c.URL, c.Description, formatTeams(c.Teams))
 	return set(annotations, "checks", annotation.CheckPrefix+string(c.Commit), c.Name, c.Reporter, value)
 }
 
 // SetReview stores a review in place of the reporter's earlier one for that target.
 func SetReview(annotations *annotation.Edit, r Review) error {
-	value := join(r.State, formatTime(r.Time), formatFlag(r.OwnWork), r.Note)
+	value := join(r.State, formatTime(r.Time), formatFlag(r.OwnWork), r.Note, formatTeams(r.Teams))
 	return set(annotations, "reviews", annotation.ReviewPrefix+string(r.Commit), r.Target, r.Reporter, value)
 }
 
@@ -107,7 +110,7 @@ func checkRoom(annotations annotation.Reader, kind, prefix string, by Reporter) 
 	for key := range annotations.Scan(prefix) {
 		_, other := parseKey(key[len(prefix):])
 		all++
-		if other == by {
+		if other.User == by.User && other.NamedByPattern == by.NamedByPattern {
 			own++
 		}
 		if other.NamedByPattern {
@@ -141,6 +144,7 @@ func scanChecks(annotations annotation.Reader, commit object.ID, start string) (
 	for key, value := range annotations.Scan(prefix + start) {
 		name, by := parseKey(key[len(prefix):])
 		fields := split(value)
+		by.Teams = parseTeams(fields[4])
 		checks = append(checks, Check{
 			Check:    manifest.Check{Commit: commit, Name: name, State: fields[0], URL: fields[2], Description: fields[3]},
 			Reporter: by,
@@ -156,6 +160,7 @@ func scanReviews(annotations annotation.Reader, commit object.ID, start string) 
 	for key, value := range annotations.Scan(prefix + start) {
 		target, by := parseKey(key[len(prefix):])
 		fields := split(value)
+		by.Teams = parseTeams(fields[4])
 		ownWork := fields[2] != "" || Pushed(annotations, commit, by.User) // The reviewer may have pushed the commit since reviewing it.
 		reviews = append(reviews, Review{
 			Review:   manifest.Review{Commit: commit, Target: target, State: fields[0], Note: fields[3], OwnWork: ownWork},
@@ -175,7 +180,7 @@ func parseKey(rest string) (subject string, by Reporter) {
 func join(fields ...string) string { return strings.Join(fields, separator) }
 
 // split returns the first fields of a key or a value. Those that it lacks are empty.
-func split(text string) (fields [4]string) {
+func split(text string) (fields [5]string) {
 	for i := range fields {
 		fields[i], text, _ = strings.Cut(text, separator)
 	}
@@ -187,6 +192,15 @@ func formatFlag(flag bool) string {
 		return "1"
 	}
 	return ""
+}
+
+func formatTeams(teams []string) string { return strings.Join(teams, ",") }
+
+func parseTeams(text string) []string {
+	if text == "" {
+		return nil
+	}
+	return strings.Split(text, ",")
 }
 
 func formatTime(t manifest.Time) string { return strconv.FormatInt(int64(t), 10) }

@@ -43,6 +43,8 @@ type Request struct {
 	Actor manifest.Actor
 	// UserPattern is what a rule's allow list must match: see access.Caller.UserPattern.
 	UserPattern string
+	// Teams are those that the pusher was in when the push began.
+	Teams []string
 	// Landing, if it is set, brings a change onto a branch. It counts as one more command, after the others.
 	Landing *landing.Request
 	// Pack is nil if every command deletes, and there is no landing.

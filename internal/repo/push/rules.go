@@ -86,7 +86,7 @@ func (p *plan) checkRule(i int, command protocol.Command, rule manifest.Rule) er
 	var problem string
 	forward, examined := p.fastForward[i]
 	switch {
-	case !gate.Allows(rule, p.UserPattern):
+	case !gate.Allows(rule, p.UserPattern, p.Teams):
 		problem = "may be changed only by " + strings.Join(rule.Allow, ", ") + gate.ExplainWildcard(rule, p.Actor.User, p.UserPattern)
 	case command.New == object.None:
 		problem = "may not be deleted"

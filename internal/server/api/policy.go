@@ -1,13 +1,10 @@
 package api
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/api"
-	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
@@ -15,9 +12,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 	"github.com/refkeeper/refkeeper/internal/service/review"
 )
-
-// maxApprovals is the most approvals that a rule may require.
-const maxApprovals = 100
 
 func (h *Handler) setVisibility(c *call, request api.Visibility) (result api.Repository, err error) {
 	visibility := strings.ToLower(strings.TrimSpace(request.Visibility))
@@ -50,25 +44,16 @@ func describeRules(s *snapshot.Snapshot, err error) (api.Rules, error) {
 func listRules(c *call) (api.Rules, error) { return describeRules(c.view.Snapshot, nil) }
 
 func (h *Handler) protect(c *call, request api.Rule) (result api.Rules, err error) {
-	refs, err := refname.ParsePattern(request.Ref)
-	if err != nil {
-		return result, err
-	}
-	rule := manifest.Rule{Refs: refs}
-	if rule.Allow, err = parseUsers(request.Allow); err != nil {
-		return result, err
-	}
-	if rule.Approvers, err = parseUsers(request.Approvers); err != nil {
-		return result, err
-	}
-	if rule.Checks, err = parseRequiredChecks(request.RequireChecks); err != nil {
-		return result, err
+	typed := manifest.Rule{Refs: request.Ref, Allow: request.Allow, Approvers: request.Approvers}
+	for _, check := range request.RequireChecks {
+		typed.Checks = append(typed.Checks, manifest.RequiredCheck(check))
 	}
 	if request.RequireApprovals != nil {
-		rule.Approvals = *request.RequireApprovals
+		typed.Approvals = *request.RequireApprovals
 	}
-	if rule.Approvals < 0 || rule.Approvals > maxApprovals {
-		return result, fmt.Errorf("%w: a rule may require 0 to %d approvals, not %d", httpio.ErrBadRequest, maxApprovals, rule.Approvals)
+	rule, err := review.ParseRule(typed)
+	if err != nil {
+		return result, err
 	}
 	return describeRules(h.Settings.Protect(c.Ctx, c.name, rule, c.Caller.Actor, omittedFields(request)...))
 }
@@ -85,41 +70,6 @@ func omittedFields(request api.Rule) (omitted []repo.GateField) {
 		omitted = append(omitted, repo.GateApprovers)
 	}
 	return omitted
-}
-
-// parseUsers returns users, or patterns of users, in order and without repeats.
-func parseUsers(typed []string) (users []string, _ error) {
-	for _, user := range typed {
-		user = strings.TrimSpace(user)
-		if err := access.CheckUser(user); err != nil {
-			return nil, err
-		}
-		users = append(users, user)
-	}
-	slices.Sort(users)
-	return slices.Compact(users), nil
-}
-
-// parseRequiredChecks returns the checks in order and without repeats.
-func parseRequiredChecks(typed []api.RequiredCheck) (checks []manifest.RequiredCheck, _ error) {
-	for _, check := range typed {
-		name, err := review.ParseCheckName(check.Name)
-		if err != nil {
-			return nil, err
-		}
-		user := strings.TrimSpace(check.User)
-		if user == "" {
-			return nil, fmt.Errorf(`%w: the check %s needs the user who must report it, or "*" for any writer`, httpio.ErrBadRequest, name)
-		}
-		if err := access.CheckUser(user); err != nil {
-			return nil, err
-		}
-		checks = append(checks, manifest.RequiredCheck{Name: name, User: user})
-	}
-	slices.SortFunc(checks, func(a, b manifest.RequiredCheck) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.User, b.User))
-	})
-	return slices.Compact(checks), nil
 }
 
 func (h *Handler) unprotect(c *call) (result api.Rules, err error) {

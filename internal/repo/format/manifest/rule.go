@@ -1,5 +1,13 @@
 package manifest
 
+import (
+	"slices"
+	"strings"
+)
+
+// TeamPrefix begins an entry of a rule that names teams. Every other entry names users.
+const TeamPrefix = "team:"
+
 // Rule protects the refs that match the pattern Refs from deletion and from forced updates.
 type Rule struct {
 	Refs string `cbor:"1,keyasint"`
@@ -24,3 +32,13 @@ type RequiredCheck struct {
 
 // HasGate reports whether the rule asks anything of a commit's checks or reviews.
 func (r Rule) HasGate() bool { return len(r.Checks) > 0 || r.Approvals > 0 || len(r.Approvers) > 0 }
+
+// NamesTeam reports whether the rule names a team anywhere, which needs format 2. The first release would
+// take the entry for a user's name.
+func (r Rule) NamesTeam() bool {
+	named := slices.Concat(r.Allow, r.Approvers)
+	for _, check := range r.Checks {
+		named = append(named, check.User)
+	}
+	return slices.ContainsFunc(named, func(entry string) bool { return strings.HasPrefix(entry, TeamPrefix) })
+}
