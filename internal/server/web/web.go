@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
+	"github.com/refkeeper/refkeeper/internal/auth/signin"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/lfs"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
@@ -36,6 +37,8 @@ type Config struct {
 	Webhooks    *webhook.Service
 	Credentials *access.Credentials
 	Sessions    *access.Sessions
+	// OIDC is nil unless people can sign in with an OpenID Connect provider.
+	OIDC *signin.Provider
 	// Identify returns the caller that a token belongs to.
 	Identify func(ctx context.Context, token string) (access.Caller, error)
 	Status   func(context.Context) status.Report
