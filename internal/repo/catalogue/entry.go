@@ -77,7 +77,8 @@ type Member struct {
 	ID   manifest.RepoID
 }
 
-func (m Member) prefix() string { return m.Set.from(m.Name) + nameEnd + m.ID.String() + "-" }
+// Prefix begins the keys of all entries of the member.
+func (m Member) Prefix() string { return m.Set.from(m.Name) + nameEnd + m.ID.String() + "-" }
 
 // Entry is a key of the catalogue.
 type Entry struct {
@@ -87,7 +88,7 @@ type Entry struct {
 }
 
 // Key is where the entry is stored.
-func (e Entry) Key() string { return e.prefix() + strconv.FormatUint(e.Seq, 10) }
+func (e Entry) Key() string { return e.Prefix() + strconv.FormatUint(e.Seq, 10) }
 
 func parseEntry(key string) (e Entry, ok bool) {
 	parts := strings.Split(key, "/")
@@ -133,6 +134,14 @@ func NamedMembers(id manifest.RepoID, name string) []Member {
 	name = strings.ToLower(name)
 	_, part, _ := strings.Cut(name, "/")
 	return []Member{{Live, name, id}, {named(part), name, id}}
+}
+
+// PossibleMembers returns the sets that a repository may have belonged to under the name that it has in a state.
+func PossibleMembers(id manifest.RepoID, state *manifest.Manifest) []Member {
+	live := manifest.Manifest{Seq: state.Seq, Name: state.Name, Origin: state.Origin, Public: true}
+	deleted := live
+	deleted.Tombstone.Time = 1
+	return slices.Concat(Members(id, &live), Members(id, &deleted))
 }
 
 // Changes returns the sets that a repository joins and leaves when it goes from one state to the next.

@@ -34,7 +34,7 @@ func Remove(ctx context.Context, s store.Store, stale []Entry) error {
 // EntriesOf returns the stored entries of the given members, for one store call each.
 func EntriesOf(ctx context.Context, s store.Immutable, members []Member) ([]Entry, error) {
 	found, err := parallel.Map(ctx, store.Parallel, members, func(ctx context.Context, m Member) ([]Entry, error) {
-		return entriesUnder(ctx, s, m.prefix())
+		return entriesUnder(ctx, s, m.Prefix())
 	})
 	return slices.Concat(found...), err
 }

@@ -98,21 +98,22 @@ func TestAFailedDeletionIsTriedAgain(t *testing.T) {
 	}
 }
 
-func TestAnOutdatedStateNeitherDeletesNorHidesAnUndeletedFork(t *testing.T) {
+func TestAnOutdatedStateDoesNotDeleteAnUndeletedFork(t *testing.T) {
 	f, expired := newTestFork(t, -time.Second)
-	tombstone, err := f.DeleteIfExpired(t.Context(), expired)
+	_, err := f.DeleteIfExpired(t.Context(), expired)
 	disktest.Must(t, err)
-	if ids, err := f.Candidates(t.Context(), expired.Origin.Repo); err != nil || len(ids) > 0 {
-		t.Errorf("a list would read the deleted forks %v: %v", ids, err)
+	if f.count(keys.ExpiryPrefix) != 0 {
+		t.Error("the deleted fork still has its expiry")
 	}
-	disktest.Must(t, f.Update(t.Context(), f.undelete()))
+	f.undelete()
 
 	if state, err := f.DeleteIfExpired(t.Context(), expired); err != nil || !state.Live() {
 		t.Errorf("the fork was deleted again: %v", err)
 	}
-	disktest.Must(t, f.Update(t.Context(), tombstone))
-	if ids, err := f.Candidates(t.Context(), expired.Origin.Repo); err != nil || len(ids) != 1 {
-		t.Errorf("the candidates are %v: %v", ids, err)
+	disktest.Must(t, f.Update(t.Context(), expired))
+	disktest.Must(t, f.expirer().Poll(t.Context()))
+	if !f.Latest().Live() || f.count(keys.ExpiryPrefix) != 0 {
+		t.Errorf("the fork is %+v, and has %d expiries", f.Latest().Tombstone, f.count(keys.ExpiryPrefix))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
+	"github.com/refkeeper/refkeeper/internal/repo/catalogue"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -21,6 +22,12 @@ func (r *Repo) Overwrite(ctx context.Context, old store.Version, next *snapshot.
 	if err != nil {
 		return err
 	}
+	// The state that the pointer held is not known, so all entries are stored.
+	if next.Version >= manifest.Version2 {
+		if err := catalogue.Add(ctx, r.registry.Store, catalogue.Members(r.ID, next.Manifest), next.Seq); err != nil {
+			return err
+		}
+	}
 	_, err = r.registry.Store.Swap(ctx, r.ID.PointerKey(), old, pointer)
 	switch {
 	case errors.Is(err, store.ErrConflict):
@@ -31,6 +38,7 @@ func (r *Repo) Overwrite(ctx context.Context, old store.Version, next *snapshot.
 		return err
 	}
 	r.registry.notifyPublished(next, next.Transactions)
+	defer r.startTidyingCatalogue(ctx, next, nil, catalogue.PossibleMembers(r.ID, next.Manifest))()
 	if err := r.witnessCreation(ctx, next); err != nil {
 		return fmt.Errorf("the repair was published, but its witnesses could not be stored: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/base/backoff"
+	"github.com/refkeeper/refkeeper/internal/repo/catalogue"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -31,7 +32,7 @@ func (r *Repo) publish(ctx context.Context, batch *batch) (*snapshot.Snapshot, e
 			base = r.fairness.awaitTurn(ctx, base)
 			r.queue.fill(batch)
 		}
-		draft := batch.apply(ctx, base.Snapshot)
+		draft := batch.apply(ctx, base.Snapshot, r.registry.Version())
 		if !draft.changed() {
 			if fresh {
 				return base.Snapshot, nil
@@ -55,12 +56,19 @@ func (r *Repo) publish(ctx context.Context, batch *batch) (*snapshot.Snapshot, e
 		won, err = r.swap(ctx, base, next)
 		if won {
 			r.registry.notifyPublished(next, transactions)
-			return next, r.witnessIfFirst(ctx, next)
+			return next, r.finish(ctx, base.Snapshot, next)
 		}
 		base = r.known.Load()
 		fresh = false
 	}
 	return nil, err
+}
+
+// finish does what must follow the swap that published next, before any verdict is sent.
+func (r *Repo) finish(ctx context.Context, base, next *snapshot.Snapshot) error {
+	joined, left := catalogue.Changes(r.ID, base.Manifest, next.Manifest)
+	defer r.startTidyingCatalogue(ctx, next, joined, left)()
+	return r.witnessIfFirst(ctx, next)
 }
 
 // witnessIfFirst stores the witnesses of a repository whose first manifest was just published.
@@ -74,7 +82,7 @@ func (r *Repo) witnessIfFirst(ctx context.Context, published *snapshot.Snapshot)
 	return nil
 }
 
-// upload stores the draft's packs, tables and manifest in parallel.
+// upload stores the draft's packs, tables, manifest and entries of the catalogue in parallel.
 func (r *Repo) upload(ctx context.Context, draft *Draft) (*snapshot.Snapshot, error) {
 	r.fairness.beginAttempt()
 	defer func(began time.Time) { r.registry.meters.upload.Observe(time.Since(began).Seconds()) }(time.Now())
@@ -83,7 +91,11 @@ func (r *Repo) upload(ctx context.Context, draft *Draft) (*snapshot.Snapshot, er
 	if err != nil {
 		return nil, err
 	}
+	catalogued := r.startCataloguing(ctx, draft)
 	if err := uploads.Store(ctx); err != nil {
+		return nil, err
+	}
+	if err := <-catalogued; err != nil {
 		return nil, err
 	}
 	sealed := draft.Manifest // A pointer into the draft would keep its base alive, and so all history.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/base/share"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 )
 
@@ -142,8 +143,9 @@ func (b *batch) hasRoomFor(queued *queuedChange) bool {
 }
 
 // apply checks each change against the base and the changes accepted before it.
-func (b *batch) apply(ctx context.Context, base *snapshot.Snapshot) *Draft {
+func (b *batch) apply(ctx context.Context, base *snapshot.Snapshot, version manifest.Version) *Draft {
 	draft := newDraft(base)
+	draft.Version = max(draft.Version, version)
 	defer draft.closeObjects()
 	draft.preconditionErr = b.preconditionErr
 	for _, queued := range b.changes {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/auth/access"
@@ -61,27 +60,36 @@ func (h *Handler) checkStore(ctx context.Context, progress io.Writer) ([]api.Che
 
 // checkListed checks the repositories that a caller can list.
 func (h *Handler) checkListed(ctx context.Context, caller access.Caller, progress io.Writer) ([]api.Checked, error) {
-	listed, _, err := h.Repos.List(ctx, "", math.MaxInt32, caller.MayRead)
-	if err != nil {
-		return nil, err
-	}
 	results := []api.Checked{}
-	for _, l := range listed {
-		var checked api.Checked
-		err := caller.Authorize(ctx, h.Repos, l.Name, access.Administer)
-		if err == nil {
-			checked, err = h.checkByName(ctx, l.Name, requestByName(caller, progress))
+	query := repo.ListQuery{Reader: caller.Reader(), Limit: maxPageSize}
+	for {
+		listed, more, err := h.Repos.List(ctx, query)
+		if err != nil {
+			return nil, err
 		}
-		switch {
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case err == nil:
-			results = append(results, checked)
-		case !errors.Is(err, repo.ErrNotFound): // ErrNotFound means that the repository was deleted in the meantime.
-			results = append(results, failedCheck(l.Name.String(), disclose.ErrorIn(trace.From(ctx), l.Name.String(), err)))
+		for _, l := range listed {
+			query.After = l.Name.String()
+			checked, err := h.checkIfAllowed(ctx, caller, l.Name, progress)
+			switch {
+			case ctx.Err() != nil:
+				return nil, ctx.Err()
+			case err == nil:
+				results = append(results, checked)
+			case !errors.Is(err, repo.ErrNotFound): // ErrNotFound means that the repository was deleted in the meantime.
+				results = append(results, failedCheck(l.Name.String(), disclose.ErrorIn(trace.From(ctx), l.Name.String(), err)))
+			}
+		}
+		if !more {
+			return results, nil
 		}
 	}
-	return results, nil
+}
+
+func (h *Handler) checkIfAllowed(ctx context.Context, caller access.Caller, name repo.Name, progress io.Writer) (api.Checked, error) {
+	if err := caller.Authorize(ctx, h.Repos, name, access.Administer); err != nil {
+		return api.Checked{}, err
+	}
+	return h.checkByName(ctx, name, requestByName(caller, progress))
 }
 
 func failedCheck(name string, err error) api.Checked {

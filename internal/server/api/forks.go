@@ -51,7 +51,7 @@ func (h *Handler) listForks(c *call) (result api.Forks, err error) {
 	if text := c.Query("after"); text != "" && after.UnmarshalText([]byte(text)) != nil {
 		return result, fmt.Errorf(`%w: after must be the "next" of an earlier page, not %.80q`, httpio.ErrBadRequest, text)
 	}
-	listed, more, err := h.Repos.Forks(c.Ctx, c.view.Repo, after, c.limit, c.Caller.MayRead)
+	listed, more, err := h.Repos.Forks(c.Ctx, c.view.Repo, after, c.limit, c.Caller.Reader())
 	if err != nil {
 		return result, err
 	}

@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
@@ -12,9 +11,8 @@ import (
 
 const (
 	reposPerPage = 50
-	// maxOpened limits the repositories that one page opens. It applies twice: to those that the caller
-	// has a grant for, and to the others, which are listed only if they are public.
-	maxOpened = 1000
+	// maxUngranted is the ListQuery.MaxUngranted of a page.
+	maxUngranted = 1000
 )
 
 type repositoriesPage struct {
@@ -35,11 +33,7 @@ func (h *Handler) showRepositories(v *visit) error {
 	if v.Caller.Anonymous() {
 		return v.showSignIn(http.StatusOK, v.Request.URL.RequestURI(), "")
 	}
-	names, err := h.Repos.Names(v.Ctx, v.Query("after"))
-	if err != nil {
-		return err
-	}
-	return h.showNames(v, names)
+	return h.showListed(v, "")
 }
 
 // showOwner is showRepositories for one owner.
@@ -47,17 +41,12 @@ func (h *Handler) showOwner(v *visit) error {
 	if v.Caller.Anonymous() {
 		return access.ErrUnauthenticated
 	}
-	names, err := h.Repos.NamesWithPrefix(v.Ctx, strings.ToLower(v.owner)+"/")
-	if err != nil {
-		return err
-	}
-	after := strings.ToLower(v.Query("after"))
-	return h.showNames(v, slices.DeleteFunc(names, func(name repo.Name) bool { return name.String() <= after }))
+	return h.showListed(v, v.owner+"/")
 }
 
-// showNames lists the repositories among names that match the search, and that the caller may read. If the search
-// is a repository's URL, it redirects to that repository.
-func (h *Handler) showNames(v *visit, names []repo.Name) error {
+// showListed lists the repositories whose names begin with prefix and match the search, and that the caller may read.
+// If the search is a repository's URL, it redirects to that repository.
+func (h *Handler) showListed(v *visit, prefix string) error {
 	page := repositoriesPage{
 		Home: h.link("/"), Owner: v.owner, Action: h.link("/" + v.owner), Query: strings.TrimSpace(v.Query("q")),
 		Example: v.siteURL().String() + "/" + cmp.Or(v.owner, "OWNER") + "/NAME.git", CreateOnPush: h.CreateOnPush,
@@ -65,12 +54,15 @@ func (h *Handler) showNames(v *visit, names []repo.Name) error {
 	if name, isURL := nameInPastedURL(page.Query, h.public.Path); isURL {
 		return v.seeOther(page.Home + name.String())
 	}
-	names, next := searchNames(names, page.Query, v.Caller)
-	listed, more, err := h.Repos.ListOf(v.Ctx, names, reposPerPage, v.Caller.MayRead)
+	words := strings.Fields(strings.TrimSuffix(strings.ToLower(page.Query), ".git"))
+	listed, more, err := h.Repos.List(v.Ctx, repo.ListQuery{
+		Reader: v.Caller.Reader(), Prefix: prefix, Words: words, After: v.Query("after"), Limit: reposPerPage, MaxUngranted: maxUngranted,
+	})
 	if err != nil {
 		return err
 	}
 	page.Repositories = listed
+	var next string
 	if more {
 		next = listed[len(listed)-1].Name.String()
 	}
@@ -78,31 +70,8 @@ func (h *Handler) showNames(v *visit, names []repo.Name) error {
 		return withQuery(page.Action, "q", page.Query, "after", position, "trail", trail)
 	})
 	status := http.StatusOK
-	if v.owner != "" && len(listed) == 0 && next == "" && v.Request.URL.RawQuery == "" {
+	if v.owner != "" && len(listed) == 0 && v.Request.URL.RawQuery == "" {
 		status = http.StatusNotFound
 	}
 	return showWithStatus(v, status, "repositories", cmp.Or(v.owner, "Repositories"), page)
-}
-
-// searchNames returns the names of the repositories to open. If it stops early, stoppedAt is the name
-// to continue after. The caller has a grant for that name, so it reveals no hidden repository.
-func searchNames(names []repo.Name, query string, caller access.Caller) (found []repo.Name, stoppedAt string) {
-	words := strings.Fields(strings.TrimSuffix(strings.ToLower(query), ".git"))
-	var granted, others int
-	for _, name := range names {
-		isAbsent := func(word string) bool { return !strings.Contains(name.String(), word) }
-		switch {
-		case slices.ContainsFunc(words, isAbsent):
-		case caller.Has(access.Read, name):
-			found = append(found, name)
-			granted++
-			if granted == maxOpened {
-				return found, name.String()
-			}
-		case others < maxOpened:
-			found = append(found, name)
-			others++
-		}
-	}
-	return found, ""
 }

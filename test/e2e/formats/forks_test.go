@@ -2,6 +2,7 @@ package formats
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
@@ -18,16 +19,21 @@ func TestForksOfFormat1AreListedAndCannotExpire(t *testing.T) {
 	succeeds(t, b.released.Command("repo", "check", late))
 	expectText(t, succeeds(t, node.Command("repo", "forks", app)), early, late)
 	succeeds(t, node.Command("repo", "delete", late, "--yes"))
-	if stored := b.keysUnder("forks/"); len(stored) > 0 {
+	if stored := b.keysUnder("catalogue/"); len(stored) > 0 {
 		t.Errorf("a store of format 1 has the keys %v", stored)
 	}
 
 	b.released.Stop()
 	succeeds(t, node.Command("store", "upgrade", "--yes"))
 	harness.Eventually(t, func() error {
-		if made, deleted := b.keysUnder("forks/made/"), b.keysUnder("forks/deleted/"); len(made) != 2 || len(deleted) != 1 {
-			return fmt.Errorf("the index has %v and %v", made, deleted)
+		if len(b.keysUnder("catalogue/complete")) == 0 {
+			return fmt.Errorf("the catalogue has only %v", b.keysUnder("catalogue/"))
 		}
 		return nil
 	})
+	if forks := succeeds(t, node.Command("repo", "forks", app)); !strings.Contains(forks, early) || strings.Contains(forks, late) {
+		t.Errorf("after the upgrade, the forks are:\n%s", forks)
+	}
+	expectText(t, succeeds(t, node.Command("repo", "list")), app, early)
+	expectText(t, succeeds(t, node.Command("repo", "list", "--deleted")), late, "admin")
 }

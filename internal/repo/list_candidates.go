@@ -1,0 +1,159 @@
+package repo
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/base/parallel"
+	"github.com/refkeeper/refkeeper/internal/repo/catalogue"
+	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
+	"github.com/refkeeper/refkeeper/internal/store"
+)
+
+// Candidate is a name in lower case, and the repositories that may be live or deleted under it.
+type Candidate struct {
+	Name Name
+	// IDs is empty if only the name's record can tell.
+	IDs []manifest.RepoID
+}
+
+// Matches reports whether a state is that of a repository that has the candidate's name, and still has its content.
+func (c Candidate) Matches(state *snapshot.Snapshot) bool {
+	return state.Seq > 0 && !state.Tombstone.Emptied && strings.EqualFold(state.Name, c.Name.text)
+}
+
+// Candidates returns, in order, up to limit names that begin with prefix and sort after the given one, with the ids of
+// their live and deleted repositories. It returns fewer only if there are no more. It checks no permissions, and the
+// caller must drop the repositories whose state a candidate does not match. A name whose record is needed and cannot
+// be read has no ids.
+func (dir *Directory) Candidates(ctx context.Context, prefix, after string, limit int) ([]Candidate, error) {
+	candidates, err := dir.firstCandidates(ctx, prefix, after, limit)
+	if err != nil {
+		return nil, err
+	}
+	return parallel.Map(ctx, store.Parallel, candidates, func(ctx context.Context, candidate Candidate) (Candidate, error) {
+		if len(candidate.IDs) > 0 {
+			return candidate, nil
+		}
+		bound, err := dir.binding(ctx, candidate.Name)
+		if Unreadable(err) {
+			return candidate, nil
+		}
+		return Candidate{candidate.Name, bound.IDs()}, err
+	})
+}
+
+// NextOwner returns the first owner that has a candidate and whose names sort after those of the given owner, which
+// may be empty. It returns "" if there is none.
+func (dir *Directory) NextOwner(ctx context.Context, after string) (string, error) {
+	if after != "" {
+		after += "/~" // This sorts after all of the owner's names.
+	}
+	candidates, err := dir.firstCandidates(ctx, "", after, 1)
+	if err != nil || len(candidates) == 0 {
+		return "", err
+	}
+	owner, _, _ := strings.Cut(candidates[0].Name.text, "/")
+	return owner, nil
+}
+
+func (dir *Directory) firstCandidates(ctx context.Context, prefix, after string, limit int) ([]Candidate, error) {
+	selection := catalogue.Selection{Patterns: []string{catalogue.Everything}, Prefix: strings.ToLower(prefix)}
+	source, err := dir.candidatesAfter(ctx, selection, strings.ToLower(after), catalogue.Live, catalogue.Deleted)
+	if err != nil {
+		return nil, err
+	}
+	candidates, err := source.next(ctx, limit)
+	return candidates[:min(len(candidates), limit)], err
+}
+
+// NamesWithPrefix returns, in order, all the names that were ever used and that begin with a prefix in lower case.
+// Unlike the catalogue, the records of names cannot be incomplete, so a check of access may rely on it.
+func (dir *Directory) NamesWithPrefix(ctx context.Context, prefix string) (listed []Name, _ error) {
+	for key, err := range dir.registry.Store.Keys(ctx, keys.NamePrefix+prefix) {
+		if err != nil {
+			return nil, err
+		}
+		listed = append(listed, Name{text: strings.TrimPrefix(key, keys.NamePrefix)})
+	}
+	slices.SortFunc(listed, func(a, b Name) int { return strings.Compare(a.text, b.text) })
+	return listed, nil
+}
+
+// candidateSource reads the candidates of one list, in order of name.
+type candidateSource struct {
+	store     store.Store
+	selection catalogue.Selection
+	// sets is empty if the catalogue cannot be used. The records of names are then listed.
+	sets []catalogue.Set
+	// after is the last name that was read.
+	after string
+	// ungranted counts the names that were returned only because they may be public. It stops at maxUngranted,
+	// unless that is zero.
+	ungranted, maxUngranted int
+}
+
+func (dir *Directory) candidatesAfter(ctx context.Context, selection catalogue.Selection, after string, sets ...catalogue.Set) (*candidateSource, error) {
+	source := &candidateSource{store: dir.registry.Store, selection: selection, after: after}
+	usable, err := dir.hasCatalogue(ctx)
+	if usable {
+		source.sets = sets
+	}
+	return source, err
+}
+
+// hasCatalogue asks the store each time, since a copy into the store may make the catalogue incomplete.
+func (dir *Directory) hasCatalogue(ctx context.Context) (bool, error) {
+	if dir.Version() < manifest.Version2 {
+		return false, nil
+	}
+	return catalogue.IsComplete(ctx, dir.registry.Store)
+}
+
+// next returns at least count more candidates, unless there are no more.
+func (s *candidateSource) next(ctx context.Context, count int) (candidates []Candidate, _ error) {
+	if len(s.sets) == 0 {
+		return s.nextNames(ctx, count)
+	}
+	found, err := catalogue.Find(ctx, s.store, s.selection, s.after, count, s.sets...)
+	for _, candidate := range found {
+		candidates = append(candidates, Candidate{Name{candidate.Name}, candidate.IDs})
+		s.after = candidate.Name
+	}
+	return candidates, err
+}
+
+func (s *candidateSource) nextNames(ctx context.Context, count int) (candidates []Candidate, _ error) {
+	position := keys.NamePrefix + catalogue.CleanCursor(s.after)
+	for more := true; more && len(candidates) < count; {
+		page, err := s.store.KeysPage(ctx, keys.NamePrefix+s.selection.Prefix, position, store.MaxPage)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range page {
+			position = key
+			name := strings.TrimPrefix(key, keys.NamePrefix)
+			if name > s.after && s.maySelect(name) {
+				candidates = append(candidates, Candidate{Name: Name{name}})
+			}
+			s.after = max(s.after, name)
+		}
+		more = len(page) == store.MaxPage
+	}
+	return candidates, nil
+}
+
+// maySelect judges a repository by its name alone.
+func (s *candidateSource) maySelect(name string) bool {
+	switch {
+	case !s.selection.Allows(name):
+		return false
+	case s.selection.Matches(name):
+		return true
+	}
+	s.ungranted++
+	return s.selection.Public && (s.maxUngranted == 0 || s.ungranted <= s.maxUngranted)
+}
