@@ -13,10 +13,17 @@ import (
 )
 
 const (
-	version = 1
+	plainVersion = 1
+	// strictVersion has the same layout, and always has a checksum. The first release refuses it.
+	strictVersion = 2
 	// randomSize is the length of a nonce's random part.
 	randomSize = 26
 )
+
+// Strict is a value that the first release must sometimes refuse, because that release ignores unknown fields.
+type Strict interface {
+	HasFieldsThatMustBeKnown() bool
+}
 
 // envelope is a record's stored form. A new field here needs a new version.
 type envelope struct {
@@ -28,21 +35,29 @@ type envelope struct {
 	Value json.RawMessage `json:"value"`
 }
 
-func encode(nonce string, value json.RawMessage) []byte {
+func encode(version int, nonce string, value json.RawMessage) []byte {
 	return fmt.Appendf(nil, `{"version":%d,"nonce":"%s","value":%s}`, version, nonce, value)
 }
 
-func nonceWithChecksum(random string, value json.RawMessage) string {
-	return fmt.Sprintf("%s-%08x", random, crc32.ChecksumIEEE(slices.Concat([]byte{version}, []byte(random), value)))
+func nonceWithChecksum(version int, random string, value json.RawMessage) string {
+	return fmt.Sprintf("%s-%08x", random, crc32.ChecksumIEEE(slices.Concat([]byte{byte(version)}, []byte(random), value)))
 }
 
-// hasValidChecksum reports whether the nonce ends with the checksum that this version writes.
-func (e envelope) hasValidChecksum() bool {
-	return len(e.Nonce) > randomSize && e.Nonce == nonceWithChecksum(e.Nonce[:randomSize], e.Value)
+// hasChecksumOf reports whether the nonce ends with the checksum that a version gives the value.
+func (e envelope) hasChecksumOf(version int) bool {
+	return len(e.Nonce) > randomSize && e.Nonce == nonceWithChecksum(version, e.Nonce[:randomSize], e.Value)
+}
+
+func (e envelope) hasValidChecksum() bool { return e.hasChecksumOf(e.Version) }
+
+// isNewer reports whether a later release wrote e. If the checksum of a known version holds, the version
+// number is damaged instead.
+func (e envelope) isNewer() bool {
+	return e.Version > strictVersion && !e.hasChecksumOf(plainVersion) && !e.hasChecksumOf(strictVersion)
 }
 
 func (e envelope) isIntact() bool {
-	return e.Value != nil && (len(e.Nonce) <= randomSize || e.hasValidChecksum())
+	return e.Value != nil && (e.Version == plainVersion && len(e.Nonce) <= randomSize || e.hasValidChecksum())
 }
 
 // Encode returns the stored form of a record, with a new nonce and a checksum.
@@ -51,7 +66,11 @@ func Encode[T any](value T) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return encode(nonceWithChecksum(rand.Text(), raw), raw), nil
+	version := plainVersion
+	if strict, ok := any(value).(Strict); ok && strict.HasFieldsThatMustBeKnown() {
+		version = strictVersion
+	}
+	return encode(version, nonceWithChecksum(version, rand.Text(), raw), raw), nil
 }
 
 // HasChecksum reports whether data is a record with a checksum that holds. The first release wrote none.
@@ -71,9 +90,9 @@ func Decode[T any](key string, data []byte) (T, error) {
 	var stored envelope
 	err := codec.DecodeJSON(data, &stored)
 	switch {
-	case stored.Version > version && !stored.hasValidChecksum(): // If this version's checksum holds, the version number is damaged.
-		return none, codec.Check(key+" has record", stored.Version, version)
-	case err != nil || stored.Version != version:
+	case stored.isNewer():
+		return none, codec.Check(key+" has record", stored.Version, strictVersion)
+	case err != nil || stored.Version != plainVersion && stored.Version != strictVersion:
 		return none, fmt.Errorf("%w: %s is not a record", store.ErrCorrupt, key)
 	case !stored.isIntact():
 		return none, fmt.Errorf("%w: %s fails its checksum", store.ErrCorrupt, key)
@@ -86,5 +105,5 @@ func Decode[T any](key string, data []byte) (T, error) {
 	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType || !stored.hasValidChecksum() {
 		return none, fmt.Errorf("%w: %s is not the record that belongs there", store.ErrCorrupt, key)
 	}
-	return none, fmt.Errorf("%s has content in record format %d that this release does not know (%s): %w", key, version, err.Error(), codec.ErrNewer)
+	return none, fmt.Errorf("%s has content in record format %d that this release does not know (%s): %w", key, stored.Version, err.Error(), codec.ErrNewer)
 }

@@ -45,7 +45,7 @@ func TestUpdatesSettleLostRepliesAndNeverRepeatAValue(t *testing.T) {
 }
 
 func TestUnreadableRecordsAreNotOverwritten(t *testing.T) {
-	for stored, want := range map[string]string{`{"version":2,"value":[]}`: "record format 2", `{"value":"a"}`: "damaged", `junk`: "damaged"} {
+	for stored, want := range map[string]string{`{"version":3,"value":[]}`: "record format 3", `{"version":2,"value":[]}`: "damaged", `{"value":"a"}`: "damaged", `junk`: "damaged"} {
 		s := storetest.NewMemory()
 		if _, err := s.Swap(t.Context(), "key", store.Absent, []byte(stored)); err != nil {
 			t.Fatal(err)

@@ -110,9 +110,9 @@ func Restore(ctx context.Context, s store.Mutable, key string, old store.Version
 	}
 	nonce := rand.Text()
 	if stored.hasValidChecksum() {
-		nonce = nonceWithChecksum(nonce, stored.Value)
+		nonce = nonceWithChecksum(stored.Version, nonce, stored.Value)
 	}
-	data := encode(nonce, stored.Value)
+	data := encode(stored.Version, nonce, stored.Value)
 	err := backoff.Standard(maxTries).Retry(ctx, func() error {
 		_, err := s.Swap(ctx, key, old, data)
 		return err
