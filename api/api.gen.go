@@ -282,9 +282,12 @@ type Credential struct {
 	FollowsUser bool `json:"follows_user,omitempty,omitzero"`
 
 	// MadeBy The id of the credential that made it, unless the server's admin did
-	MadeBy    string    `json:"made_by,omitempty,omitzero"`
-	CreatedAt time.Time `json:"created_at"`
-	ExpiresAt time.Time `json:"expires_at,omitempty,omitzero"`
+	MadeBy string `json:"made_by,omitempty,omitzero"`
+
+	// RotatedFrom The id of the token that it succeeds
+	RotatedFrom string    `json:"rotated_from,omitempty,omitzero"`
+	CreatedAt   time.Time `json:"created_at"`
+	ExpiresAt   time.Time `json:"expires_at,omitempty,omitzero"`
 }
 
 // DefaultBranch defines model for DefaultBranch.
@@ -779,10 +782,13 @@ type NewToken struct {
 	FollowsUser bool `json:"follows_user,omitempty,omitzero"`
 
 	// MadeBy The id of the credential that made it, unless the server's admin did
-	MadeBy    string    `json:"made_by,omitempty,omitzero"`
-	CreatedAt time.Time `json:"created_at"`
-	ExpiresAt time.Time `json:"expires_at,omitempty,omitzero"`
-	Token     string    `json:"token"`
+	MadeBy string `json:"made_by,omitempty,omitzero"`
+
+	// RotatedFrom The id of the token that it succeeds
+	RotatedFrom string    `json:"rotated_from,omitempty,omitzero"`
+	CreatedAt   time.Time `json:"created_at"`
+	ExpiresAt   time.Time `json:"expires_at,omitempty,omitzero"`
+	Token       string    `json:"token"`
 }
 
 // NewTrust defines model for NewTrust.
@@ -892,6 +898,9 @@ type Quota struct {
 
 	// Size In bytes
 	Size int64 `json:"size"`
+
+	// Used What the owner or the repository stores. Only setQuota gives it.
+	Used int64 `json:"used,omitempty,omitzero"`
 }
 
 // Quotas defines model for Quotas.
@@ -1056,9 +1065,12 @@ type Repository struct {
 	// Seq The number of its latest change
 	Seq uint64 `json:"seq"`
 
-	// Size In bytes
-	Size  int64 `json:"size"`
-	Packs int   `json:"packs"`
+	// Size The bytes of its packs, without LFS objects and retained history
+	Size int64 `json:"size"`
+
+	// LFSSize The bytes of its LFS objects, with those that a fork inherited. Lists and getRepository give it to a caller with a grant.
+	LFSSize *int64 `json:"lfs_size,omitempty"`
+	Packs   int    `json:"packs"`
 
 	// ForkedBy The user who made it, if it is a fork
 	ForkedBy string `json:"forked_by,omitempty,omitzero"`
@@ -1141,9 +1153,18 @@ type RevokedToken struct {
 	FollowsUser bool `json:"follows_user,omitempty,omitzero"`
 
 	// MadeBy The id of the credential that made it, unless the server's admin did
-	MadeBy    string    `json:"made_by,omitempty,omitzero"`
-	CreatedAt time.Time `json:"created_at"`
-	ExpiresAt time.Time `json:"expires_at,omitempty,omitzero"`
+	MadeBy string `json:"made_by,omitempty,omitzero"`
+
+	// RotatedFrom The id of the token that it succeeds
+	RotatedFrom string    `json:"rotated_from,omitempty,omitzero"`
+	CreatedAt   time.Time `json:"created_at"`
+	ExpiresAt   time.Time `json:"expires_at,omitempty,omitzero"`
+
+	// Successors The ids of the tokens that came from it by rotation, and still work
+	Successors []string `json:"successors,omitempty,omitzero"`
+
+	// SuccessorsError Why the list of successors may be incomplete
+	SuccessorsError string `json:"successors_error,omitempty,omitzero"`
 
 	// Webhooks The webhooks that were added with this credential, or with one created from it. They stay active.
 	Webhooks []AddedWebhook `json:"webhooks"`
@@ -1156,9 +1177,6 @@ type RevokedToken struct {
 type Rotation struct {
 	// Expires How long the successor works, as a duration such as 14d
 	Expires string `json:"expires,omitempty,omitzero"`
-
-	// Grace How long the old token goes on working, as a duration such as 1h
-	Grace string `json:"grace,omitempty,omitzero"`
 }
 
 // Rule Forbids force pushes to some refs, and their deletion. A request that leaves out require_checks, require_approvals or approvers keeps what the rule has there.
@@ -1311,20 +1329,25 @@ type Usage struct {
 	// Name OWNER or OWNER/NAME
 	Name string `json:"name"`
 
-	// Deleted Set for a deleted repository that still holds bytes
+	// Deleted Set if only deleted repositories hold bytes under this name
 	Deleted bool `json:"deleted,omitempty,omitzero"`
 
 	// Packs The current packs, with their indexes and the refs
 	Packs int64 `json:"packs"`
 	LFS   int64 `json:"lfs"`
 
-	// History What is kept only for earlier changes
+	// History What is kept only for earlier changes, and all that deleted repositories hold
 	History int64 `json:"history"`
 	Total   int64 `json:"total"`
 
 	// Quota Left out if there is none
-	Quota      int64     `json:"quota,omitempty,omitzero"`
-	MeasuredAt time.Time `json:"measured_at,omitempty,omitzero"`
+	Quota int64 `json:"quota,omitempty,omitzero"`
+
+	// Shared What a fork reads from the repositories that store it. It is not part of the total.
+	Shared int64 `json:"shared,omitempty,omitzero"`
+
+	// Estimated Set if the repository has changed since it was measured. Only packs is then up to date.
+	Estimated bool `json:"estimated,omitempty,omitzero"`
 
 	// Error Why the figures are unknown
 	Error string `json:"error,omitempty,omitzero"`
@@ -1333,6 +1356,9 @@ type Usage struct {
 // Usages defines model for Usages.
 type Usages struct {
 	Usage []Usage `json:"usage"`
+
+	// Warning Set if the quotas cannot be read
+	Warning string `json:"warning,omitempty,omitzero"`
 
 	// Next The "after" of the next page
 	Next string `json:"next,omitempty,omitzero"`
@@ -1802,6 +1828,9 @@ type ListUsageParams struct {
 
 	// Name Only this OWNER or OWNER/NAME
 	Name string `form:"name,omitempty" json:"name,omitempty,omitzero"`
+
+	// Recount Measure every repository of the page again, and store the result. Only for the server admin, and only by repository.
+	Recount bool `form:"recount,omitempty" json:"recount,omitempty,omitzero"`
 
 	// After The "next" of the last page
 	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
@@ -2611,6 +2640,7 @@ func (c *Client) ListUsage(ctx context.Context, params ListUsageParams) (Usages,
 	r := newRequest(http.MethodGet, "/usage")
 	setQuery(r, "by", params.By)
 	setQuery(r, "name", params.Name)
+	setQuery(r, "recount", params.Recount)
 	setQuery(r, "after", params.After)
 	setQuery(r, "limit", params.Limit)
 	return call[Usages](ctx, c, r)

@@ -853,6 +853,7 @@ paths:
       parameters:
         - {name: by, in: query, schema: {type: string, enum: [repository, owner], default: repository}}
         - {name: name, in: query, description: 'Only this OWNER or OWNER/NAME', schema: {type: string}}
+        - {name: recount, in: query, description: 'Measure every repository of the page again, and store the result. Only for the server admin, and only by repository.', schema: {type: boolean}}
         - {$ref: '#/components/parameters/After'}
         - {$ref: '#/components/parameters/Limit'}
       responses:
@@ -1024,7 +1025,8 @@ components:
         default_branch: {type: string}
         visibility: {type: string, description: 'public or private'}
         seq: {type: integer, format: uint64, description: 'The number of its latest change'}
-        size: {type: integer, format: int64, description: 'In bytes'}
+        size: {type: integer, format: int64, description: 'The bytes of its packs, without LFS objects and retained history'}
+        lfs_size: {type: integer, format: int64, x-go-type-skip-optional-pointer: false, description: 'The bytes of its LFS objects, with those that a fork inherited. Lists and getRepository give it to a caller with a grant.'}
         packs: {type: integer}
         forked_by: {type: string, description: 'The user who made it, if it is a fork'}
         expires_at: {type: string, format: date-time, description: 'When it will be deleted, if it is a fork that expires'}
@@ -1685,6 +1687,7 @@ components:
         may_issue: {type: array, items: {type: string}}
         follows_user: {type: boolean, description: 'Set if it may do whatever its user may do at the time. Its grants are then empty.'}
         made_by: {type: string, description: 'The id of the credential that made it, unless the server''s admin did'}
+        rotated_from: {type: string, description: 'The id of the token that it succeeds'}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
     NewToken:
@@ -1697,6 +1700,7 @@ components:
         may_issue: {type: array, items: {type: string}}
         follows_user: {type: boolean, description: 'Set if it may do whatever its user may do at the time. Its grants are then empty.'}
         made_by: {type: string, description: 'The id of the credential that made it, unless the server''s admin did'}
+        rotated_from: {type: string, description: 'The id of the token that it succeeds'}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
         token: {type: string}
@@ -1710,8 +1714,11 @@ components:
         may_issue: {type: array, items: {type: string}}
         follows_user: {type: boolean, description: 'Set if it may do whatever its user may do at the time. Its grants are then empty.'}
         made_by: {type: string, description: 'The id of the credential that made it, unless the server''s admin did'}
+        rotated_from: {type: string, description: 'The id of the token that it succeeds'}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
+        successors: {type: array, items: {type: string}, description: 'The ids of the tokens that came from it by rotation, and still work'}
+        successors_error: {type: string, description: Why the list of successors may be incomplete}
         webhooks: {type: array, description: 'The webhooks that were added with this credential, or with one created from it. They stay active.', items: {$ref: '#/components/schemas/AddedWebhook'}}
         webhooks_error: {type: string, description: Why the list of webhooks may be incomplete}
     Tokens:
@@ -1769,7 +1776,6 @@ components:
       type: object
       properties:
         expires: {type: string, description: 'How long the successor works, as a duration such as 14d'}
-        grace: {type: string, description: 'How long the old token goes on working, as a duration such as 1h'}
     Caller:
       type: object
       required: [user, credential, teams, grants]
@@ -1884,19 +1890,21 @@ components:
       required: [name, packs, lfs, history, total]
       properties:
         name: {type: string, description: 'OWNER or OWNER/NAME'}
-        deleted: {type: boolean, description: 'Set for a deleted repository that still holds bytes'}
+        deleted: {type: boolean, description: 'Set if only deleted repositories hold bytes under this name'}
         packs: {type: integer, format: int64, description: 'The current packs, with their indexes and the refs'}
         lfs: {type: integer, format: int64}
-        history: {type: integer, format: int64, description: 'What is kept only for earlier changes'}
+        history: {type: integer, format: int64, description: 'What is kept only for earlier changes, and all that deleted repositories hold'}
         total: {type: integer, format: int64}
         quota: {type: integer, format: int64, description: 'Left out if there is none'}
-        measured_at: {type: string, format: date-time}
+        shared: {type: integer, format: int64, description: 'What a fork reads from the repositories that store it. It is not part of the total.'}
+        estimated: {type: boolean, description: 'Set if the repository has changed since it was measured. Only packs is then up to date.'}
         error: {type: string, description: 'Why the figures are unknown'}
     Usages:
       type: object
       required: [usage]
       properties:
         usage: {type: array, items: {$ref: '#/components/schemas/Usage'}}
+        warning: {type: string, description: 'Set if the quotas cannot be read'}
         next: {type: string, description: 'The "after" of the next page'}
     NewQuota:
       type: object
@@ -1910,6 +1918,7 @@ components:
       properties:
         name: {type: string, description: 'OWNER or OWNER/NAME'}
         size: {type: integer, format: int64, description: 'In bytes'}
+        used: {type: integer, format: int64, description: 'What the owner or the repository stores. Only setQuota gives it.'}
     Quotas:
       type: object
       required: [quotas]

@@ -7,13 +7,14 @@ import (
 )
 
 func tokenListCommand() *cobra.Command {
-	return &cobra.Command{
+	var user string
+	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List valid tokens: all for the server admin, otherwise your token and those that derive from it",
-		Example: "  refkeeper token list --json",
+		Example: "  refkeeper token list --user ana --json",
 		RunE: onServer(func(cmd *cobra.Command, c *api.Client, _ []string) error {
 			readPage := func(after string, limit int) ([]api.Credential, string, error) {
-				page, err := c.ListTokens(cmd.Context(), api.ListTokensParams{After: after, Limit: limit})
+				page, err := c.ListTokens(cmd.Context(), api.ListTokensParams{User: user, After: after, Limit: limit})
 				return page.Tokens, page.Next, err
 			}
 			return showList(cmd, readPage, []string{"ID", "USER", "EXPIRES", "GRANTS"}, func(token api.Credential) []string {
@@ -21,16 +22,19 @@ func tokenListCommand() *cobra.Command {
 			})
 		}),
 	}
+	cmd.Flags().StringVar(&user, "user", "", "list only those of the user with this `NAME`")
+	return cmd
 }
 
 func keyListCommand() *cobra.Command {
-	return &cobra.Command{
+	var user string
+	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List valid keys: all for the server admin, otherwise those that derive from your token",
-		Example: "  refkeeper key list --json",
+		Example: "  refkeeper key list --user ana --json",
 		RunE: onServer(func(cmd *cobra.Command, c *api.Client, _ []string) error {
 			readPage := func(after string, limit int) ([]api.Key, string, error) {
-				page, err := c.ListKeys(cmd.Context(), api.ListKeysParams{After: after, Limit: limit})
+				page, err := c.ListKeys(cmd.Context(), api.ListKeysParams{User: user, After: after, Limit: limit})
 				return page.Keys, page.Next, err
 			}
 			return showList(cmd, readPage, []string{"ID", "USER", "FINGERPRINT", "EXPIRES", "GRANTS", "COMMENT"}, func(key api.Key) []string {
@@ -38,4 +42,6 @@ func keyListCommand() *cobra.Command {
 			})
 		}),
 	}
+	cmd.Flags().StringVar(&user, "user", "", "list only those of the user with this `NAME`")
+	return cmd
 }

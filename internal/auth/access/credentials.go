@@ -34,6 +34,7 @@ type Credentials struct {
 	log             *slog.Logger
 	revocations     *revocations
 	tokens, sshKeys *credentialCache
+	index           *indexState
 
 	// These bound the store reads that forged, unknown and revoked credentials can cause.
 	signer        signer
@@ -71,6 +72,7 @@ func NewCredentials(s store.Store, log *slog.Logger) *Credentials {
 		revocations:   &revocations{store: s, log: log, recent: newRecentReader(s, log)},
 		tokens:        lru.New[ID, *cachedCredential](maxCached, nil),
 		sshKeys:       lru.New[ID, *cachedCredential](maxCached, nil),
+		index:         newIndexState(),
 		refusedTokens: lru.New[ID, refusal](maxCached, nil),
 		refusedKeys:   lru.New[string, *sharedRead[Key]](maxCached, nil),
 		ruleScans:     lru.New[string, *ruleScan](maxCachedScans, nil),
@@ -87,15 +89,19 @@ func NewCredentials(s store.Store, log *slog.Logger) *Credentials {
 	return c
 }
 
-// Start begins the background work that finishes interrupted revocations and stores missing duplicates
-// of tokens. The work runs immediately, and then periodically.
+// Start begins the background work that finishes interrupted revocations, stores missing duplicates
+// of tokens, and mends the index. The work runs immediately, and then periodically.
 func (c *Credentials) Start() {
+	c.background.Go(func() { c.removeRevoked(c.ctx) })
 	c.background.Go(func() {
 		for range backoff.Every(c.ctx, duplicateEvery) {
 			_, err := c.revocations.finishAll(c.ctx)
 			err = errors.Join(err, c.duplicateAll(c.ctx))
 			if err != nil && c.ctx.Err() == nil {
 				c.log.Warn("the duplicates of tokens and revocations could not be stored", "error", err)
+			}
+			if err := c.mendIndex(c.ctx); err != nil && c.ctx.Err() == nil {
+				c.log.Warn("the index of tokens and keys could not be brought up to date", "error", err)
 			}
 		}
 	})
@@ -119,7 +125,11 @@ func (c *Credentials) startPolling() {
 // revoke also starts polling, so that this node finishes the revocation if one of its writes fails.
 func (c *Credentials) revoke(ctx context.Context, id ID) error {
 	c.startPolling()
-	return c.revocations.revoke(ctx, id)
+	if err := c.revocations.revoke(ctx, id); err != nil {
+		return err
+	}
+	c.index.scheduleRemoval(id)
+	return nil
 }
 
 // loadUnrevoked returns a credential, unless it is revoked. It calls read and looks for revocation

@@ -195,7 +195,7 @@ func TestARevocationHoldsEverywhereInFiveSecondsForAllThatCameFromTheToken(t *te
 					t.Errorf("the key: %v", err)
 				}
 				b.expect(spared, nil)
-				if live, _, err := b.Tokens(t.Context(), admin, "", 10); len(live) != 1 || err != nil {
+				if live, _, err := b.Tokens(t.Context(), admin, access.ListQuery{Limit: 10}); len(live) != 1 || err != nil {
 					t.Errorf("%d tokens are listed, and %v", len(live), err)
 				}
 			})
@@ -296,7 +296,7 @@ func TestATokenManagesOnlyItselfAndWhatCameFromIt(t *testing.T) {
 		_, child := a.mint(caller, 0)
 		listed := 0
 		for after, more := access.ID(""), true; more; more = after != "" {
-			page, next, err := a.Tokens(t.Context(), caller, after, 1)
+			page, next, err := a.Tokens(t.Context(), caller, access.ListQuery{After: after, Limit: 1})
 			listed += len(page)
 			after = next
 			if err != nil {

@@ -22,7 +22,7 @@ func (c *Credentials) Inspect(ctx context.Context) ([]damage.Finding, error) {
 		// The admin record is not copied from a backup, which may hold a token that has since been replaced.
 		damage.InspectRecord[adminRecord](c.store, keys.Admin, damage.Finding{Advice: "Start one node with --reset-admin-token"}),
 		damage.InspectRecord[recentList](c.store, keys.Revocations, damage.Finding{Fix: resetRecent}),
-		c.inspectMarkers, c.inspectTokens, inspectRecords(c.store, keys.SSHKeyPrefix, c.inspectSSHKey),
+		c.inspectMarkers, c.inspectTokens, inspectRecords(c.store, keys.SSHKeyPrefix, c.inspectSSHKey), c.inspectIndex,
 		inspectDisposable[signingRecord](c.store, keys.SigningKey, "signs everyone out"),
 		inspectDisposable[sessionRecord](c.store, keys.SessionPrefix, "signs one user out"))
 }

@@ -132,7 +132,7 @@ func TestUnknownAndRemovedKeysCostFewReadsAndANewKeyGetsIn(t *testing.T) {
 				}
 				add("old")
 				removed := add("removed")
-				_, err := a.RemoveKey(t.Context(), admin, func(k *access.Key) bool { return k.ID == removed.ID })
+				_, err := a.RemoveKey(t.Context(), admin, string(removed.ID))
 				must(t, err)
 
 				reads := b.flood(func() error { return offer(offered(), time.Now()) }, func() {

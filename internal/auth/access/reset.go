@@ -26,17 +26,26 @@ type AllCredentials struct {
 	Keys   []*Key
 }
 
-// AllCredentials reads every live token and key. If a key is of a newer format, it returns the rest with
+// AllCredentials reads every live token and key, without relying on the index. If a key is of a newer format, it returns the rest with
 // an error, because a newer node may still accept that key.
 func (c *Credentials) AllCredentials(ctx context.Context) (all AllCredentials, err error) {
-	if all.Tokens, _, err = c.Tokens(ctx, Caller{Admin: true}, "", math.MaxInt); err != nil {
-		return all, err
-	}
-	keys, skipped, err := c.readKeys(ctx)
+	everything := ListQuery{Limit: math.MaxInt}
+	tokens, _, err := c.listWithoutIndex(ctx, tokenKind, Caller{Admin: true}, everything)
 	if err != nil {
 		return all, err
 	}
-	if all.Keys, err = c.withoutDeadKeys(ctx, keys); err != nil {
+	for _, token := range tokens {
+		all.Tokens = append(all.Tokens, token.Credential)
+	}
+	keys, _, err := c.listWithoutIndex(ctx, keyKind, Caller{Admin: true}, everything)
+	if err != nil {
+		return all, err
+	}
+	for _, key := range keys {
+		all.Keys = append(all.Keys, key.key)
+	}
+	_, skipped, err := c.readKeys(ctx)
+	if err != nil {
 		return all, err
 	}
 	for _, err := range skipped {

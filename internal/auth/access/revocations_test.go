@@ -57,16 +57,16 @@ func (n node) revokeCredential(c credential) (err error) {
 	if c.token != "" {
 		_, err = n.RevokeToken(n.t.Context(), admin, c.id)
 	} else {
-		_, err = n.RemoveKey(n.t.Context(), admin, func(k *access.Key) bool { return k.ID == c.id })
+		_, err = n.RemoveKey(n.t.Context(), admin, string(c.id))
 	}
 	return err
 }
 
 func (n node) lists(c credential) bool {
 	n.t.Helper()
-	tokens, _, err := n.Tokens(n.t.Context(), admin, "", 1000)
+	tokens, _, err := n.Tokens(n.t.Context(), admin, access.ListQuery{Limit: 1000})
 	must(n.t, err)
-	keys, err := n.Credentials.Keys(n.t.Context(), admin)
+	keys, _, err := n.Credentials.Keys(n.t.Context(), admin, access.ListQuery{Limit: 1000})
 	must(n.t, err)
 	return slices.ContainsFunc(tokens, func(t *access.Credential) bool { return t.ID == c.id }) ||
 		slices.ContainsFunc(keys, func(k *access.Key) bool { return k.ID == c.id })
@@ -258,7 +258,7 @@ func TestAListHidesNoCredentialThatOtherNodesMayAccept(t *testing.T) {
 	onTwoNodes(t, func(t *testing.T, a, _ node) {
 		a.markAsFirstRelease(a.newToken(admin, 0).id)
 		a.failFrom(1, faulty.Fault{Outcome: faulty.Refused})
-		if _, _, err := a.Tokens(t.Context(), admin, "", 10); !errors.Is(err, store.ErrUnavailable) {
+		if _, _, err := a.Tokens(t.Context(), admin, access.ListQuery{Limit: 10}); !errors.Is(err, store.ErrUnavailable) {
 			t.Errorf("got %v", err)
 		}
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -39,11 +38,15 @@ func (c *Credentials) AddKey(ctx context.Context, maker Caller, public []byte, c
 	case !errors.Is(err, ErrUnauthenticated):
 		return nil, err
 	}
+	key := Key{*made, public, comment}
+	if err := c.addToIndex(ctx, indexedKey(&key)); err != nil {
+		return nil, err
+	}
 	stored, err := record.Update(ctx, c.store, sshKeyRecordName(public), func(k *Key) bool {
 		if k.ID != old.ID {
 			return false
 		}
-		*k = Key{*made, public, comment}
+		*k = key
 		return true
 	})
 	if err != nil {
@@ -92,15 +95,11 @@ func (c *Credentials) liveKey(ctx context.Context, public []byte) (Key, error) {
 	return key, err
 }
 
-// RemoveKey revokes the first key that matches, and its descendants.
-func (c *Credentials) RemoveKey(ctx context.Context, by Caller, match func(*Key) bool) (*Key, error) {
-	keys, err := c.managedKeys(ctx, by)
+// RemoveKey revokes the key with an id or a fingerprint, and its descendants.
+func (c *Credentials) RemoveKey(ctx context.Context, by Caller, idOrFingerprint string) (*Key, error) {
+	key, err := c.findKey(ctx, by, idOrFingerprint)
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(keys, match)
-	if i < 0 {
-		return nil, fmt.Errorf("%w: see the list of keys", ErrNoSuchCredential)
-	}
-	return keys[i], c.revoke(ctx, keys[i].ID)
+	return key, c.revoke(ctx, key.ID)
 }

@@ -57,6 +57,9 @@ func (c *Credentials) writeToken(ctx context.Context, token storedToken) error {
 	if err != nil {
 		return err
 	}
+	if err := c.addToIndex(ctx, indexed{Credential: &token.Credential}); err != nil {
+		return err
+	}
 	if err := c.store.Create(ctx, keys.TokenPrefix+string(token.ID), store.Bytes(data)); err != nil {
 		return err
 	}

@@ -1,44 +1,34 @@
 package api
 
 import (
-	"slices"
+	"strings"
 
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 )
 
 func (h *Handler) listTokens(c *call) (result api.Tokens, err error) {
-	after, err := c.credentialCursor()
+	query, err := c.credentialQuery()
 	if err != nil {
 		return result, err
 	}
-	tokens, next, err := h.Credentials.Tokens(c.Ctx, c.Caller, after, c.limit)
+	tokens, next, err := h.Credentials.Tokens(c.Ctx, c.Caller, query)
 	return api.Tokens{Tokens: describeEach(tokens, describeCredential), Next: string(next)}, err
 }
 
 func (h *Handler) listKeys(c *call) (result api.Keys, err error) {
-	after, err := c.credentialCursor()
+	query, err := c.credentialQuery()
 	if err != nil {
 		return result, err
 	}
-	keys, err := h.Credentials.Keys(c.Ctx, c.Caller)
-	if err != nil {
-		return result, err
-	}
-	keys = slices.DeleteFunc(keys, func(k *access.Key) bool { return k.ID <= after })
-	if len(keys) > c.limit {
-		keys = keys[:c.limit]
-		result.Next = string(keys[c.limit-1].ID)
-	}
-	result.Keys = describeEach(keys, describeKey)
-	return result, nil
+	keys, next, err := h.Credentials.Keys(c.Ctx, c.Caller, query)
+	return api.Keys{Keys: describeEach(keys, describeKey), Next: string(next)}, err
 }
 
-// credentialCursor parses the cursor of a list of tokens or keys.
-func (c *call) credentialCursor() (access.ID, error) {
-	text := c.Query("after")
-	if id, valid := access.IDOfToken(text); text != "" && (!valid || string(id) != text) {
-		return "", errBadCursor
+func (c *call) credentialQuery() (access.ListQuery, error) {
+	after := c.Query("after")
+	if id, valid := access.IDOfToken(after); after != "" && (!valid || string(id) != after) {
+		return access.ListQuery{}, errBadCursor
 	}
-	return access.ID(text), nil
+	return access.ListQuery{User: strings.TrimSpace(c.Query("user")), After: access.ID(after), Limit: c.limit}, nil
 }

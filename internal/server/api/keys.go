@@ -38,10 +38,7 @@ func (h *Handler) addKey(c *call, body api.NewKey) (result api.Key, err error) {
 
 // removeKey accepts a key's id or its fingerprint.
 func (h *Handler) removeKey(c *call) (result api.RemovedKey, err error) {
-	id := c.Request.PathValue("id")
-	removed, err := h.Credentials.RemoveKey(c.Ctx, c.Caller, func(k *access.Key) bool {
-		return string(k.ID) == id || sshkey.Public{Wire: k.Public}.Fingerprint() == id
-	})
+	removed, err := h.Credentials.RemoveKey(c.Ctx, c.Caller, c.Request.PathValue("id"))
 	if err != nil {
 		return result, err
 	}

@@ -103,11 +103,11 @@ func (h *Handler) routes() []Route {
 		onRepo(access.Administer, http.MethodDelete, "/webhooks/{id}", toJSON(h.removeWebhook)),
 
 		onServer(anyUser, http.MethodPost, "/tokens", withBody(h.createToken)),
-		onServer(anyUser, http.MethodGet, "/tokens", toJSON(h.listTokens), "after", "limit"),
+		onServer(anyUser, http.MethodGet, "/tokens", toJSON(h.listTokens), "user", "after", "limit"),
 		onServer(anyUser, http.MethodDelete, "/tokens/{id}", toJSON(h.revokeToken)),
 
 		onServer(anyUser, http.MethodPost, "/keys", withBody(h.addKey)),
-		onServer(anyUser, http.MethodGet, "/keys", toJSON(h.listKeys), "after", "limit"),
+		onServer(anyUser, http.MethodGet, "/keys", toJSON(h.listKeys), "user", "after", "limit"),
 		onServer(anyUser, http.MethodDelete, "/keys/{id}", toJSON(h.removeKey)),
 
 		onServer(serverAdmin, http.MethodGet, "/store/values", h.listStoreValues, "prefix"),

@@ -35,6 +35,9 @@ const (
 	RevokedPrefix          = "access/revoked/"
 	DuplicateRevokedPrefix = "access/duplicates/revoked/"
 
+	CredentialIndexPrefix   = "access/index/"
+	CredentialIndexComplete = CredentialIndexPrefix + "complete"
+
 	WebhookPrefix          = "webhooks/hooks/"
 	WebhookIndexPrefix     = "webhooks/index/"
 	WebhookChanges         = "webhooks/news"
@@ -111,6 +114,8 @@ var kinds = []Kind{
 	{DuplicateTokenPrefix, Immutable, CopyPlain, DrainPlain, CheckByWriter, SweepByWriter},
 	{RevokedPrefix, Immutable, CopyPlain, DrainPlain, CheckEmpty, SweepByWriter},
 	{DuplicateRevokedPrefix, Immutable, CopyPlain, DrainPlain, CheckEmpty, SweepByWriter},
+	// A copy deletes nothing and is not atomic, so a node that serves one builds this index again.
+	{CredentialIndexPrefix, Immutable, CopyNever, DrainPlain, CheckEmpty, SweepByWriter},
 	// This record only tells nodes that something was revoked. The revocations themselves are the
 	// two kinds above.
 	{Revocations, Mutable, CopyUncompared, DrainPolledWithWitness, CheckByWriter, SweepNever},
