@@ -8,7 +8,7 @@ COPY cmd cmd
 COPY internal internal
 ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-    -ldflags "-s -w -X $(go list -m)/internal/cli.release=$VERSION" -o /refkeeper ./cmd/refkeeper
+    -ldflags "-s -w -X $(go list -m)/internal/base/buildinfo.release=$VERSION" -o /refkeeper ./cmd/refkeeper
 
 FROM debian:bookworm-slim
 RUN apt-get update \

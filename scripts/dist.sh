@@ -46,7 +46,7 @@ for platform; do
 	name=refkeeper_${version}_${GOOS}_$GOARCH
 	echo "dist/$name.tar.gz"
 	# shellcheck disable=SC2086 # DISTFLAGS is a list of words.
-	go build ${DISTFLAGS-} -ldflags "-s -w -X $module/internal/cli.release=$version" -o "$stage/$name/refkeeper" ./cmd/refkeeper
+	go build ${DISTFLAGS-} -ldflags "-s -w -X $module/internal/base/buildinfo.release=$version" -o "$stage/$name/refkeeper" ./cmd/refkeeper
 	cp -R LICENSE README.md docs deploy "$stage/$name"
 	licences "$stage/$name/licenses"
 	COPYFILE_DISABLE=1 tar -C "$stage" --owner=0 --group=0 --numeric-owner -czf "$stage/$name.tar.gz" "$name"

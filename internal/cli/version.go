@@ -1,18 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/refkeeper/refkeeper/internal/base/buildinfo"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 )
-
-// release is the version of an official archive or image. The linker sets it.
-var release string
 
 type build struct {
 	Version     string `json:"version"`
@@ -21,14 +17,9 @@ type build struct {
 	StoreFormat int    `json:"store_format"`
 }
 
-// thisBuild describes the running program. Without a release, its version is the one that Go recorded: the
-// tag, or else the commit's time and id.
+// thisBuild describes the running program.
 func thisBuild() build {
-	var recorded string
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
-		recorded = info.Main.Version
-	}
-	return build{cmp.Or(release, recorded, "unknown"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, int(manifest.NewestVersion)}
+	return build{buildinfo.Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, int(manifest.NewestVersion)}
 }
 
 func (b build) String() string {

@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"net/http"
+	"runtime"
 	"sync"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/refkeeper/refkeeper/internal/base/buildinfo"
 )
 
 const prefix = "refkeeper_"
@@ -27,11 +30,16 @@ type Registry struct {
 func New() *Registry {
 	m := &Registry{Began: time.Now(), own: prometheus.NewRegistry()}
 	m.handler = sync.OnceValue(func() http.Handler {
-		runtime := prometheus.NewRegistry()
-		runtime.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-		return promhttp.HandlerFor(prometheus.Gatherers{m.own, runtime}, promhttp.HandlerOpts{})
+		process := prometheus.NewRegistry()
+		process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), watcher(reportBuild))
+		return promhttp.HandlerFor(prometheus.Gatherers{m.own, process}, promhttp.HandlerOpts{})
 	})
 	return m
+}
+
+func reportBuild(s Scrape) {
+	s.labels = prometheus.Labels{"version": buildinfo.Version(), "goversion": runtime.Version()}
+	s.Gauge("build_info", "Always 1. The labels give the version of Refkeeper, and that of Go which built it.", 1)
 }
 
 // ServeHTTP answers a scrape, with the Go runtime's and the process's figures too. It sends no request to the store or
