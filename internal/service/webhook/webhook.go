@@ -27,6 +27,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/backoff"
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
+	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
@@ -69,6 +70,9 @@ type Encoder func(events.Event) ([]byte, error)
 
 // Service manages webhooks and delivers their events, on one node. It is safe for concurrent use.
 type Service struct {
+	// Audit is optional, and must be set before the first use.
+	Audit *auditlog.Log
+
 	store    store.Mutable
 	index    index
 	registry *publish.Registry
@@ -130,6 +134,9 @@ func (s *Service) Add(ctx context.Context, from *snapshot.Snapshot, address stri
 	}
 	s.indexChanged.Send()
 	added := describe(e, hook)
+	if err := s.Audit.Record(ctx, auditEvent(actionAdd, from.Name, added)); err != nil {
+		return none, err
+	}
 	added.Secret = formatSecret(hook.Target.Secret)
 	return added, nil
 }
@@ -193,7 +200,11 @@ func (s *Service) Remove(ctx context.Context, repo manifest.RepoID, id string) (
 		return Webhook{}, fmt.Errorf("%w: %.40q", ErrNotFound, id)
 	}
 	was, err := s.wipeAndUnlist(ctx, e)
-	return describe(e, was), err
+	removed := describe(e, was)
+	if err == nil {
+		s.recordRemoval(ctx, e, removed)
+	}
+	return removed, err
 }
 
 // wipeAndUnlist replaces a webhook's record with one that only says Removed, and then removes its entry from the index.
