@@ -84,6 +84,7 @@ func getFiles(c *call) (result api.Files, err error) {
 	if page.Skip >= len(paths) {
 		return result, errBadCursor
 	}
+	c.MarkDownload()
 	files, err := c.reader.ReadFiles(c.Ctx, revision, paths[page.Skip:])
 	done := page.Skip + len(files)
 	return api.Files{Rev: revision.String(), Files: describeEach(files, describeFile), Next: nextCursor(done < len(paths), done, revision)}, err

@@ -1,5 +1,5 @@
 // Package reqlog records each HTTP or SSH request that has ended: it counts the request in the
-// metrics, and writes its line in the log.
+// metrics and among the busiest names, and writes its line in the log.
 package reqlog
 
 import (
@@ -47,7 +47,8 @@ const (
 
 // Log records requests. It is safe for concurrent use.
 type Log struct {
-	Logger *slog.Logger
+	Logger  *slog.Logger
+	Busiest *Busiest
 
 	requests *prometheus.CounterVec
 	seconds  *prometheus.HistogramVec
@@ -57,6 +58,7 @@ type Log struct {
 func New(logger *slog.Logger, m *metrics.Registry) Log {
 	l := Log{
 		Logger:   logger,
+		Busiest:  &Busiest{newRanking(), newRanking()},
 		requests: m.Counter("requests_total", "Requests that have ended.", "transport", "kind", "status", "outcome"),
 		seconds:  m.Seconds("request_seconds", "Time from a request's start to its end.", "transport", "kind"),
 	}
@@ -99,10 +101,11 @@ func (l Log) Record(ctx context.Context, request Request) {
 	outcome := outcomeOf(request.Status, notes)
 	l.requests.WithLabelValues(string(request.Transport), string(request.Kind), strconv.Itoa(request.Status), string(outcome)).Inc()
 	l.seconds.WithLabelValues(string(request.Transport), string(request.Kind)).Observe(took.Seconds())
+	l.Busiest.add(request, notes)
 
 	level := slog.LevelInfo
 	switch {
-	case request.Routine, outcome == metrics.OK && !notes.IsWrite:
+	case request.Routine, outcome == metrics.OK && !notes.IsWrite && notes.Content == "":
 		level = slog.LevelDebug
 	case outcome == metrics.Failed:
 		level = slog.LevelWarn
@@ -115,7 +118,10 @@ func (l Log) Record(ctx context.Context, request Request) {
 		slog.String("user", notes.User), slog.String("credential", notes.Credential), slog.String("address", request.Address),
 		slog.String("repository", redactAndTruncate(notes.Repository)), slog.String("asked", redactAndTruncate(request.Line)),
 		slog.Int("status", request.Status), slog.String("outcome", string(outcome)),
-		slog.Float64("duration_ms", float64(took.Microseconds())/1000),
+		slog.Float64("duration_ms", float64(took.Microseconds())/1000), slog.Int64("bytes", notes.Sent),
+	}
+	if notes.Content != "" {
+		line = append(line, slog.String("sent", string(notes.Content)))
 	}
 	if notes.Err != nil {
 		line = append(line, slog.String("error", redactAndTruncate(notes.Err.Error())))

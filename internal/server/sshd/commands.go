@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
+	"github.com/refkeeper/refkeeper/internal/base/keepalive"
+	"github.com/refkeeper/refkeeper/internal/base/trace"
 	"github.com/refkeeper/refkeeper/internal/server/reqlog"
 	"github.com/refkeeper/refkeeper/internal/service/upload"
 )
@@ -72,8 +74,20 @@ func (s *session) uploadConnection(ctx context.Context) upload.Connection {
 	return upload.Connection{
 		Open:    func() (*access.View, error) { return s.open(ctx) },
 		Version: s.version, MaxRequestSize: s.config.Receive.MaxRequestSize,
-		In: s.in, Out: s.out,
+		In: s.in, Out: countingWriter{s.out, s.trace},
 	}
+}
+
+// countingWriter counts what is written in a request's trace.
+type countingWriter struct {
+	keepalive.Flusher
+	request *trace.Request
+}
+
+func (w countingWriter) Write(p []byte) (int, error) {
+	n, err := w.Flusher.Write(p)
+	w.request.AddSent(n)
+	return n, err
 }
 
 func (s *session) uploadPack(ctx context.Context) error {

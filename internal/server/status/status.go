@@ -15,10 +15,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/refkeeper/refkeeper/internal/base/buildinfo"
 	"github.com/refkeeper/refkeeper/internal/base/metrics"
 	"github.com/refkeeper/refkeeper/internal/base/units"
 	"github.com/refkeeper/refkeeper/internal/ledger/tier"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/server/reqlog"
 	"github.com/refkeeper/refkeeper/internal/store/metered"
 )
 
@@ -34,6 +36,7 @@ type Monitor struct {
 	// StoreErr says why the store cannot write, or returns nil.
 	StoreErr func() error
 	Metrics  *metrics.Registry
+	Busiest  *reqlog.Busiest
 	// Tier is nil without the ledger tier.
 	Tier *tier.Store
 	// Bucket is the node's store if that is in a bucket, and otherwise nil.
@@ -51,6 +54,7 @@ type Report struct {
 	Facts         []fact
 	Cluster       *clusterStatus
 	Charts        statusCharts
+	Busiest       []figureTable
 	Tables        []figureTable
 }
 
@@ -79,10 +83,12 @@ func (m *Monitor) Report(ctx context.Context) Report {
 	}
 	now := m.Metrics.Read()
 	report.Charts = drawCharts(append(m.history(), sampleOf(now)), m.Tier != nil)
+	report.Busiest = busiestTables(m.Busiest)
 	report.Tables = statusTables(now)
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	report.Facts = []fact{
+		{"Version", buildinfo.Version()},
 		{"Store", m.Location},
 		{"Store format", fmt.Sprint(m.Format())},
 		{"Uptime", strings.TrimSpace(humanize.RelTime(m.Metrics.Began, now.At.Add(time.Second), "", ""))},

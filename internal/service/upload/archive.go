@@ -43,6 +43,7 @@ func (s *Service) Archive(ctx context.Context, conn Connection) error {
 	}
 	// The archive goes through the cache, so that a slow client does not hold up a git process.
 	key := cache.Key{Repo: view.Repo, Digest: sha256.Sum256(fmt.Appendf(request, "archive %d", view.Seq)), Derived: true}
+	trace.From(ctx).SetContent(trace.Download)
 	err = s.Responses.Serve(ctx, key, conn.Out, func(ctx context.Context, w cache.Output) error {
 		return w.WithSlot(ctx, s.Git.Queries, func() error {
 			return s.runArchive(ctx, view, refs.Scan(""), request, w)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/base/keepalive"
+	"github.com/refkeeper/refkeeper/internal/base/trace"
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
@@ -21,7 +22,7 @@ func (s *Service) fetch(ctx context.Context, open Opener, checked, view *access.
 		return nil
 	}
 	// Until the answer begins, empty packets stop the client from timing out.
-	out := &keepAliveStopper{Flusher: w, sender: &keepalive.Sender{}}
+	out := &keepAliveStopper{Flusher: &packWatcher{Flusher: w, request: trace.From(ctx)}, sender: &keepalive.Sender{}}
 	if fetch.SidebandAll {
 		out.sender = keepalive.Start(w, s.KeepAlive, pktline.Progress.Append(nil, nil))
 	}
