@@ -28,6 +28,7 @@ const (
 	Protected        // A rule protects the ref.
 	Locked           // Another user has locked a file that the request changes.
 	HookDeclined     // The pre-receive hook refused the push.
+	OverQuota        // The request would take a repository or its owner past a quota.
 	TooManyRequests  // The caller has used up its share of the server.
 	Stalled          // The client stopped sending or reading.
 	TooLarge         // The request or its response exceeds a limit.

@@ -36,7 +36,7 @@ func (s *Store) Copy(ctx context.Context, source, into *snapshot.Snapshot, point
 		return err
 	}
 	// This is always the first generation, so that any purge in the repository meanwhile covers it.
-	if err := s.store.Create(ctx, Object{Repo: into.Repo, OID: object.OID}.Key(), content); err != nil {
+	if err := s.create(ctx, into, Object{Repo: into.Repo, OID: object.OID}, content); err != nil {
 		return err
 	}
 	return s.store.Flush(ctx)

@@ -44,6 +44,9 @@ var (
 // Store holds the LFS objects and locks of all repositories. It checks no permissions, and is safe
 // for concurrent use.
 type Store struct {
+	// Meter is optional, and must be set before the first use.
+	Meter Meter
+
 	store           store.Store
 	blobs           *blobs.Store
 	inheritances    *lru.Cache[manifest.Blob, manifest.Inheritance]

@@ -37,6 +37,9 @@ func (s *Store) Purge(ctx context.Context, repo *snapshot.Snapshot, oid manifest
 	if dryRun {
 		return result, nil
 	}
+	if s.Meter != nil {
+		defer s.Meter.NotifyLFS(repo)
+	}
 	if result.Inherited {
 		object = Object{Repo: repo.Repo, OID: oid}
 	}

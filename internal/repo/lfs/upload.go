@@ -55,7 +55,7 @@ func (s *Store) Put(ctx context.Context, repo *snapshot.Snapshot, upload Upload)
 	}
 	_, own, err := s.find(ctx, repo, upload.oid)
 	if errors.Is(err, ErrNotFound) {
-		err = s.store.Create(ctx, Object{Repo: repo.Repo, OID: upload.oid, Generation: own.nextGeneration}.Key(), content)
+		err = s.create(ctx, repo, Object{Repo: repo.Repo, OID: upload.oid, Generation: own.nextGeneration}, content)
 	}
 	if err != nil {
 		return err

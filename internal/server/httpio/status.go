@@ -28,6 +28,7 @@ var classes = map[fault.Code]Class{
 	fault.Protected:        {http.StatusForbidden, "protected"},
 	fault.Locked:           {http.StatusForbidden, "locked"},
 	fault.HookDeclined:     {http.StatusForbidden, "hook_declined"},
+	fault.OverQuota:        {http.StatusForbidden, "over_quota"},
 	fault.TooManyRequests:  {http.StatusTooManyRequests, "too_many_requests"},
 	fault.Stalled:          {http.StatusRequestTimeout, "stalled"},
 	fault.TooLarge:         {http.StatusRequestEntityTooLarge, "too_large"},

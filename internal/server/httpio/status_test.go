@@ -40,6 +40,7 @@ var classes = []struct {
 	{http.StatusForbidden, "forbidden", []error{coded(fault.Forbidden), access.ErrForbidden}},
 	{http.StatusForbidden, "protected", []error{coded(fault.Protected)}},
 	{http.StatusForbidden, "locked", []error{coded(fault.Locked)}},
+	{http.StatusForbidden, "over_quota", []error{coded(fault.OverQuota)}},
 	{http.StatusForbidden, "hook_declined", []error{coded(fault.HookDeclined)}},
 	{http.StatusTooManyRequests, "too_many_requests", []error{share.ErrOverShare}},
 	{http.StatusRequestTimeout, "stalled", []error{coded(fault.Stalled)}},
