@@ -17,6 +17,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/auth/signin"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/lfs"
+	"github.com/refkeeper/refkeeper/internal/repo/usage"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 	"github.com/refkeeper/refkeeper/internal/server/status"
 	"github.com/refkeeper/refkeeper/internal/server/web/render"
@@ -37,6 +38,8 @@ type Config struct {
 	Webhooks    *webhook.Service
 	Credentials *access.Credentials
 	Sessions    *access.Sessions
+	// Usage gives the size of LFS objects for the list of repositories. It may be nil.
+	Usage *usage.Meter
 	// OIDC is nil unless people can sign in with an OpenID Connect provider.
 	OIDC *signin.Provider
 	// Identify returns the caller that a token belongs to.
