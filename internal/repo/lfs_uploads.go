@@ -10,6 +10,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/lfs"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
+	"github.com/refkeeper/refkeeper/internal/repo/usage"
 )
 
 // LFSUploads stores LFS objects in a repository. It creates the repository if need be, and notices
@@ -17,6 +18,8 @@ import (
 type LFSUploads struct {
 	Creator *AutoCreator
 	LFS     *lfs.Store
+	// Usage checks a batch of uploads against quotas. It may be nil.
+	Usage *usage.Meter
 }
 
 // OpenOrCreate opens a repository for an LFS upload, or creates it. An upload comes before the push

@@ -16,6 +16,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/lfs"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
+	"github.com/refkeeper/refkeeper/internal/repo/usage"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -140,7 +141,24 @@ func (c *call) planUploads(transfers []*transfer) error {
 	if err != nil {
 		return err
 	}
-	return c.planEach(s, true, transfers)
+	if err := c.planEach(s, true, transfers); err != nil {
+		return err
+	}
+	// A quota refuses the whole batch. The push needs every object, so those that fit would only take up the room.
+	err = c.handler.LFSUploads.Usage.Check(c.Ctx, s.Name, sizeToUpload(transfers))
+	return usage.ShowOwnerTotal(err, c.Caller.ReadsAllOf)
+}
+
+// sizeToUpload adds up the distinct objects that the client is told to upload.
+func sizeToUpload(transfers []*transfer) (size int64) {
+	counted := map[manifest.Digest]bool{}
+	for _, t := range transfers {
+		if t.Actions != nil && !counted[t.oid] {
+			counted[t.oid] = true
+			size += min(t.Size, math.MaxInt64-size)
+		}
+	}
+	return size
 }
 
 func (c *call) planDownloads(transfers []*transfer) error {

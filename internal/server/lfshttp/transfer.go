@@ -12,6 +12,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/keepalive"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/repo/lfs"
+	"github.com/refkeeper/refkeeper/internal/repo/usage"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 )
 
@@ -45,7 +46,7 @@ func (c *call) storeUpload() error {
 	// first keep-alive byte sends the status 200. A failure after that aborts the response, and the client
 	// learns of it from its verify action.
 	defer keepalive.Start(c, c.handler.KeepAlive, []byte("\n")).Stop()
-	return c.handler.LFSUploads.Put(c.Ctx, s, upload)
+	return usage.ShowOwnerTotal(c.handler.LFSUploads.Put(c.Ctx, s, upload), c.Caller.ReadsAllOf)
 }
 
 // announcedSize returns the size that the batch put in the upload's link, or else the length of the body.
@@ -123,6 +124,7 @@ func (c *call) download() error {
 	c.Header().Set("ETag", `"`+stored.OID.String()+`"`)
 	content := c.handler.LFS.Open(c.Ctx, stored)
 	defer content.Close()
+	c.MarkDownload()
 	http.ServeContent(c, c.Request, "", time.Time{}, content)
 	return content.Err()
 }
