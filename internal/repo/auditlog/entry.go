@@ -106,7 +106,7 @@ func (e Entry) users() []string {
 func (e Entry) repos() (repos []string) {
 	var given []string
 	if e.Change != nil {
-		given = []string{e.Change.Name, e.Change.Transaction.Source}
+		given = []string{e.Change.Name, e.Change.Transaction.Source, e.Change.Transaction.Renamed.From}
 	} else {
 		given = e.Event.Repos
 	}

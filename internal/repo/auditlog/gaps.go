@@ -19,7 +19,7 @@ const (
 	maxCheckedRepos = 1 << 17
 	// formatTrustedFor is how long FillGaps believes that the store has format 1, so that a patrol does not read
 	// the format for each repository.
-	formatTrustedFor = 10 * time.Second
+	formatTrustedFor = time.Second
 )
 
 // FillGaps stores the entries that the log lacks for the manifests up to latest. It must be called from time to time
@@ -42,7 +42,13 @@ func (l *Log) FillGaps(ctx context.Context, latest *snapshot.Snapshot) error {
 		return err
 	}
 	if checked < latest.Seq {
-		if err := l.fill(ctx, latest, max(checked+1, latest.Horizon)); err != nil {
+		err := l.fill(ctx, latest, max(checked+1, latest.Horizon))
+		if damage.Is(err) {
+			// The record stays as it is, so these manifests are checked again, perhaps after a repair.
+			l.logger.Warn("the audit log may lack changes whose manifests cannot be read", "repository", latest.Name, "error", err)
+			return nil
+		}
+		if err != nil {
 			return err
 		}
 		// The swap also makes the segments durable.
