@@ -1,5 +1,10 @@
 package lru
 
+import (
+	"maps"
+	"slices"
+)
+
 // Grouped is a Cache whose keys each belong to a group, such as a repository. Dropping the values
 // of one group takes time in proportion to that group, and not to the whole cache.
 type Grouped[G, K comparable, V any] struct {
@@ -26,6 +31,13 @@ func (g *Grouped[G, K, V]) DropIn(group G, match func(K) bool) {
 			g.Remove(key)
 		}
 	}
+}
+
+// Groups returns the groups that have a value in the cache, in no particular order.
+func (g *Grouped[G, K, V]) Groups() []G {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.Collect(maps.Keys(g.members))
 }
 
 func (g *Grouped[G, K, V]) keysIn(group G) []K {

@@ -1,6 +1,8 @@
 package blobs
 
 import (
+	"slices"
+
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 )
@@ -32,6 +34,14 @@ func (s *Store) dropCached(repo manifest.RepoID, match func(cache.Key) bool) {
 	s.Decoded.dropPacks(repo, match)
 	s.memory.DropIn(repo, match)
 	s.disk.DropIn(repo, match)
+}
+
+// CachedRepos returns the repositories that have anything in the caches that Drop clears. It may repeat one.
+func (s *Store) CachedRepos() []manifest.RepoID {
+	return slices.Concat(
+		s.tables.small.Groups(), s.tables.large.Groups(), s.memory.Groups(), s.disk.Repos(),
+		s.Decoded.objects.Groups(), s.Decoded.results.Groups(), s.Decoded.searched.Groups(),
+	)
 }
 
 // droppedSince reports whether key matches a Drop that came after the given number of others. The

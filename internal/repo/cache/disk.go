@@ -115,6 +115,13 @@ func (d *Disk) DropIn(repo manifest.RepoID, match func(Key) bool) {
 	}
 }
 
+// Repos returns the repositories that have a file here. It first waits until all the files of an earlier
+// process have been found.
+func (d *Disk) Repos() []manifest.RepoID {
+	d.adoption.running.Wait()
+	return d.files.Groups()
+}
+
 // HasRoomFor reports whether a file that nobody needs yet is worth writing: it fits in the cache, and
 // leaves most of the disk's free space to others, such as an embedded store.
 func (d *Disk) HasRoomFor(size int64) bool {

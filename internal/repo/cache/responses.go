@@ -156,6 +156,9 @@ func (r *Responses) DropIn(repo manifest.RepoID, match func(Key) bool) {
 	r.forgetRunning(func(key Key) bool { return key.Repo == repo && match(key) })
 }
 
+// Repos returns the repositories that have a finished response here.
+func (r *Responses) Repos() []manifest.RepoID { return r.finished.Groups() }
+
 func (r *Responses) forgetRunning(match func(Key) bool) {
 	for key, old := range r.running {
 		if match(key) {

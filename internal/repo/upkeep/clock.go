@@ -62,8 +62,8 @@ func (spans uptime) window(retain Retention) retentionWindow {
 	return retentionWindow{retain, math.MinInt64}
 }
 
-// recordUptime adds the time since this node's last round to the stored uptime, and returns the retention window.
-func (u *Upkeep) recordUptime(ctx context.Context, retain Retention) (retentionWindow, error) {
+// recordUptime adds the time since this node's last call to the stored uptime, and returns that.
+func (u *Upkeep) recordUptime(ctx context.Context, retain Retention) (uptime, error) {
 	now := time.Now()
 	maxElapsed := now.Sub(*u.uptimeRecorded.Load()) + retain.patrolPeriod() // Sub uses the monotonic clock, which does not jump.
 	// Resetting a damaged record is safe, since that only keeps history for longer.
@@ -74,21 +74,23 @@ func (u *Upkeep) recordUptime(ctx context.Context, retain Retention) (retentionW
 	if err == nil {
 		u.uptimeRecorded.Store(&now)
 	}
-	return spans.window(retain), err
+	return spans, err
 }
 
-// checkClock fails if this machine's clock is far from the store's.
-func (u *Upkeep) checkClock(ctx context.Context) error {
+// checkClock fails if this machine's clock is far from the store's. Even then it returns how far the store's clock
+// is ahead, unless it could not read that clock.
+func (u *Upkeep) checkClock(ctx context.Context) (storeAhead time.Duration, err error) {
 	before := time.Now()
 	storeTime, err := u.registry.Store.Now(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
+	storeAhead = time.Until(storeTime)
 	if ahead := before.Sub(storeTime); ahead > MaxSkew {
-		return fault.Errorf(fault.Conflict, "the node's clock must be set: it is %s ahead of the bucket's", ahead.Round(time.Second))
+		return storeAhead, fault.Errorf(fault.Conflict, "the node's clock must be set: it is %s ahead of the bucket's", ahead.Round(time.Second))
 	}
-	if behind := time.Until(storeTime); behind > MaxSkew {
-		return fault.Errorf(fault.Conflict, "the node's clock must be set: it is %s behind the bucket's", behind.Round(time.Second))
+	if storeAhead > MaxSkew {
+		return storeAhead, fault.Errorf(fault.Conflict, "the node's clock must be set: it is %s behind the bucket's", storeAhead.Round(time.Second))
 	}
-	return nil
+	return storeAhead, nil
 }

@@ -9,47 +9,67 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 )
 
-// sweepDue reports whether the patrol is to sweep a repository now.
-func (u *Upkeep) sweepDue(ctx context.Context, repo *publish.Repo, snap *snapshot.Snapshot, request sweepParams) (bool, error) {
-	switch {
-	case request.Retain == Forever:
-		return false, nil
-	case hasFutureTime(snap.Manifest): // The sweep resets that time.
-		return true, nil
-	case time.Since(snap.Swept.UTC()) < request.Retain.patrolPeriod():
-		return false, nil
-	case snap.Deleted() && !snap.Tombstone.Emptied && request.expired(snap.Tombstone.Time):
-		return true, nil
-	case snap.Seq == 0 || isIdle(snap):
-		return u.idleSweepDue(ctx, repo, snap, request)
+// sweepNeed says when a repository needs its next sweep.
+type sweepNeed int
+
+const (
+	sweepLater sweepNeed = iota
+	sweepNow
+	// sweepNever is for an emptied repository that has no garbage, and keeps nothing for forks.
+	sweepNever
+)
+
+func nowIf(due bool, err error) (sweepNeed, error) {
+	if due {
+		return sweepNow, err
 	}
-	return horizonAdvances(ctx, snap, request.retentionWindow)
+	return sweepLater, err
 }
 
-// idleSweepDue is sweepDue for a repository that has not changed since its last sweep, or has no manifest.
-// Sweeping it every period would only free the manifest of the previous sweep. So idleSweepDue makes a dry run,
-// which is cheap here, to look for failed uploads and released pins. Damage that no sweep can remove yet is
+// sweepNeed decides whether the patrol is to sweep a repository.
+func (u *Upkeep) sweepNeed(ctx context.Context, repo *publish.Repo, snap *snapshot.Snapshot, request sweepParams) (sweepNeed, error) {
+	switch {
+	case request.Retain == Forever:
+		return sweepLater, nil
+	case hasFutureTime(snap.Manifest): // The sweep resets that time.
+		return sweepNow, nil
+	case time.Since(snap.Swept.UTC()) < request.Retain.patrolPeriod():
+		return sweepLater, nil
+	case snap.Deleted() && !snap.Tombstone.Emptied && request.expired(snap.Tombstone.Time):
+		return sweepNow, nil
+	case snap.Seq == 0 || snap.Tombstone.Emptied || isIdle(snap):
+		return u.idleSweepNeed(ctx, repo, snap, request)
+	}
+	return nowIf(horizonAdvances(ctx, snap, request.retentionWindow))
+}
+
+// idleSweepNeed is sweepNeed for a repository that has not changed since its last sweep, is emptied, or has no
+// manifest. Sweeping it every period would only free the manifest of the previous sweep. So idleSweepNeed makes a dry
+// run, which is cheap here, to look for failed uploads and released pins. Damage that no sweep can remove yet is
 // returned as the error.
-func (u *Upkeep) idleSweepDue(ctx context.Context, repo *publish.Repo, snap *snapshot.Snapshot, request sweepParams) (bool, error) {
+func (u *Upkeep) idleSweepNeed(ctx context.Context, repo *publish.Repo, snap *snapshot.Snapshot, request sweepParams) (sweepNeed, error) {
 	preview, err := u.sweep(ctx, repo, snap, SweepRequest{Retain: Forever, DryRun: true}.byWallClock())
 	if err != nil {
-		return false, err
+		return sweepLater, err
 	}
 	manifests := int64(preview.Horizon - max(snap.Horizon, 1))
 	hasGarbage := preview.Keys > manifests
+	unused := snap.Tombstone.Emptied && preview.Pins == 0 && preview.Damage == nil
 	switch {
 	case hasGarbage && snap.Seq == 0:
-		return u.mayAbandon(ctx, repo.ID, request)
-	case hasGarbage:
-		return true, nil
+		return nowIf(u.mayAbandon(ctx, repo.ID, request))
+	case hasGarbage, unused && snap.NeedsPin(): // A sweep that was interrupted has not released the pin.
+		return sweepNow, nil
+	case unused:
+		return sweepNever, nil
 	case preview.Damage == nil:
-		return false, nil
+		return sweepLater, nil
 	}
 	due, err := horizonAdvances(ctx, snap, request.retentionWindow)
 	if due || err != nil {
-		return due, err
+		return nowIf(due, err)
 	}
-	return false, preview.Damage
+	return sweepLater, preview.Damage
 }
 
 func horizonAdvances(ctx context.Context, s *snapshot.Snapshot, window retentionWindow) (bool, error) {

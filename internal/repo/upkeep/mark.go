@@ -126,7 +126,8 @@ func (m *markSet) isGarbage(key string, epoch uint64) bool {
 	return (m.pins.releasedKeys[key] || m.lfs.Keys[key]) && keys.KindOf(key).Sweep == keys.SweepByWriter
 }
 
-func (u *Upkeep) deleteUnmarked(ctx context.Context, snap *snapshot.Snapshot, marks *markSet, request SweepRequest) (SweepResult, error) {
+func (u *Upkeep) deleteUnmarked(ctx context.Context, snap *snapshot.Snapshot, marks *markSet, request SweepRequest) (SweepResult, Stored, error) {
+	var kept Stored
 	swept := SweepResult{Horizon: snap.Horizon, Pins: max(marks.pins.count, marks.lfs.Holders), Damage: marks.damage}
 	deletes, ctx := errgroup.WithContext(ctx)
 	deletes.SetLimit(store.Parallel)
@@ -136,6 +137,7 @@ func (u *Upkeep) deleteUnmarked(ctx context.Context, snap *snapshot.Snapshot, ma
 			break
 		}
 		if !marks.isGarbage(entry.Key, snap.Epoch) {
+			kept.add(entry)
 			continue
 		}
 		swept.Keys++
@@ -147,5 +149,5 @@ func (u *Upkeep) deleteUnmarked(ctx context.Context, snap *snapshot.Snapshot, ma
 			}
 		}
 	}
-	return swept, deletes.Wait()
+	return swept, kept, deletes.Wait()
 }

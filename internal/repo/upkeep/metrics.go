@@ -44,8 +44,8 @@ func (u *Upkeep) Export(registry *metrics.Registry) {
 	registry.WatchQueue("upkeep_asked", u.requested.Load)
 	registry.Watch(func(scrape metrics.Scrape) {
 		round := u.LastRound()
-		scrape.Gauge("damaged_repositories", "Repositories that the last patrol found damaged, or without their names.", float64(round.Damaged))
-		scrape.Flag("sweeps_paused", "1 if the last patrol could not sweep, because of the clock, a lost retention period or the store.", round.SweepsPaused)
+		scrape.Gauge("damaged_repositories", "Repositories that the cluster's last patrol found damaged, or without their names.", float64(round.Damaged))
+		scrape.Flag("sweeps_paused", "1 if this node or the cluster's last patrol could not sweep, because of the clock, a lost retention period or the store.", round.SweepsPaused)
 	})
 }
 

@@ -1,18 +1,19 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
-	"fmt"
-	"math/rand/v2"
+	mathrand "math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/base/backoff"
-	"github.com/refkeeper/refkeeper/internal/repo/census"
-	"github.com/refkeeper/refkeeper/internal/repo/names"
-	"github.com/refkeeper/refkeeper/internal/repo/publish"
+	"github.com/refkeeper/refkeeper/internal/base/parallel"
+	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/store"
-	"github.com/refkeeper/refkeeper/internal/store/damage"
+	"github.com/refkeeper/refkeeper/internal/store/record"
 )
 
 // A repository is swept at most once in a patrol period. That is a quarter of the retention period, between
@@ -20,132 +21,198 @@ import (
 const (
 	minPatrolPeriod = 2 * time.Second
 	maxPatrolPeriod = 6 * time.Hour
-	// maxSleep is the longest that a node waits to make its first round, or to notice a new retention period.
+	// maxSleep is the longest that a node waits to join a round, or to notice a new retention period.
 	maxSleep = 5 * time.Minute
+	// A lease lasts for a patrol period, between minLease and maxLease. That is how long a dead node delays its step.
+	minLease = 6 * time.Second
+	maxLease = 5 * time.Minute
 )
-
-// indexJob names, in the log, the update of the index of forks.
-const indexJob = "index the fork"
 
 func (r Retention) patrolPeriod() time.Duration {
 	return min(max(time.Duration(r)/4, minPatrolPeriod), maxPatrolPeriod)
 }
 
-// Round is what the patrol found in one visit to all repositories.
-type Round struct {
-	// Damaged counts the repositories that could not be read, or that have lost their names. The patrol reads no
-	// packs, and reads old manifests only to sweep, so "repo check" may find more.
-	Damaged int
-	// SweepsPaused is set if the patrol swept nothing, because it could not trust the clock, read the retention
-	// period, or store its own records.
-	SweepsPaused bool
+func (r Retention) pollInterval() time.Duration { return min(r.patrolPeriod(), maxSleep) }
+
+func (r Retention) leaseLifetime() time.Duration {
+	return min(max(r.patrolPeriod(), minLease), maxLease)
 }
 
-// LastRound returns the result of the last round that finished, or the zero Round before that.
-func (u *Upkeep) LastRound() Round { return *u.lastRound.Load() }
+// patrol is one node's share in the rounds. Only its own goroutine uses it.
+type patrol struct {
+	*Upkeep
+	node       string
+	conditions conditions
+	caches     cacheCheck
+	// failingSince is when the node began to fail at its share, or zero.
+	failingSince time.Time
+}
 
-// StartPatrol starts the background loop that makes a round once in each patrol period.
+// StartPatrol starts the background loop that joins the other nodes in making a round once in each patrol period.
 func (u *Upkeep) StartPatrol() {
 	u.background.Go(func() {
-		var last time.Time
-		for started := false; u.ctx.Err() == nil; started = true {
-			u.noticeUpgrade(u.ctx)
-			retain, err := u.Retention(u.ctx) // The round reads it again, and reports any error.
-			canResume := u.LastRound().SweepsPaused && err == nil && u.checkClock(u.ctx) == nil
-			if started && (canResume || time.Since(last) >= retain.patrolPeriod()) {
-				began := time.Now()
-				_, err := u.PatrolOnce(u.ctx)
-				u.logFailure(jobKey{kind: "patrol"}, err)
-				if err == nil {
-					last = began
-				}
+		p := &patrol{Upkeep: u, node: rand.Text()[:10], caches: cacheCheck{at: time.Now()}}
+		retain, _ := u.Retention(u.ctx) // The node's conditions report any error.
+		for {
+			pause := retain.pollInterval()
+			if u.roundRequested.Sleep(u.ctx, pause/2+mathrand.N(pause/2)) != nil {
+				return
 			}
-			pause := min(retain.patrolPeriod(), maxSleep)
-			_ = backoff.Sleep(u.ctx, pause/2+rand.N(pause/2)) // The loop's condition checks the context.
+			u.noticeUpgrade(u.ctx)
+			retain, _ = u.Retention(u.ctx)
+			p.poll(u.ctx, retain)
 		}
 	})
 }
 
-// PatrolOnce visits all repositories, one at a time, to sweep them, to report damage, and
-// to start the upkeep that a node left undone when it died.
-func (u *Upkeep) PatrolOnce(ctx context.Context) (Round, error) {
-	u.noticeUpgrade(ctx)
-	listing, err := census.Take(ctx, u.registry.Store)
-	if err != nil {
-		return Round{}, err
+// poll does the steps that are to be done now, and what each node must do for itself.
+func (p *patrol) poll(ctx context.Context, retain Retention) {
+	if p.conditions.paused != nil || p.conditions.retain != retain || time.Since(p.conditions.at) >= retain.patrolPeriod() {
+		p.conditions = p.readConditions(ctx)
 	}
-	var round Round
-	request, err := u.prepareRound(ctx, listing)
-	if err != nil && ctx.Err() == nil {
-		u.log.Warn("this node does not sweep by itself", "error", damage.Advise(err, ""))
-		request = SweepRequest{Retain: Forever}.byWallClock()
-		round.SweepsPaused = true
-	}
-	for _, id := range listing.IDs {
-		err := u.heavy.Do(ctx, func() error { return u.patrolRepository(ctx, listing, u.registry.Repo(id), request) })
-		switch {
-		case ctx.Err() != nil:
-			return round, ctx.Err()
-		case damage.Is(err) && !errors.Is(err, ErrOvertaken):
-			round.Damaged++
-			u.log.Error("a repository is damaged", "repository", id.String(), "error", damage.Advise(err, listing.NameOf(id)))
-		default:
-			u.logFailure(jobKey{id, "patrol"}, err)
+	state, err := p.work(ctx)
+	p.logFailure(jobKey{kind: "patrol"}, err)
+	switch {
+	case err == nil:
+		p.failingSince = time.Time{}
+		p.lastRound.Store(&Round{Damaged: state.Last.Damaged, SweepsPaused: state.Last.Paused || p.conditions.paused != nil})
+	case p.failingSince.IsZero():
+		p.failingSince = time.Now()
+	case time.Since(p.failingSince) >= retain.patrolPeriod():
+		// A schedule that cannot be used, such as one of a newer release, must not end all upkeep.
+		_, err := p.PatrolOnce(ctx)
+		p.logFailure(jobKey{kind: "patrol"}, err)
+		if err == nil {
+			p.failingSince = time.Now()
 		}
 	}
-	u.lastRound.Store(&round)
-	return round, nil
+	p.checkCaches(ctx, state)
 }
 
-// prepareRound returns the parameters of the round's sweeps. It fails if sweeping is not safe.
-func (u *Upkeep) prepareRound(ctx context.Context, c *census.Census) (sweepParams, error) {
-	if err := u.addWitnesses(store.Urgently(ctx), c); err != nil {
-		return sweepParams{}, err
+// work takes and does steps until there is none, and returns the schedule as it then is. It begins one round at most.
+func (p *patrol) work(ctx context.Context) (schedule, error) {
+	for mayBegin := true; ; mayBegin = false {
+		state, err := p.updateSchedule(ctx, func(*schedule) bool { return false })
+		if err != nil {
+			return schedule{}, err
+		}
+		preview := state
+		preview.Leases = slices.Clone(state.Leases)
+		if _, hasWork := preview.take(p.applicant(mayBegin)); !hasWork {
+			return state, nil
+		}
+		p.noticeUpgrade(ctx)
+		p.conditions = p.readConditions(ctx)
+		var taken step
+		var ok bool
+		state, err = p.updateSchedule(ctx, func(s *schedule) bool {
+			taken, ok = s.take(p.applicant(mayBegin))
+			return ok
+		})
+		if err != nil || !ok {
+			return state, err
+		}
+		if err := p.do(ctx, taken, state.Parts); err != nil {
+			p.release(ctx, taken)
+			return schedule{}, err
+		}
 	}
-	retain, err := u.Retention(ctx)
-	if err != nil {
-		return sweepParams{}, err
-	}
-	if err := u.checkClock(ctx); err != nil {
-		return sweepParams{}, err
-	}
-	window, err := u.recordUptime(ctx, retain)
-	return sweepParams{SweepRequest: SweepRequest{Retain: retain}, retentionWindow: window, patrol: true}, err
 }
 
-// patrolRepository checks one repository's name and its keys in the index of forks, schedules its other jobs, and
-// sweeps it if that is due.
-func (u *Upkeep) patrolRepository(ctx context.Context, listing *census.Census, repo *publish.Repo, request sweepParams) error {
-	snap, err := repo.Latest(ctx)
-	if err != nil {
+func (p *patrol) applicant(mayBegin bool) applicant {
+	return applicant{
+		node: p.node, now: p.conditions.storeNow(), format: p.registry.Version(), retain: p.conditions.retain,
+		paused: p.conditions.paused != nil, mayBegin: mayBegin,
+	}
+}
+
+// do does a step, and records its result. parts is the number of parts that the last census made.
+func (p *patrol) do(ctx context.Context, taken step, parts int) (err error) {
+	var found findings
+	if taken.number == censusStep {
+		found, parts, err = p.doCensus(ctx, taken, parts)
+	} else {
+		found, err = p.doPart(ctx, taken)
+	}
+	switch {
+	case errors.Is(err, ErrOvertaken):
+		return nil
+	case errors.Is(err, errPartLost):
+		_, abandonErr := p.updateSchedule(ctx, func(s *schedule) bool { return s.abandon(taken) })
+		return errors.Join(err, abandonErr)
+	case err != nil:
 		return err
 	}
-	lost, err := listing.HasLostName(ctx, u.registry, snap)
-	if lost {
-		return fmt.Errorf("%w: %s does not name the repository %s", store.ErrCorrupt, names.Key(snap.Name), snap.Name)
-	}
+	_, err = p.updateSchedule(ctx, func(s *schedule) bool { return s.finish(taken, found, parts) })
+	return err
+}
+
+// doCensus takes the census of a round, and stores its parts.
+func (p *patrol) doCensus(ctx context.Context, taken step, previousParts int) (found findings, parts int, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stop := parallel.Start(ctx, func(ctx context.Context) {
+		for backoff.Sleep(ctx, p.conditions.retain.leaseLifetime()/3) == nil {
+			if !p.renew(ctx, taken) {
+				cancel(ErrOvertaken)
+			}
+		}
+	})
+	defer stop()
+	previous, err := p.loadParts(ctx, previousParts)
 	if err != nil {
-		return err
+		return findings{}, 0, cmp.Or(context.Cause(ctx), err)
 	}
-	// Damage to a fork's inheritance is reported, but does not stop its sweep.
-	witnessErr := overtakenBySweep(ctx, repo, snap, u.witnessFork(ctx, snap))
-	u.logFailure(jobKey{repo.ID, indexJob}, u.forks.Update(ctx, snap))
-	u.ScheduleDueJobs(repo, snap)
-	if snap.Epoch > 0 {
-		u.dropSweptAgain(snap)
-	}
-	if request.patrol && request.Retain == Forever && hasFutureTime(snap.Manifest) {
-		// Reset the future times even though all history is retained, since a requested sweep would go by them.
-		_, err := u.publishSweep(ctx, repo, snap, snap.Horizon, request)
-		return errors.Join(witnessErr, err)
-	}
-	due, err := u.sweepDue(ctx, repo, snap, request)
-	if !due || err != nil {
-		return errors.Join(witnessErr, overtakenBySweep(ctx, repo, snap, err))
-	}
-	swept, err := u.sweep(ctx, repo, snap, request)
+	entries, found, err := p.takeCensus(ctx, p.conditions, goneEntries(previous, taken.round.Number))
 	if err == nil {
-		u.log.Info("swept", "repository", repo.ID.String(), "name", snap.Name, "keys", swept.Keys, "bytes", swept.Bytes)
+		parts, err = p.storeParts(ctx, taken.round.ID, entries)
 	}
-	return errors.Join(witnessErr, swept.Damage, err)
+	return found, parts, cmp.Or(context.Cause(ctx), err)
+}
+
+// doPart visits the repositories of one part. It renews the lease only between visits, so that a node which is
+// stuck does not hold up the round. It goes on if another node has taken the step over, until one of them finishes.
+func (p *patrol) doPart(ctx context.Context, taken step) (findings, error) {
+	entries, err := p.loadPart(ctx, taken)
+	if err != nil {
+		return findings{}, err
+	}
+	found := findings{Paused: taken.round.Paused || p.conditions.paused != nil}
+	request := p.conditions.sweepParams(found.Paused)
+	renewed := time.Now()
+	for i := range entries {
+		if time.Since(renewed) >= p.conditions.retain.leaseLifetime()/3 {
+			if !p.renew(ctx, taken) {
+				return findings{}, ErrOvertaken
+			}
+			renewed = time.Now()
+		}
+		found.add(p.visit(ctx, &entries[i], request))
+		if ctx.Err() != nil {
+			return findings{}, ctx.Err()
+		}
+	}
+	p.logFailure(jobKey{kind: "patrol"}, p.updatePart(ctx, taken, entries))
+	return found, nil
+}
+
+// renew extends the lease on a step, and reports false if the step is known to be over.
+func (p *patrol) renew(ctx context.Context, taken step) (open bool) {
+	_, err := p.updateSchedule(ctx, func(s *schedule) bool {
+		open = s.renew(taken, p.conditions.storeNow(), p.conditions.retain.leaseLifetime())
+		return open
+	})
+	return open || err != nil
+}
+
+// release lets another node take a step at once. It ignores a failure, since the lease expires anyway.
+func (p *patrol) release(ctx context.Context, taken step) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	_, _ = p.updateSchedule(ctx, func(s *schedule) bool { return s.release(taken, p.node) })
+}
+
+// updateSchedule resets a damaged schedule, which only makes a round begin early.
+func (u *Upkeep) updateSchedule(ctx context.Context, change func(*schedule) bool) (schedule, error) {
+	return record.UpdateOrReset(store.Urgently(ctx), u.registry.Store, keys.PatrolSchedule, change)
 }

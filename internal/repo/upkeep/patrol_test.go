@@ -50,11 +50,14 @@ func TestAServerThatIsRestartedOftenStillSweeps(t *testing.T) {
 		s.retain(day)
 		old = s.createAndSupersede(app)
 	})
-	for clock := time.Duration(0); clock <= day; clock += uptime + downtime {
+	// A start begins no round, so the sweep comes with the first round that is due after the day.
+	for clock := time.Duration(0); clock <= day+period; clock += uptime + downtime {
 		runAt(t, memory, clock, func(s server) {
 			s.Upkeep.StartPatrol()
 			time.Sleep(uptime)
-			equal(s, fmt.Sprint("retained after ", clock), s.retains(old), clock < day)
+			if clock < day || clock == day+period {
+				equal(s, fmt.Sprint("retained after ", clock), s.retains(old), clock < day)
+			}
 		})
 	}
 }

@@ -52,7 +52,7 @@ type SweepResult struct {
 func (u *Upkeep) Sweep(ctx context.Context, repo *publish.Repo, request SweepRequest) (swept SweepResult, err error) {
 	// With any other period, a clock that is ahead would expire history too early.
 	if request.Retain != 0 && request.Retain != Forever {
-		if err := u.checkClock(ctx); err != nil {
+		if _, err := u.checkClock(ctx); err != nil {
 			return SweepResult{}, err
 		}
 	}
@@ -92,6 +92,7 @@ func (u *Upkeep) sweep(ctx context.Context, repo *publish.Repo, seen *snapshot.S
 		if _, err := repo.CheckPointer(ctx); err != nil {
 			return SweepResult{}, err
 		}
+		u.beforeSweep(ctx, seen)
 	}
 	horizon, err := chooseHorizon(ctx, seen, request.retentionWindow)
 	if err != nil {
@@ -114,9 +115,12 @@ func (u *Upkeep) sweep(ctx context.Context, repo *publish.Repo, seen *snapshot.S
 	if err := u.registry.Store.Flush(ctx); err != nil {
 		return SweepResult{}, err
 	}
-	swept, err = u.deleteUnmarked(ctx, snap, marks, request.SweepRequest)
+	swept, kept, err := u.deleteUnmarked(ctx, snap, marks, request.SweepRequest)
 	if !request.DryRun {
 		u.dropSweptAgain(snap)
+	}
+	if err == nil && !request.DryRun {
+		u.afterSweep(ctx, snap, kept)
 	}
 	if snap.Tombstone.Emptied && !seen.Tombstone.Emptied && seen.Seq > 0 {
 		swept.Emptied = 1

@@ -3,8 +3,8 @@
 // retained change needs. Deriving adds the values that make a pack cheap to read, where an upgrade or a repair has
 // left a pack without them.
 //
-// A push schedules the jobs other than sweeps that are due. The patrol visits every repository periodically, and
-// sweeps those that are due. An admin can also request any job.
+// A push schedules the jobs other than sweeps that are due. The patrol, which the nodes share, visits every
+// repository periodically, and sweeps those that are due. An admin can also request any job.
 //
 // Each job first prepares its result, and then publishes it like any other change, on the condition that what it
 // assumed still holds. So any node may run any job at any time, and a job that dies leaves only garbage.
@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/base/backoff"
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/base/keyed"
 	"github.com/refkeeper/refkeeper/internal/base/lru"
@@ -43,6 +44,8 @@ var ErrOvertaken = fault.New(fault.Conflict, "another upkeep job changed the rep
 type Upkeep struct {
 	// LFS is shared with the node's requests.
 	LFS *lfs.Store
+	// Hooks must be set before the first use.
+	Hooks Hooks
 
 	registry *publish.Registry
 	forks    forks.Index
@@ -57,6 +60,8 @@ type Upkeep struct {
 	// uptimeRecorded is when this node last recorded uptime, or else when it started.
 	uptimeRecorded atomic.Pointer[time.Time]
 	lastRound      atomic.Pointer[Round]
+	// roundRequested wakes this node's patrol.
+	roundRequested backoff.Wakeup
 
 	// failedPacks has the time at which deriving last failed for a pack.
 	failedPacks *lru.Cache[listedPack, time.Time]
@@ -100,7 +105,8 @@ func New(registry *publish.Registry, git *stock.Git, log *slog.Logger) *Upkeep {
 		requested: share.NewGate("upkeep jobs", 3, 2*maxWaiting), // One caller may use two of the three slots.
 		scheduled: map[jobKey]bool{},
 
-		failedPacks: lru.New[listedPack, time.Time](maxFailedPacks, nil),
+		roundRequested: backoff.NewWakeup(),
+		failedPacks:    lru.New[listedPack, time.Time](maxFailedPacks, nil),
 	}
 	u.uptimeRecorded.Store(new(time.Now()))
 	u.lastRound.Store(&Round{})
