@@ -25,15 +25,20 @@ func (c Candidate) Matches(state *snapshot.Snapshot) bool {
 	return state.Seq > 0 && !state.Tombstone.Emptied && strings.EqualFold(state.Name, c.Name.text)
 }
 
-// Candidates returns, in order, up to limit names that begin with prefix and sort after the given one, with the ids of
-// their live and deleted repositories. It returns fewer only if there are no more. It checks no permissions, and the
-// caller must drop the repositories whose state a candidate does not match. A name whose record is needed and cannot
-// be read has no ids.
-func (dir *Directory) Candidates(ctx context.Context, prefix, after string, limit int) ([]Candidate, error) {
-	candidates, err := dir.firstCandidates(ctx, prefix, after, limit)
+// Candidates returns, in order, up to limit names that match any of the patterns, begin with prefix and sort after the
+// given one, with the ids of their live and deleted repositories. It returns fewer only if there are no more. It opens
+// no repository, so an id may be out of date. A name whose record is needed and cannot be read has no ids.
+func (dir *Directory) Candidates(ctx context.Context, patterns []string, prefix, after string, limit int) ([]Candidate, error) {
+	selection := catalogue.Selection{Patterns: patterns, Prefix: strings.ToLower(prefix)}
+	source, err := dir.candidatesAfter(ctx, selection, strings.ToLower(after), catalogue.Live, catalogue.Deleted)
 	if err != nil {
 		return nil, err
 	}
+	candidates, err := source.next(ctx, limit)
+	if err != nil {
+		return nil, err
+	}
+	candidates = candidates[:min(len(candidates), limit)]
 	return parallel.Map(ctx, store.Parallel, candidates, func(ctx context.Context, candidate Candidate) (Candidate, error) {
 		if len(candidate.IDs) > 0 {
 			return candidate, nil
@@ -44,30 +49,6 @@ func (dir *Directory) Candidates(ctx context.Context, prefix, after string, limi
 		}
 		return Candidate{candidate.Name, bound.IDs()}, err
 	})
-}
-
-// NextOwner returns the first owner that has a candidate and whose names sort after those of the given owner, which
-// may be empty. It returns "" if there is none.
-func (dir *Directory) NextOwner(ctx context.Context, after string) (string, error) {
-	if after != "" {
-		after += "/~" // This sorts after all of the owner's names.
-	}
-	candidates, err := dir.firstCandidates(ctx, "", after, 1)
-	if err != nil || len(candidates) == 0 {
-		return "", err
-	}
-	owner, _, _ := strings.Cut(candidates[0].Name.text, "/")
-	return owner, nil
-}
-
-func (dir *Directory) firstCandidates(ctx context.Context, prefix, after string, limit int) ([]Candidate, error) {
-	selection := catalogue.Selection{Patterns: []string{catalogue.Everything}, Prefix: strings.ToLower(prefix)}
-	source, err := dir.candidatesAfter(ctx, selection, strings.ToLower(after), catalogue.Live, catalogue.Deleted)
-	if err != nil {
-		return nil, err
-	}
-	candidates, err := source.next(ctx, limit)
-	return candidates[:min(len(candidates), limit)], err
 }
 
 // NamesWithPrefix returns, in order, all the names that were ever used and that begin with a prefix in lower case.

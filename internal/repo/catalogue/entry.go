@@ -8,8 +8,8 @@
 //	named/HASH                those that have one NAME, whatever their owner
 //	deleted                   the deleted repositories that still have their content
 //	forks/SOURCE/by-name      the live forks of SOURCE
-//	forks/SOURCE/by-id/ID     the same forks, in order of id
-//	forks/SOURCE/public/ID    those of them that are public, in order of id
+//	forks/SOURCE/by-id/FORK   the same forks, in order of id
+//	forks/SOURCE/public/FORK  those of them that are public, in order of id
 //
 // An entry is stored before the swap that makes it true, and is removed after the swap that makes it false. So the
 // catalogue is a superset: it says where to look, and a repository's manifest decides what is listed and to whom.
@@ -52,11 +52,15 @@ func named(part string) Set {
 type forkSets struct{ byName, byID, public Set }
 
 func forksOf(source manifest.RepoID) forkSets {
-	prefix := Set(keys.CataloguePrefix + "forks/" + source.String())
+	prefix := Set(keys.CataloguePrefix + "forks/" + short(source))
 	return forkSets{byName: prefix + "/by-name/", byID: prefix + "/by-id/", public: prefix + "/public/"}
 }
 
-func (s Set) of(fork manifest.RepoID) Set { return s + Set(fork.String()) + "/" }
+func (s Set) of(fork manifest.RepoID) Set { return s + Set(short(fork)) + "/" }
+
+// short returns the first half of an id, since the key could otherwise be too long. Ids are random, so it sorts as
+// they do.
+func short(id manifest.RepoID) string { return id.String()[:len(id)] }
 
 // Keys must sort as their names do, so what ends a name must sort before every character of a longer name. No
 // character of a key sorts before "-", so each "-" within a name is escaped.

@@ -9,7 +9,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// minForksPerCall is how many selected forks a store call must find for a scan in order of id to go on.
+// minForksPerCall is how many selected forks a store call must find to be worth its cost.
 const minForksPerCall = 20
 
 // FindForks returns, in order, the first limit ids of selected forks of source that sort after the given one. It
@@ -17,17 +17,19 @@ const minForksPerCall = 20
 func FindForks(ctx context.Context, s store.Immutable, selection Selection, source, after manifest.RepoID, limit int) ([]manifest.RepoID, error) {
 	sets := forksOf(source)
 	scanByID := func(set Set, accept func(Entry) bool) *scan {
-		return &scan{store: s, set: set, accept: accept, group: byID, limit: limit, position: string(set) + after.String() + "0"}
+		return &scan{store: s, set: set, accept: accept, group: byID, limit: limit, position: string(set.of(after))}
 	}
-	matches := func(e Entry) bool { return e.ID.Compare(after) > 0 && selection.Matches(e.Name) }
+	isAfter := func(e Entry) bool { return e.ID.Compare(after) > 0 }
+	matches := func(e Entry) bool { return isAfter(e) && selection.Matches(e.Name) }
+	ranges := selection.ranges(sets.byName)[sets.byName]
 	matching := scanByID(sets.byID, matches)
-	sparse, err := matching.readWhileDense(ctx)
+	sparse, err := matching.readWhileDense(ctx, len(ranges))
 	if err == nil && sparse {
 		// Ids are random, so few of all the forks match. It is cheaper to read those by name.
 		matching = &scan{store: s, set: sets.byName, accept: matches, group: byName, limit: math.MaxInt}
-		err = matching.readRanges(ctx, selection.ranges(sets.byName)[sets.byName])
+		err = matching.readRanges(ctx, ranges)
 	}
-	publicForks := scanByID(sets.public, func(Entry) bool { return true })
+	publicForks := scanByID(sets.public, isAfter)
 	if err == nil && selection.needsPublicSet() {
 		err = publicForks.readRanges(ctx, []string{string(sets.public)})
 	}
@@ -43,16 +45,17 @@ func FindForks(ctx context.Context, s store.Immutable, selection Selection, sour
 	return ids[:min(len(ids), limit)], nil
 }
 
-// readWhileDense reads the whole set, unless a store call finds too little. It reports whether it gave up.
-func (s *scan) readWhileDense(ctx context.Context) (gaveUp bool, _ error) {
-	for {
+// readWhileDense reads the whole set, but gives up once maxWasted store calls have found too little.
+func (s *scan) readWhileDense(ctx context.Context, maxWasted int) (gaveUp bool, _ error) {
+	for wasted := 0; wasted < maxWasted; {
 		before := s.groups
 		more, err := s.readPage(ctx, string(s.set))
 		if err != nil || !more || s.full {
 			return false, err
 		}
 		if s.groups-before < minForksPerCall {
-			return true, nil
+			wasted++
 		}
 	}
+	return true, nil
 }

@@ -9,8 +9,12 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
-// minRangesAtOnce is the fewest ranges that a scan lists in parallel, if that many are left.
-const minRangesAtOnce = 16
+const (
+	// minRangesPerCall is how many ranges one store call must cover for a scan to go on with one call at a time.
+	minRangesPerCall = 8
+	// minRangesAtOnce is the fewest ranges that a scan lists in parallel, if that many are left.
+	minRangesAtOnce = 16
+)
 
 // scan collects entries of one set, in the order of their keys, until it has limit groups of them. It never
 // splits a group.
@@ -44,7 +48,11 @@ func (s *scan) readRanges(ctx context.Context, ranges []string) error {
 			if err != nil || !more || s.full {
 				return err
 			}
+			before := len(ranges)
 			ranges = s.ahead(ranges)
+			if before-len(ranges) >= minRangesPerCall {
+				continue
+			}
 		}
 		count := min(len(ranges), max(s.limit-s.groups, minRangesAtOnce), store.Parallel)
 		if err := s.readInParallel(ctx, ranges[:count]); err != nil {
