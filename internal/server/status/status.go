@@ -51,6 +51,7 @@ type Report struct {
 	Problem error
 	// BucketProblem says what is wrong with the bucket, if there is one.
 	BucketProblem error
+	SweepsPaused  bool
 	Facts         []fact
 	Cluster       *clusterStatus
 	Charts        statusCharts
@@ -96,7 +97,9 @@ func (m *Monitor) Report(ctx context.Context) Report {
 		{"Pointer swaps that another writer won", formatInteger(now.Sum("swaps_total", outcome("lost")))},
 		{"Mean batch size", formatDecimal(now.Histogram("batch_size").Mean())},
 		{"Memory", formatBytes(float64(memory.Sys - memory.HeapReleased))},
+		{"Damaged repositories at the last patrol", formatInteger(now.Sum("damaged_repositories"))},
 	}
+	report.SweepsPaused = now.Sum("sweeps_paused") > 0
 	return report
 }
 
