@@ -21,8 +21,9 @@ type stableFields struct {
 
 type line struct {
 	stableFields
-	Msg, Request, Asked, Error, Address, Credential string
-	Duration                                        *float64 `json:"duration_ms"`
+	Msg, Request, Asked, Error, Address, Credential, Sent string
+	Bytes                                                 int
+	Duration                                              *float64 `json:"duration_ms"`
 }
 
 var (
@@ -66,7 +67,7 @@ func lineOf(t *testing.T, s *harness.Server, message string) (found line) {
 	return found
 }
 
-func TestChangesAreLoggedAndReadsOnlyAtDebug(t *testing.T) {
+func TestChangesAndClonesAreLoggedAndOtherReadsOnlyAtDebug(t *testing.T) {
 	t.Parallel()
 	for level, reads := range map[string]bool{"info": false, "DEBUG": true} {
 		s := harness.Start(t, harness.Options{Args: asJSON, Env: []string{"REFKEEPER_LOG_LEVEL=" + level}}.WithSSH())
@@ -78,6 +79,7 @@ func TestChangesAreLoggedAndReadsOnlyAtDebug(t *testing.T) {
 			git.Commit("file", url)
 			git.Run("push", url, "main")
 			git.Run("clone", url, t.TempDir())
+			git.Run("fetch", url, "main")
 		}
 		s.Stop()
 
@@ -96,7 +98,8 @@ func TestChangesAreLoggedAndReadsOnlyAtDebug(t *testing.T) {
 		equal(t, "the lines above debug", fmt.Sprint(loud), fmt.Sprint([]stableFields{
 			{"INFO", "http", "api", "admin", "", 201, "ok"}, {"INFO", "http", "api", "admin", "", 201, "ok"},
 			{"INFO", "http", "api", "ana", "team/app", 201, "ok"},
-			{"INFO", "http", "push", "ana", "team/app", 200, "ok"}, {"INFO", "ssh", "push", "ben", "team/app", 0, "ok"},
+			{"INFO", "http", "push", "ana", "team/app", 200, "ok"}, {"INFO", "http", "fetch", "ana", "team/app", 200, "ok"},
+			{"INFO", "ssh", "push", "ben", "team/app", 0, "ok"}, {"INFO", "ssh", "fetch", "ben", "team/app", 0, "ok"},
 		}))
 		for _, kind := range []string{"http advertise", "http fetch", "ssh fetch"} {
 			equal(t, kind+" at "+level, quiet[kind], reads)
