@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,7 +34,7 @@ type Claim struct {
 // Claim takes room for size more bytes under a name, or fails with an *Exceeded. The caller must release the claim.
 // It calls no store unless the name or its owner has a quota. A nil Meter allows everything.
 func (m *Meter) Claim(ctx context.Context, name string, size int64) (*Claim, error) {
-	if m == nil || size == 0 {
+	if m == nil {
 		return nil, nil
 	}
 	name = strings.ToLower(name)
@@ -86,7 +87,7 @@ func (m *Meter) ClaimMove(ctx context.Context, repo *snapshot.Snapshot, newName 
 // claim measures before it refuses. Released claims are estimates, some are of pushes that failed, and a sweep may
 // have freed space since.
 func (m *Meter) claim(ctx context.Context, name string, quotas []Quota, size int64) (*Claim, error) {
-	if len(quotas) == 0 {
+	if len(quotas) == 0 || size == 0 {
 		return nil, nil
 	}
 	claim := &Claim{meter: m, name: name, quotas: quotas, size: size}
@@ -114,25 +115,16 @@ func (m *Meter) measureAndClaim(ctx context.Context, claim *Claim) error {
 	return m.tryClaim(ctx, claim)
 }
 
-// tryClaim reads the other claims before the index. A claim stops counting only after the index has its bytes, so
-// those may be counted twice, but are never missed.
 func (m *Meter) tryClaim(ctx context.Context, claim *Claim) error {
-	earlier := m.queue.claim(claim)
+	check := m.claimed.beginCheck(claim.quotas)
+	defer check.end()
 	stored, err := parallel.Map(ctx, len(claim.quotas), claim.quotas, func(ctx context.Context, quota Quota) (Figures, error) {
 		return m.reads.DoFresh(ctx, quota.Name, func() (Figures, error) { return m.Stored(ctx, quota.Name) })
 	})
 	if err != nil {
-		m.queue.withdraw(claim)
 		return fmt.Errorf("check the quota: %w", err)
 	}
-	for i, quota := range claim.quotas {
-		used := stored[i].Total() + earlier[i]
-		if claim.size > quota.Size-used {
-			m.queue.withdraw(claim)
-			return &Exceeded{Quota: quota, name: claim.name, used: used, history: stored[i].History, needed: claim.size}
-		}
-	}
-	return nil
+	return check.admit(claim, stored)
 }
 
 // Release ends a claim whose bytes may now be in the given repository. It counts until that has been measured.
@@ -142,11 +134,10 @@ func (c *Claim) Release(repo manifest.RepoID) {
 	}
 	queue := c.meter.queue
 	released := change{id: repo, name: c.name, due: time.Now().Add(maxDelay), claims: []*Claim{c}}
-	for _, quota := range c.quotas {
-		if queue.claimedOf(quota) > quota.Size/urgentShare {
-			released.due = time.Now()
-			defer queue.wakeup.Send()
-		}
+	isUrgent := slices.ContainsFunc(c.quotas, func(quota Quota) bool { return c.meter.claimed.of(quota) > quota.Size/urgentShare })
+	if isUrgent {
+		released.due = time.Now()
+		defer queue.wakeup.Send()
 	}
 	queue.add(released)
 }
@@ -154,6 +145,9 @@ func (c *Claim) Release(repo manifest.RepoID) {
 // Withdraw ends a claim for which nothing was stored.
 func (c *Claim) Withdraw() {
 	if c != nil {
-		c.meter.queue.withdraw(c)
+		c.meter.claimed.drop(c, 0)
 	}
 }
+
+// settle ends a claim whose bytes the index has.
+func (c *Claim) settle() { c.meter.claimed.drop(c, c.size) }

@@ -36,12 +36,10 @@ type queue struct {
 	mu      sync.Mutex
 	clock   moment
 	changes map[manifest.RepoID]*change
-	// claimed is the size of the claims that still count, by the name of their quota.
-	claimed map[string]int64
 }
 
 func newQueue() *queue {
-	return &queue{wakeup: backoff.NewWakeup(), changes: map[manifest.RepoID]*change{}, claimed: map[string]int64{}}
+	return &queue{wakeup: backoff.NewWakeup(), changes: map[manifest.RepoID]*change{}}
 }
 
 // add queues a change, or merges it with the one that its repository has in the queue.
@@ -55,7 +53,7 @@ func (q *queue) add(added change) {
 	queued := q.changes[added.id]
 	if queued == nil && len(q.changes) >= maxQueued {
 		for _, claim := range added.claims {
-			q.count(claim, -claim.size)
+			claim.Withdraw()
 		}
 		return
 	}
@@ -123,46 +121,11 @@ func (q *queue) remove(began moment, ids ...manifest.RepoID) {
 			continue
 		}
 		for len(queued.claims) > 0 && queued.claims[0].released <= began {
-			q.count(queued.claims[0], -queued.claims[0].size)
+			queued.claims[0].settle()
 			queued.claims = queued.claims[1:]
 		}
 		if queued.last <= began {
 			delete(q.changes, id)
-		}
-	}
-}
-
-// claim starts to count a claim. For each of its quotas, it returns the size of the claims before it.
-func (q *queue) claim(claim *Claim) (earlier []int64) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, quota := range claim.quotas {
-		earlier = append(earlier, q.claimed[quota.Name])
-	}
-	q.count(claim, claim.size)
-	return earlier
-}
-
-// withdraw stops counting a claim for which nothing was stored.
-func (q *queue) withdraw(claim *Claim) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.count(claim, -claim.size)
-}
-
-// claimedOf returns the size of the claims on a quota.
-func (q *queue) claimedOf(quota Quota) int64 {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.claimed[quota.Name]
-}
-
-// count adds to what is claimed of each of a claim's quotas. The caller holds q.mu.
-func (q *queue) count(claim *Claim, size int64) {
-	for _, quota := range claim.quotas {
-		q.claimed[quota.Name] += size
-		if q.claimed[quota.Name] == 0 {
-			delete(q.claimed, quota.Name)
 		}
 	}
 }

@@ -41,6 +41,7 @@ type Meter struct {
 	lfs      *lfs.Store
 	log      *slog.Logger
 	queue    *queue
+	claimed  claimed
 	visits   atomic.Uint64
 
 	// reads lets concurrent checks share a read of what an owner or a name stores.
