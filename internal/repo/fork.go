@@ -131,7 +131,7 @@ func (l *Lifecycle) fork(ctx context.Context, source *snapshot.Snapshot, fork ne
 			}
 			draft.Commit(fork.transaction)
 		}
-		return fill, l.pin(ctx, source, id, l.Repos.forks.KeysOfNew(source.Repo, id, expires))
+		return fill, l.pin(ctx, source, id, l.Repos.forks.KeysOfNew(id, expires))
 	})
 }
 

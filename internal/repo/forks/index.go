@@ -28,7 +28,7 @@ type Index struct {
 func (x Index) enabled() bool { return x.Registry.Version() >= manifest.Version2 }
 
 // KeysOfNew returns the keys to store before a fork's first manifest is published. expires may be zero.
-func (x Index) KeysOfNew(_, fork manifest.RepoID, expires manifest.Time) []string {
+func (x Index) KeysOfNew(fork manifest.RepoID, expires manifest.Time) []string {
 	if expires == 0 {
 		return nil
 	}
