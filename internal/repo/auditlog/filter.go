@@ -9,12 +9,12 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/glob"
 )
 
-// The size of a filter in bytes, and how many bits each term sets. Up to 32 terms, about one test in 400 is a false
+// The size of a filter in bytes, and how many bits each term sets. Up to 16 terms, about one test in 5,000 is a false
 // positive. The largest filter leaves the last part of a key within the 255 characters that MinIO allows.
 const (
-	minFilterSize = 8
+	minFilterSize = 16
 	maxFilterSize = 64
-	bytesPerTerm  = 2
+	bytesPerTerm  = 4
 	bitsPerTerm   = 4
 )
 

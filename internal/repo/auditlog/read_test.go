@@ -91,7 +91,7 @@ func TestAPageCostsAPageAndAFilterSkipsSegmentsUnread(t *testing.T) {
 		}
 		_, calls := n.takeCalls()
 		t.Logf("user %q, repository %q: %d calls in %d pages", query.User, query.Repo, calls, pages)
-		if found != want || calls > want+*repositories/50 {
+		if found != want || calls > want+*repositories/200 {
 			t.Errorf("%+v found %d entries in %d calls", query, found, calls)
 		}
 	}
