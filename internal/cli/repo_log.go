@@ -59,6 +59,8 @@ func logRows(t *table, e api.LogEntry) {
 	switch {
 	case e.Restored != 0:
 		action += fmt.Sprint(" to ", e.Restored)
+	case e.RenamedTo != "":
+		action += fmt.Sprintf(" %s to %s", e.RenamedFrom, e.RenamedTo)
 	case e.Source != "":
 		action += " of " + e.Source
 	case e.Landing.Source != "":

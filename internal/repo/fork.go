@@ -79,8 +79,8 @@ func (l *Lifecycle) forkLatest(ctx context.Context, source *snapshot.Snapshot, f
 		if err != nil {
 			return nil, err
 		}
-		// The caller may have had access only because the source was public.
-		if !later.Live() || source.Public && !later.Public {
+		// The caller may have had access only because the source was public, or by its former name.
+		if !later.Live() || !later.HasName(source.Name) || source.Public && !later.Public {
 			return nil, NotFound(Name{source.Name})
 		}
 		source = later

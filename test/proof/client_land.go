@@ -14,6 +14,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/service/contents"
+	"github.com/refkeeper/refkeeper/internal/service/receive"
 	"github.com/refkeeper/refkeeper/test/proof/invariant"
 	"github.com/refkeeper/refkeeper/test/proof/refdb"
 )
@@ -77,7 +78,7 @@ func (s *server) landByPush(ctx context.Context, name string, caller access.Call
 	const ref = "refs/land/main"
 	p := push{commands: []refdb.Command{{Ref: ref, New: ch.Source}}, pack: whole(ch.objects...), option: "strategy=" + string(ch.strategy)}
 	var answer response
-	if err := s.Receive.Receive(ctx, named(name), caller, "", bytes.NewReader(p.encode()), &answer); err != nil {
+	if err := s.Receive.Receive(ctx, named(name), caller, receive.Address{Name: named(name)}, bytes.NewReader(p.encode()), &answer); err != nil {
 		return landed{err: err, unknown: true}
 	}
 	notice := landingNotice.FindStringSubmatch(answer.String())

@@ -12,6 +12,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	repopush "github.com/refkeeper/refkeeper/internal/repo/push"
+	"github.com/refkeeper/refkeeper/internal/service/receive"
 	"github.com/refkeeper/refkeeper/test/proof/invariant"
 	"github.com/refkeeper/refkeeper/test/proof/refdb"
 )
@@ -39,7 +40,9 @@ func (s *server) pushFrom(name string, p push, body io.Reader) (results verdicts
 		c.checker.Allow(op.id, p.commands)
 	}
 	var answer response
-	err = s.serve(func(ctx context.Context) error { return s.Receive.Receive(ctx, named(name), caller, "", body, &answer) })
+	err = s.serve(func(ctx context.Context) error {
+		return s.Receive.Receive(ctx, named(name), caller, receive.Address{Name: named(name)}, body, &answer)
+	})
 	if err == nil {
 		results, err = p.decode(&answer)
 	}

@@ -29,13 +29,20 @@ func (v *View) Stranger() bool { return !v.granted }
 // Anonymous reports whether the caller came without a credential.
 func (v *View) Anonymous() bool { return v.caller.Anonymous() }
 
-// Advance returns the same caller's view of a later state of the repository.
+// CurrentName returns the name by which access to the repository is decided.
+func (v *View) CurrentName() repo.Name { return v.name }
+
+// Advance returns the same caller's view of a later state of the repository, which may have another name.
 func (v *View) Advance(later *snapshot.Snapshot) (*View, error) {
-	if v.Stranger() && (!later.Public || !later.Live()) {
-		return nil, repo.NotFound(v.name)
-	}
 	advanced := *v
 	advanced.Snapshot = later
+	if !later.HasName(v.name.String()) {
+		advanced.name = repo.NameOf(later)
+		advanced.granted = v.caller.Has(Read, advanced.name)
+	}
+	if advanced.Stranger() && (!later.Public || !later.Live()) {
+		return nil, repo.NotFound(v.name)
+	}
 	return &advanced, nil
 }
 

@@ -144,6 +144,8 @@ func (p *push) checkTarget(m *manifest.Manifest) error {
 		return startOver(findRepository, "the repository was deleted meanwhile: try again")
 	case m.Deleted():
 		return ErrDeleted
+	case m.Name != "" && !m.HasName(p.name.String()):
+		return p.startOverAfterRename(m)
 	case m.Format != p.request.Format && !m.AnyFormat:
 		return fault.Errorf(fault.Conflict, "refused: the repository's object format is %s, and the push's is %s", m.Format, p.request.Format)
 	}

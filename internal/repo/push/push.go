@@ -20,7 +20,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/format/reftable"
 	"github.com/refkeeper/refkeeper/internal/repo/landing"
-	"github.com/refkeeper/refkeeper/internal/repo/publish"
 	"github.com/refkeeper/refkeeper/internal/repo/quarantine"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
@@ -73,25 +72,6 @@ type Outcome struct {
 	Verdicts []error
 	// Landed is the result of the landing, if it was accepted.
 	Landed *landing.Result
-}
-
-// Target is the repository that had a push's name when the push arrived. If another repository
-// takes the name while the pack is being received, the push does not go there.
-type Target struct {
-	pusher  *Pusher
-	name    repo.Name
-	arrived manifest.Time
-	repo    *publish.Repo // Nil if the push is to create one.
-}
-
-// Target looks up the repository that a push is for, usually without a round trip.
-func (p *Pusher) Target(ctx context.Context, name repo.Name) (*Target, error) {
-	arrived := manifest.At(time.Now())
-	found, err := p.Repos.FindLive(ctx, name, (*publish.Repo).Known)
-	if err != nil {
-		return nil, err
-	}
-	return &Target{pusher: p, name: name, arrived: arrived, repo: found}, nil
 }
 
 // push is a request on its way to its target, with the results of the steps that it has passed.

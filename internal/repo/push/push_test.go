@@ -64,7 +64,7 @@ func (s *fixture) push(old object.ID, c repotest.Commit, inHook func()) error {
 	incoming, err := s.Receive.Quarantine.Receive(bufio.NewReader(data), repotest.Format, nil)
 	disktest.Must(s.t, err)
 	defer incoming.Close()
-	target, err := s.Receive.Pusher.Target(s.t.Context(), s.name)
+	target, err := s.Receive.Pusher.Target(s.t.Context(), s.name, func(r *repo.Redirect) error { return r })
 	disktest.Must(s.t, err)
 	s.hookCalls = 0
 	outcome, err := target.Push(s.t.Context(), &push.Request{

@@ -26,6 +26,7 @@ type step int
 
 const (
 	findRepository step = iota
+	followRename
 	checkRequest
 	storePack
 	mergePacks
@@ -41,7 +42,7 @@ func startOver(restartAt step, reason string) error {
 
 func (p *push) mayStartOver(restartAt step) bool {
 	switch restartAt {
-	case findRepository, checkRequest:
+	case findRepository, followRename, checkRequest:
 		return p.rechecks+1 < maxTries
 	case storePack, mergePacks:
 		return p.plan.submissions < maxTries
@@ -56,13 +57,13 @@ func (p *push) mayStartOver(restartAt step) bool {
 func (p *push) rewind(ctx context.Context, restartAt step) (err error) {
 	switch restartAt {
 	case findRepository:
-		p.repo, err = p.pusher.Repos.FindLive(ctx, p.name, (*publish.Repo).Latest)
-		fallthrough
+		p.forgetChecks()
+		err = p.find(ctx, (*publish.Repo).Latest)
+	case followRename:
+		p.forgetChecks()
+		err = p.findSame(ctx)
 	case checkRequest:
-		p.plan = nil
-		p.checked = nil
-		p.fresh = true
-		p.rechecks++
+		p.forgetChecks()
 	case storePack:
 		p.checked.stored = nil
 	case mergePacks:
@@ -78,6 +79,13 @@ func (p *push) rewind(ctx context.Context, restartAt step) (err error) {
 		err = p.afterLoss(ctx)
 	}
 	return err
+}
+
+func (p *push) forgetChecks() {
+	p.plan = nil
+	p.checked = nil
+	p.fresh = true
+	p.rechecks++
 }
 
 // waitAtMost calls wait, and fails with errBusy if the landing's time for waiting runs out.

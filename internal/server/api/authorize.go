@@ -1,6 +1,9 @@
 package api
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/repo"
 )
@@ -22,9 +25,24 @@ func (h *Handler) authorize(c *call, r Route) (err error) {
 	if err != nil || r.handlerAuthorizes {
 		return err
 	}
-	if level := access.Level(r.Access); level != access.Read {
-		return c.Caller.Authorize(c.Ctx, h.Repos, c.name, level)
+	switch level := access.Level(r.Access); {
+	case level == access.Read:
+		c.view, err = c.Caller.Open(c.Ctx, h.Repos, c.name)
+		if err == nil {
+			c.name = c.view.CurrentName()
+		}
+	case level == access.Write: // These routes open the repository themselves.
+		c.name, err = c.Caller.Admit(c.Ctx, h.Repos, c.name, level)
+	case r.takesOnlyCurrentName():
+		err = c.Caller.Authorize(c.Ctx, h.Repos, c.name, level)
+	default:
+		c.name, err = c.Caller.Resolve(c.Ctx, h.Repos, c.name, level)
 	}
-	c.view, err = c.Caller.Open(c.Ctx, h.Repos, c.name)
 	return err
+}
+
+// takesOnlyCurrentName reports whether a route follows no redirect. These routes also act on the repositories that were
+// deleted under a name, so a former name that led elsewhere would make them ambiguous. Nor does a deletion follow one.
+func (r Route) takesOnlyCurrentName() bool {
+	return slices.Contains([]string{"/undelete", "/gc", "/lfs/purge"}, strings.TrimPrefix(r.Path, "/repos/{owner}/{name}"))
 }

@@ -27,6 +27,7 @@ func describeLogEntry(e repo.LogEntry) api.LogEntry {
 		User: e.Actor.User, Credential: e.Actor.Credential, Address: e.Actor.Address, RequestID: e.Actor.Request,
 		PushOptions: e.Options, Updates: describeUpdates(e.Updates), UpdatesOmitted: e.Omitted,
 		Head: e.Head, Restored: e.Restored, Source: e.Source, Rule: describeRule(e.Rule),
+		RenamedFrom: e.Renamed.From, RenamedTo: e.Renamed.To,
 		Landing: api.Landing{Ref: e.Landing.Ref, Strategy: e.Landing.Strategy, Source: e.Landing.Source.String()},
 	}
 	by := gate.Reporter{User: e.Actor.User, NamedByPattern: e.NamedByPattern}

@@ -66,7 +66,8 @@ func (h *Handler) setDefaultBranch(c *call, request api.DefaultBranch) (api.Repo
 func (h *Handler) deleteRepository(c *call) (api.Repository, error) {
 	refusal := c.Caller.Authorize(c.Ctx, h.Repos, c.name, access.Administer)
 	if refusal == nil {
-		return describeRepositoryOrFail(h.Lifecycle.Delete(c.Ctx, c.name, c.Caller.Actor))
+		deleted, err := h.Lifecycle.Delete(c.Ctx, c.name, c.Caller.Actor)
+		return describeRepositoryOrFail(deleted, c.Caller.ExplainRedirect(err))
 	}
 	if c.Caller.MayChange(c.name, access.AllRefs) != nil {
 		return api.Repository{}, refusal
@@ -75,7 +76,7 @@ func (h *Handler) deleteRepository(c *call) (api.Repository, error) {
 	if errors.Is(err, repo.ErrNotMaker) || repo.Unreadable(err) {
 		return api.Repository{}, refusal
 	}
-	return describeRepositoryOrFail(deleted, err)
+	return describeRepositoryOrFail(deleted, c.Caller.ExplainRedirect(err))
 }
 
 func (h *Handler) undeleteRepository(c *call, request api.Undelete) (result api.Repository, err error) {
@@ -83,7 +84,8 @@ func (h *Handler) undeleteRepository(c *call, request api.Undelete) (result api.
 	if err != nil {
 		return result, err
 	}
-	return describeRepositoryOrFail(h.Lifecycle.Undelete(c.Ctx, c.name, newName, request.Skip, c.Caller.Actor))
+	restored, err := h.Lifecycle.Undelete(c.Ctx, c.name, newName, request.Skip, c.Caller.Actor)
+	return describeRepositoryOrFail(restored, c.Caller.ExplainRedirect(err))
 }
 
 // authorizeCreate parses the name of a new repository, and checks that the caller may create it.

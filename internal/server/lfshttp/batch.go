@@ -137,7 +137,7 @@ func (c *call) planUploads(transfers []*transfer) error {
 	if len(transfers) == 0 {
 		return nil
 	}
-	s, err := c.handler.LFSUploads.OpenOrCreate(c.Ctx, c.name, c.Caller.Actor)
+	s, err := c.openOrCreate()
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ package lfshttp
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"mime"
@@ -16,6 +17,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/lfs"
+	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 )
 
@@ -90,6 +92,8 @@ type call struct {
 	handler Handler
 	name    repo.Name
 	match   httpio.Match[Route]
+	// level is the access that the request needs.
+	level access.Level
 }
 
 // Serve serves one request. Its caller sends any error with WriteError.
@@ -103,7 +107,7 @@ func (h Handler) Serve(e *httpio.Exchange) error {
 	if err != nil {
 		return err
 	}
-	c := &call{e, h, name, match}
+	c := &call{e, h, name, match, access.Read}
 	c.Trace.SetRepository(name.String())
 	if match.Route.Access != access.Read { // Routes that only read are authorized by open.
 		if err := c.authorize(match.Route.Access); err != nil {
@@ -113,11 +117,35 @@ func (h Handler) Serve(e *httpio.Exchange) error {
 	return match.Route.serve(c)
 }
 
-func (c *call) authorize(level access.Level) error {
-	return c.Caller.Authorize(c.Ctx, c.handler.Repos, c.name, level)
+// authorize raises the level that the request needs. The name may still be a former one until the repository is opened.
+func (c *call) authorize(level access.Level) (err error) {
+	c.level = level
+	c.name, err = c.Caller.Admit(c.Ctx, c.handler.Repos, c.name, level)
+	return err
 }
 
-func (c *call) open() (*access.View, error) { return c.Caller.Open(c.Ctx, c.handler.Repos, c.name) }
+func (c *call) open() (*access.View, error) {
+	view, err := c.Caller.OpenFor(c.Ctx, c.handler.Repos, c.name, c.level)
+	if err == nil {
+		c.name = view.CurrentName()
+	}
+	return view, err
+}
+
+// openOrCreate opens the repository for an upload. A former name creates none, and is followed if the caller may.
+func (c *call) openOrCreate() (*snapshot.Snapshot, error) {
+	s, err := c.handler.LFSUploads.OpenOrCreate(c.Ctx, c.name, c.Caller.Actor)
+	if !errors.Is(err, repo.ErrNotFound) {
+		return s, err
+	}
+	switch view, openErr := c.open(); {
+	case openErr == nil:
+		return view.Snapshot, nil
+	case !errors.Is(openErr, repo.ErrNotFound):
+		return nil, openErr
+	}
+	return nil, err
+}
 
 // errorResponse is the body of a response with a status of 400 or more.
 type errorResponse struct {

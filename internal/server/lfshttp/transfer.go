@@ -38,7 +38,7 @@ func (c *call) storeUpload() error {
 		return err
 	}
 	defer upload.Close()
-	s, err := c.handler.LFSUploads.OpenOrCreate(c.Ctx, c.name, c.Caller.Actor)
+	s, err := c.openOrCreate()
 	if err != nil {
 		return err
 	}

@@ -77,10 +77,11 @@ func (h Handler) advertise(e *httpio.Exchange, name repo.Name) error {
 		w.prefix = append(pktline.AppendLine(nil, "# service=", service), pktline.Flush...)
 	}
 	if service == receivePack {
-		if err := e.Caller.Authorize(e.Ctx, h.Repos, name, access.Write); err != nil {
+		admitted, err := e.Caller.Admit(e.Ctx, h.Repos, name, access.Write)
+		if err != nil {
 			return err
 		}
-		return h.Receive.Advertise(e.Ctx, name, e.Caller, e.Request.UserAgent(), w)
+		return h.Receive.Advertise(e.Ctx, admitted, e.Caller, e.Request.UserAgent(), w)
 	}
 	view, err := e.Caller.Open(e.Ctx, h.Repos, name)
 	if err != nil {
@@ -89,10 +90,11 @@ func (h Handler) advertise(e *httpio.Exchange, name repo.Name) error {
 	return h.Upload.Advertise(e.Ctx, view, version, w)
 }
 
-func (h Handler) serveRPC(e *httpio.Exchange, name repo.Name, service, publicURL string) error {
+func (h Handler) serveRPC(e *httpio.Exchange, name repo.Name, service, publicURL string) (err error) {
 	e.Trace.SetRepository(name.String())
+	address := receive.Address{Site: httpio.Site(e.Request, publicURL), Name: name}
 	if service == receivePack {
-		if err := e.Caller.Authorize(e.Ctx, h.Repos, name, access.Write); err != nil {
+		if name, err = e.Caller.Admit(e.Ctx, h.Repos, name, access.Write); err != nil {
 			return err
 		}
 	}
@@ -103,7 +105,7 @@ func (h Handler) serveRPC(e *httpio.Exchange, name repo.Name, service, publicURL
 	setHeaders(e, "application/x-"+service+"-result")
 	switch service {
 	case receivePack:
-		return h.Receive.Receive(e.Ctx, name, e.Caller, httpio.Site(e.Request, publicURL), body, e)
+		return h.Receive.Receive(e.Ctx, name, e.Caller, address, body, e)
 	case uploadArchive:
 		return h.Upload.Archive(e.Ctx, upload.Connection{
 			Open: h.opener(e, name), MaxRequestSize: share.ChunkSize, In: bufio.NewReader(body), Out: e,

@@ -11,6 +11,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/keepalive"
 	"github.com/refkeeper/refkeeper/internal/base/trace"
 	"github.com/refkeeper/refkeeper/internal/server/reqlog"
+	"github.com/refkeeper/refkeeper/internal/service/receive"
 	"github.com/refkeeper/refkeeper/internal/service/upload"
 )
 
@@ -54,12 +55,13 @@ func (s *session) run(ctx context.Context, line string) error {
 	return command.serve(s, ctx)
 }
 
-// authorize checks access for a command that changes the repository.
-func (s *session) authorize(ctx context.Context) error {
+// authorize checks access for a command that changes the repository. It may replace a former name.
+func (s *session) authorize(ctx context.Context) (err error) {
 	if err := s.authenticate(ctx); err != nil {
 		return err
 	}
-	return s.caller.Authorize(ctx, s.config.Repos, s.name, s.command.Level)
+	s.name, err = s.caller.Admit(ctx, s.config.Repos, s.name, s.command.Level)
+	return err
 }
 
 // open returns the repository as the caller may see it, for a command that reads.
@@ -99,6 +101,7 @@ func (s *session) uploadArchive(ctx context.Context) error {
 }
 
 func (s *session) receivePack(ctx context.Context) error {
+	address := receive.Address{Name: s.name}
 	err := s.authorize(ctx)
 	if err == nil {
 		err = s.config.Receive.Advertise(ctx, s.name, s.caller, string(s.conn.ClientVersion()), s.out)
@@ -115,6 +118,6 @@ func (s *session) receivePack(ctx context.Context) error {
 	if err := s.authorize(ctx); err != nil {
 		return err
 	}
-	site, _ := httpURL(s.config.HTTPURL, s.conn.LocalAddr(), s.conn.RemoteAddr()) // Without one, the push prints no link.
-	return s.config.Receive.ReceiveStream(ctx, s.name, s.caller, site, s.in, s.out)
+	address.Site, _ = httpURL(s.config.HTTPURL, s.conn.LocalAddr(), s.conn.RemoteAddr()) // Without one, the push prints no link.
+	return s.config.Receive.ReceiveStream(ctx, s.name, s.caller, address, s.in, s.out)
 }

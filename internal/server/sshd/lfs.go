@@ -22,13 +22,8 @@ const lfsLifetime = 15 * time.Minute
 var errLoopbackURL = fault.Public(errors.New("LFS needs HTTP, which this server offers only at a loopback address: its operator must set --public-url or --listen to an address that you can reach"))
 
 // authenticateLFS gives git-lfs the URL and a token with which to continue over HTTP.
-func (s *session) authenticateLFS(ctx context.Context) (err error) {
-	if s.command.Level == access.Read {
-		_, err = s.open(ctx)
-	} else {
-		err = s.authorize(ctx) // An upload may create the repository.
-	}
-	if err != nil {
+func (s *session) authenticateLFS(ctx context.Context) error {
+	if err := s.resolveForLFS(ctx); err != nil {
 		return err
 	}
 	address, err := httpURL(s.config.HTTPURL, s.conn.LocalAddr(), s.conn.RemoteAddr())
@@ -47,6 +42,19 @@ func (s *session) authenticateLFS(ctx context.Context) (err error) {
 		action.ExpiresIn = max(1, int(time.Until(credential.Expires).Seconds()))
 	}
 	return json.NewEncoder(s.out).Encode(action)
+}
+
+// resolveForLFS checks access, and replaces a former name, since the token must be for the current one.
+func (s *session) resolveForLFS(ctx context.Context) (err error) {
+	if s.command.Level != access.Read { // An upload may create the repository.
+		s.name, err = s.caller.Resolve(ctx, s.config.Repos, s.name, s.command.Level)
+		return err
+	}
+	view, err := s.open(ctx)
+	if err == nil {
+		s.name = view.CurrentName()
+	}
+	return err
 }
 
 // httpURL returns the HTTP address to give a client. If the configured host is unspecified, such as

@@ -189,6 +189,8 @@ func describeAction(entry repo.LogEntry) string {
 		return "made " + refLabel(entry.Head).Text + " the default branch"
 	case manifest.Restore:
 		return fmt.Sprintf("restored %s to change %d", describeRestored(entry), entry.Restored)
+	case manifest.Rename:
+		return fmt.Sprintf("renamed the repository from %s to %s", entry.Renamed.From, entry.Renamed.To)
 	case manifest.Fork:
 		if entry.Source != "" {
 			return "forked " + entry.Source

@@ -5,9 +5,12 @@ import (
 	"net/url"
 	"path"
 	"strconv"
+	"strings"
 	"sync"
 
+	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/git/mailmap"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
 	"github.com/refkeeper/refkeeper/internal/service/contents"
 )
 
@@ -24,10 +27,14 @@ type repository struct {
 // withRepository wraps a handler so that it runs with the repository open. tab is the text of the current tab.
 func (h *Handler) withRepository(tab string, serve func(*visit) error) func(*visit) error {
 	return func(v *visit) error {
-		view, err := v.Caller.Open(v.Ctx, h.Repos, v.name)
+		view, err := v.Caller.OpenFor(v.Ctx, h.Repos, v.name, v.neededLevel())
 		if err != nil {
 			return err
 		}
+		if !view.HasName(v.name.String()) && httpio.IsGetOrHead(v.Request) && !v.route.isDownload {
+			return v.redirectToName(view.Name)
+		}
+		v.name = view.CurrentName()
 		reader, err := h.Contents.Open(v.Ctx, view)
 		if err != nil {
 			return err
@@ -46,6 +53,23 @@ func (h *Handler) withRepository(tab string, serve func(*visit) error) func(*vis
 		}
 		return serve(v)
 	}
+}
+
+// neededLevel returns the access to the repository that the page needs.
+func (v *visit) neededLevel() access.Level {
+	if v.route.Access == Writer || v.route.Access == RepoAdmin {
+		return access.Level(v.route.Access)
+	}
+	return access.Read
+}
+
+// redirectToName sends the browser to the same page under the repository's current name. The redirect is not
+// permanent, since another repository may take the former name.
+func (v *visit) redirectToName(name string) error {
+	_, rest, _ := strings.Cut(v.Request.URL.Path, v.rawName)
+	page := url.URL{Path: "/" + name + rest, RawQuery: v.Request.URL.RawQuery}
+	v.Header().Set("Cache-Control", "no-store")
+	return v.seeOther(v.handler.link(page.RequestURI()))
 }
 
 // URL returns the address of one of the repository's pages. It escapes the parts, which may have any bytes.

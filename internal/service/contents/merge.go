@@ -121,7 +121,10 @@ func (w *Writer) openSource(ctx context.Context, m MergeRequest) (source mergeSo
 		if err != nil {
 			return source, err
 		}
-		source.Reader, err = w.service.Open(ctx, view)
+		source.name = view.CurrentName()
+		if view.Repo != w.Repo { // Otherwise the request has a former name of the target.
+			source.Reader, err = w.service.Open(ctx, view)
+		}
 		if err != nil {
 			return source, err
 		}

@@ -27,8 +27,9 @@ type Writer struct {
 }
 
 // OpenWriter returns a Writer for a caller. Unlike a push, it does not create a missing repository.
+// The caller must have write access, by the repository's current name.
 func (s *Service) OpenWriter(ctx context.Context, name repo.Name, caller access.Caller) (*Writer, error) {
-	view, err := caller.Open(ctx, s.Repos, name)
+	view, err := caller.OpenFor(ctx, s.Repos, name, access.Write)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +37,7 @@ func (s *Service) OpenWriter(ctx context.Context, name repo.Name, caller access.
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{r, name, caller}, nil
+	return &Writer{r, view.CurrentName(), caller}, nil
 }
 
 // SetRef points a ref, by its full name, at a revision. old is the id that it must

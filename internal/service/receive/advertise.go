@@ -21,7 +21,7 @@ import (
 // A caller who may change only some refs is shown those and the default branch. That saves bytes and hides
 // nothing, since the caller may fetch every ref. Every caller is also shown a few of that branch's ancestors.
 func (s *Service) Advertise(ctx context.Context, name repo.Name, caller access.Caller, client string, w io.Writer) error {
-	snapshot, err := s.Pusher.Repos.Open(ctx, name)
+	view, err := caller.OpenFor(ctx, s.Pusher.Repos, name, access.Write)
 	missing := errors.Is(err, repo.ErrNotFound)
 	if missing {
 		err = s.Pusher.Creator.MayCreate(ctx, name)
@@ -29,19 +29,19 @@ func (s *Service) Advertise(ctx context.Context, name repo.Name, caller access.C
 	if err != nil {
 		return err
 	}
-	if missing || snapshot.AnyFormat {
+	if missing || view.AnyFormat {
 		return protocol.AdvertiseFirstPush(w, client)
 	}
-	refs, err := snapshot.Refs(ctx)
+	refs, err := view.Refs(ctx)
 	if err != nil {
 		return err
 	}
-	listing := protocol.Listing{Format: snapshot.Format, Refs: refs}
+	listing := protocol.Listing{Format: view.Format, Refs: refs}
 	shown := refname.Selection{access.AllRefs}
-	if writable, all := caller.WritableRefs(name); !all {
-		shown = append(refname.Selection{snapshot.Head}, writable...)
+	if writable, all := caller.WritableRefs(view.CurrentName()); !all {
+		shown = append(refname.Selection{view.Head}, writable...)
 	}
-	return listing.AdvertisePush(w, shown, s.ancestors.sample(ctx, snapshot, refs.Get(snapshot.Head).ID))
+	return listing.AdvertisePush(w, shown, s.ancestors.sample(ctx, view.Snapshot, refs.Get(view.Head).ID))
 }
 
 // findInPlace finds the commands that would create a ref which the caller may not change, and which already
@@ -54,7 +54,7 @@ func (s *Service) findInPlace(ctx context.Context, name repo.Name, caller access
 	if !caller.Has(access.Write, name) || !slices.ContainsFunc(commands, createsUnshown) {
 		return nil
 	}
-	refs, err := s.latestRefs(ctx, name)
+	refs, err := s.latestRefs(ctx, name, caller)
 	if err != nil {
 		return nil // The push is then refused, since it lacks a grant.
 	}
@@ -69,10 +69,10 @@ func (s *Service) findInPlace(ctx context.Context, name repo.Name, caller access
 }
 
 // latestRefs reads all refs, for commands about those that the advertisement left out.
-func (s *Service) latestRefs(ctx context.Context, name repo.Name) (reftable.Stack, error) {
-	snapshot, err := s.Pusher.Repos.Open(ctx, name)
+func (s *Service) latestRefs(ctx context.Context, name repo.Name, caller access.Caller) (reftable.Stack, error) {
+	view, err := caller.Open(ctx, s.Pusher.Repos, name)
 	if err != nil {
 		return nil, err
 	}
-	return snapshot.Refs(ctx)
+	return view.Refs(ctx)
 }

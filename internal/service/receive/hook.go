@@ -12,7 +12,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
-	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/push"
 	"github.com/refkeeper/refkeeper/internal/repo/stockview"
 )
@@ -33,7 +32,7 @@ type PreReceive struct {
 // pushCheck accepts or refuses a whole push. It covers both the caller's grants and the pre-receive hook.
 type pushCheck struct {
 	*Service
-	name     repo.Name
+	target   *push.Target
 	caller   access.Caller
 	request  *push.Request
 	response *response
@@ -55,9 +54,12 @@ func (c pushCheck) decide(ctx context.Context, proposal push.Proposal) error {
 
 func (c pushCheck) checkGrants() error {
 	for _, command := range c.request.Commands {
-		if err := c.caller.MayChange(c.name, command.Ref); err != nil && !c.response.inPlace[command] {
+		if err := c.caller.MayChange(c.target.Name(), command.Ref); err != nil && !c.response.inPlace[command] {
 			return err
 		}
+	}
+	if landing := c.request.Landing; landing != nil {
+		return c.caller.MayChange(c.target.Name(), landing.Target)
 	}
 	return nil
 }
@@ -76,7 +78,7 @@ func (c pushCheck) runHook(ctx context.Context, proposal push.Proposal) error {
 	hookInput.Commands = slices.DeleteFunc(slices.Collect(proposal.Commands), func(command protocol.Command) bool { return c.response.inPlace[command] })
 	hook := stock.Hook{
 		Program: c.PreReceive.Program, Timeout: c.PreReceive.Timeout, Push: &hookInput, Output: output,
-		Env: []string{"REFKEEPER_REPO=" + strings.ToLower(c.name.String()), "REFKEEPER_USER=" + c.caller.User, "REFKEEPER_REQUEST_ID=" + c.caller.Request},
+		Env: []string{"REFKEEPER_REPO=" + strings.ToLower(c.target.Name().String()), "REFKEEPER_USER=" + c.caller.User, "REFKEEPER_REQUEST_ID=" + c.caller.Request},
 	}
 	var verdict error
 	err = stockview.With(ctx, proposal.Base, refs.Scan(""), func(view *stock.View) error {

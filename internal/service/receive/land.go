@@ -46,7 +46,7 @@ func (s *Service) Land(
 
 // pushCommands pushes what a client sent, of which one command may be a landing. It returns a verdict for each.
 func (s *Service) pushCommands(ctx context.Context, name repo.Name, caller access.Caller, input *bufio.Reader, response *response) ([]error, error) {
-	if err := s.fillInLandingDeletions(ctx, name, response.request.Commands); err != nil {
+	if err := s.fillInLandingDeletions(ctx, name, caller, response.request.Commands); err != nil {
 		return nil, err
 	}
 	command, err := findLanding(response.request, caller)
@@ -112,14 +112,14 @@ func applyOption(request *landing.Request, option string) (err error) {
 
 // fillInLandingDeletions completes each command that deletes a ref under refs/land/. The client was not shown
 // that ref, so it cannot name its old value.
-func (s *Service) fillInLandingDeletions(ctx context.Context, name repo.Name, commands []protocol.Command) error {
+func (s *Service) fillInLandingDeletions(ctx context.Context, name repo.Name, caller access.Caller, commands []protocol.Command) error {
 	lacksOld := func(c protocol.Command) bool {
 		return c.Old == object.None && c.New == object.None && strings.HasPrefix(c.Ref, refname.Landings)
 	}
 	if !slices.ContainsFunc(commands, lacksOld) {
 		return nil
 	}
-	refs, err := s.latestRefs(ctx, name)
+	refs, err := s.latestRefs(ctx, name, caller)
 	if err != nil {
 		return err
 	}

@@ -52,18 +52,17 @@ type Service struct {
 }
 
 // Receive serves one push, which is all of body. A refusal is written to w. An error is returned only
-// if the protocol has no way to carry it, and the transport must then report it. site is the URL
-// at which the client reaches the pages, or empty if that is not known.
-func (s *Service) Receive(ctx context.Context, name repo.Name, caller access.Caller, site string, body io.Reader, w keepalive.Flusher) error {
-	return s.receive(ctx, name, caller, site, body, w, false)
+// if the protocol has no way to carry it, and the transport must then report it.
+func (s *Service) Receive(ctx context.Context, name repo.Name, caller access.Caller, address Address, body io.Reader, w keepalive.Flusher) error {
+	return s.receive(ctx, name, caller, address, body, w, false)
 }
 
 // ReceiveStream is Receive for a client that keeps its stream open while it waits for the response.
-func (s *Service) ReceiveStream(ctx context.Context, name repo.Name, caller access.Caller, site string, stream io.Reader, w keepalive.Flusher) error {
-	return s.receive(ctx, name, caller, site, stream, w, true)
+func (s *Service) ReceiveStream(ctx context.Context, name repo.Name, caller access.Caller, address Address, stream io.Reader, w keepalive.Flusher) error {
+	return s.receive(ctx, name, caller, address, stream, w, true)
 }
 
-func (s *Service) receive(ctx context.Context, name repo.Name, caller access.Caller, site string, body io.Reader, w keepalive.Flusher, staysOpen bool) error {
+func (s *Service) receive(ctx context.Context, name repo.Name, caller access.Caller, address Address, body io.Reader, w keepalive.Flusher, staysOpen bool) error {
 	input := s.getReader(body)
 	defer s.putReader(input)
 	commands := &commandReader{Reader: s.Memory.Reader(share.CallerOf(ctx), input)}
@@ -89,8 +88,12 @@ func (s *Service) receive(ctx context.Context, name repo.Name, caller access.Cal
 		const advice = "fetch to see whether the push was applied"
 		return response.abort(fault.PublicAs("the outcome is unknown: "+advice, fmt.Errorf("%w: %s", err, advice)))
 	}
-	if err == nil && site != "" && request.Sideband {
-		response.notice += s.compareLinks(ctx, name, site, request, verdicts)
+	if response.target != nil {
+		name = response.target.Name()
+	}
+	response.notice = address.renameNotice(name) + response.notice
+	if err == nil && address.Site != "" && request.Sideband {
+		response.notice += s.compareLinks(ctx, name, address.Site, request, verdicts)
 	}
 	return response.report(verdicts, err)
 }
@@ -125,16 +128,17 @@ func (s *Service) push(
 	if !request.DryRun {
 		defer func() { s.meters.recordPush(timer, cmp.Or(err, cmp.Or(outcome.Verdicts...))) }()
 	}
-	if request.Landing != nil { // A landing costs too much to leave this until the hook.
-		if err := caller.MayChange(name, request.Landing.Target); err != nil {
-			return outcome, err
-		}
-	}
-	target, err := s.Pusher.Target(ctx, name)
+	target, err := s.Pusher.Target(ctx, name, func(redirect *repo.Redirect) error { return caller.Follow(ctx, redirect, access.Write) })
 	if err != nil {
 		return outcome, err
 	}
-	check := pushCheck{s, name, caller, request, response, timer}
+	response.target = target
+	if request.Landing != nil { // A landing costs too much to leave this until the hook.
+		if err := caller.MayChange(target.Name(), request.Landing.Target); err != nil {
+			return outcome, err
+		}
+	}
+	check := pushCheck{s, target, caller, request, response, timer}
 	request.Actor = caller.Actor
 	request.UserPattern = caller.UserPattern()
 	request.Hook = check.decide

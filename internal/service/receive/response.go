@@ -13,6 +13,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/pktline"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/repo/push"
 	"github.com/refkeeper/refkeeper/internal/repo/quarantine"
 	"github.com/refkeeper/refkeeper/internal/service/disclose"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -25,6 +26,8 @@ type response struct {
 	trace     *trace.Request
 	sender    *keepalive.Sender // It is nil until the whole request has been read.
 	staysOpen bool              // The client keeps its stream open after the request.
+	// target is nil until the push's repository has been looked up.
+	target *push.Target
 	// inPlace has the commands that findInPlace made into ones that change nothing.
 	inPlace map[protocol.Command]bool
 	// landing is nil unless the push has one.

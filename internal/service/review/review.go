@@ -92,13 +92,15 @@ func reporterOf(caller access.Caller) gate.Reporter {
 
 // findToReport is find for a caller who is about to report something, which feature names.
 func (s *Service) findToReport(ctx context.Context, caller access.Caller, subject Subject, feature string) (*located, error) {
-	if err := caller.Authorize(ctx, s.Repos, subject.Repository, access.Write); err != nil {
+	name, err := caller.Admit(ctx, s.Repos, subject.Repository, access.Write)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.Repos.RequireVersion2(ctx, feature); err != nil {
 		return nil, err
 	}
-	return s.find(ctx, caller, subject)
+	subject.Repository = name
+	return s.find(ctx, caller, subject, access.Write)
 }
 
 // publish commits a transaction together with the annotations that store sets. store may also complete
@@ -112,8 +114,8 @@ func (s *Service) publish(ctx context.Context, found *located, transaction *mani
 		return repo.NotFound(found.name)
 	}
 	_, err = live.Publish(ctx, publish.Change{Size: reportSize, Apply: func(ctx context.Context, draft *publish.Draft) error {
-		if !draft.Base.Live() {
-			return repo.NotFound(found.name)
+		if err := repo.RequireName(draft.Base.Manifest, found.name); err != nil {
+			return err
 		}
 		annotations, err := draft.Annotations(ctx)
 		if err != nil {
@@ -142,7 +144,7 @@ func (s *Service) Reviews(ctx context.Context, caller access.Caller, subject Sub
 
 // findToList returns the subject's commit and the annotations in which the caller may look it up.
 func (s *Service) findToList(ctx context.Context, caller access.Caller, subject Subject) (annotation.Stack, object.ID, error) {
-	found, err := s.find(ctx, caller, subject)
+	found, err := s.find(ctx, caller, subject, access.Read)
 	if err != nil {
 		return nil, object.None, err
 	}

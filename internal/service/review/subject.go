@@ -35,12 +35,12 @@ func (l *located) close() {
 	l.home.Close()
 }
 
-func (s *Service) find(ctx context.Context, caller access.Caller, subject Subject) (*located, error) {
-	home, err := s.open(ctx, caller, subject.Repository)
+func (s *Service) find(ctx context.Context, caller access.Caller, subject Subject, level access.Level) (*located, error) {
+	home, err := s.open(ctx, caller, subject.Repository, level)
 	if err != nil {
 		return nil, err
 	}
-	found := &located{name: subject.Repository, home: home, source: home}
+	found := &located{name: home.CurrentName(), home: home, source: home}
 	if strings.TrimSpace(subject.Source) != "" {
 		err = s.openSource(ctx, caller, found, subject.Source)
 	}
@@ -60,7 +60,7 @@ func (s *Service) openSource(ctx context.Context, caller access.Caller, found *l
 	if err != nil {
 		return err
 	}
-	source, err := s.open(ctx, caller, name)
+	source, err := s.open(ctx, caller, name, access.Read)
 	if err != nil {
 		return err
 	}
@@ -75,8 +75,8 @@ func (s *Service) openSource(ctx context.Context, caller access.Caller, found *l
 	return nil
 }
 
-func (s *Service) open(ctx context.Context, caller access.Caller, name repo.Name) (*contents.Reader, error) {
-	view, err := caller.Open(ctx, s.Repos, name)
+func (s *Service) open(ctx context.Context, caller access.Caller, name repo.Name, level access.Level) (*contents.Reader, error) {
+	view, err := caller.OpenFor(ctx, s.Repos, name, level)
 	if err != nil {
 		return nil, err
 	}
