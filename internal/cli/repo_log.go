@@ -54,7 +54,8 @@ func repoLogCommand() *cobra.Command {
 	return cmd
 }
 
-func logRows(t *table, e api.LogEntry) {
+// describeAction returns an entry's action, with what it was about.
+func describeAction(e api.LogEntry) string {
 	action := e.Action
 	switch {
 	case e.Restored != 0:
@@ -72,6 +73,11 @@ func logRows(t *table, e api.LogEntry) {
 	case e.Review.Commit != "":
 		action += ": " + e.Review.State
 	}
+	return action
+}
+
+func logRows(t *table, e api.LogEntry) {
+	action := describeAction(e)
 	row := func(ref, from, to string) {
 		t.row(strconv.FormatUint(e.Seq, 10), localTime(e.Time), e.User, action, ref, from, to)
 	}

@@ -73,6 +73,11 @@ func (s *Settings) Protect(ctx context.Context, name Name, wanted manifest.Rule,
 			return nil, err
 		}
 	}
+	if wanted.NamesTeam() {
+		if err := s.Repos.RequireVersion2(ctx, "a rule that names a team"); err != nil {
+			return nil, err
+		}
+	}
 	return s.Repos.change(ctx, name, func(_ context.Context, draft *publish.Draft) error {
 		rules := slices.Clone(draft.Rules)
 		i, found := findRule(rules, wanted.Refs)

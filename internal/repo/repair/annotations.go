@@ -69,7 +69,7 @@ func withoutPasses(stored annotation.Stack) *annotation.Edit {
 
 // repeatObjection stores the check or the review of a transaction.
 func repeatObjection(annotations *annotation.Edit, t manifest.Transaction, at manifest.Time) error {
-	by := gate.Reporter{User: t.Actor.User, NamedByPattern: t.NamedByPattern}
+	by := gate.Reporter{User: t.Actor.User, NamedByPattern: t.NamedByPattern, Teams: t.Teams}
 	if t.Action == manifest.ReportCheck {
 		return gate.SetCheck(annotations, gate.Check{Check: t.Check, Reporter: by, Time: at})
 	}
