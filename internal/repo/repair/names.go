@@ -13,7 +13,9 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/census"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/names"
+	"github.com/refkeeper/refkeeper/internal/repo/naming"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
+	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/damage"
 	"github.com/refkeeper/refkeeper/internal/store/record"
@@ -39,16 +41,36 @@ func (s *Service) inspectNames(ctx context.Context, listing *census.Census, repo
 		}
 	}
 	delete(byName, "")
+	redirects := findRedirects(repos)
 	for text, claimants := range byName {
 		// The repository with the best claim to the name comes first.
 		slices.SortFunc(claimants, func(a, b *Subject) int {
 			return cmp.Or(cmp.Compare(b.nameRank(), a.nameRank()), cmp.Compare(b.changedAt, a.changedAt), a.ID.Compare(b.ID))
 		})
-		if err := s.inspectName(ctx, listing.Names[text], claimants); err != nil {
+		if err := s.inspectName(ctx, listing.Names[text], claimants, redirects[text]); err != nil {
 			return nil, err
 		}
 	}
 	return repos, nil
+}
+
+// redirect is the repository that was last renamed away from a name.
+type redirect struct {
+	to    manifest.RepoID
+	since manifest.Time
+}
+
+// findRedirects returns a redirect for each former name, in lower case.
+func findRedirects(repos []*Subject) map[string]redirect {
+	redirects := map[string]redirect{}
+	for _, r := range repos {
+		for _, former := range r.formerNames {
+			if name := strings.ToLower(former.Name); former.Until > redirects[name].since {
+				redirects[name] = redirect{r.ID, former.Until}
+			}
+		}
+	}
+	return redirects
 }
 
 // nameRank ranks the claim of a repository to its name. The highest rank wins.
@@ -64,7 +86,7 @@ func (s Subject) nameRank() int {
 	return 3
 }
 
-func (s *Service) inspectName(ctx context.Context, listed census.Name, claimants []*Subject) error {
+func (s *Service) inspectName(ctx context.Context, listed census.Name, claimants []*Subject, renamed redirect) error {
 	first := claimants[0]
 	lacksName := func(repo *Subject) bool { return repo.shouldHoldName && repo.ID != listed.ID }
 	if !errors.Is(listed.Err, store.ErrCorrupt) && !slices.ContainsFunc(claimants, lacksName) {
@@ -76,7 +98,7 @@ func (s *Service) inspectName(ctx context.Context, listed census.Name, claimants
 		err = record.Missing(names.Key(first.Name))
 	}
 	if errors.Is(err, store.ErrCorrupt) {
-		first.nameFindings = append(first.nameFindings, s.rebuildName(claimants, err))
+		first.nameFindings = append(first.nameFindings, s.rebuildName(claimants, renamed, err))
 		return nil
 	}
 	if err != nil {
@@ -91,7 +113,7 @@ func (s *Service) inspectName(ctx context.Context, listed census.Name, claimants
 		if err != nil && !errors.Is(err, store.ErrCorrupt) {
 			return err
 		}
-		if err == nil && now.HoldsName() && now.Name == repo.Name {
+		if err == nil && now.HoldsName() && now.SameName(&manifest.Manifest{Name: repo.Name, FormerNames: repo.formerNames}) {
 			finding, err := s.planNameConflict(ctx, repo, binding.ID)
 			if err != nil {
 				return err
@@ -102,7 +124,7 @@ func (s *Service) inspectName(ctx context.Context, listed census.Name, claimants
 	return nil
 }
 
-func (s *Service) rebuildName(claimants []*Subject, cause error) damage.Finding {
+func (s *Service) rebuildName(claimants []*Subject, renamed redirect, cause error) damage.Finding {
 	name := claimants[0].Name
 	binding := names.Binding{ID: claimants[0].ID}
 	for _, r := range claimants[1:] {
@@ -111,7 +133,11 @@ func (s *Service) rebuildName(claimants []*Subject, cause error) damage.Finding 
 		}
 	}
 	description := fmt.Sprintf("Rebuild the name %s from the manifest of repository %s", name, binding.ID)
-	if claimants[0].changedAt == 0 {
+	switch first := claimants[0]; {
+	case !first.shouldHoldName && renamed.since > first.deletedAt:
+		binding.PassTo(renamed.to)
+		description = fmt.Sprintf("Rebuild the name %s as a former name of repository %s", name, renamed.to)
+	case first.changedAt == 0:
 		description = fmt.Sprintf("Free the name %s, which no manifest mentions", name)
 	}
 	return damage.Finding{Key: names.Key(name), Problem: cause.Error(), Fix: &damage.Fix{
@@ -138,10 +164,10 @@ func (s *Service) planNameConflict(ctx context.Context, repo *Subject, holder ma
 			Description: fmt.Sprintf("List repository %s among the deleted ones of the name %s", repo.ID, repo.Name),
 			Apply:       func(ctx context.Context) error { return s.listAsPrevious(ctx, *repo) },
 		}
-	case err == nil && !held.Live():
+	case err == nil && (!held.Live() || !held.HasName(repo.Name)):
 		finding.Fix = &damage.Fix{
 			Description: fmt.Sprintf("Give the name %s back to repository %s", repo.Name, repo.ID),
-			Apply:       func(ctx context.Context) error { return s.takeNameBack(ctx, *repo, holder) },
+			Apply:       func(ctx context.Context) error { return s.passName(ctx, repo.Name, held, repo.ID) },
 		}
 	default:
 		owner, rest, _ := strings.Cut(repo.Name, "/")
@@ -160,10 +186,8 @@ func (s *Service) giveUpName(ctx context.Context, id manifest.RepoID) error {
 		switch {
 		case d.Base.Live():
 			return publish.ErrPointerMoved
-		case d.Tombstone.NameReleased:
+		case !d.Deleted() || d.Tombstone.NameReleased:
 			return nil
-		case d.NotCreated():
-			d.Tombstone = manifest.Tombstone{Time: d.Time, Emptied: true}
 		}
 		d.Tombstone.NameReleased = true
 		d.Commit(manifest.Transaction{Action: manifest.ReleaseName})
@@ -186,30 +210,20 @@ func (s *Service) listAsPrevious(ctx context.Context, repo Subject) error {
 	return s.giveUpName(ctx, repo.ID)
 }
 
-func (s *Service) takeNameBack(ctx context.Context, r Subject, holder manifest.RepoID) error {
-	if err := s.giveUpName(ctx, holder); err != nil {
+// passName passes a name from its holder, which may be nil, to another repository.
+func (s *Service) passName(ctx context.Context, name string, holder *snapshot.Snapshot, to manifest.RepoID) error {
+	passed, err := naming.Pass(ctx, s.Registry, name, holder, to)
+	switch {
+	case err != nil:
 		return err
-	}
-	return s.passName(ctx, r.Name, holder, r.ID)
-}
-
-// passName passes a name from one repository, which may be the zero id, to another.
-func (s *Service) passName(ctx context.Context, name string, from, to manifest.RepoID) error {
-	binding, err := record.UpdateWitnessed(ctx, s.Registry.Store, names.Key(name), func(b *names.Binding) bool {
-		if b.ID != from {
-			return false
-		}
-		b.PassTo(to)
-		return true
-	})
-	if err == nil && binding.ID != to {
+	case !passed:
 		return fault.Errorf(fault.Conflict, "refused: another repository has the name %s", name)
 	}
-	return err
+	return record.Witness(ctx, s.Registry.Store, names.Key(name))
 }
 
 func (s *Service) rename(ctx context.Context, id manifest.RepoID, name string) error {
-	if err := s.passName(ctx, name, manifest.RepoID{}, id); err != nil {
+	if err := s.passName(ctx, name, nil, id); err != nil {
 		return err
 	}
 	_, err := s.Registry.Repo(id).Publish(ctx, publish.Change{Alone: true, Apply: func(_ context.Context, d *publish.Draft) error {

@@ -55,8 +55,12 @@ type Subject struct {
 
 	// nameFindings are what is wrong with its name.
 	nameFindings []damage.Finding
-	// changedAt is the time of its newest readable manifest.
-	changedAt manifest.Time
+	// changedAt is the time of its newest readable manifest, and deletedAt that of its deletion.
+	changedAt, deletedAt manifest.Time
+	// formerNames are those of that manifest.
+	formerNames []manifest.FormerName
+	// mayHaveName is set if it is damaged, and that manifest intends a rename, which a later one may have finished.
+	mayHaveName string
 	// shouldHoldName is set if the record of its name should be bound to it.
 	shouldHoldName bool
 	// neverCreated is set if it has no pointer, and nothing shows that it ever had one.

@@ -32,7 +32,7 @@ type rollback struct {
 	// dropped are newest first.
 	dropped []Dropped
 	// settingsFrom is the newest manifest that can be read. Only the refs go back, so a rule that was set since the
-	// base stays, and so does a deletion.
+	// base stays, and so do a rename and a deletion.
 	settingsFrom *manifest.Manifest
 	// public is false if a change that cannot be read may have made the repository private.
 	public bool
@@ -170,6 +170,7 @@ func (s *Service) applyRollback(ctx context.Context, plan *rollback, actor manif
 	link := plan.base.Link
 	next.Version = max(next.Version, plan.settingsFrom.Version)
 	next.Name = plan.settingsFrom.Name
+	next.FormerNames = plan.settingsFrom.FormerNames
 	next.Rules = plan.settingsFrom.Rules
 	next.Tombstone = plan.settingsFrom.Tombstone
 	next.Origin = plan.settingsFrom.Origin
@@ -239,6 +240,7 @@ func (c *chain) invalidateAssumptions(m *manifest.Manifest) {
 	m.Epoch = max(m.Epoch, c.maxEpoch) + 2 // A sweep's manifest is stored under the epoch before its own.
 	m.Repack = manifest.Claim{}
 	m.Reservations = nil
+	m.Renaming = manifest.RenameIntent{}
 }
 
 func newChild(m *manifest.Manifest, link manifest.Link, log ...manifest.Transaction) manifest.Manifest {

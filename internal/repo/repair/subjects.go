@@ -23,7 +23,7 @@ import (
 func (s *Service) findByName(ctx context.Context, name string, searchStore bool) (Subject, error) {
 	binding, err := names.Load(ctx, s.Registry.Store, name)
 	if binding.Exists() {
-		return Subject{ID: binding.ID, Name: name}, nil
+		return s.findAmong(ctx, binding.IDs(), name)
 	}
 	if err != nil && !errors.Is(err, store.ErrCorrupt) {
 		return Subject{}, err
@@ -38,6 +38,21 @@ func (s *Service) findByName(ctx context.Context, name string, searchStore bool)
 	for _, subject := range subjects {
 		if strings.EqualFold(subject.Name, name) && len(subject.nameFindings) > 0 {
 			return subject, nil
+		}
+	}
+	return Subject{}, fmt.Errorf("%w: %s", names.ErrNotFound, name)
+}
+
+// findAmong returns the first of the repositories that is not known to have another name. A name stays bound to a
+// repository that was renamed, and gives no access to it.
+func (s *Service) findAmong(ctx context.Context, ids []manifest.RepoID, name string) (Subject, error) {
+	for _, id := range ids {
+		loaded := Subject{ID: id, Name: name}
+		if err := s.loadState(ctx, &loaded, ""); err != nil {
+			return Subject{}, err
+		}
+		if strings.EqualFold(loaded.Name, name) || strings.EqualFold(loaded.mayHaveName, name) {
+			return Subject{ID: id, Name: name}, nil
 		}
 	}
 	return Subject{}, fmt.Errorf("%w: %s", names.ErrNotFound, name)
@@ -99,7 +114,8 @@ func (s *Service) listRepositories(ctx context.Context, sought string) ([]Subjec
 func (s *Service) loadState(ctx context.Context, repo *Subject, sought string) error {
 	latest, err := s.Registry.Repo(repo.ID).Latest(ctx)
 	repo.neverCreated = err == nil && latest.Seq == 0
-	if errors.Is(err, store.ErrCorrupt) || repo.neverCreated && sought != "" {
+	damaged := errors.Is(err, store.ErrCorrupt)
+	if damaged || repo.neverCreated && sought != "" {
 		var manifests *chain
 		manifests, err = s.readChain(ctx, repo.ID)
 		if err == nil {
@@ -116,6 +132,11 @@ func (s *Service) loadState(ctx context.Context, repo *Subject, sought string) e
 	repo.Name = cmp.Or(latest.Name, repo.Name)
 	repo.Deleted = latest.Deleted()
 	repo.changedAt = latest.Time
+	repo.deletedAt = latest.Tombstone.Time
+	repo.formerNames = latest.FormerNames
+	if damaged {
+		repo.mayHaveName = latest.Renaming.To
+	}
 	repo.shouldHoldName = latest.HoldsName() && (!repo.neverCreated || strings.EqualFold(latest.Name, sought))
 	return nil
 }

@@ -31,9 +31,9 @@ type attempt struct {
 }
 
 // copyRepository copies one repository. If a value is missing, it reads the pointer again to tell a sweep from damage:
-// nothing is deleted until a new manifest has raised the epoch or released the fork's pin. Unless mayReleasePin is set,
-// copying a manifest that releasesPin a pin fails with errForksFirst.
-func (c *copier) copyRepository(ctx context.Context, r *repository, mayReleasePin bool) error {
+// nothing is deleted until a new manifest has raised the epoch or released the fork's pin. alone says that no other
+// repository is being copied at the same time. Without it, a step that involves others fails with errForksFirst or errNameFirst.
+func (c *copier) copyRepository(ctx context.Context, r *repository, alone bool) error {
 	var last *attempt
 	var lastErr error
 	for range maxAttempts {
@@ -45,7 +45,11 @@ func (c *copier) copyRepository(ctx context.Context, r *repository, mayReleasePi
 		case last != nil && !current.sourceChangedSince(last):
 			return lastErr
 		case err == nil:
-			err = current.run(ctx, mayReleasePin)
+			err = current.run(ctx, alone)
+		}
+		if errors.Is(err, errRenamedAgain) {
+			last = nil
+			continue
 		}
 		if !isDamage(err) {
 			return err
@@ -77,10 +81,13 @@ func (a *attempt) readSourceHead(ctx context.Context) (err error) {
 		from = blobs.New(a.src, a.Scratch) // This manifest must not be copied to the destination.
 	}
 	a.head, err = snapshot.Load(ctx, from, a.repo.id, a.link)
+	if err == nil && len(a.head.FormerNames) > 0 && a.head.Live() {
+		a.repo.name = a.head.Name // Several records list it.
+	}
 	return err
 }
 
-func (a *attempt) run(ctx context.Context, mayReleasePin bool) error {
+func (a *attempt) run(ctx context.Context, alone bool) error {
 	// If the destination's pointer or manifest is absent or damaged, old is nil and nothing there is trusted.
 	old, link, err := a.repo.readHead(ctx, blobs.New(a.dst, a.Scratch), a.repo.pointer.dst)
 	if err != nil && !isDamage(err) {
@@ -98,7 +105,7 @@ func (a *attempt) run(ctx context.Context, mayReleasePin bool) error {
 	}
 	if old != nil && !old.Tombstone.Emptied && (a.repo.keepContent || a.head.Tombstone.Emptied) {
 		a.repo.keepContent = true
-		if err := a.keepDeleted(ctx, old, link, mayReleasePin); err != nil || !a.CheckAll {
+		if err := a.keepDeleted(ctx, old, link, alone); err != nil || !a.CheckAll {
 			return err
 		}
 		return a.values.withSlot(ctx, old.Size(), func() error { return a.auditWith(ctx, a.repo.pointer.dst) })
@@ -108,7 +115,7 @@ func (a *attempt) run(ctx context.Context, mayReleasePin bool) error {
 	}
 	// The source has released the fork's pin, and the destination has not yet.
 	releasesPin := a.head.Origin.Released && a.repo.pointer.inDestination() && (old == nil || !old.Origin.Released)
-	if releasesPin && !mayReleasePin {
+	if releasesPin && !alone {
 		return errForksFirst
 	}
 	for _, step := range []func(context.Context) error{a.copyOrigin, a.copyHistory, a.copyLFS, a.verifyCopy} {
@@ -120,6 +127,9 @@ func (a *attempt) run(ctx context.Context, mayReleasePin bool) error {
 		if err := a.updateForks(ctx, a.repo); err != nil {
 			return err
 		}
+	}
+	if err := a.copyNewName(ctx, old, alone); err != nil {
+		return err
 	}
 	a.repo.updated = a.repo.updated || !a.repo.pointer.upToDate()
 	return a.copyMutable(ctx, a.repo.pointer)

@@ -7,7 +7,7 @@
 //     Refuse the copy unless the source once had each value that it would replace.
 //  2. For each repository, copy and verify its LFS objects and the values that its pointer
 //     needs, and then swap in the pointer. If a sweep deleted one of those values meanwhile,
-//     start again from a newer pointer.
+//     start again from a newer pointer. A renamed repository's new name goes before its pointer.
 //  3. Copy all other immutable keys, then the records as they were read in step 1, and
 //     then their witnesses.
 //

@@ -32,20 +32,28 @@ func lacksContentOf(ctx context.Context, tombstone *snapshot.Snapshot, old *mani
 // keepDeleted handles a repository that the source has deleted, and whose content only the destination still has.
 // The source's last manifest would make that content garbage. So the destination gets a tombstone of its own, from
 // which "repo undelete" can bring the content back.
-func (a *attempt) keepDeleted(ctx context.Context, old *manifest.Manifest, link manifest.Link, mayReleasePin bool) error {
+func (a *attempt) keepDeleted(ctx context.Context, old *manifest.Manifest, link manifest.Link, alone bool) error {
 	releasesPin, err := a.mustReleasePin(ctx, old)
+	renamed := len(a.head.FormerNames) > 0 && !a.head.SameName(old)
 	switch {
 	case err != nil:
 		return err
-	case releasesPin && !mayReleasePin:
+	case releasesPin && !alone:
 		return errForksFirst
-	case !releasesPin && old.Deleted() && (old.Tombstone.NameReleased || !a.head.Tombstone.NameReleased):
+	case !releasesPin && !renamed && old.Deleted() && (old.Tombstone.NameReleased || !a.head.Tombstone.NameReleased):
 		return nil
 	}
 	tombstone := old.Child(link, a.head.Tombstone.Time)
 	rand.Read(tombstone.Nonce[:])
+	tombstone.Renaming = manifest.RenameIntent{}
 	tombstone.Tombstone = manifest.Tombstone{Time: a.head.Tombstone.Time, NameReleased: old.Tombstone.NameReleased || a.head.Tombstone.NameReleased}
 	tombstone.Transactions = []manifest.Transaction{{Action: manifest.Delete}}
+	if renamed { // It is undeleted by the name that the source deleted it under, since another may have its earlier one.
+		tombstone.Version = max(tombstone.Version, a.head.Version)
+		tombstone.Name = a.head.Name
+		tombstone.FormerNames = a.head.FormerNames
+		tombstone.Tombstone.NameReleased = a.head.Tombstone.NameReleased
+	}
 	if releasesPin {
 		if err := a.copySharedValues(ctx, &tombstone); err != nil {
 			return err

@@ -122,11 +122,12 @@ func decodeBinding(key string, value store.Value) (*names.Binding, error) {
 	return record.Decode[*names.Binding](key, value.Data)
 }
 
-// nameWasReassigned reports whether the source has since moved a name from the destination's repository to another.
+// nameWasReassigned reports whether the source has since moved a name from the destination's repository to another,
+// or has only written the same binding again, as a rename back to the name does.
 func (m *mutableKey) nameWasReassigned() bool {
 	was, _ := decodeBinding(m.key, m.dst) // A record that cannot be read proves nothing.
 	now, _ := decodeBinding(m.key, m.src)
-	return was != nil && now != nil && slices.Contains(now.Previous, was.ID)
+	return was != nil && now != nil && (slices.Contains(now.Previous, was.ID) || slices.Equal(now.IDs(), was.IDs()))
 }
 
 // storeWithValue is a store as it would be if one mutable key had another value.

@@ -53,7 +53,7 @@ func (c *copier) checkName(ctx context.Context, repo *repository) error {
 
 func (c *copier) reportLostName(r *repository, name string) {
 	key := names.Key(name)
-	cause := inSource(fmt.Errorf("%w: %s does not name the repository %s", store.ErrCorrupt, key, r.id))
+	cause := lostNameError(key, r)
 	i := slices.IndexFunc(c.records, func(m *mutableKey) bool { return m.key == key })
 	switch {
 	case i >= 0 && c.records[i].damage != nil: // It is reported already.
@@ -62,4 +62,8 @@ func (c *copier) reportLostName(r *repository, name string) {
 	default:
 		c.stats.addProblem(key, cause)
 	}
+}
+
+func lostNameError(key string, r *repository) error {
+	return inSource(fmt.Errorf("%w: %s does not name the repository %s", store.ErrCorrupt, key, r.id))
 }

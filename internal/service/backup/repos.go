@@ -26,11 +26,14 @@ type repository struct {
 	keepContent bool
 	// rolledBack is set if a repair in the source has dropped the destination's last change.
 	rolledBack bool
+	// waitsForName is set if the repository must be copied again, alone: see copyNewName. copyingName is set while
+	// that waits for other repositories.
+	waitsForName, copyingName bool
 
 	// done is set once the repository is copied or has failed, and updated if its pointer moved.
 	done, updated bool
 	// problem is why the last try failed. Until done is set, it says what the repository waits for: errForksFirst,
-	// or errOriginFirst with the origin in forkedFrom.
+	// errNameFirst, or errOriginFirst with the origin in forkedFrom.
 	problem    error
 	forkedFrom manifest.RepoID
 
@@ -74,7 +77,7 @@ func (c *copier) copyRepositories(ctx context.Context) error {
 		}
 	}
 	for _, repo := range c.repos {
-		if !repo.done && errors.Is(repo.problem, errForksFirst) {
+		if repo.waitsForName || !repo.done && errors.Is(repo.problem, errForksFirst) {
 			if err := c.recordOutcome(repo, c.copyRepository(ctx, repo, true)); err != nil {
 				return err
 			}
@@ -120,7 +123,7 @@ func (c *copier) tryRepository(ctx context.Context, repo *repository) error {
 		return c.recordOutcome(repo, c.copyMutable(ctx, repo.pointer))
 	}
 	err := c.copyRepository(ctx, repo, false)
-	if errors.Is(err, errOriginFirst) || errors.Is(err, errForksFirst) {
+	if errors.Is(err, errOriginFirst) || errors.Is(err, errForksFirst) || errors.Is(err, errNameFirst) {
 		repo.problem = err
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
@@ -19,8 +20,10 @@ import (
 // repository is what the keys say about one id.
 type repository struct {
 	id manifest.RepoID
-	// name is what the report calls it. nameKey is the key of the name that is bound to it, if any.
-	name, nameKey string
+	// name is what the report calls it.
+	name string
+	// nameKeys are the keys of the names that are bound to it, which include its former names.
+	nameKeys []string
 	// maxSeq is the highest number of a stored manifest.
 	maxSeq uint64
 	// hasOldLFS is set if the repository has LFS objects or locks that were written before a gap.
@@ -93,7 +96,7 @@ func (s *Source) addName(ctx context.Context, key string) error {
 	if err == nil {
 		r := s.repository(bound.ID)
 		r.name = name
-		r.nameKey = key
+		r.nameKeys = append(r.nameKeys, key)
 	}
 	return err
 }
@@ -141,8 +144,12 @@ func (s *Source) checkRepository(ctx context.Context, repo *repository) error {
 		return err
 	}
 	if pointer, err := manifest.DecodePointer(value.Data); err == nil {
+		head := s.readManifest(ctx, pointer.Manifest.Key(repo.id))
+		if head != nil && len(head.FormerNames) > 0 {
+			repo.name = head.Name
+		}
 		s.checkPointer(repo, pointer.Manifest.Seq)
-		s.checkName(repo, s.readManifest(ctx, pointer.Manifest.Key(repo.id)))
+		s.checkName(repo, head)
 	}
 	return nil
 }
@@ -168,14 +175,17 @@ func (s *Source) checkPointer(repo *repository, seq uint64) {
 // a change is at least two records: its manifest, and then the pointer.
 func (s *Source) lostOnlyOneRecord() bool { return len(s.Gaps()) == 1 && s.Gaps()[0].OneRecord }
 
-// checkName reports a name that is lost or out of date. It relies on the rule that a repository loses its name only
-// after its tombstone is marked Replaced.
+// checkName reports a name that is lost or out of date. It relies on the rule that the name in a repository's
+// manifest stays bound to it until its tombstone has released the name.
 func (s *Source) checkName(repo *repository, head *manifest.Manifest) {
-	switch {
-	case head == nil:
-	case repo.nameKey == "" && !head.Tombstone.NameReleased:
+	if head == nil || head.Name == "" { // An abandoned creation has no name to lose.
+		return
+	}
+	key := names.Key(head.Name)
+	switch bound := slices.Contains(repo.nameKeys, key); {
+	case !bound && !head.Tombstone.NameReleased:
 		s.setbacks = append(s.setbacks, Setback{repo.name, "its name is lost"})
-	case repo.nameKey != "" && head.Tombstone.NameReleased && !s.MutableIsCurrent(repo.nameKey):
+	case bound && head.Tombstone.NameReleased && !s.MutableIsCurrent(key):
 		s.addPossibleSetback(repo.name, "its name may have gone to a new repository")
 	}
 }
