@@ -14,6 +14,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
 	"github.com/refkeeper/refkeeper/internal/repo/repair"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
+	"github.com/refkeeper/refkeeper/internal/repo/usage"
 )
 
 // errStaleLookup means that the repository was deleted, renamed or replaced since its name was looked up, so
@@ -25,6 +26,8 @@ type Lifecycle struct {
 	Repos  *Directory
 	LFS    *lfs.Store
 	Repair *repair.Service
+	// Usage may be nil.
+	Usage *usage.Meter
 }
 
 // Create makes an empty repository.

@@ -28,10 +28,15 @@ func (l *Lifecycle) Rename(ctx context.Context, name, newName Name, actor manife
 	if err := l.Repos.RequireVersion2(ctx, "a rename"); err != nil {
 		return nil, err
 	}
-	repo, _, err := l.Repos.open(ctx, name)
+	repo, state, err := l.Repos.open(ctx, name)
 	if err != nil {
 		return nil, err
 	}
+	room, err := l.Usage.ClaimMove(ctx, state, newName.text)
+	if err != nil {
+		return nil, err
+	}
+	defer room.Release(state.Repo)
 	job := &renaming{dir: l.Repos, repo: repo, from: name, to: newName, actor: actor}
 	for range backoff.Tries(ctx, maxTries) {
 		renamed, err := job.attempt(ctx)

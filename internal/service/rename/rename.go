@@ -8,6 +8,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
+	"github.com/refkeeper/refkeeper/internal/repo/usage"
 )
 
 // Repository renames a repository, if the caller has admin access to both names. newName is as a user types it.
@@ -25,5 +26,6 @@ func Repository(ctx context.Context, lifecycle *repo.Lifecycle, caller access.Ca
 	if !caller.Has(access.Administer, to) {
 		return nil, fmt.Errorf("%w: a rename needs admin access to the new name too, and %s has none to %s", access.ErrForbidden, caller.User, to)
 	}
-	return lifecycle.Rename(ctx, name, to, caller.Actor)
+	renamed, err := lifecycle.Rename(ctx, name, to, caller.Actor)
+	return renamed, usage.ShowOwnerTotal(err, caller.ReadsAllOf)
 }
