@@ -53,11 +53,16 @@ const (
 	forkOfFork    Case = "forks of forks"
 	undeleted     Case = "undeletes"
 	recreated     Case = "names given to a new repository"
+	renamed       Case = "renames"
+	redirected    Case = "requests that followed a redirect"
 	patrolled     Case = "rounds of the patrol"
 	lostPointer   Case = "patrols that met a lost pointer"
 	lostName      Case = "patrols that met a lost name"
 	lostPin       Case = "patrols that met a lost pin"
 )
+
+// renameCancelled is counted, but is too rare to be required. Scripted races cover it.
+const renameCancelled Case = "renames whose new name was taken first"
 
 // Counts says how often each case was reached.
 type Counts map[Case]int
@@ -75,7 +80,7 @@ func pushCases(brief bool) []Case {
 	if !brief {
 		cases = append(cases,
 			relayedOk, partlyApplied, atomicRefused, hookRefused, unreported, batched, doubtLost, errorApplied, errorDropped,
-			crashed, damaged, merged, repacked, restored, headSet, forkOfFork, undeleted, recreated,
+			crashed, damaged, merged, repacked, restored, headSet, forkOfFork, undeleted, recreated, renamed, redirected,
 			patrolled, lostPointer, lostName, lostPin)
 	}
 	return cases
@@ -161,6 +166,7 @@ func (c *cluster) countManifestCases() {
 	cases := map[manifest.Action]Case{
 		manifest.Merge: merged, manifest.Repack: repacked, manifest.Restore: restored,
 		manifest.DefaultBranch: headSet, manifest.Undelete: undeleted, manifest.Fork: forked, manifest.Reserve: reserved,
+		manifest.Rename: renamed, manifest.CancelRename: renameCancelled,
 	}
 	chains := c.checker.Chains()
 	for repo, chain := range chains {

@@ -60,6 +60,19 @@ func appears(content refdb.State) refdb.Step {
 	return func(s refdb.State) (refdb.State, bool) { return content, !s.Exists() }
 }
 
+func disappears(content refdb.State) refdb.Step {
+	return func(s refdb.State) (refdb.State, bool) { return refdb.State{}, s.Exists() && s.Equal(content) }
+}
+
+// through returns the steps of a request that came with one name, and did its step under another or the same.
+// It may follow a redirect only while no repository has the first name.
+func (c *cluster) through(name, current string, step refdb.Step) steps {
+	c.reachIf(redirected, name != current)
+	all := absent(name)
+	all[current] = step
+	return all
+}
+
 func errorOf[T any](_ T, err error) error { return err }
 
 func (s *server) create(name string) error {
@@ -139,10 +152,8 @@ func (s *server) delete(name string) error {
 		do: func(ctx context.Context, by manifest.Actor) error {
 			return errorOf(s.Lifecycle.Delete(ctx, named(name), by))
 		},
-		published: func(p *invariant.Publication) steps {
-			return steps{name: func(s refdb.State) (refdb.State, bool) { return refdb.State{}, s.Exists() && s.Equal(p.Source) }}
-		},
-		refused: map[error]steps{repo.ErrNotFound: absent(name)},
+		published: func(p *invariant.Publication) steps { return steps{name: disappears(p.Source)} },
+		refused:   map[error]steps{repo.ErrNotFound: absent(name)},
 	})
 }
 
@@ -154,6 +165,19 @@ func (s *server) undelete(name, as string) error {
 		},
 		published: func(p *invariant.Publication) steps { return steps{as: appears(p.Source)} },
 		refused:   map[error]steps{repo.ErrExists: exists(as)},
+	})
+}
+
+// rename is modelled as two steps that need not be at one instant. The invariant OneName covers that.
+func (s *server) rename(name, to string) error {
+	return s.change(request{
+		text: "rename " + name + " to " + to,
+		do: func(ctx context.Context, by manifest.Actor) error {
+			return errorOf(s.Lifecycle.Rename(ctx, named(name), named(to), by))
+		},
+		published: func(p *invariant.Publication) steps { return steps{name: disappears(p.Source), to: appears(p.Source)} },
+		unchanged: exists(to),
+		refused:   map[error]steps{repo.ErrNotFound: absent(name), repo.ErrExists: exists(to)},
 	})
 }
 

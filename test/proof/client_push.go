@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
+	"github.com/refkeeper/refkeeper/internal/base/trace"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	repopush "github.com/refkeeper/refkeeper/internal/repo/push"
 	"github.com/refkeeper/refkeeper/internal/service/receive"
@@ -40,7 +41,10 @@ func (s *server) pushFrom(name string, p push, body io.Reader) (results verdicts
 		c.checker.Allow(op.id, p.commands)
 	}
 	var answer response
+	followed := false
 	err = s.serve(func(ctx context.Context) error {
+		trace.From(ctx).SetRepository(name)
+		defer func() { followed = trace.From(ctx).Notes().Repository != name }()
 		return s.Receive.Receive(ctx, named(name), caller, receive.Address{Name: named(name)}, body, &answer)
 	})
 	if err == nil {
@@ -49,14 +53,20 @@ func (s *server) pushFrom(name string, p push, body io.Reader) (results verdicts
 	op.unknown = err != nil
 	c.end(op, fmt.Sprintf("push %v: %v %v", p.commands, results, err), func(published *invariant.Publication) steps {
 		var updates []refdb.Command
+		current := name
 		if published != nil {
 			updates = published.Updates
+			current = published.Name
 		}
-		if results == nil {
-			c.reachIf(unreported, err == nil && published != nil)
-			return steps{name: func(s refdb.State) (refdb.State, bool) { return s.Apply(updates) }}
+		step := func(s refdb.State) (refdb.State, bool) { return s.Apply(updates) }
+		if results != nil {
+			step = c.checkReport(op, p, results, updates)
 		}
-		return steps{name: c.checkReport(op, p, results, updates)}
+		c.reachIf(unreported, results == nil && err == nil && published != nil)
+		if followed && published == nil {
+			return nil // Nothing shows which name the repository had when the push was judged.
+		}
+		return c.through(name, current, step)
 	})
 	return results, err
 }
@@ -103,5 +113,7 @@ func (c *cluster) checkReport(op *call, p push, results verdicts, updates []refd
 	}
 }
 
-// saysDeleted reports whether a push was refused because its name is a deleted repository's.
-func saysDeleted(verdict string) bool { return strings.Contains(verdict, "repo undelete") }
+// saysDeleted reports whether a push was refused because its name is a deleted repository's, or a former name of one.
+func saysDeleted(verdict string) bool {
+	return strings.Contains(verdict, "repo undelete") || strings.Contains(verdict, "was in use before")
+}

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
+	"github.com/refkeeper/refkeeper/internal/base/trace"
 	"github.com/refkeeper/refkeeper/internal/git/gittest"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
@@ -22,14 +23,17 @@ import (
 // counts as an answer, not as an error.
 func (s *server) read(name string, look func(context.Context) (refdb.State, error)) (seen refdb.State, err error) {
 	op := s.cluster.begin()
+	current := name
 	err = s.serve(func(ctx context.Context) (err error) {
+		trace.From(ctx).SetRepository(name)
 		seen, err = look(ctx)
+		current = trace.From(ctx).Notes().Repository // It changes if the read follows a redirect.
 		return err
 	})
 	if err != nil && !errors.Is(err, repo.ErrNotFound) {
 		return refdb.State{}, err
 	}
-	s.cluster.end(op, "read: "+seen.String(), func(*invariant.Publication) steps { return steps{name: refdb.When(seen.Equal)} })
+	s.cluster.end(op, "read: "+seen.String(), func(*invariant.Publication) steps { return s.cluster.through(name, current, refdb.When(seen.Equal)) })
 	return seen, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,9 @@ const (
 
 // The first name is the busiest.
 var names = []string{"team/one", "team/two", "team/three"}
+
+// spareName is where repositories are renamed to, so that a rename need not wait for a deletion.
+const spareName = "other/spare"
 
 // workload runs the clients, operators and faults of one seed. The seed fixes every random choice
 // that each of them makes, but not how their goroutines interleave. Clients ignore errors, since
@@ -86,6 +90,9 @@ func runWorkload(c *cluster, seed uint64, run Run) {
 	if !run.Landings {
 		client = w.client
 		actors = append(actors, w.administer)
+		if w.random.percent(60) {
+			actors = append(actors, w.rename, w.rename)
+		}
 		if w.random.percent(60) {
 			w.startWithForks()
 		}
@@ -234,6 +241,24 @@ func (w *workload) replace(random generator, name string) {
 	default:
 		_ = s.fork(pick(random, names...), name)
 	}
+}
+
+// rename mostly moves a repository to the spare name and back, and sometimes takes that name away from a rename.
+func (w *workload) rename(random generator) {
+	name := pick(random, names...)
+	switch roll := random.IntN(100); {
+	case roll < 60:
+		_ = w.server(random).rename(name, spareName)
+		_ = w.server(random).rename(spareName, pick(random, name, name, anyName(random)))
+	case roll < 75:
+		_ = w.server(random).rename(pick(random, slices.DeleteFunc(slices.Clone(names), func(n string) bool { return n == name })...), name)
+	case roll < 90:
+		_ = w.server(random).create(spareName)
+		fallthrough
+	default:
+		_ = w.server(random).delete(spareName)
+	}
+	time.Sleep(time.Duration(random.IntN(60)) * time.Millisecond)
 }
 
 func (w *workload) compact(random generator) {

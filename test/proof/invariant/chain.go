@@ -64,6 +64,9 @@ func (c *Checker) checkPublication(repo manifest.RepoID, link manifest.Link) {
 	c.checkTransition(last, next)
 	c.checkAnnotations(last, next)
 	c.retain(last, next)
+	if next.Live() && (!last.Live() || next.Name != last.Name) {
+		c.checkName(next.Name)
+	}
 }
 
 func (c *Checker) checkClosed(v *version, values map[manifest.Digest][]byte) {
@@ -94,7 +97,7 @@ func (c *Checker) checkTransition(last, next *version) {
 	state := last.state
 	next.gate = c.gateBefore(last, next)
 	for _, transaction := range next.log {
-		publication := Publication{Repo: next.repo, Link: next.link, Seen: c.now(), Batch: len(next.log), Source: c.source(last, next, transaction)}
+		publication := Publication{Repo: next.repo, Link: next.link, Name: next.Name, Seen: c.now(), Batch: len(next.log), Source: c.source(last, next, transaction)}
 		for _, u := range transaction.Updates {
 			publication.Updates = append(publication.Updates, refdb.Command(u))
 			publication.FollowsMove = publication.FollowsMove || u.Old != last.state.Refs[u.Ref]

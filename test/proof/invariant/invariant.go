@@ -6,9 +6,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/test/proof/refdb"
@@ -36,8 +38,10 @@ const (
 	ParentIsPredecessor Name = "ParentIsPredecessor"
 )
 
-// The specification has no landings and no gate. These invariants are Refkeeper's own.
+// The specification has no names, no landings and no gate. These invariants are Refkeeper's own.
 const (
+	// OneName says that no two repositories answer to one name.
+	OneName Name = "OneName"
 	// LandsOnce says that a landing adds its change to the branch's files and history, and that a repeat does not.
 	LandsOnce Name = "LandsOnce"
 	// LandingKeepsOthers says that a landing undoes and overwrites nothing that the branch has from others.
@@ -69,6 +73,8 @@ type Checker struct {
 type Publication struct {
 	Repo manifest.RepoID
 	Link manifest.Link
+	// Name is the repository's name in that manifest.
+	Name string
 	// Seen is a time after the swap.
 	Seen int64
 	// Batch counts the transactions that shared the manifest.
@@ -178,6 +184,8 @@ func (c *Checker) write(key string, do func() error) error {
 	if repo, ok := manifest.RepoOf(key); ok {
 		c.checkPointer(repo)
 		c.checkNeeded(repo)
+	} else if name, isName := strings.CutPrefix(key, keys.NamePrefix); isName {
+		c.checkName(name)
 	}
 	return err
 }

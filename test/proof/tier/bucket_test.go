@@ -12,6 +12,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/ledger/protocol"
 	"github.com/refkeeper/refkeeper/internal/ledger/tier"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/names"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
 	"github.com/refkeeper/refkeeper/test/proof"
@@ -23,17 +24,20 @@ const (
 	BucketWhole invariant.Name = "BucketWhole"
 	// BucketForward says that no pointer in the bucket goes back.
 	BucketForward invariant.Name = "BucketForward"
+	// BucketNamed says that the bucket has a renamed repository's new name before the pointer that leads to it.
+	BucketNamed invariant.Name = "BucketNamed"
 )
 
 // These are the cases that a run must reach.
 const (
-	takenOver   proof.Case = "changes of owner"
-	rolledOver  proof.Case = "rollovers"
-	drained     proof.Case = "pointers drained"
-	forkDrained proof.Case = "pointers of forks drained"
-	lateValue   proof.Case = "values drained by a deposed owner"
-	lateSwap    proof.Case = "pointers drained by a deposed owner"
-	powerCut    proof.Case = "bookies that lost power"
+	takenOver     proof.Case = "changes of owner"
+	rolledOver    proof.Case = "rollovers"
+	drained       proof.Case = "pointers drained"
+	forkDrained   proof.Case = "pointers of forks drained"
+	renameDrained proof.Case = "pointers of renamed repositories drained"
+	lateValue     proof.Case = "values drained by a deposed owner"
+	lateSwap      proof.Case = "pointers drained by a deposed owner"
+	powerCut      proof.Case = "bookies that lost power"
 )
 
 // bucket checks its invariants after every swap and deletion, before the next begins.
@@ -142,6 +146,12 @@ func (b *bucket) named(ctx context.Context, repo manifest.RepoID, link manifest.
 	}
 	if m.Origin != (manifest.Origin{}) {
 		b.reporter.Reached(forkDrained)
+	}
+	if m.Live() && len(m.FormerNames) > 0 {
+		b.reporter.Reached(renameDrained)
+		if binding, err := names.Load(ctx, tier.Drained(b.Store), m.Name); err != nil || binding.ID != repo {
+			b.reporter.Violated(BucketNamed, fmt.Sprintf("manifest %d of %s has the name %s, which is bound to %s (%v)", m.Seq, repo, m.Name, binding.ID, err))
+		}
 	}
 	keys := map[string]bool{link.Key(repo): true}
 	for _, value := range m.Values() {
