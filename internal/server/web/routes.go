@@ -161,7 +161,7 @@ func notFound(*visit) error {
 	return fmt.Errorf("%w: there is no page at this address", httpio.ErrNoRoute)
 }
 
-// authorize checks the route's Access. For Reader, that check happens later, when the page opens the repository.
+// authorize checks the route's Access. For Reader, and under a former name, the check that counts comes later, in withRepository.
 func (v *visit) authorize() (err error) {
 	switch v.route.Access {
 	case Anyone:
@@ -173,7 +173,8 @@ func (v *visit) authorize() (err error) {
 		if v.name, err = v.parseName(); err != nil {
 			return err
 		}
-		return v.Caller.Authorize(v.Ctx, v.handler.Repos, v.name, access.Level(v.route.Access))
+		_, err = v.Caller.Admit(v.Ctx, v.handler.Repos, v.name, access.Level(v.route.Access))
+		return err
 	}
 	return v.Caller.MayManageServer()
 }
