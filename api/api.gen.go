@@ -1341,7 +1341,7 @@ type Usage struct {
 	Total   int64 `json:"total"`
 
 	// Quota Left out if there is none
-	Quota int64 `json:"quota,omitempty,omitzero"`
+	Quota *int64 `json:"quota,omitempty"`
 
 	// Shared What a fork reads from the repositories that store it. It is not part of the total.
 	Shared int64 `json:"shared,omitempty,omitzero"`

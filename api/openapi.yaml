@@ -1895,7 +1895,7 @@ components:
         lfs: {type: integer, format: int64}
         history: {type: integer, format: int64, description: 'What is kept only for earlier changes, and all that deleted repositories hold'}
         total: {type: integer, format: int64}
-        quota: {type: integer, format: int64, description: 'Left out if there is none'}
+        quota: {type: integer, format: int64, x-go-type-skip-optional-pointer: false, description: 'Left out if there is none'}
         shared: {type: integer, format: int64, description: 'What a fork reads from the repositories that store it. It is not part of the total.'}
         estimated: {type: boolean, description: 'Set if the repository has changed since it was measured. Only packs is then up to date.'}
         error: {type: string, description: 'Why the figures are unknown'}

@@ -25,11 +25,12 @@ func (n *Node) Server(admin *access.Admin) *server.Server {
 		API: api.New(api.Config{
 			Repos: n.Repos, Lifecycle: n.Lifecycle, Settings: n.Settings, Restorer: n.Restorer, Maintenance: n.Maintenance,
 			Upkeep: n.Upkeep, Repair: n.Repair, Contents: n.Contents, Reviews: n.Reviews,
-			Events: n.Events, Webhooks: n.webhooks, Credentials: n.credentials, Store: n.Store,
+			Events: n.Events, Webhooks: n.webhooks, Credentials: n.credentials, Audit: n.Audit, Store: n.Store,
 			KeepAlive: keepAlive, Authenticate: authenticator.Authenticate,
 		}),
 		Web: web.New(web.Config{
 			Repos: n.Repos, Restorer: n.Restorer, LFS: n.Upkeep.LFS, Contents: n.Contents, Reviews: n.Reviews,
+			Lifecycle: n.Lifecycle, Settings: n.Settings, Webhooks: n.webhooks, Credentials: n.credentials,
 			Sessions: access.NewSessions(n.credentials, admin), Identify: authenticator.Identify,
 			Status:    n.status.Report,
 			PublicURL: n.config.PublicURL, SSHPort: n.sshPort, CreateOnPush: n.config.CreateOnPush,

@@ -18,6 +18,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/ledger/tier"
 	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
 	"github.com/refkeeper/refkeeper/internal/repo/forks"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
@@ -60,6 +61,7 @@ type Node struct {
 	Contents    *contents.Service
 	Reviews     *review.Service
 	Events      *events.Feed
+	Audit       *auditlog.Log
 
 	*process
 	credentials *access.Credentials
@@ -91,7 +93,8 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 		return nil, err
 	}
 	n := &Node{Store: s, process: p, credentials: access.NewCredentials(s, p.log), disk: disk}
-	n.status = &status.Monitor{Location: string(config.Location), StoreErr: s.Err, Metrics: p.metrics}
+	n.Audit = auditlog.New(s, p.log)
+	n.status = &status.Monitor{Location: string(config.Location), StoreErr: s.Err, Metrics: p.metrics, Busiest: p.requests.Busiest}
 	n.status.Tier, _ = unmetered.(*tier.Store)
 	if config.Location.IsBucket() {
 		n.status.Bucket = s
@@ -101,11 +104,13 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	n.Registry.RaiseVersion(version)
 	n.status.Format = n.Registry.Version
 	n.Registry.OnSweep = n.dropSwept
+	n.Registry.OnPublish = n.Audit.QueuePublished
 	if p.git != nil {
 		n.Registry.Blobs.IndexPack = packIndexer(p.git, disk)
 	}
 	n.Events = events.NewFeed(n.Registry)
 	n.webhooks = webhook.New(n.Registry, n.Events, api.EncodeEvent, config.WebhookAllow, p.log)
+	n.webhooks.Audit = n.Audit
 	n.expirer = forks.NewExpirer(n.Registry, p.log)
 	n.Registry.OnChange = n.notifyChange
 	n.Upkeep = upkeep.New(n.Registry, p.git, p.log)
@@ -146,7 +151,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 
 // inspectors returns the damage checks for the keys that belong to no repository.
 func (n *Node) inspectors(unmetered store.Store) []damage.Inspector {
-	all := []damage.Inspector{n.credentials.Inspect, n.webhooks.Inspect}
+	all := []damage.Inspector{n.credentials.Inspect, n.webhooks.Inspect, n.Audit.Inspect}
 	switch s := unmetered.(type) {
 	case *tier.Store:
 		all = append(all, s.Inspect)
@@ -200,6 +205,7 @@ func (n *Node) Close() error {
 	n.credentials.Close()
 	n.Upkeep.Close()
 	n.Registry.Close()
+	n.Audit.Close()
 	n.Upload.Responses.Close()
 	return n.disk.Close()
 }

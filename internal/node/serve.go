@@ -14,6 +14,8 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/metrics"
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
+	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/server"
 	"github.com/refkeeper/refkeeper/internal/server/ops"
 	"github.com/refkeeper/refkeeper/internal/server/reqlog"
@@ -129,9 +131,11 @@ func (p *process) runHTTP(ctx context.Context, n *Node) error {
 	if err != nil {
 		return err
 	}
+	n.Audit.Start()
 	httpServer := n.Server(admin)
 	var background func(context.Context)
 	if p.config.ResetAdminToken {
+		n.Audit.TryRecord(ctx, auditlog.Event{Action: "admin-token-reset", Actor: manifest.Actor{User: "admin"}, Target: "user:admin"})
 		background = p.console.AdminTokenReset(ctx, n.listExistingAccess(ctx))
 	}
 	p.setReadyCheck(httpServer.Ready)

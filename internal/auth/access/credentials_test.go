@@ -253,7 +253,9 @@ func TestTokensEndWithTheirMakersAndAreThenDeleted(t *testing.T) {
 		time.Sleep(time.Second)
 		var keys []string
 		for entry := range a.List(t.Context(), "access/") {
-			keys = append(keys, entry.Key)
+			if !strings.HasPrefix(entry.Key, "access/index/") {
+				keys = append(keys, entry.Key)
+			}
 		}
 		slices.Sort(keys)
 		if !slices.Equal(keys, []string{"access/duplicates/tokens/" + string(kept), "access/tokens/" + string(kept)}) {

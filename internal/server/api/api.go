@@ -25,6 +25,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/git/merge"
 	"github.com/refkeeper/refkeeper/internal/git/protocol"
 	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
 	"github.com/refkeeper/refkeeper/internal/repo/repair"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
@@ -58,6 +59,7 @@ type Config struct {
 	Events      *events.Feed
 	Webhooks    *webhook.Service
 	Credentials *access.Credentials
+	Audit       *auditlog.Log
 	// Store is only read, for backups.
 	Store store.Store
 	// KeepAlive is the interval between the keep-alive lines that are sent during long work.

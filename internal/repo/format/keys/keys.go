@@ -119,6 +119,8 @@ var kinds = []Kind{
 	// This record only tells nodes that something was revoked. The revocations themselves are the
 	// two kinds above.
 	{Revocations, Mutable, CopyUncompared, DrainPolledWithWitness, CheckByWriter, SweepNever},
+	{PeoplePrefix, Mutable, CopyPlain, DrainPlain, CheckByWriter, SweepNever},
+	{PeopleIndexPrefix, Immutable, CopyPlain, DrainPlain, CheckEmpty, SweepByWriter},
 	// A copy must not revive a session that has ended. Without these keys, users only have to sign
 	// in again.
 	{SessionPrefix, Mutable, CopyNever, DrainPlain, CheckByWriter, SweepNever},
@@ -135,6 +137,10 @@ var kinds = []Kind{
 	{ExpiryPrefix, Immutable, CopyPlain, DrainPlain, CheckEmpty, SweepByWriter},
 	// A copy deletes nothing, so this key would go on hiding a fork there after its undeletion.
 	{DeletedForkPrefix, Immutable, CopyNever, DrainPlain, CheckEmpty, SweepByWriter},
+
+	{AuditSegmentPrefix, Immutable, CopyPlain, DrainPlain, CheckByWriter, SweepByWriter},
+	// This record says which manifests have their entries in this store's audit log. Without it they are checked again.
+	{AuditCheckedPrefix, Mutable, CopyNever, DrainPlain, CheckAndReset, SweepNever},
 
 	// The packages under ledger cannot import this one, so they spell out these keys themselves.
 	{"cluster/roster", Mutable, CopyNever, DrainNever, CheckNotByNodes, SweepNever},
