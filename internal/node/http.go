@@ -9,6 +9,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/server/lfshttp"
 	"github.com/refkeeper/refkeeper/internal/server/smarthttp"
 	"github.com/refkeeper/refkeeper/internal/server/web"
+	"github.com/refkeeper/refkeeper/internal/service/accounting"
 )
 
 // Server returns the node's HTTP server, with each front end connected to the services that it calls.
@@ -25,12 +26,13 @@ func (n *Node) Server(admin *access.Admin) *server.Server {
 		API: api.New(api.Config{
 			Repos: n.Repos, Lifecycle: n.Lifecycle, Settings: n.Settings, Restorer: n.Restorer, Maintenance: n.Maintenance,
 			Upkeep: n.Upkeep, Repair: n.Repair, Contents: n.Contents, Reviews: n.Reviews,
-			Events: n.Events, Webhooks: n.webhooks, Credentials: n.credentials, Audit: n.Audit, Store: n.Store,
-			KeepAlive: keepAlive, Authenticate: authenticator.Authenticate,
+			Events: n.Events, Webhooks: n.webhooks, Credentials: n.credentials, Audit: n.Audit, Usage: n.Usage, Store: n.Store,
+			Accounting: &accounting.Service{Repos: n.Repos, Usage: n.Usage, Audit: n.Audit},
+			KeepAlive:  keepAlive, Authenticate: authenticator.Authenticate,
 		}),
 		Web: web.New(web.Config{
 			Repos: n.Repos, Restorer: n.Restorer, LFS: n.Upkeep.LFS, Contents: n.Contents, Reviews: n.Reviews,
-			Lifecycle: n.Lifecycle, Settings: n.Settings, Webhooks: n.webhooks, Credentials: n.credentials,
+			Lifecycle: n.Lifecycle, Settings: n.Settings, Webhooks: n.webhooks, Credentials: n.credentials, Usage: n.Usage,
 			Sessions: access.NewSessions(n.credentials, admin), Identify: authenticator.Identify,
 			Status:    n.status.Report,
 			PublicURL: n.config.PublicURL, SSHPort: n.sshPort, CreateOnPush: n.config.CreateOnPush,

@@ -20,15 +20,15 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
 	"github.com/refkeeper/refkeeper/internal/repo/cache"
+	"github.com/refkeeper/refkeeper/internal/repo/catalogue/keeper"
 	"github.com/refkeeper/refkeeper/internal/repo/forks"
-	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/landing"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
 	"github.com/refkeeper/refkeeper/internal/repo/push"
 	"github.com/refkeeper/refkeeper/internal/repo/quarantine"
 	"github.com/refkeeper/refkeeper/internal/repo/repair"
-	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
+	"github.com/refkeeper/refkeeper/internal/repo/usage"
 	"github.com/refkeeper/refkeeper/internal/repo/visible"
 	"github.com/refkeeper/refkeeper/internal/server/api"
 	"github.com/refkeeper/refkeeper/internal/server/sshd"
@@ -62,6 +62,8 @@ type Node struct {
 	Reviews     *review.Service
 	Events      *events.Feed
 	Audit       *auditlog.Log
+	Catalogue   *keeper.Keeper
+	Usage       *usage.Meter
 
 	*process
 	credentials *access.Credentials
@@ -104,7 +106,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	n.Registry.RaiseVersion(version)
 	n.status.Format = n.Registry.Version
 	n.Registry.OnSweep = n.dropSwept
-	n.Registry.OnPublish = n.Audit.QueuePublished
+	n.Registry.OnPublish = n.notifyPublished
 	if p.git != nil {
 		n.Registry.Blobs.IndexPack = packIndexer(p.git, disk)
 	}
@@ -114,6 +116,9 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	n.expirer = forks.NewExpirer(n.Registry, p.log)
 	n.Registry.OnChange = n.notifyChange
 	n.Upkeep = upkeep.New(n.Registry, p.git, p.log)
+	n.Catalogue = keeper.New(n.Registry, p.log)
+	n.Usage = usage.New(ctx, n.Registry, n.Upkeep.LFS, p.log)
+	n.Upkeep.LFS.Meter = n.Usage
 	n.Repair = &repair.Service{Registry: n.Registry, Upkeep: n.Upkeep, Inspectors: n.inspectors(unmetered)}
 
 	n.Repos = repo.NewDirectory(n.Registry, visible.NewFinder())
@@ -122,7 +127,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	n.Restorer = &repo.Restorer{Repos: n.Repos, Upkeep: n.Upkeep}
 	n.Maintenance = &repo.Maintenance{Repos: n.Repos, Upkeep: n.Upkeep}
 	creator := &repo.AutoCreator{Repos: n.Repos, Upkeep: n.Upkeep, Enabled: config.CreateOnPush}
-	n.LFSUploads = &repo.LFSUploads{Creator: creator, LFS: n.Upkeep.LFS}
+	n.LFSUploads = &repo.LFSUploads{Creator: creator, LFS: n.Upkeep.LFS, Usage: n.Usage}
 
 	limits := pack.Limits{PackSize: int64(config.MaxPushSize), ObjectSize: int64(config.MaxObjectSize)}
 	requestMemory := share.NewMemory(int64(config.MaxRequestSize))
@@ -135,6 +140,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 		MaxCommands: config.MaxCommands, MaxRequestSize: int64(config.MaxRequestSize), Memory: requestMemory, EmptyCaches: n.emptyCaches,
 	}
 	responses := cache.NewResponses(disk, responseCacheSize)
+	n.Upkeep.Hooks = n.upkeepHooks(responses)
 	n.Contents = &contents.Service{
 		Repos: n.Repos, Receive: n.Receive, Git: p.git, Responses: responses, LFS: n.Upkeep.LFS, SourcePushers: review.SourcePushers,
 	}
@@ -151,7 +157,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 
 // inspectors returns the damage checks for the keys that belong to no repository.
 func (n *Node) inspectors(unmetered store.Store) []damage.Inspector {
-	all := []damage.Inspector{n.credentials.Inspect, n.webhooks.Inspect, n.Audit.Inspect}
+	all := []damage.Inspector{n.credentials.Inspect, n.webhooks.Inspect, n.Audit.Inspect, n.Catalogue.Inspect, n.Usage.Inspect}
 	switch s := unmetered.(type) {
 	case *tier.Store:
 		all = append(all, s.Inspect)
@@ -171,24 +177,6 @@ func packIndexer(git *stock.Git, disk *cache.Disk) func(context.Context, object.
 		defer os.RemoveAll(dir)
 		return git.Reindex(ctx, dir, f, data)
 	}
-}
-
-// dropSwept drops from the caches whatever a sweep may have deleted from the store.
-func (n *Node) dropSwept(s *snapshot.Snapshot) {
-	current := map[manifest.Digest]bool{}
-	for _, value := range s.Values() {
-		current[value.Digest] = true
-	}
-	stale := func(key cache.Key) bool { return !current[key.Digest] }
-	n.Registry.Blobs.Drop(s.Repo, stale)
-	n.Upload.Responses.DropIn(s.Repo, stale)
-}
-
-// notifyChange tells event readers, webhooks and the expirer of forks that a repository has a new change.
-func (n *Node) notifyChange(s *snapshot.Snapshot) {
-	n.Events.Notify(s)
-	n.webhooks.Notify(s)
-	n.expirer.Notify(s)
 }
 
 // emptyCaches frees disk space when the disk is full.

@@ -146,7 +146,7 @@ func (p *process) runHTTP(ctx context.Context, n *Node) error {
 	if !p.config.NoWebhooks {
 		n.webhooks.Start()
 	}
-	tasks := []func(context.Context){admin.Watch, n.status.Record, n.expirer.Run}
+	tasks := []func(context.Context){admin.Watch, n.status.Record, n.expirer.Run, n.Catalogue.Run, n.Usage.Run}
 	if background != nil {
 		tasks = append(tasks, background)
 	}

@@ -28,7 +28,9 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
 	"github.com/refkeeper/refkeeper/internal/repo/repair"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
+	"github.com/refkeeper/refkeeper/internal/repo/usage"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/service/accounting"
 	"github.com/refkeeper/refkeeper/internal/service/contents"
 	"github.com/refkeeper/refkeeper/internal/service/events"
 	"github.com/refkeeper/refkeeper/internal/service/review"
@@ -60,6 +62,8 @@ type Config struct {
 	Webhooks    *webhook.Service
 	Credentials *access.Credentials
 	Audit       *auditlog.Log
+	Usage       *usage.Meter
+	Accounting  *accounting.Service
 	// Store is only read, for backups.
 	Store store.Store
 	// KeepAlive is the interval between the keep-alive lines that are sent during long work.

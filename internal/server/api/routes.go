@@ -44,7 +44,7 @@ func Routes() []Route { return new(Handler).routes() }
 
 func (h *Handler) routes() []Route {
 	return []Route{
-		onServer(anyUser, http.MethodGet, "/repos", toJSON(h.listRepositories), "after", "limit"),
+		onServer(anyUser, http.MethodGet, "/repos", toJSON(h.listRepositories), "deleted", "after", "limit"),
 		onServer(anyUser, http.MethodPost, "/repos", withBody(h.createRepository)),
 		onRepo(access.Read, http.MethodGet, "", toJSON(getRepository)),
 		onRepo(access.Administer, http.MethodDelete, "", toJSON(h.deleteRepository)).authorizedByHandler(),
@@ -109,6 +109,11 @@ func (h *Handler) routes() []Route {
 		onServer(anyUser, http.MethodPost, "/keys", withBody(h.addKey)),
 		onServer(anyUser, http.MethodGet, "/keys", toJSON(h.listKeys), "user", "after", "limit"),
 		onServer(anyUser, http.MethodDelete, "/keys/{id}", toJSON(h.removeKey)),
+
+		onServer(anyUser, http.MethodGet, "/usage", toJSON(h.listUsage), "by", "name", "recount", "after", "limit"),
+		onServer(serverAdmin, http.MethodPut, "/quotas", withBody(h.setQuota)),
+		onServer(serverAdmin, http.MethodGet, "/quotas", toJSON(h.listQuotas), "after", "limit"),
+		onServer(serverAdmin, http.MethodDelete, "/quotas", toJSON(h.removeQuota), "name"),
 
 		onServer(serverAdmin, http.MethodGet, "/store/values", h.listStoreValues, "prefix"),
 		onServer(serverAdmin, http.MethodGet, "/store/value", h.getStoreValue, "key", "offset", "length"),

@@ -43,9 +43,7 @@ const (
 	WebhookChanges         = "webhooks/news"
 	DuplicateWebhookPrefix = "webhooks/duplicates/"
 
-	ForkPrefix        = "forks/made/"
-	DeletedForkPrefix = "forks/deleted/"
-	ExpiryPrefix      = "forks/expiries/"
+	ExpiryPrefix = "forks/expiries/"
 )
 
 // A repository's key is RepoPrefix, its id, a slash and one of these.
@@ -97,6 +95,8 @@ var kinds = []Kind{
 	{repo + LFSPrefix, Immutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepByWriter},
 	{repo + HoldPrefix, Immutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepByWriter},
 	{repo + HoldWitnessPrefix, Immutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepByWriter},
+	// A sweep verifies a summary before it uses it, and replaces it.
+	{repo + SummaryPrefix, Immutable, CopyNever, DrainPlain, CheckNotByNodes, SweepByWriter},
 	{NamePrefix, Mutable, CopyWithRepository, DrainPlain, CheckByWriter, SweepNever},
 
 	{Format, Mutable, CopyFirst, DrainPlain, CheckByWriter, SweepNever},
@@ -105,6 +105,7 @@ var kinds = []Kind{
 	{HostKey, Mutable, CopySetting, DrainPlain, CheckByWriter, SweepNever},
 	{OtherHostKeys, Mutable, CopySetting, DrainPolled, CheckByWriter, SweepNever},
 	{PatrolClock, Mutable, CopyNever, DrainPlain, CheckAndReset, SweepNever},
+	{PatrolPrefix, Mutable, CopyNever, DrainPlain, CheckAndReset, SweepNever},
 	{CopyState, Mutable, CopyNever, DrainPlain, CheckAndReset, SweepNever},
 	{ReceiptPrefix, Immutable, CopyNever, DrainPlain, CheckEmpty, SweepByWriter},
 
@@ -133,10 +134,14 @@ var kinds = []Kind{
 	{WebhookChanges, Mutable, CopyPlain, DrainPolled, CheckByWriter, SweepNever},
 	{DuplicateWebhookPrefix, Immutable, CopyPlain, DrainPlain, CheckEmpty, SweepByWriter},
 
-	{ForkPrefix, Immutable, CopyPlain, DrainPlain, CheckEmpty, SweepByWriter},
 	{ExpiryPrefix, Immutable, CopyPlain, DrainPlain, CheckEmpty, SweepByWriter},
-	// A copy deletes nothing, so this key would go on hiding a fork there after its undeletion.
-	{DeletedForkPrefix, Immutable, CopyNever, DrainPlain, CheckEmpty, SweepByWriter},
+	// A copy deletes nothing, so entries would pile up there. A node that serves the copy builds its catalogue again.
+	{CataloguePrefix, Immutable, CopyNever, DrainPlain, CheckEmpty, SweepByWriter},
+
+	{Quotas, Mutable, CopyPlain, DrainPolledWithWitness, CheckByWriter, SweepNever},
+	// The patrol rebuilds the index of usage from what the store holds.
+	{UsagePrefix, Mutable, CopyNever, DrainPlain, CheckAndReset, SweepNever},
+	{UsageListPrefix, Immutable, CopyNever, DrainPlain, CheckEmpty, SweepByWriter},
 
 	{AuditSegmentPrefix, Immutable, CopyPlain, DrainPlain, CheckByWriter, SweepByWriter},
 	// This record says which manifests have their entries in this store's audit log. Without it they are checked again.
