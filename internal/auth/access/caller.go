@@ -22,6 +22,33 @@ type Caller struct {
 	Admin bool
 
 	credential *Credential // It is nil for the admin, and for an anonymous caller.
+	// grants and teams are those that the caller had when it was authenticated.
+	grants []Grant
+	teams  []string
+}
+
+// Grants returns what c may do, which the caller must not modify. It is nil for the server's admin.
+func (c Caller) Grants() []Grant { return c.grants }
+
+// Teams returns the teams of c's user, in order. There are none if c is NamedByPattern.
+func (c Caller) Teams() []string { return c.teams }
+
+// FollowsUser reports whether c may do whatever its user may do at the time.
+func (c Caller) FollowsUser() bool { return c.credential != nil && c.credential.FollowsUser() }
+
+// actsAsUser reports whether c stands for its user as a whole, and so manages all of that user's credentials.
+func (c Caller) actsAsUser() bool { return c.FollowsUser() }
+
+// OwnGrants returns the grants of a Request for a credential that may do what c may. They are nil if c follows its
+// user, and admin access to every repository for the server's admin.
+func (c Caller) OwnGrants() []Grant {
+	switch {
+	case c.Admin:
+		return []Grant{{Repo: "*/*", Level: Administer}}
+	case c.FollowsUser():
+		return nil
+	}
+	return c.grants
 }
 
 // Anonymous reports whether the request came without a credential.
@@ -79,7 +106,7 @@ func (c Caller) Lineage() []string {
 }
 
 func (c Caller) hasGrant(match func(Grant) bool) bool {
-	return c.Admin || c.credential != nil && slices.ContainsFunc(c.credential.Grants, match)
+	return c.Admin || slices.ContainsFunc(c.grants, match)
 }
 
 func (c Caller) isGranted(wanted Grant) bool {

@@ -29,6 +29,9 @@ type Credential struct {
 	ID     ID      `json:"id"`
 	User   string  `json:"user"`
 	Grants []Grant `json:"grants"`
+	// Follows, if it is set, is the user whose grants at the time limit the credential. Without Grants, the
+	// credential has all of those. Its descendants follow the same user.
+	Follows string `json:"follows,omitempty"`
 	// MayIssue has the other users for whom the credential may make credentials.
 	MayIssue []IssuePattern `json:"may_issue,omitempty"`
 	// WildcardOrigin is a pattern, such as "agent-*": the Origin of the IssuePattern under which User was chosen.
@@ -36,11 +39,29 @@ type Credential struct {
 	WildcardOrigin string `json:"named_by,omitempty"`
 	// Makers are the credential that made this one, that credential's maker, and so on. Revoking any of
 	// them revokes this one. The server's admin is not listed.
-	Makers  []ID      `json:"makers,omitempty"`
-	Created time.Time `json:"created"`
+	Makers []ID `json:"makers,omitempty"`
+	// MakerUsers are the makers' users, other than User. Disabling any of them stops this credential.
+	MakerUsers []string `json:"maker_users,omitempty"`
+	// Rotation is zero unless the credential is a token's successor.
+	Rotation Rotation  `json:"rotation,omitzero"`
+	Created  time.Time `json:"created"`
 	// Expires is zero if the credential never expires. It is no later than that of any maker.
 	Expires time.Time `json:"expires,omitzero"`
+
+	origin origin
 }
+
+// origin says how a Caller was authenticated. Only a token or a key has a stored Credential.
+type origin uint8
+
+const (
+	fromTokenOrKey origin = iota
+	fromSession
+	fromTrust
+)
+
+// FollowsUser reports whether c may do whatever its user may do at the time.
+func (c *Credential) FollowsUser() bool { return c.Follows != "" && len(c.Grants) == 0 }
 
 // ID names a credential, and is not secret. It has random characters and then, if the credential
 // expires, its expiry as a Unix time in base 36. So a listing of the store shows which credentials have
@@ -62,15 +83,27 @@ func (id ID) valid() bool {
 	return len(id) >= idRandomSize && len(id) <= 2*idRandomSize && strings.Trim(string(id), "abcdefghijklmnopqrstuvwxyz0123456789") == ""
 }
 
-func (id ID) expiredAt(t time.Time) bool {
+// lastWholeSecond returns the credential's expiry rounded down, or zero if it never expires.
+func (id ID) lastWholeSecond() time.Time {
 	second, err := strconv.ParseInt(string(id[min(len(id), idRandomSize):]), 36, 64)
-	return err == nil && second <= t.Unix()
+	if err != nil {
+		return time.Time{}
+	}
+	return time.Unix(second-1, 0).UTC()
+}
+
+func (id ID) expiredAt(t time.Time) bool {
+	last := id.lastWholeSecond()
+	return !last.IsZero() && last.Unix() < t.Unix()
 }
 
 func (c *Credential) expired() bool { return !c.Expires.IsZero() && !time.Now().Before(c.Expires) }
 
 // lineage returns the id of c, followed by the ids of its makers.
 func (c *Credential) lineage() []ID { return append([]ID{c.ID}, c.Makers...) }
+
+// users returns c's user, followed by the other users of its makers.
+func (c *Credential) users() []string { return append([]string{c.User}, c.MakerUsers...) }
 
 // root returns the last id of c's lineage: that of the credential that the server's admin made.
 func (c *Credential) root() ID { return c.lineage()[len(c.Makers)] }
@@ -84,17 +117,25 @@ func (c *Credential) revokedBy(revoked []ID) bool {
 func (c *Credential) wellFormed() bool {
 	return !slices.ContainsFunc(c.lineage(), func(id ID) bool { return !id.valid() }) &&
 		string(c.ID[idRandomSize:]) == idSuffix(c.Expires) &&
+		(c.Follows == "" || slices.Contains(c.users(), c.Follows)) &&
+		(!c.FollowsUser() || c.Follows == c.User && c.WildcardOrigin == "") &&
 		!slices.ContainsFunc(c.Grants, func(g Grant) bool { return g.Level.rank() < 0 })
 }
 
+// caller returns a Caller that lacks all that depends on users. Credentials.callerOf adds that.
 func (c *Credential) caller() Caller {
-	return Caller{Actor: manifest.Actor{User: c.User, Credential: string(c.ID)}, credential: c}
+	caller := Caller{Actor: manifest.Actor{User: c.User, Credential: string(c.ID)}, credential: c}
+	if c.Follows == "" {
+		caller.grants = c.Grants
+	}
+	return caller
 }
 
 // Request asks for a new credential.
 type Request struct {
 	// User defaults to the maker's user.
-	User   string
+	User string
+	// Grants are empty for a credential that follows its user.
 	Grants []Grant
 	// Lifetime, unless it is zero, limits how long the credential works. It never outlasts its maker.
 	Lifetime time.Duration
@@ -103,6 +144,8 @@ type Request struct {
 	// Repos gives the store's format and the repositories' rules. It may be nil if User and MayIssue are empty,
 	// or if the server's admin asks without MayIssue.
 	Repos *repo.Directory
+	// Transient marks a short-lived token that the server makes for a client's own use. The audit log leaves it out.
+	Transient bool
 }
 
 // CheckUser fails unless user is a valid user name.
@@ -130,22 +173,49 @@ func (c Caller) derive(r Request) (*Credential, error) {
 	if r.Lifetime > 0 {
 		made.Expires = made.Created.Add(min(r.Lifetime, maxLifetime))
 	}
-	if maker := c.credential; maker != nil {
-		if made.Expires.IsZero() || !maker.Expires.IsZero() && maker.Expires.Before(made.Expires) {
-			made.Expires = maker.Expires
-		}
-		made.Makers = maker.lineage()
+	if len(made.Grants) == 0 {
+		made.Follows = made.User
+	}
+	if c.credential != nil {
+		made.inherit(c.credential)
 	}
 	made.ID = newID(made.Expires)
 	return made, nil
+}
+
+// inherit gives c the limits of its maker. A session passes on only its user, since what it makes must outlive it.
+func (c *Credential) inherit(maker *Credential) {
+	c.Follows = maker.Follows
+	if maker.origin == fromSession {
+		return
+	}
+	c.Expires = earlier(c.Expires, maker.Expires)
+	c.Makers = maker.lineage()
+	c.MakerUsers = without(maker.users(), []string{c.User})
+}
+
+// earlier returns the earlier of two expiries, of which zero means never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 func (c Caller) checkMayDerive(made *Credential) error {
 	switch {
 	case c.Anonymous():
 		return ErrUnauthenticated
-	case len(made.Grants) == 0 || len(made.Grants) > maxGrants:
-		return fault.Errorf(fault.BadRequest, "invalid credential: it needs 1 to %d grants", maxGrants)
+	case c.credential != nil && c.credential.origin == fromTrust:
+		return fmt.Errorf("%w: a JWT cannot make tokens or add keys", ErrForbidden)
+	case len(made.Grants) > maxGrants:
+		return fault.Errorf(fault.BadRequest, "invalid credential: it may have at most %d grants", maxGrants)
+	case len(made.Grants) == 0 && c.Admin && isAdminName(made.User):
+		return fault.New(fault.BadRequest, "invalid credential: it needs grants (--repo and --access), or a user whose grants it is to have (--user)")
+	case len(made.Grants) == 0 && !c.Admin && (!c.actsAsUser() || made.User != c.User):
+		return fmt.Errorf("%w: give the new credential grants (--repo and --access): only the server's admin, or a caller who has all of %.120q's access, can make one without", ErrForbidden, made.User)
+	case made.User != c.User && checkNotTeam(made.User) != nil:
+		return checkNotTeam(made.User)
 	case made.User != c.User && strings.Contains(made.User, "*"):
 		return fault.Errorf(fault.BadRequest, `invalid credential: a credential is for one user, and %.120q is a pattern`, made.User)
 	case c.Admin:
@@ -161,8 +231,12 @@ func (c Caller) checkMayDerive(made *Credential) error {
 	return nil
 }
 
-// manages reports whether c may list and revoke other, which is so for c's own credential and its
-// descendants.
+// manages reports whether c may list and revoke other. That is so for c's own credential and its descendants
+// and, if c acts as its user, for every credential of that user.
 func (c Caller) manages(other *Credential) bool {
-	return c.Admin || c.credential != nil && slices.Contains(other.lineage(), c.credential.ID)
+	return c.Admin || c.isOrMade(other) || c.actsAsUser() && other.User == c.User && other.WildcardOrigin == ""
+}
+
+func (c Caller) isOrMade(other *Credential) bool {
+	return c.credential != nil && c.credential.origin == fromTokenOrKey && slices.Contains(other.lineage(), c.credential.ID)
 }

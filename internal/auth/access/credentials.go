@@ -14,6 +14,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/base/keyed"
 	"github.com/refkeeper/refkeeper/internal/base/lru"
+	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/record"
@@ -28,8 +29,12 @@ const (
 // ErrNoSuchCredential means that there is no such token or key, or none that the caller manages.
 var ErrNoSuchCredential = fault.New(fault.NotFound, "no such credential")
 
-// Credentials are the tokens and SSH keys of a store. They are safe for concurrent use.
+// Credentials are the tokens, SSH keys, users and teams of a store. They are safe for concurrent use.
 type Credentials struct {
+	// Audit records every change to them. It may be nil, and must be set before their first use.
+	Audit *auditlog.Log
+
+	changes         *changes
 	store           store.Store
 	log             *slog.Logger
 	revocations     *revocations
@@ -78,6 +83,7 @@ func NewCredentials(s store.Store, log *slog.Logger) *Credentials {
 		ruleScans:     lru.New[string, *ruleScan](maxCachedScans, nil),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.changes = &changes{store: s, revocations: c.revocations}
 	c.signer = newSigner(c.ctx, s)
 	c.tokenLookups = newLookupLimiter(c.ctx, tokenLookupRate, func(ctx context.Context) ([]ID, error) {
 		ids, _, err := c.tokenIDs(ctx)
@@ -119,6 +125,7 @@ func (c *Credentials) startPolling() {
 		polled := backoff.NewWakeup()
 		c.background.Go(func() { c.revocations.recent.poll(c.ctx, polled) })
 		c.background.Go(func() { c.revocations.finishAnnounced(c.ctx, polled) })
+		c.background.Go(func() { c.changes.finishAbandoned(c.ctx) })
 	})
 }
 
@@ -143,6 +150,9 @@ func (c *Credentials) loadUnrevoked(ctx context.Context, cache *credentialCache,
 		}
 		cached := &cachedCredential{storedToken: stored}
 		cached.checked.Store(recent.position)
+		var prefetched sync.WaitGroup
+		defer prefetched.Wait()
+		prefetched.Go(func() { c.prefetchUsers(ctx, recent, &cached.Credential) })
 		return cached, c.revocations.checkStore(ctx, &cached.Credential, recent)
 	}
 	cached, err := cache.Load(ctx, id, checkStore)

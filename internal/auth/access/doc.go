@@ -10,4 +10,8 @@
 // learns of revocations by polling the recent list: a record of the latest revoked ids. Each revocation
 // is also stored as an empty key, its marker. Tokens and markers are stored twice, as an original and a
 // duplicate.
+//
+// A name may have a User record, with grants and with memberships of teams, which have grants too. A credential
+// that follows its user has those grants at the time of each request. Nodes cache these records, and learn of
+// their changes from the recent list too: see Watched.
 package access

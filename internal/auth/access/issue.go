@@ -48,7 +48,7 @@ func (c Caller) checkMayIssueFor(user string) (wildcardOrigin string, err error)
 		return c.credential.WildcardOrigin, nil
 	case len(c.credential.MayIssue) == 0:
 		return "", fmt.Errorf("%w: only the server's admin makes credentials for another user, unless it created your token with --may-issue", ErrForbidden)
-	case strings.EqualFold(user, adminUser):
+	case isAdminName(user):
 		return "", fmt.Errorf("%w: only the server's admin makes credentials for the user %s", ErrForbidden, user)
 	}
 	if err := CheckUser(user); err != nil {
@@ -75,7 +75,7 @@ func (c Caller) delegateIssuePatterns(typed []string) (patterns []IssuePattern, 
 		if err := CheckUser(users); err != nil {
 			return nil, fmt.Errorf("%w: give each may-issue pattern by itself", err)
 		}
-		if strings.EqualFold(users, adminUser) {
+		if isAdminName(users) {
 			return nil, fault.Errorf(fault.BadRequest, "invalid credential: no token may issue credentials for the user %s", users)
 		}
 		origin, found := c.issueOrigin(users)

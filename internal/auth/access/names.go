@@ -42,14 +42,20 @@ func parseTeamName(typed string) (string, error) {
 	return parseName("team", name)
 }
 
-// parseNewUserName reads the name of a user who is to get a record.
-func parseNewUserName(typed string) (string, error) {
+// parseUserName reads the name of a user who may have a record.
+func parseUserName(typed string) (string, error) {
 	name, err := parseName("user", typed)
+	if err == nil && isAdminName(name) {
+		return "", fault.Errorf(fault.BadRequest, "%s is the server's admin, who is not among the users, and cannot be added or disabled", name)
+	}
+	return name, err
+}
+
+// parseNewUserName also refuses the names that only credentials from an earlier release can have.
+func parseNewUserName(typed string) (string, error) {
+	name, err := parseUserName(typed)
 	if err != nil {
 		return "", err
-	}
-	if isAdminName(name) {
-		return "", fault.Errorf(fault.BadRequest, "%s is the server's admin, who cannot be added or disabled", name)
 	}
 	if rest, found := cutPrefixFold(name, userPrefix); found {
 		return "", fault.Errorf(fault.BadRequest, "give the user's name without %q, as in %q", userPrefix, rest)
@@ -89,7 +95,7 @@ type Holder struct {
 func ParseHolder(typed string) (h Holder, err error) {
 	typed = strings.TrimSpace(typed)
 	if name, found := cutPrefixFold(typed, userPrefix); found {
-		h.Name, err = parseName("user", name)
+		h.Name, err = parseUserName(name)
 		return h, err
 	}
 	name, found := cutPrefixFold(typed, manifest.TeamPrefix)

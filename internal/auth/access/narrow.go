@@ -10,10 +10,7 @@ import (
 // Narrow returns grants for exactly one level of one repository, with the limits on refs that c's
 // credential has there. It returns none if c lacks the level.
 func (c Caller) Narrow(name repo.Name, level Level) (grants []Grant) {
-	if c.credential == nil {
-		return nil
-	}
-	for _, g := range c.credential.Grants {
+	for _, g := range c.grants {
 		narrow := Grant{Repo: lowerName(name), Level: level}
 		if level == Write {
 			narrow.Ref = g.Ref

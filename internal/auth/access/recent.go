@@ -29,6 +29,10 @@ const (
 type recentList struct {
 	Count  uint64 `json:"count"`
 	Latest []ID   `json:"latest"`
+
+	// Changes has the latest changes to watched records, oldest first, and Pending the one after those: see type changes.
+	Changes []storedChange `json:"changes,omitempty"`
+	Pending *pendingChange `json:"pending,omitempty"`
 }
 
 // continues reports whether announcements alone can have turned earlier into n.
@@ -79,12 +83,14 @@ type recentReader struct {
 	last  atomic.Pointer[recentState]
 	// highest is the greatest count that this node has read.
 	highest atomic.Uint64
+	// records loses a changed record before last shows the change as stored.
+	records *recordCache
 
 	reads keyed.Flight[string, *recentState]
 }
 
 func newRecentReader(s store.Mutable, log *slog.Logger) *recentReader {
-	r := &recentReader{store: s, log: log}
+	r := &recentReader{store: s, log: log, records: newRecordCache()}
 	r.last.Store(&recentState{position: &position{}})
 	return r
 }
@@ -138,6 +144,7 @@ func (r *recentReader) read(ctx context.Context) (next *recentState, err error) 
 		next.position.generation++
 	}
 	r.highest.Store(max(r.highest.Load(), next.Count))
+	r.records.dropChanged(last, next)
 	r.last.Store(next)
 	return next, nil
 }

@@ -79,41 +79,54 @@ func distinctValid(ids []ID) []ID {
 }
 
 // announce adds one id to the recent list. For several ids, it instead makes every node check each cached credential
-// against the store. It first resets the list if the record is lost or damaged.
+// against the store.
 //
 // It stores the marker of any id that it pushes out of the list. So a node that read the list, and then found no
 // marker, will see the revocation in a later read.
 func (r *revocations) announce(ctx context.Context, ids []ID) error {
+	return r.updateRecent(ctx, func(n *recentList) (bool, error) {
+		if len(ids) > 1 {
+			n.Count += maxRecent + 1 // Latest cannot reach back that far.
+			return true, nil
+		}
+		excess := max(0, len(n.Latest)-maxRecent+1)
+		err := r.storeMarkers(ctx, keys.RevokedPrefix, distinctValid(n.Latest[:excess]))
+		n.Count++
+		n.Latest = append(n.Latest[excess:], ids[0])
+		return true, err
+	})
+}
+
+// updateRecent is record.Update for the recent list, with a change that may fail. It first resets the list if the
+// record is lost or damaged.
+func (r *revocations) updateRecent(ctx context.Context, change func(*recentList) (bool, error)) error {
+	var changeErr error
 	update := func() error {
-		var markErr error
-		_, err := record.UpdateWitnessed(ctx, r.store, keys.Revocations, func(n *recentList) bool {
+		_, err := record.UpdateWitnessed(ctx, r.store, keys.Revocations, func(n *recentList) (changed bool) {
 			if n.Count == 0 || n.Count < r.recent.highest.Load() {
 				n.Count = r.recent.firstCount()
 			}
-			if len(ids) > 1 {
-				n.Count += maxRecent + 1 // Latest cannot reach back that far.
-				return true
-			}
-			excess := max(0, len(n.Latest)-maxRecent+1)
-			markErr = r.storeMarkers(ctx, keys.RevokedPrefix, distinctValid(n.Latest[:excess]))
-			n.Count++
-			n.Latest = append(n.Latest[excess:], ids[0])
-			return markErr == nil
+			changed, changeErr = change(n)
+			return changed && changeErr == nil
 		})
-		return errors.Join(err, markErr)
+		return err
 	}
 	err := update()
-	if !errors.Is(err, store.ErrCorrupt) {
-		return err
+	if errors.Is(err, store.ErrCorrupt) {
+		if err := r.replaceRecent(ctx); err != nil {
+			return err
+		}
+		err = update()
 	}
-	if err := r.replaceRecent(ctx); err != nil {
-		return err
-	}
-	return update()
+	return errors.Join(err, changeErr)
 }
 
 func (r *revocations) replaceRecent(ctx context.Context) error {
-	return record.Replace(ctx, r.store, keys.Revocations, recentList{Count: r.recent.firstCount()})
+	changes, err := firstChanges(ctx, r.store)
+	if err != nil {
+		return err
+	}
+	return record.Replace(ctx, r.store, keys.Revocations, recentList{Count: r.recent.firstCount(), Changes: changes})
 }
 
 // createRecent writes the recent list along with a store's first credential. Polling an absent list

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
+	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/record"
 )
@@ -23,14 +24,10 @@ type Key struct {
 
 // AddKey makes a credential for an SSH public key.
 func (c *Credentials) AddKey(ctx context.Context, maker Caller, public []byte, comment string, r Request) (*Key, error) {
-	made, err := maker.derive(r)
+	made, err := c.newCredential(ctx, maker, r)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.checkIssue(ctx, r.Repos, maker, made); err != nil {
-		return nil, err
-	}
-	c.revocations.createRecent(ctx)
 	old, err := c.liveKey(ctx, public)
 	switch {
 	case err == nil:
@@ -55,7 +52,14 @@ func (c *Credentials) AddKey(ctx context.Context, maker Caller, public []byte, c
 	if stored.ID != made.ID {
 		return nil, ErrKeyInUse
 	}
-	return &stored, record.Witness(ctx, c.store, sshKeyRecordName(public))
+	err = record.Witness(ctx, c.store, sshKeyRecordName(public))
+	return &stored, c.recordGiving(ctx, true, err, keyEvent("add", maker, &stored))
+}
+
+func keyEvent(verb string, by Caller, key *Key) auditlog.Event {
+	event := credentialEvent("key", verb, by, &key.Credential)
+	event.Details["fingerprint"] = fingerprintOfRecord(sshKeyRecordName(key.Public))
+	return event
 }
 
 // AuthenticateKey returns the Caller of an SSH key. It reads the key and the recent list each time.
@@ -65,7 +69,7 @@ func (c *Credentials) AuthenticateKey(ctx context.Context, public []byte) (Calle
 	if err != nil {
 		return Caller{}, err
 	}
-	return key.caller(), nil
+	return c.callerOf(ctx, &key.Credential)
 }
 
 // liveKey fails unless the key is stored, unexpired and unrevoked. It returns the stored key with the
@@ -101,5 +105,5 @@ func (c *Credentials) RemoveKey(ctx context.Context, by Caller, idOrFingerprint 
 	if err != nil {
 		return nil, err
 	}
-	return key, c.revoke(ctx, key.ID)
+	return key, c.revokeAndRecord(ctx, key.ID, keyEvent("remove", by, key))
 }

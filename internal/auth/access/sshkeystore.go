@@ -35,15 +35,15 @@ func fingerprintOfRecord(name string) string {
 // keyFields is a Key without its JSON methods.
 type keyFields Key
 
-// wrappedKey is the stored form of a key whose user was named through a wildcard. The first release ignores
-// unknown fields and would take that name for the real user's. In this form it finds no key at all.
+// wrappedKey is the stored form of a key that hasNewLimits. The first release ignores
+// unknown fields, and so would overlook those limits. In this form it finds no key at all.
 type wrappedKey struct {
 	Issued *keyFields `json:"issued"`
 }
 
 // MarshalJSON returns the key's stored form.
 func (k Key) MarshalJSON() ([]byte, error) {
-	if k.WildcardOrigin != "" {
+	if k.hasNewLimits() {
 		return json.Marshal(wrappedKey{(*keyFields)(&k)})
 	}
 	return json.Marshal(keyFields(k))

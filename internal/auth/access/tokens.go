@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
 )
 
 // tokenPrefix begins every generated token. It is followed by the id, "_", 130 random bits and a
@@ -29,9 +31,10 @@ func IDOfToken(token string) (ID, bool) {
 // tokenPattern also finds a token that was truncated in an error message.
 var tokenPattern = regexp.MustCompile(fmt.Sprintf(`\b%[1]s([a-z0-9]{%[2]d,}_)[a-z2-7]+|%[1]s([a-z0-9]+_)?[a-z2-7]{26}`, tokenPrefix, idRandomSize))
 
-// Redact hides the secret part of any token in text. A client may have put a token where an id
+// Redact hides the secret part of any token or JWT in text. A client may have put a token where an id
 // belongs.
 func Redact(text string) string {
+	text = redactJWTs(text)
 	if !strings.Contains(text, tokenPrefix) {
 		return text
 	}
@@ -40,22 +43,42 @@ func Redact(text string) string {
 
 // Mint makes a token and returns it, which is the only time that its text is known.
 func (c *Credentials) Mint(ctx context.Context, maker Caller, r Request) (token string, made *Credential, err error) {
-	if made, err = maker.derive(r); err != nil {
+	if made, err = c.newCredential(ctx, maker, r); err != nil {
 		return "", nil, err
+	}
+	if token, err = c.storeToken(ctx, made); err != nil {
+		return "", nil, err
+	}
+	if err := c.recordGiving(ctx, !r.Transient, nil, credentialEvent("token", "create", maker, made)); err != nil {
+		return "", nil, err
+	}
+	return token, made, nil
+}
+
+// newCredential returns the credential that a caller asks for, if it may have it.
+func (c *Credentials) newCredential(ctx context.Context, maker Caller, r Request) (*Credential, error) {
+	made, err := maker.derive(r)
+	if err != nil {
+		return nil, err
 	}
 	if err := c.checkIssue(ctx, r.Repos, maker, made); err != nil {
-		return "", nil, err
-	}
-	token, err = c.signer.sign(ctx, tokenPrefix+string(made.ID)+"_"+strings.ToLower(rand.Text()))
-	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	c.revocations.createRecent(ctx)
+	return made, c.checkUsers(ctx, made)
+}
+
+// storeToken gives a credential a secret, stores it, and returns the token.
+func (c *Credentials) storeToken(ctx context.Context, made *Credential) (string, error) {
+	token, err := c.signer.sign(ctx, tokenPrefix+string(made.ID)+"_"+strings.ToLower(rand.Text()))
+	if err != nil {
+		return "", err
+	}
 	if err := c.writeToken(ctx, storedToken{made.tokenVersion(), *made, hashToken(token)}); err != nil {
-		return "", nil, fmt.Errorf("store the token: %w", err)
+		return "", fmt.Errorf("store the token: %w", err)
 	}
 	c.cleanUpIfDue()
-	return token, made, nil
+	return token, nil
 }
 
 // Authenticate returns the Caller of a token. It does not read the store for a token that is cached.
@@ -78,7 +101,7 @@ func (c *Credentials) Authenticate(ctx context.Context, token string) (Caller, e
 	if subtle.ConstantTimeCompare(hash[:], cached.SHA256[:]) != 1 {
 		return Caller{}, ErrUnauthenticated
 	}
-	return cached.caller(), nil
+	return c.callerOf(ctx, &cached.Credential)
 }
 
 // liveToken fails unless the token is stored, unexpired and unrevoked. It caches the refusal of a
@@ -123,5 +146,13 @@ func (c *Credentials) RevokeToken(ctx context.Context, by Caller, id ID) (*Crede
 	case !by.manages(&stored.Credential):
 		return nil, fmt.Errorf("%w: %s", ErrNoSuchCredential, id)
 	}
-	return &stored.Credential, c.revoke(ctx, id)
+	return &stored.Credential, c.revokeAndRecord(ctx, id, credentialEvent("token", "revoke", by, &stored.Credential))
+}
+
+// revokeAndRecord records a revocation that fails too, since it may have taken effect.
+func (c *Credentials) revokeAndRecord(ctx context.Context, id ID, event auditlog.Event) error {
+	err := c.revoke(ctx, id)
+	event.OutcomeUnknown = err != nil
+	c.Audit.TryRecord(ctx, event)
+	return err
 }

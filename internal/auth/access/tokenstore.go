@@ -19,17 +19,22 @@ import (
 
 const (
 	plainTokenVersion = 1
-	// issuedTokenVersion adds may_issue and named_by. The first release ignores unknown fields, and
-	// would take a name that came through a wildcard for the real user's.
+	// issuedTokenVersion adds may_issue and the fields of hasNewLimits. The first release ignores unknown fields.
+	// It would take a name that came through a wildcard for the real user's, and overlook the other limits.
 	issuedTokenVersion = 2
 )
 
 // tokenVersion returns the lowest version that can hold c.
 func (c *Credential) tokenVersion() int {
-	if len(c.MayIssue) > 0 || c.WildcardOrigin != "" {
+	if len(c.MayIssue) > 0 || c.hasNewLimits() || c.Rotation != (Rotation{}) {
 		return issuedTokenVersion
 	}
 	return plainTokenVersion
+}
+
+// hasNewLimits reports whether c is limited in a way that the first release does not know.
+func (c *Credential) hasNewLimits() bool {
+	return c.WildcardOrigin != "" || c.Follows != "" || len(c.MakerUsers) > 0
 }
 
 // storedToken is a token's value in the store, called its original. Its key is immutable, since mutable
