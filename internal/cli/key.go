@@ -25,9 +25,11 @@ func keyCommand() *cobra.Command {
 func keyAddCommand() *cobra.Command {
 	var grants grantFlags
 	cmd := &cobra.Command{
-		Use:     "add FILE --repo GLOB --access read|write|admin",
+		Use:     "add FILE [--repo GLOB --access read|write|admin]",
 		Short:   `Add an SSH public key from a file, or from standard input with "-"`,
-		Example: "  refkeeper key add ~/.ssh/id_ed25519.pub --user ana --repo 'team/*' --access write",
+		Long:    "Add an SSH public key from a file, or from standard input with \"-\".\nWithout --repo, the key may do whatever its user may do at the time.",
+		Args:    argCount(1, 1),
+		Example: "  refkeeper key add ~/.ssh/id_ed25519.pub --user ana\n  refkeeper key add deploy.pub --user deploy --repo 'team/*' --access write",
 		RunE: onServer(func(cmd *cobra.Command, c *api.Client, args []string) error {
 			// The key is parsed locally, so that a private key given by mistake never leaves this machine.
 			public, err := readKey(args[0], cmd.InOrStdin(), sshkey.ParsePublic)

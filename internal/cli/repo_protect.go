@@ -50,10 +50,10 @@ type ruleFlags struct {
 
 func (f *ruleFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.allow, "allow", nil, "let only this `USER`, or those matching a pattern such as 'dev*', update the refs; may be repeated, and replaces the rule's earlier list")
-	flags.StringSliceVar(&f.checks, "require-check", nil, "require success of the check `NAME=USER`, as reported by that user or pattern; may be repeated, and replaces the rule's earlier list")
+	flags.StringSliceVar(&f.allow, "allow", nil, "let only this `USER`, the members of team:NAME, or those matching a pattern such as 'dev*', update the refs; may be repeated, and replaces the rule's earlier list")
+	flags.StringSliceVar(&f.checks, "require-check", nil, "require success of the check `NAME=USER`, as reported by that user, pattern or team:NAME; may be repeated, and replaces the rule's earlier list")
 	flags.IntVar(&f.approvals, "require-approvals", 0, "require approvals from `N` users; 0 requires none")
-	flags.StringSliceVar(&f.approvers, "approver", nil, "count only the reviews of this `USER` or pattern; may be repeated, and replaces the rule's earlier list")
+	flags.StringSliceVar(&f.approvers, "approver", nil, "count only the reviews of this `USER`, pattern or team:NAME; may be repeated, and replaces the rule's earlier list")
 	flags.BoolVar(&f.noChecks, "no-checks", false, "remove the rule's required checks")
 	flags.BoolVar(&f.noApprovers, "no-approvers", false, "remove the rule's list of approvers, so that any writer may approve")
 	cmd.MarkFlagsMutuallyExclusive("require-check", "no-checks")

@@ -137,7 +137,13 @@ func (h *Handler) awaitEvents(c *call, after events.Cursor, deadline time.Time) 
 			return page, err
 		}
 		c.view = view
-		if _, err := h.Authenticate(c.Request); err != nil {
+		caller, err := h.Authenticate(c.Request)
+		if err != nil {
+			return page, err
+		}
+		if !view.Stranger() && !caller.Has(access.Read, c.name) {
+			// The grant was taken away. If the repository is public, the client gets an empty page and polls again.
+			_, err := caller.Open(c.Ctx, h.Repos, c.name)
 			return page, err
 		}
 		if page, err = h.readEvents(c, view, page.Next); err != nil {

@@ -14,7 +14,7 @@ func describeKey(k *access.Key) api.Key {
 	public := sshkey.Public{Wire: k.Public}
 	d := describeCredential(&k.Credential)
 	return api.Key{
-		ID: d.ID, User: d.User, Grants: d.Grants, MadeBy: d.MadeBy, CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt,
+		ID: d.ID, User: d.User, Grants: d.Grants, FollowsUser: d.FollowsUser, MadeBy: d.MadeBy, CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt,
 		Fingerprint: public.Fingerprint(), PublicKey: public.String(), Comment: k.Comment,
 	}
 }
@@ -45,7 +45,7 @@ func (h *Handler) removeKey(c *call) (result api.RemovedKey, err error) {
 	d := describeKey(removed)
 	webhooks, incomplete := h.remainingWebhooks(c, &removed.Credential)
 	return api.RemovedKey{
-		ID: d.ID, User: d.User, Grants: d.Grants, MadeBy: d.MadeBy, CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt,
+		ID: d.ID, User: d.User, Grants: d.Grants, FollowsUser: d.FollowsUser, MadeBy: d.MadeBy, CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt,
 		Fingerprint: d.Fingerprint, PublicKey: d.PublicKey, Comment: d.Comment, Webhooks: webhooks, WebhooksError: incomplete,
 	}, nil
 }

@@ -1,30 +1,30 @@
 package api
 
 import (
+	"fmt"
 	"net/http"
 
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/auth/access"
+	"github.com/refkeeper/refkeeper/internal/server/httpio"
 )
 
-func (h *Handler) parseCredential(body api.NewCredential) (access.Request, error) {
-	request := access.Request{User: body.User, MayIssue: body.MayIssue, Repos: h.Repos}
-	for _, g := range body.Grants {
-		grant, err := access.ParseGrant(g.Repo, g.Access, g.Ref)
-		if err != nil {
-			return request, err
-		}
-		request.Grants = append(request.Grants, grant)
+func (h *Handler) parseCredential(body api.NewCredential) (request access.Request, err error) {
+	request = access.Request{User: body.User, MayIssue: body.MayIssue, Repos: h.Repos}
+	if body.Grants != nil && len(body.Grants) == 0 { // A list that came out empty must not give the most access.
+		return request, fmt.Errorf("%w: grants is empty: give at least one, or leave it out for a credential that follows its user", httpio.ErrBadRequest)
 	}
-	var err error
+	if request.Grants, err = parseGrants(body.Grants); err != nil {
+		return request, err
+	}
 	request.Lifetime, err = parseOptionalDuration("expires", body.Expires)
 	return request, err
 }
 
 func describeCredential(c *access.Credential) api.Credential {
-	described := api.Credential{ID: string(c.ID), User: c.User, CreatedAt: c.Created, ExpiresAt: c.Expires}
-	for _, g := range c.Grants {
-		described.Grants = append(described.Grants, api.Grant{Repo: g.Repo, Access: string(g.Level), Ref: g.Ref})
+	described := api.Credential{
+		ID: string(c.ID), User: c.User, Grants: describeEach(c.Grants, describeGrant), FollowsUser: c.FollowsUser(),
+		RotatedFrom: string(c.Rotation.From), CreatedAt: c.Created, ExpiresAt: c.Expires,
 	}
 	for _, issue := range c.MayIssue {
 		described.MayIssue = append(described.MayIssue, issue.Users)
@@ -44,13 +44,30 @@ func (h *Handler) createToken(c *call, body api.NewCredential) (result api.NewTo
 	if err != nil {
 		return result, err
 	}
+	return c.newToken(token, credential), nil
+}
+
+func (h *Handler) rotateToken(c *call, body api.Rotation) (result api.NewToken, err error) {
+	lifetime, err := parseOptionalDuration("expires", body.Expires)
+	if err != nil {
+		return result, err
+	}
+	token, credential, err := h.Credentials.RotateToken(c.Ctx, c.Caller, access.ID(c.Request.PathValue("id")), lifetime)
+	if err != nil {
+		return result, err
+	}
+	return c.newToken(token, credential), nil
+}
+
+// newToken prepares the one response that shows a token.
+func (c *call) newToken(token string, credential *access.Credential) api.NewToken {
 	c.Header().Set("Cache-Control", "no-store")
 	d := describeCredential(credential)
 	c.status = http.StatusCreated
 	return api.NewToken{
 		ID: d.ID, User: d.User, Grants: d.Grants, MayIssue: d.MayIssue, MadeBy: d.MadeBy, CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt,
-		Token: token,
-	}, nil
+		FollowsUser: d.FollowsUser, RotatedFrom: d.RotatedFrom, Token: token,
+	}
 }
 
 func (h *Handler) revokeToken(c *call) (result api.RevokedToken, err error) {
@@ -60,8 +77,16 @@ func (h *Handler) revokeToken(c *call) (result api.RevokedToken, err error) {
 	}
 	d := describeCredential(revoked)
 	webhooks, incomplete := h.remainingWebhooks(c, revoked)
-	return api.RevokedToken{
+	result = api.RevokedToken{
 		ID: d.ID, User: d.User, Grants: d.Grants, MayIssue: d.MayIssue, MadeBy: d.MadeBy, CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt,
-		Webhooks: webhooks, WebhooksError: incomplete,
-	}, nil
+		FollowsUser: d.FollowsUser, RotatedFrom: d.RotatedFrom, Webhooks: webhooks, WebhooksError: incomplete,
+	}
+	successors, err := h.Credentials.Successors(c.Ctx, revoked)
+	for _, id := range successors {
+		result.Successors = append(result.Successors, string(id))
+	}
+	if err != nil { // The revocation has happened, so the request does not fail.
+		result.SuccessorsError = "they could not be read, so revoke the token again to list them"
+	}
+	return result, nil
 }

@@ -128,7 +128,7 @@ func (v *visit) whyNotMerge(annotations annotation.Reader, proposed proposal) st
 		return "your token has no write access to that branch"
 	}
 	for _, rule := range v.repo.rulesFor(proposed.target) {
-		if !gate.Allows(rule, v.Caller.UserPattern(), nil) {
+		if !gate.Allows(rule, v.Caller.UserPattern(), v.Caller.Teams()) {
 			return "only " + strings.Join(rule.Allow, ", ") + " may change that branch" + gate.ExplainWildcard(rule, v.Caller.User, v.Caller.UserPattern())
 		}
 		if gate.Judge(annotations, rule, proposed.target, proposed.commit, v.Caller.User) != nil {

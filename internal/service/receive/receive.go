@@ -141,6 +141,7 @@ func (s *Service) push(
 	check := pushCheck{s, target, caller, request, response, timer}
 	request.Actor = caller.Actor
 	request.UserPattern = caller.UserPattern()
+	request.Teams = caller.Teams()
 	request.Hook = check.decide
 	request.HasProgram = s.PreReceive.Program != ""
 	if request.HasPack() || request.Landing != nil {

@@ -7,6 +7,7 @@ package review
 
 import (
 	"context"
+	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/git/object"
@@ -18,7 +19,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/service/contents"
 )
 
-// reportSize is the most that one report adds to a batch.
+// reportSize is the most that one report adds to a batch, apart from its teams.
 const reportSize = 2 * (maxNote + maxURL)
 
 // Service is safe for concurrent use. It checks the caller's access itself.
@@ -40,7 +41,7 @@ func (s *Service) ReportCheck(ctx context.Context, caller access.Caller, subject
 	defer found.close()
 	check.Commit = found.commit
 	report := gate.Check{Check: check, Reporter: reporterOf(caller)}
-	transaction := manifest.Transaction{Action: manifest.ReportCheck, Actor: caller.Actor, Check: check, NamedByPattern: report.NamedByPattern}
+	transaction := manifest.Transaction{Action: manifest.ReportCheck, Actor: caller.Actor, Check: check, NamedByPattern: report.NamedByPattern, Teams: report.Teams}
 	err = s.publish(ctx, found, &transaction, func(annotations *annotation.Edit, now manifest.Time) error {
 		report.Time = now
 		return gate.SetCheck(annotations, report)
@@ -69,7 +70,7 @@ func (s *Service) Review(ctx context.Context, caller access.Caller, subject Subj
 		}
 	}
 	report := gate.Review{Review: review, Reporter: reporterOf(caller)}
-	transaction := manifest.Transaction{Action: manifest.ReportReview, Actor: caller.Actor, NamedByPattern: report.NamedByPattern}
+	transaction := manifest.Transaction{Action: manifest.ReportReview, Actor: caller.Actor, NamedByPattern: report.NamedByPattern, Teams: report.Teams}
 	err = s.publish(ctx, found, &transaction, func(annotations *annotation.Edit, now manifest.Time) error {
 		report.Time = now
 		report.OwnWork = work.isOwn(annotations, caller.User)
@@ -87,7 +88,7 @@ func (s *Service) Review(ctx context.Context, caller access.Caller, subject Subj
 }
 
 func reporterOf(caller access.Caller) gate.Reporter {
-	return gate.Reporter{User: caller.User, NamedByPattern: caller.NamedByPattern()}
+	return gate.Reporter{User: caller.User, NamedByPattern: caller.NamedByPattern(), Teams: caller.Teams()}
 }
 
 // findToReport is find for a caller who is about to report something, which feature names.
@@ -113,7 +114,8 @@ func (s *Service) publish(ctx context.Context, found *located, transaction *mani
 	if live == nil || live.ID != found.home.Repo {
 		return repo.NotFound(found.name)
 	}
-	_, err = live.Publish(ctx, publish.Change{Size: reportSize, Apply: func(ctx context.Context, draft *publish.Draft) error {
+	size := reportSize + 2*int64(len(strings.Join(transaction.Teams, ",")))
+	_, err = live.Publish(ctx, publish.Change{Size: size, Apply: func(ctx context.Context, draft *publish.Draft) error {
 		if err := repo.RequireName(draft.Base.Manifest, found.name); err != nil {
 			return err
 		}
