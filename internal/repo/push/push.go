@@ -23,6 +23,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/quarantine"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
+	"github.com/refkeeper/refkeeper/internal/repo/usage"
 )
 
 // Pusher holds the parts of a node that pushes need. It is safe for concurrent use.
@@ -31,6 +32,8 @@ type Pusher struct {
 	Creator *repo.AutoCreator
 	Blobs   *blobs.Store
 	Upkeep  *upkeep.Upkeep
+	// Usage enforces quotas. It may be nil.
+	Usage *usage.Meter
 
 	Landings *landing.Service
 	lanes    lanes
@@ -44,6 +47,8 @@ type Request struct {
 	UserPattern string
 	// Teams are those that the pusher was in when the push began.
 	Teams []string
+	// ReadsAllOf reports whether the pusher may be told what an owner stores. It may be nil.
+	ReadsAllOf func(owner string) bool
 	// Landing, if it is set, brings a change onto a branch. It counts as one more command, after the others.
 	Landing *landing.Request
 	// Pack is nil if every command deletes, and there is no landing.
@@ -86,6 +91,8 @@ type push struct {
 	checked *checkedPack
 	// plan is nil until all the checks and the hook have passed.
 	plan *plan
+	// claim is the push's room under quotas. It is nil if none applies.
+	claim *usage.Claim
 
 	// landing is nil if the request has none.
 	landing *landing.Landing
@@ -96,6 +103,7 @@ type push struct {
 func (t *Target) Push(ctx context.Context, request *Request) (Outcome, error) {
 	longCheck := request.Pack != nil && !request.Pack.Small() // On a stale snapshot, the long check might have to be repeated.
 	current := &push{Target: t, request: request, fresh: request.HasProgram || longCheck}
+	defer current.releaseClaim()
 	if request.Landing != nil {
 		if err := cmp.Or(request.Landing.Check(), t.pusher.Repos.RequireVersion2(ctx, "a landing")); err != nil {
 			return Outcome{}, err

@@ -142,6 +142,7 @@ func (s *Service) push(
 	request.Actor = caller.Actor
 	request.UserPattern = caller.UserPattern()
 	request.Teams = caller.Teams()
+	request.ReadsAllOf = caller.ReadsAllOf
 	request.Hook = check.decide
 	request.HasProgram = s.PreReceive.Program != ""
 	if request.HasPack() || request.Landing != nil {
