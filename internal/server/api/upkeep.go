@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/refkeeper/refkeeper/api"
+	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
@@ -40,7 +41,7 @@ func (h *Handler) gc(c *call, request api.GC) (result api.Swept, err error) {
 	if swept.Damage != nil {
 		result.Damage = c.WithAdvice(swept.Damage).Error()
 	}
-	return result, err
+	return result, c.Caller.ExplainRedirect(err)
 }
 
 func (h *Handler) upgradeStore(c *call, request api.Upgrade) (api.Upgraded, error) {
@@ -49,5 +50,8 @@ func (h *Handler) upgradeStore(c *call, request api.Upgrade) (api.Upgraded, erro
 		run = h.Upkeep.Format
 	}
 	before, err := run(c.Ctx)
+	if err == nil && !request.DryRun && before < manifest.NewestVersion {
+		h.Audit.TryRecord(c.Ctx, auditlog.Event{Action: "store-upgrade", Target: fmt.Sprint("format:", manifest.NewestVersion)})
+	}
 	return api.Upgraded{From: int(before), To: int(manifest.NewestVersion), DryRun: request.DryRun}, damage.Advise(err, "")
 }
