@@ -4,7 +4,7 @@ import "github.com/spf13/cobra"
 
 func repoCommand() *cobra.Command {
 	cmd := group("repo", "Manage repositories on the server at REFKEEPER_URL, using REFKEEPER_TOKEN",
-		repoCreateCommand(), repoImportCommand(), repoListCommand(), repoDefaultBranchCommand(),
+		repoCreateCommand(), repoImportCommand(), repoListCommand(), repoRenameCommand(), repoDefaultBranchCommand(),
 		repoVisibilityCommand(), repoProtectCommand(), repoUnprotectCommand(),
 		repoLogCommand(), repoEventsCommand(), repoRestoreCommand(), repoForkCommand(), repoForksCommand(), repoDeleteCommand(), repoUndeleteCommand(),
 		repoCompactCommand(), repoGCCommand(), repoCheckCommand(), repoRepairCommand(),

@@ -122,7 +122,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	n.Repair = &repair.Service{Registry: n.Registry, Upkeep: n.Upkeep, Inspectors: n.inspectors(unmetered)}
 
 	n.Repos = repo.NewDirectory(n.Registry, visible.NewFinder())
-	n.Lifecycle = &repo.Lifecycle{Repos: n.Repos, LFS: n.Upkeep.LFS, Repair: n.Repair}
+	n.Lifecycle = &repo.Lifecycle{Repos: n.Repos, LFS: n.Upkeep.LFS, Repair: n.Repair, Usage: n.Usage}
 	n.Settings = &repo.Settings{Repos: n.Repos}
 	n.Restorer = &repo.Restorer{Repos: n.Repos, Upkeep: n.Upkeep}
 	n.Maintenance = &repo.Maintenance{Repos: n.Repos, Upkeep: n.Upkeep}

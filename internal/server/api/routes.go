@@ -50,6 +50,7 @@ func (h *Handler) routes() []Route {
 		onRepo(access.Administer, http.MethodDelete, "", toJSON(h.deleteRepository)).authorizedByHandler(),
 		onRepo(access.Administer, http.MethodPut, "/default-branch", withBody(h.setDefaultBranch)),
 		onRepo(access.Administer, http.MethodPost, "/undelete", withBody(h.undeleteRepository)),
+		onRepo(access.Administer, http.MethodPost, "/rename", withBody(h.renameRepository)),
 		onRepo(access.Read, http.MethodPost, "/fork", withBody(h.forkRepository)),
 		onRepo(access.Read, http.MethodGet, "/forks", toJSON(h.listForks), "after", "limit"),
 		onRepo(access.Read, http.MethodGet, "/log", toJSON(getLog), "ref", "before", "limit"),
