@@ -141,9 +141,9 @@ func (h *Handler) awaitEvents(c *call, after events.Cursor, deadline time.Time) 
 		if err != nil {
 			return page, err
 		}
-		if !view.Stranger() && !caller.Has(access.Read, c.name) {
+		if !view.Stranger() && !caller.Has(access.Read, view.CurrentName()) {
 			// The grant was taken away. If the repository is public, the client gets an empty page and polls again.
-			_, err := caller.Open(c.Ctx, h.Repos, c.name)
+			_, err := caller.Open(c.Ctx, h.Repos, view.CurrentName())
 			return page, err
 		}
 		if page, err = h.readEvents(c, view, page.Next); err != nil {
