@@ -100,19 +100,24 @@ func unfinished(err error) error {
 }
 
 func (c *changes) announceAndStore(ctx context.Context, decide func(*draft) error) (changed bool, err error) {
+	c.revocations.createRecent(ctx)
 	id := newStamp()
+	swapSent := false
 	err = c.revocations.updateRecent(ctx, func(list *recentList) (bool, error) {
 		changed = list.hasChange(id) // The reply to an earlier swap may have been lost.
 		if changed {
 			return false, nil
 		}
 		wasPending := list.Pending != nil
-		if err := c.storePending(ctx, list); err != nil {
-			return false, err
+		err := c.storePending(ctx, list)
+		if err == nil {
+			list.Pending, err = c.prepare(ctx, list, id, decide)
 		}
-		pending, err := c.prepare(ctx, list, id, decide)
-		list.Pending = pending
-		changed = pending != nil
+		if swapSent && errors.Is(err, store.ErrUnavailable) { // The earlier swap may still take effect.
+			return false, errors.Join(err, store.ErrUnknown)
+		}
+		changed = list.hasChange(id)
+		swapSent = swapSent || changed
 		return changed || wasPending, err
 	})
 	if errors.Is(err, store.ErrUnknown) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
+	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -238,7 +239,7 @@ func (c *Credentials) teamsOfGroups(ctx context.Context, groups []string) ([]Tea
 }
 
 func (c *Credentials) createTeams(ctx context.Context, names []string) error {
-	_, err := c.editEach(ctx, names, func(ctx context.Context, d *draft, name string) error {
+	changed, err := c.editEach(ctx, names, func(ctx context.Context, d *draft, name string) error {
 		return c.team(name).edit(ctx, d, func(t *Team) error {
 			if t.ID == "" {
 				*t = Team{Name: name, ID: newStamp()}
@@ -246,7 +247,9 @@ func (c *Credentials) createTeams(ctx context.Context, names []string) error {
 			return nil
 		})
 	})
-	return err
+	targets := manifest.TeamPrefix + strings.Join(names, ", "+manifest.TeamPrefix)
+	event := auditlog.Event{Action: "team-add", Actor: manifest.Actor{Credential: sessionCredential}, Target: targets}
+	return c.recordGiving(ctx, changed, err, event)
 }
 
 func teamNames(teams []Team) (names []string) {

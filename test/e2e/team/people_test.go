@@ -40,11 +40,16 @@ func TestATeamsGrantsAndRulesReachItsMembersUntilTheyLeave(t *testing.T) {
 	action := harness.Decode[struct{ Header map[string]string }](t, harness.Succeeds(t, ssh.Try(nil, "git-lfs-authenticate "+p.Name+" download")))
 	lfs := p.with(strings.TrimPrefix(action.Header["Authorization"], "Bearer "))
 	status := func(as project) int { return as.API(http.MethodGet, "/repos/"+p.Name, "").Status }
+	polled := make(chan harness.Response, 1)
+	go func() {
+		response, _ := ana.Try(harness.Request{Method: http.MethodGet, Path: api.Prefix + "/repos/" + p.Name + "/events?after=now&wait=20s"})
+		polled <- response // A request that failed has no status.
+	}()
 	before := status(lfs)
-	poll := ana.Begin(harness.Request{Method: http.MethodGet, Path: api.Prefix + "/repos/" + p.Name + "/events?after=now&wait=1m"}).End()
+	p.requireContains(p.admin("team", "list", "eng/core"), "ana")
 	p.admin("team", "remove", "eng/core", "ana")
-	if polled := poll.Response(); before != http.StatusOK || status(lfs) != http.StatusNotFound || polled.Status != http.StatusNotFound {
-		t.Errorf("the LFS token got %d and then %d, and the long poll %v", before, status(lfs), polled)
+	if poll := <-polled; before != http.StatusOK || status(lfs) != http.StatusNotFound || poll.Status != http.StatusNotFound {
+		t.Errorf("the LFS token got %d and then %d, and the long poll %v", before, status(lfs), poll)
 	}
 
 	p.admin("user", "disable", "ana")
