@@ -1,12 +1,10 @@
 package upkeep
 
 import (
-	"context"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
-	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
-	"github.com/refkeeper/refkeeper/internal/store/damage"
+	"github.com/refkeeper/refkeeper/internal/repo/format/summary"
 )
 
 func hasFutureTime(m *manifest.Manifest) bool {
@@ -28,24 +26,12 @@ func resetFutureTimes(state *manifest.Manifest) {
 // widenForResetTimes widens the window of a sweep that uses the wall clock. A node whose clock was behind may have
 // called resetFutureTimes on a correct time, and so made recent changes look old. While the original time is
 // within the retention period, the cutoff stays before the time that replaced it.
-func widenForResetTimes(ctx context.Context, snap *snapshot.Snapshot, window retentionWindow) (retentionWindow, error) {
-	if window.retain == 0 {
-		return window, nil
-	}
+func widenForResetTimes(window retentionWindow, resets []summary.Reset) retentionWindow {
 	widened := window
-	childTime := snap.Time
-	for older, err := range snap.History(ctx, snap.Horizon) {
-		if damage.Is(err) {
-			continue
+	for _, reset := range resets {
+		if !reset.From.InFuture() && !window.expired(reset.From) {
+			widened.cutoff = min(widened.cutoff, reset.To-1)
 		}
-		if err != nil {
-			return window, err
-		}
-		wasReset := older.Time > childTime
-		if wasReset && !older.Time.InFuture() && !window.expired(older.Time) {
-			widened.cutoff = min(widened.cutoff, childTime-1)
-		}
-		childTime = older.Time
 	}
-	return widened, nil
+	return widened
 }

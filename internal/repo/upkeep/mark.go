@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"maps"
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/format/summary"
 	"github.com/refkeeper/refkeeper/internal/repo/lfs"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
@@ -24,16 +22,16 @@ import (
 // progressEvery is the number of manifests or keys between two lines of progress.
 const progressEvery = 1000
 
-// markSet holds the keys of one repository that a sweep must keep. It stores only a hash of each key, since a
-// collision merely keeps some garbage until the next sweep.
+// markSet holds the keys of one repository that a sweep must keep.
 type markSet struct {
-	repo manifest.RepoID
-	seed maphash.Seed
-	pins pinSet
-	lfs  lfs.Garbage
+	repo     manifest.RepoID
+	retained *history
+	pins     pinSet
+	lfs      lfs.Garbage
 
-	mu   sync.Mutex
-	keys map[uint64]struct{}
+	mu sync.Mutex
+	// pinned has the pinned manifests and their values.
+	pinned map[summary.Hash]bool
 	// needsSource says that a marked manifest names a value in the repository that this one was
 	// forked from.
 	needsSource bool
@@ -45,25 +43,14 @@ type markSet struct {
 
 // mark marks every retained or pinned manifest, and the values that those name. It tolerates a damaged manifest,
 // and fails at any other error.
-func (u *Upkeep) mark(ctx context.Context, repo *publish.Repo, snap *snapshot.Snapshot, request sweepParams) (marks *markSet, err error) {
-	marks = &markSet{repo: snap.Repo, seed: maphash.MakeSeed(), keys: map[uint64]struct{}{}}
-	var last []manifest.Value
-	for retained, err := range snap.History(ctx, snap.Horizon) {
-		if unreadable, ok := errors.AsType[*snapshot.Unreadable](err); ok {
-			err = marks.keepIfDamaged(unreadable.Link, overtakenBySweep(ctx, repo, snap, err))
-			if err == nil {
-				break
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-		values := retained.Values()
-		marks.add(retained.Link, values, last)
-		last = values
-		if retained.Seq%progressEvery == 0 {
-			fmt.Fprintf(request.progress(), "Marking: %d of %d manifests\r", snap.Seq-retained.Seq, snap.Seq-snap.Horizon)
-		}
+func (u *Upkeep) mark(ctx context.Context, repo *publish.Repo, snap *snapshot.Snapshot, retained *history, request sweepParams) (marks *markSet, err error) {
+	marks = &markSet{repo: snap.Repo, retained: retained, pinned: map[summary.Hash]bool{}, needsSource: retained.LastShared > 0}
+	err = retained.damage
+	if unreadable, ok := errors.AsType[*snapshot.Unreadable](err); ok {
+		err = marks.keepIfDamaged(unreadable.Link, overtakenBySweep(ctx, repo, snap, err))
+	}
+	if err != nil {
+		return nil, err
 	}
 	if marks.pins, err = u.readPins(ctx, snap.Repo, request); err != nil {
 		return nil, err
@@ -79,7 +66,7 @@ func (u *Upkeep) mark(ctx context.Context, repo *publish.Repo, snap *snapshot.Sn
 		pinned, err := u.registry.Blobs.Manifest(ctx, snap.Repo, link)
 		switch {
 		case err == nil:
-			marks.add(link, pinned.Values(), nil)
+			marks.addPinned(link, pinned.Values())
 			return nil
 		case errors.Is(err, store.ErrNotFound) && marks.pins.manifests[link] == pinPending:
 			return nil
@@ -102,52 +89,25 @@ func (m *markSet) keepIfDamaged(link manifest.Link, err error) error {
 	return nil
 }
 
-// add marks a manifest and its values. It skips the values in known, which are marked already.
-func (m *markSet) add(link manifest.Link, values, known []manifest.Value) {
+func (m *markSet) addPinned(link manifest.Link, values []manifest.Value) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.keys[maphash.String(m.seed, link.Key(m.repo))] = struct{}{}
+	m.pinned[summary.HashOf(link.Key(m.repo))] = true
 	for _, value := range values {
 		if value.Repo != m.repo {
 			m.needsSource = true
-		} else if !slices.Contains(known, value) {
-			m.keys[maphash.String(m.seed, value.Key())] = struct{}{}
+		} else {
+			m.pinned[summary.HashOf(value.Key())] = true
 		}
 	}
 }
 
 // isGarbage reports whether a sweep may delete key. That is never true for a key of the given epoch or a later
 // one, or for a key of an unknown kind.
-func (m *markSet) isGarbage(key string, epoch uint64) bool {
+func (m *markSet) isGarbage(key string, hash summary.Hash, epoch uint64) bool {
 	if stored, ok := manifest.EpochOf(key); ok {
-		_, isMarked := m.keys[maphash.String(m.seed, key)]
+		isMarked := m.retained.Has(hash) || m.pinned[hash]
 		return stored < epoch && !isMarked && stored >= m.keepEpochsBelow
 	}
 	return (m.pins.releasedKeys[key] || m.lfs.Keys[key]) && keys.KindOf(key).Sweep == keys.SweepByWriter
-}
-
-func (u *Upkeep) deleteUnmarked(ctx context.Context, snap *snapshot.Snapshot, marks *markSet, request SweepRequest) (SweepResult, Stored, error) {
-	var kept Stored
-	swept := SweepResult{Horizon: snap.Horizon, Pins: max(marks.pins.count, marks.lfs.Holders), Damage: marks.damage}
-	deletes, ctx := errgroup.WithContext(ctx)
-	deletes.SetLimit(store.Parallel)
-	for entry, err := range u.registry.Store.List(ctx, snap.Repo.Prefix()) {
-		if err != nil {
-			deletes.Go(func() error { return err })
-			break
-		}
-		if !marks.isGarbage(entry.Key, snap.Epoch) {
-			kept.add(entry)
-			continue
-		}
-		swept.Keys++
-		swept.Bytes += entry.Size
-		if !request.DryRun {
-			deletes.Go(func() error { return u.registry.Store.Delete(ctx, entry.Key) })
-			if swept.Keys%progressEvery == 0 {
-				fmt.Fprintf(request.progress(), "Deleting: %d keys\r", swept.Keys)
-			}
-		}
-	}
-	return swept, kept, deletes.Wait()
 }

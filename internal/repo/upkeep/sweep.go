@@ -25,6 +25,8 @@ type sweepParams struct {
 	retentionWindow
 	// patrol is set for a sweep by the patrol, which has just checked the node's clock.
 	patrol bool
+	// history, if it is set, was read before the sweep began.
+	history *history
 }
 
 func (request SweepRequest) byWallClock() sweepParams {
@@ -49,6 +51,8 @@ type SweepResult struct {
 // It first publishes a new epoch. A new manifest refers only to values that were stored in its parent's epoch,
 // or that a retained manifest refers to. So from then on, a key of an earlier epoch that no retained or pinned
 // manifest refers to will never be used again. Time only decides how much history is retained.
+//
+// It reads only the manifests that are newer than the summary which the last sweep left: see readHistory.
 func (u *Upkeep) Sweep(ctx context.Context, repo *publish.Repo, request SweepRequest) (swept SweepResult, err error) {
 	// With any other period, a clock that is ahead would expire history too early.
 	if request.Retain != 0 && request.Retain != Forever {
@@ -78,9 +82,12 @@ func (u *Upkeep) sweepLatest(ctx context.Context, repo *publish.Repo, request sw
 			return SweepResult{}, err
 		}
 	}
-	request.retentionWindow, err = widenForResetTimes(ctx, snap, request.retentionWindow)
-	if err != nil {
-		return SweepResult{}, err
+	if request.Retain != 0 && snap.Seq > 0 {
+		request.history, err = u.readHistory(ctx, snap, nil, request.progress())
+		if err != nil {
+			return SweepResult{}, err
+		}
+		request.retentionWindow = widenForResetTimes(request.retentionWindow, request.history.Resets)
 	}
 	return u.sweep(ctx, repo, snap, request)
 }
@@ -107,31 +114,41 @@ func (u *Upkeep) sweep(ctx context.Context, repo *publish.Repo, seen *snapshot.S
 	if err != nil {
 		return SweepResult{}, err
 	}
-	marks, err := u.mark(ctx, repo, snap, request)
+	plan, err := u.planSweep(ctx, repo, snap, request)
 	if err != nil {
 		return SweepResult{}, overtakenBySweep(ctx, repo, snap, err)
 	}
-	// Delete nothing until the pointer is durable. With a ledger tier, it must have reached the bucket.
-	if err := u.registry.Store.Flush(ctx); err != nil {
-		return SweepResult{}, err
-	}
-	swept, kept, err := u.deleteUnmarked(ctx, snap, marks, request.SweepRequest)
-	if !request.DryRun {
-		u.dropSweptAgain(snap)
-	}
-	if err == nil && !request.DryRun {
-		u.afterSweep(ctx, snap, kept)
-	}
+	swept = plan.result(snap.Horizon)
 	if snap.Tombstone.Emptied && !seen.Tombstone.Emptied && seen.Seq > 0 {
 		swept.Emptied = 1
 	}
-	if err == nil && snap.Tombstone.Emptied && !request.DryRun {
+	if !request.DryRun {
+		swept.Bytes, err = u.carryOut(ctx, repo, snap, plan, request.Request)
+	}
+	return swept, err
+}
+
+// carryOut deletes the garbage, and does what follows from that. It returns the bytes that it has freed.
+func (u *Upkeep) carryOut(ctx context.Context, repo *publish.Repo, snap *snapshot.Snapshot, plan *sweepPlan, request Request) (freed int64, err error) {
+	// Delete nothing until the pointer is durable. With a ledger tier, it must have reached the bucket.
+	if err := u.registry.Store.Flush(ctx); err != nil {
+		return 0, err
+	}
+	freed, err = u.deleteGarbage(ctx, plan, request)
+	u.dropSweptAgain(snap)
+	if err != nil {
+		return freed, err
+	}
+	// Without a new summary, the next sweep only reads more.
+	u.logFailure(jobKey{repo.ID, "store the sweep's summary"}, u.replaceSummaries(ctx, snap, plan.marks.retained, plan.summaries))
+	u.afterSweep(ctx, snap, plan.kept)
+	if snap.Tombstone.Emptied {
 		err = u.LFS.ClearLocks(ctx, snap.Repo)
 	}
-	if err != nil || request.DryRun || marks.needsSource {
-		return swept, err
+	if err != nil || plan.marks.needsSource {
+		return freed, err
 	}
-	return swept, releasePin(ctx, repo, snap)
+	return freed, releasePin(ctx, repo, snap)
 }
 
 // dropSweptAgain repeats what the node did to its caches when it learned of a sweep. A request that began

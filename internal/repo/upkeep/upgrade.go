@@ -41,17 +41,14 @@ func (u *Upkeep) Upgrade(ctx context.Context) (before manifest.Version, err erro
 	return before, nil
 }
 
-// deriveEverywhere adds the missing derived values of all repositories, one repository at a time, and adds the forks
-// to their index. The patrol makes up for whatever it leaves undone.
+// deriveEverywhere adds the missing derived values of all repositories, one repository at a time. The patrol
+// makes up for whatever it leaves undone.
 func (u *Upkeep) deriveEverywhere(ctx context.Context) error {
 	listing, err := census.Take(ctx, u.registry.Store)
 	if err != nil {
 		return err
 	}
 	for _, id := range listing.IDs {
-		if state, err := u.registry.Repo(id).Latest(ctx); err == nil { // Deriving reports any error.
-			u.logFailure(jobKey{id, indexJob}, u.forks.Update(ctx, state))
-		}
 		err := u.heavy.Do(ctx, func() error { return u.derive(ctx, u.registry.Repo(id)) })
 		if ctx.Err() != nil {
 			return ctx.Err()

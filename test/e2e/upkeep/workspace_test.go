@@ -198,7 +198,7 @@ func TestAnUntouchedForkExpiresAfterItsNodeIsGone(t *testing.T) {
 
 	// Any request for the fork would delete it, so the test watches the store.
 	harness.Eventually(t, func() error {
-		if keys := other.API(http.MethodGet, "/store/values?prefix=forks/deleted/", ""); !strings.Contains(string(keys.Body), fork.ID) {
+		if keys := other.API(http.MethodGet, "/store/values?prefix=catalogue/deleted/", ""); !strings.Contains(string(keys.Body), fork.ID) {
 			return fmt.Errorf("the fork is not deleted: %v", keys)
 		}
 		return nil
