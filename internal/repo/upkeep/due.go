@@ -2,9 +2,11 @@ package upkeep
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/format/summary"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 )
@@ -44,11 +46,14 @@ func (u *Upkeep) sweepNeed(ctx context.Context, repo *publish.Repo, snap *snapsh
 }
 
 // idleSweepNeed is sweepNeed for a repository that has not changed since its last sweep, is emptied, or has no
-// manifest. Sweeping it every period would only free the manifest of the previous sweep. So idleSweepNeed makes a dry
-// run, which is cheap here, to look for failed uploads and released pins. Damage that no sweep can remove yet is
-// returned as the error.
+// manifest. Sweeping it every period would only free the manifest of the previous sweep. So idleSweepNeed only looks for
+// failed uploads and released pins. Damage that no sweep can remove yet is returned as the error.
 func (u *Upkeep) idleSweepNeed(ctx context.Context, repo *publish.Repo, snap *snapshot.Snapshot, request sweepParams) (sweepNeed, error) {
-	preview, err := u.sweep(ctx, repo, snap, SweepRequest{Retain: Forever, DryRun: true}.byWallClock())
+	preview := SweepResult{Horizon: max(snap.Horizon, 1)}
+	plain, err := u.storesOnlyHistory(ctx, snap)
+	if err == nil && !plain {
+		preview, err = u.sweep(ctx, repo, snap, SweepRequest{Retain: Forever, DryRun: true}.byWallClock())
+	}
 	if err != nil {
 		return sweepLater, err
 	}
@@ -70,6 +75,24 @@ func (u *Upkeep) idleSweepNeed(ctx context.Context, repo *publish.Repo, snap *sn
 		return nowIf(due, err)
 	}
 	return sweepLater, preview.Damage
+}
+
+// storesOnlyHistory reports whether all of a repository's immutable keys are retained manifests and their values. That
+// is the usual case, and takes one listing where a dry run takes six.
+func (u *Upkeep) storesOnlyHistory(ctx context.Context, snap *snapshot.Snapshot) (bool, error) {
+	if snap.Seq == 0 {
+		return false, nil
+	}
+	retained, err := readWholeHistory(ctx, snap, io.Discard)
+	if err != nil || retained.damage != nil {
+		return false, err
+	}
+	for entry, err := range u.registry.Store.List(ctx, snap.Repo.Prefix()) {
+		if err != nil || !retained.Has(summary.HashOf(entry.Key)) {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 func horizonAdvances(ctx context.Context, s *snapshot.Snapshot, window retentionWindow) (bool, error) {

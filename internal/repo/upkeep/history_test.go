@@ -20,6 +20,7 @@ var manifests = flag.Int("upkeep.manifests", 600, "the number of retained manife
 
 // replacePack publishes changes, a second apart. Each replaces the repository's pack and index with new values.
 func (c *cluster) replacePack(m *member, id manifest.RepoID, changes int) (last *snapshot.Snapshot) {
+	c.must(failure(m.registry.Repo(id).Latest(c.t.Context()))) // A lost swap would leave garbage.
 	for range changes {
 		time.Sleep(time.Second)
 		var err error

@@ -179,7 +179,11 @@ func (m *model) removeOldestFork() {
 	}
 }
 
+// rollBack loses a new pack, and repairs the repository by going back to an earlier change.
 func (m *model) rollBack(name string, seq uint64) {
+	m.addBranch(m.open(name))
+	packs := m.open(name).Packs
+	m.damageValue(missing, manifest.Value{Kind: manifest.KindPack, Blob: packs[len(packs)-1].Data}.Key())
 	report, err := m.Repair.InspectNamed(m.ctx, name, repair.Request{To: repair.Target{Seq: seq}, Progress: io.Discard})
 	m.must(err)
 	fixed, err := report.Apply(m.ctx)

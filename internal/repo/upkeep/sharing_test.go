@@ -212,6 +212,21 @@ func TestARepositoryThatIsGoneCostsAlmostNothing(t *testing.T) {
 	})
 }
 
+func TestAnIdleRepositoryCostsFiveCalls(t *testing.T) {
+	runCluster(t, manifest.Version2, func(c *cluster) {
+		const n = 50
+		sweeper := c.join()
+		for _, id := range c.seed("team", n, live) {
+			c.must(failure(sweeper.Sweep(c.t.Context(), sweeper.registry.Repo(id), upkeep.SweepRequest{Retain: upkeep.Forever})))
+		}
+		time.Sleep(period)
+		c.takeCalls()
+		c.must(failure(c.join().PatrolOnce(c.t.Context())))
+		_, total := c.takeCalls()
+		c.within("calls", total, 5*n, 5*n+20)
+	})
+}
+
 func TestALateUploadToARepositoryThatIsGoneIsStillSwept(t *testing.T) {
 	runCluster(t, manifest.Version2, func(c *cluster) {
 		id := c.seed("team", 1, emptied())[0]
