@@ -34,7 +34,7 @@ func (s *session) authenticateLFS(ctx context.Context) error {
 	// Without a grant the repository is public, and needs no token.
 	if grants := s.caller.Narrow(s.name, s.command.Level); len(grants) > 0 {
 		s.trace.SetIsWrite(true)
-		token, credential, err := s.config.Credentials.Mint(ctx, s.caller, access.Request{Grants: grants, Lifetime: lfsLifetime})
+		token, credential, err := s.config.Credentials.Mint(ctx, s.caller, access.Request{Grants: grants, Lifetime: lfsLifetime, Transient: true})
 		if err != nil {
 			return err
 		}

@@ -120,7 +120,7 @@ func (s *session) authenticate(ctx context.Context) error {
 	}
 	lookedUp := time.Now()
 	caller, err := s.config.Credentials.AuthenticateKey(ctx, []byte(s.conn.Permissions.Extensions[keyExtension]))
-	if errors.Is(err, access.ErrUnauthenticated) {
+	if errors.Is(err, access.ErrUnauthenticated) && !errors.Is(err, access.ErrDisabled) {
 		return fault.New(fault.Unauthenticated, "your key was removed, or has expired")
 	}
 	if err != nil {
