@@ -3,12 +3,14 @@ package access
 import (
 	"context"
 	"crypto/rand"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/base/lru"
+	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/record"
@@ -20,6 +22,8 @@ const (
 	localLifetime = 15 * time.Minute
 	// adminTokenID takes the place of a token's id in the admin's cookies.
 	adminTokenID ID = "admin"
+	// personTokenID does so in the cookies of people who signed in by OIDC. The user's name follows it.
+	personTokenID ID = "person"
 )
 
 var errNoSession = fmt.Errorf("the session has ended: %w", ErrUnauthenticated)
@@ -29,6 +33,9 @@ var errNoSession = fmt.Errorf("the session has ended: %w", ErrUnauthenticated)
 // HMAC of the token's hash, with the cookie as the key. So neither the cookie nor the store
 // reveals the token, the store reveals no cookie, and a session ends when its token is
 // replaced.
+//
+// A person who signed in by OIDC has no token. Their user's SessionEpoch takes the place of its hash, so their
+// sessions end for good when the user is disabled.
 type Sessions struct {
 	credentials *Credentials
 	admin       *Admin
@@ -50,16 +57,43 @@ func sessionMAC(cookie string, token manifest.Digest) manifest.Digest {
 // Begin starts a session for the caller who signed in with token, and returns its cookie.
 func (s *Sessions) Begin(ctx context.Context, caller Caller, token string) (cookie string, err error) {
 	tokenID := adminTokenID
-	made := storedSession{Expires: time.Now().UTC().Add(sessionLifetime)}
 	if caller.credential != nil {
 		tokenID = caller.credential.ID
-		made.Root = caller.credential.root()
 	}
-	cookie, err = s.credentials.signer.sign(ctx, string(tokenID)+"_"+strings.ToLower(rand.Text()))
+	return s.begin(ctx, caller, string(tokenID), hashToken(token))
+}
+
+// BeginForPerson starts a session for a person whom a provider has authenticated, and returns its cookie. Its
+// arguments are those of Credentials.SignIn.
+func (s *Sessions) BeginForPerson(ctx context.Context, person Person, wishedName string, teams []string) (caller Caller, cookie string, err error) {
+	user, err := s.credentials.SignIn(ctx, person, wishedName, teams)
+	if err != nil {
+		return Caller{}, "", err
+	}
+	if caller, _, err = s.credentials.SessionCaller(ctx, user.Name); err != nil {
+		return Caller{}, "", err
+	}
+	cookie, err = s.begin(ctx, caller, string(personTokenID)+"_"+hex.EncodeToString([]byte(user.Name)), hashToken(user.SessionEpoch))
+	if err != nil {
+		return Caller{}, "", err
+	}
+	s.credentials.Audit.TryRecord(ctx, auditlog.Event{
+		Action: "sign-in", Actor: caller.Actor, Target: Holder{Name: user.Name}.String(),
+		Details: map[string]string{"issuer": person.Issuer, "subject": person.Subject},
+	})
+	return caller, cookie, nil
+}
+
+// begin stores a session whose cookie begins with prefix, and whose MAC is that of secret.
+func (s *Sessions) begin(ctx context.Context, caller Caller, prefix string, secret manifest.Digest) (cookie string, err error) {
+	cookie, err = s.credentials.signer.sign(ctx, prefix+"_"+strings.ToLower(rand.Text()))
 	if err != nil {
 		return "", err
 	}
-	made.MAC = sessionMAC(cookie, hashToken(token))
+	made := storedSession{MAC: sessionMAC(cookie, secret), Expires: time.Now().UTC().Add(sessionLifetime)}
+	if caller.credential != nil {
+		made.Root = caller.credential.root()
+	}
 	_, err = record.UpdateOrReset(ctx, s.credentials.store, sessionsKey(caller), func(r *sessionRecord) bool { return r.add(made) })
 	if err != nil {
 		return "", fmt.Errorf("store the session: %w", err)
@@ -92,10 +126,11 @@ func (s *Sessions) End(ctx context.Context, cookie string) error {
 		s.local.Remove(mac)
 	}
 	caller, mac, err := s.resolveCookie(ctx, cookie)
-	if errors.Is(err, ErrUnauthenticated) {
+	switch {
+	case errors.Is(err, ErrDisabled) && !caller.Anonymous(): // The token's session would work again once its user is enabled.
+	case errors.Is(err, ErrUnauthenticated):
 		return nil
-	}
-	if err != nil {
+	case err != nil:
 		return err
 	}
 	_, err = record.UpdateOrReset(ctx, s.credentials.store, sessionsKey(caller), func(r *sessionRecord) bool { return r.remove(mac) })
@@ -111,7 +146,7 @@ func (s *Sessions) End(ctx context.Context, cookie string) error {
 func (s *Sessions) resolveCookie(ctx context.Context, cookie string) (caller Caller, mac manifest.Digest, err error) {
 	text, _, _ := strings.Cut(cookie, "_")
 	tokenID := ID(text)
-	if tokenID != adminTokenID && !tokenID.valid() {
+	if tokenID != adminTokenID && tokenID != personTokenID && !tokenID.valid() {
 		return Caller{}, mac, errNoSession
 	}
 	// Only the current signing secret counts. A node that has only the new secret cannot sign an older
@@ -123,20 +158,41 @@ func (s *Sessions) resolveCookie(ctx context.Context, cookie string) (caller Cal
 	case !signed:
 		return Caller{}, mac, errNoSession
 	}
-	if tokenID == adminTokenID {
+	switch tokenID {
+	case adminTokenID:
 		caller, mac, err = s.adminSession(cookie)
-	} else {
-		token, err := s.credentials.liveToken(ctx, tokenID)
-		if err != nil {
-			return Caller{}, mac, err
-		}
-		caller = token.caller()
-		mac = sessionMAC(cookie, token.SHA256)
+	case personTokenID:
+		caller, mac, err = s.personSession(ctx, cookie)
+	default:
+		caller, mac, err = s.tokenSession(ctx, cookie, tokenID)
 	}
 	if _, ended := s.ended.Get(mac); ended {
 		return Caller{}, mac, errNoSession
 	}
 	return caller, mac, err
+}
+
+// tokenSession returns a Caller with ErrDisabled too, so that the session can still be ended.
+func (s *Sessions) tokenSession(ctx context.Context, cookie string, id ID) (Caller, manifest.Digest, error) {
+	token, err := s.credentials.liveToken(ctx, id)
+	if err != nil {
+		return Caller{}, manifest.Digest{}, err
+	}
+	caller, err := s.credentials.callerOf(ctx, &token.Credential)
+	if errors.Is(err, ErrDisabled) {
+		caller = token.caller()
+	}
+	return caller, sessionMAC(cookie, token.SHA256), err
+}
+
+func (s *Sessions) personSession(ctx context.Context, cookie string) (Caller, manifest.Digest, error) {
+	encoded, _, _ := strings.Cut(strings.TrimPrefix(cookie, string(personTokenID)+"_"), "_")
+	name, err := hex.DecodeString(encoded)
+	if err != nil || CheckUser(string(name)) != nil {
+		return Caller{}, manifest.Digest{}, errNoSession
+	}
+	caller, epoch, err := s.credentials.SessionCaller(ctx, string(name))
+	return caller, sessionMAC(cookie, hashToken(epoch)), err
 }
 
 func (s *Sessions) adminSession(cookie string) (Caller, manifest.Digest, error) {

@@ -215,3 +215,49 @@ func TestALocalSessionNeedsNoStoreAndIsShort(t *testing.T) {
 		expect(a, cookie, false)
 	})
 }
+
+func (s webNode) signInPerson(subject string) string {
+	s.t.Helper()
+	_, cookie, err := s.BeginForPerson(s.t.Context(), access.Person{Issuer: "https://login.test", Subject: subject}, subject, nil)
+	must(s.t, err)
+	return cookie
+}
+
+func TestAPersonsSessionsAreBoundedAndEndForGood(t *testing.T) {
+	onTwoWebNodes(t, func(t *testing.T, a, b webNode) {
+		evicted, signedOut, kept, other := a.signInPerson("a_na"), a.signInPerson("a_na"), a.signInPerson("a_na"), a.signInPerson("bo")
+		b.resumes(nil, evicted, signedOut, kept, other)
+		for range 62 {
+			a.signInPerson("a_na")
+		}
+		must(t, a.End(t.Context(), signedOut))
+		b.resumes(access.ErrUnauthenticated, evicted, signedOut, strings.Replace(kept, "615f6e61", "626f", 1))
+		b.resumes(nil, kept)
+
+		_, err := a.DisableUser(t.Context(), admin, "a_na")
+		must(t, err)
+		time.Sleep(5 * time.Second)
+		b.resumes(access.ErrUnauthenticated, kept)
+		_, err = a.EnableUser(t.Context(), admin, "a_na")
+		must(t, err)
+		time.Sleep(5 * time.Second)
+		a.resumes(access.ErrUnauthenticated, kept)
+		b.resumes(nil, other, a.signInPerson("a_na"))
+	})
+}
+
+func TestATokensSessionStopsWhileItsUserIsDisabled(t *testing.T) {
+	onTwoWebNodes(t, func(t *testing.T, a, b webNode) {
+		token, _ := a.mint(admin, 0)
+		user := a.expect(token, nil).User
+		kept, signedOut := a.signIn(token), a.signIn(token)
+		_, err := b.DisableUser(t.Context(), admin, user)
+		must(t, err)
+		b.resumes(access.ErrDisabled, kept)
+		must(t, b.End(t.Context(), signedOut))
+		_, err = b.EnableUser(t.Context(), admin, user)
+		must(t, err)
+		b.resumes(nil, kept)
+		b.resumes(access.ErrUnauthenticated, signedOut)
+	})
+}
