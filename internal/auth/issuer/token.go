@@ -5,10 +5,8 @@
 package issuer
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -89,42 +87,3 @@ func (t *Token) checkTimes(now time.Time) error {
 }
 
 func (t *Token) header() jose.Header { return t.signed.Signatures[0].Header }
-
-// Claims are the members of a token's JSON object.
-type Claims map[string]json.RawMessage
-
-// Values returns a claim as text: a string, number or boolean, or those in a list. It reports whether the claim
-// exists. If none has exactly the name, then dots in it lead into objects, as in "realm_access.roles".
-func (c Claims) Values(name string) (values []string, found bool) {
-	if raw, found := c[name]; found {
-		return scalars(raw), true
-	}
-	for i, r := range name {
-		var inner Claims
-		if r != '.' || json.Unmarshal(c[name[:i]], &inner) != nil {
-			continue
-		}
-		if values, found := inner.Values(name[i+1:]); found {
-			return values, true
-		}
-	}
-	return nil, false
-}
-
-func scalars(raw json.RawMessage) (values []string) {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	var value any
-	_ = decoder.Decode(&value) // It was cut out of valid JSON.
-	list, isList := value.([]any)
-	if !isList {
-		list = []any{value}
-	}
-	for _, item := range list {
-		switch item.(type) {
-		case string, json.Number, bool:
-			values = append(values, fmt.Sprint(item))
-		}
-	}
-	return values
-}

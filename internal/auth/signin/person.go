@@ -21,8 +21,9 @@ var defaultNameClaims = []string{"preferred_username", "email", "sub"}
 type Person struct {
 	Issuer, Subject string
 	// Name is what they would like to be called. They may have chosen it themselves.
-	Name   string
-	Groups []string
+	Name string
+	// Teams has the team of each of their groups.
+	Teams []string
 }
 
 func (p *Provider) describe(ctx context.Context, provider *oidc.Provider, tokens *oauth2.Token, id *issuer.Token) (Person, error) {
@@ -46,8 +47,11 @@ func (p *Provider) describe(ctx context.Context, provider *oidc.Provider, tokens
 	if person.Name == "" {
 		return Person{}, issuer.Refusef("the provider sent no %s claim: the server's operator must check --oidc-name-claim and --oidc-scopes", nameClaims[0])
 	}
-	if p.config.GroupsClaim != "" {
-		person.Groups, _ = claims.Values(p.config.GroupsClaim)
+	groups, _ := claims.Values(p.config.GroupsClaim)
+	for _, group := range groups {
+		if p.config.GroupsClaim != "" && group != "" {
+			person.Teams = append(person.Teams, p.config.TeamPrefix+group)
+		}
 	}
 	return person, nil
 }

@@ -42,6 +42,9 @@ type Config struct {
 	NameClaim string
 	// GroupsClaim has a person's groups. If it is empty, nobody has any.
 	GroupsClaim string
+	// TeamPrefix is put before a group's name to name its team. It keeps whoever can name a group at the provider from
+	// joining a team that the server's admin made by hand.
+	TeamPrefix string
 }
 
 // Provider signs people in. It is safe for concurrent use.

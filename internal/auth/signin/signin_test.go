@@ -103,7 +103,7 @@ func TestWhoSignedIn(t *testing.T) {
 		attempt, answer := r.visit(r.node())
 		person, err := r.node().Finish(t.Context(), callback, attempt, answer)
 		r.check(err)
-		if got := fmt.Sprint(person.Name, " ", person.Groups); got != c.want || person.Issuer != r.mock.Issuer() || person.Subject != "1234567890" {
+		if got := fmt.Sprint(person.Name, " ", person.Teams); got != c.want || person.Issuer != r.mock.Issuer() || person.Subject != "1234567890" {
 			t.Errorf("%+v: got %+v", c, person)
 		}
 	}

@@ -5,6 +5,7 @@ package issuertest
 import (
 	"crypto/x509"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -23,13 +24,14 @@ const Audience = "https://git.test"
 // Claims are those of a JWT.
 type Claims = jwt.MapClaims
 
-// Provider is safe for concurrent use. It signs in whoever was queued last, without asking.
+// Provider is safe for concurrent use. It signs in the users that are queued, and then a default one.
 type Provider struct {
 	*mockoidc.MockOIDC
 	t testing.TB
 
 	mu       sync.Mutex
 	down     map[string]bool
+	asks     bool
 	requests int
 	forge    func(Claims) string
 }
@@ -81,6 +83,8 @@ func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case p.down[""], p.down[r.URL.Path]:
 		http.Error(w, "down", http.StatusBadGateway)
+	case p.asks && r.URL.Path == mockoidc.AuthorizationEndpoint && r.Method == http.MethodGet:
+		fmt.Fprint(w, `<!DOCTYPE html><form method="post"><button>Continue</button></form>`)
 	case serve == nil:
 		http.NotFound(w, r)
 	default:
@@ -101,6 +105,13 @@ func (p *Provider) serveToken(w http.ResponseWriter, r *http.Request) {
 	maps.Copy(w.Header(), recorder.Header())
 	w.WriteHeader(recorder.Code)
 	_ = json.NewEncoder(w).Encode(body) // This fails only if the client has gone.
+}
+
+// AskFirst makes the provider show a form before each sign-in, as a real one does.
+func (p *Provider) AskFirst() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.asks = true
 }
 
 // SetDown makes the provider fail every request, or work again.
