@@ -20,22 +20,14 @@ func (o *logOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.level, "log-level", "info", "log at least this `LEVEL`: debug, info, warn or error")
 }
 
-// newLogger returns a logger that redacts secret from every string value.
-func (o *logOptions) newLogger(w io.Writer, secret string) (*slog.Logger, error) {
+// newLogger returns a logger that redacts the secrets from every string and error.
+func (o *logOptions) newLogger(w io.Writer, secrets ...string) (*slog.Logger, error) {
 	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "warning": slog.LevelWarn, "error": slog.LevelError}
 	level, known := levels[strings.ToLower(strings.TrimSpace(o.level))]
 	if !known {
 		return nil, fmt.Errorf("--log-level must be debug, info, warn or error, not %q", o.level)
 	}
-	options := &slog.HandlerOptions{Level: level}
-	if len(secret) >= minSecret {
-		options.ReplaceAttr = func(_ []string, a slog.Attr) slog.Attr {
-			if a.Value.Kind() == slog.KindString && strings.Contains(a.Value.String(), secret) {
-				return slog.String(a.Key, strings.ReplaceAll(a.Value.String(), secret, "REDACTED"))
-			}
-			return a
-		}
-	}
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: redacting(secrets)}
 	switch strings.ToLower(strings.TrimSpace(o.format)) {
 	case "text":
 		return slog.New(slog.NewTextHandler(w, options)), nil
@@ -43,4 +35,18 @@ func (o *logOptions) newLogger(w io.Writer, secret string) (*slog.Logger, error)
 		return slog.New(slog.NewJSONHandler(w, options)), nil
 	}
 	return nil, fmt.Errorf("--log-format must be text or json, not %q", o.format)
+}
+
+func redacting(secrets []string) func([]string, slog.Attr) slog.Attr {
+	return func(_ []string, a slog.Attr) slog.Attr {
+		if a.Value.Kind() != slog.KindString && a.Value.Kind() != slog.KindAny {
+			return a
+		}
+		for _, secret := range secrets {
+			if text := a.Value.String(); len(secret) >= minSecret && strings.Contains(text, secret) {
+				a = slog.String(a.Key, strings.ReplaceAll(text, secret, "REDACTED"))
+			}
+		}
+		return a
+	}
 }

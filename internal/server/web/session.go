@@ -62,7 +62,11 @@ func (v *visit) resumeSession(cookie string) (access.Caller, error) {
 	return v.handler.Sessions.Resume(ctx, cookie)
 }
 
-type signInPage struct{ Action, Problem string }
+type signInPage struct {
+	Action, Problem string
+	// Provider has no URL unless people can sign in by OIDC.
+	Provider link
+}
 
 func showSignInForm(v *visit) error { return v.showSignIn(http.StatusOK, v.Query("next"), "") }
 
@@ -74,7 +78,7 @@ func (v *visit) showSignIn(status int, next, problem string) error {
 	if status == http.StatusUnauthorized {
 		v.Header().Set("WWW-Authenticate", `Bearer realm="Refkeeper"`) // With Basic, a browser would show its own dialog instead of the form.
 	}
-	return showWithStatus(v, status, "sign-in", "Sign in", signInPage{v.handler.signInLink(next), problem})
+	return showWithStatus(v, status, "sign-in", "Sign in", signInPage{v.handler.signInLink(next), problem, v.handler.providerLink(next)})
 }
 
 func (h *Handler) signInLink(next string) string { return withQuery(h.link(signInPath), "next", next) }
@@ -90,6 +94,8 @@ func (h *Handler) signIn(v *visit) error {
 	for _, token := range []string{strings.TrimSpace(pasted), strings.Join(strings.Fields(pasted), "")} {
 		caller, err := h.Identify(v.Ctx, token)
 		switch {
+		case access.LooksLikeJWT(token) && !caller.Admin:
+			return v.showSignIn(http.StatusUnauthorized, v.Query("next"), "A JWT works for git and the API, but cannot begin a session.")
 		case errors.Is(err, access.ErrUnauthenticated):
 		case err != nil:
 			return err
@@ -105,20 +111,23 @@ func (h *Handler) signIn(v *visit) error {
 func (h *Handler) beginSession(v *visit, caller access.Caller, token string) error {
 	ctx, cancel := context.WithTimeout(v.Ctx, outageTimeout)
 	defer cancel()
-	next := localPath(v.Query("next"))
 	cookie, err := h.Sessions.Begin(ctx, caller, token)
 	switch {
 	case err == nil:
-		// End the old session now, since the browser cannot sign out of it once its cookie is replaced.
-		_ = h.Sessions.End(ctx, v.cookie()) // If this fails, the session still expires.
-	case caller.Admin:
-		cookie = h.Sessions.BeginLocal(token)
-		next = statusPath
-	default:
+		return h.enterSession(ctx, v, cookie, v.Query("next"))
+	case !caller.Admin:
 		return err
 	}
+	v.setCookie(h.Sessions.BeginLocal(token))
+	return v.seeOther(h.link(statusPath))
+}
+
+// enterSession gives the browser the cookie of a stored session, and sends it to next.
+func (h *Handler) enterSession(ctx context.Context, v *visit, cookie, next string) error {
+	// End the old session now, since the browser cannot sign out of it once its cookie is replaced.
+	_ = h.Sessions.End(ctx, v.cookie()) // If this fails, the session still expires.
 	v.setCookie(cookie)
-	return v.seeOther(h.link(next))
+	return v.seeOther(h.link(localPath(next)))
 }
 
 func (h *Handler) signOut(v *visit) error {
@@ -145,9 +154,14 @@ func (v *visit) setCookie(value string) {
 	if value == "" {
 		maxAge = -1
 	}
+	v.writeCookie(cookieName, value, "/", maxAge)
+}
+
+// writeCookie sets a cookie for a path on this site. maxAge is that of http.Cookie.
+func (v *visit) writeCookie(name, value, path string, maxAge int) {
 	v.Header().Set("Cache-Control", "no-store")
 	http.SetCookie(v, &http.Cookie{
-		Name: cookieName, Value: value, Path: v.handler.link("/"), MaxAge: maxAge,
+		Name: name, Value: value, Path: v.handler.link(path), MaxAge: maxAge,
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: httpio.Scheme(v.Request) == "https" || v.siteURL().Scheme == "https",
 	})
 }
