@@ -1068,7 +1068,7 @@ type Repository struct {
 	// Size The bytes of its packs, without LFS objects and retained history
 	Size int64 `json:"size"`
 
-	// LFSSize The bytes of its LFS objects, with those that a fork inherited. Lists and getRepository give it to a caller with a grant.
+	// LFSSize The bytes of its LFS objects, with those that a fork inherited. Only listRepositories gives it, to a caller with a grant.
 	LFSSize *int64 `json:"lfs_size,omitempty"`
 	Packs   int    `json:"packs"`
 

@@ -1026,7 +1026,7 @@ components:
         visibility: {type: string, description: 'public or private'}
         seq: {type: integer, format: uint64, description: 'The number of its latest change'}
         size: {type: integer, format: int64, description: 'The bytes of its packs, without LFS objects and retained history'}
-        lfs_size: {type: integer, format: int64, x-go-type-skip-optional-pointer: false, description: 'The bytes of its LFS objects, with those that a fork inherited. Lists and getRepository give it to a caller with a grant.'}
+        lfs_size: {type: integer, format: int64, x-go-type-skip-optional-pointer: false, description: 'The bytes of its LFS objects, with those that a fork inherited. Only listRepositories gives it, to a caller with a grant.'}
         packs: {type: integer}
         forked_by: {type: string, description: 'The user who made it, if it is a fork'}
         expires_at: {type: string, format: date-time, description: 'When it will be deleted, if it is a fork that expires'}

@@ -96,6 +96,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	}
 	n := &Node{Store: s, process: p, credentials: access.NewCredentials(s, p.log), disk: disk}
 	n.Audit = auditlog.New(s, p.log)
+	n.credentials.Audit = n.Audit
 	n.status = &status.Monitor{Location: string(config.Location), StoreErr: s.Err, Metrics: p.metrics, Busiest: p.requests.Busiest}
 	n.status.Tier, _ = unmetered.(*tier.Store)
 	if config.Location.IsBucket() {
@@ -133,7 +134,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	requestMemory := share.NewMemory(int64(config.MaxRequestSize))
 	checks := quarantine.New(p.git, disk, limits, config.FsckAllow)
 	n.Receive = &receive.Service{
-		Pusher:      &push.Pusher{Repos: n.Repos, Creator: creator, Blobs: n.Registry.Blobs, Upkeep: n.Upkeep, Landings: landing.NewService(checks)},
+		Pusher:      &push.Pusher{Repos: n.Repos, Creator: creator, Blobs: n.Registry.Blobs, Upkeep: n.Upkeep, Landings: landing.NewService(checks), Usage: n.Usage},
 		KeepAlive:   time.Duration(config.KeepAlive),
 		Quarantine:  checks,
 		PreReceive:  receive.PreReceive{Program: config.PreReceive, Timeout: time.Duration(config.PreReceiveTimeout)},
@@ -157,7 +158,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 
 // inspectors returns the damage checks for the keys that belong to no repository.
 func (n *Node) inspectors(unmetered store.Store) []damage.Inspector {
-	all := []damage.Inspector{n.credentials.Inspect, n.webhooks.Inspect, n.Audit.Inspect, n.Catalogue.Inspect, n.Usage.Inspect}
+	all := []damage.Inspector{n.credentials.Inspect, n.credentials.InspectPeople, n.webhooks.Inspect, n.Audit.Inspect, n.Catalogue.Inspect, n.Usage.Inspect}
 	switch s := unmetered.(type) {
 	case *tier.Store:
 		all = append(all, s.Inspect)

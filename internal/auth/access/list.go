@@ -109,6 +109,9 @@ func scopesOf(by Caller, user string) []scope {
 	if by.credential.ID.valid() {
 		scopes = append(scopes, makerScope(by.credential.ID))
 	}
+	if by.actsAsUser() {
+		scopes = append(scopes, userScope(by.User))
+	}
 	return scopes
 }
 

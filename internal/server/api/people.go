@@ -7,29 +7,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 )
 
-// peopleRoutes are the routes of users, teams and their grants.
-func (h *Handler) peopleRoutes() []Route {
-	return []Route{
-		onServer(anyUser, http.MethodGet, "/user", toJSON(getCaller)),
-
-		onServer(serverAdmin, http.MethodPost, "/users", withBody(h.addUser)),
-		onServer(serverAdmin, http.MethodGet, "/users", toJSON(h.listUsers), "after", "limit"),
-		onServer(serverAdmin, http.MethodGet, "/users/{user}", toJSON(h.getUser)),
-		onServer(serverAdmin, http.MethodPost, "/users/{user}/disable", toJSON(h.disableUser)),
-		onServer(serverAdmin, http.MethodPost, "/users/{user}/enable", toJSON(h.enableUser)),
-
-		onServer(serverAdmin, http.MethodPost, "/teams", withBody(h.addToTeam)),
-		onServer(serverAdmin, http.MethodGet, "/teams", toJSON(h.listTeams), "after", "limit"),
-		onServer(serverAdmin, http.MethodDelete, "/teams/{team}", toJSON(h.removeTeam)),
-		onServer(serverAdmin, http.MethodGet, "/teams/{team}/members", toJSON(h.listMembers), "after", "limit"),
-		onServer(serverAdmin, http.MethodDelete, "/teams/{team}/members/{user}", toJSON(h.removeMember)),
-
-		onServer(serverAdmin, http.MethodPost, "/grants", withBody(h.addGrants)),
-		onServer(serverAdmin, http.MethodGet, "/grants", toJSON(h.listGrants), "holder", "after", "limit"),
-		onServer(serverAdmin, http.MethodDelete, "/grants", toJSON(h.removeGrants), "holder", "repo", "access", "ref"),
-	}
-}
-
 func getCaller(c *call) (api.Caller, error) {
 	return api.Caller{
 		User: c.Caller.User, Admin: c.Caller.Admin, Credential: c.Caller.Credential, Teams: append([]string{}, c.Caller.Teams()...),

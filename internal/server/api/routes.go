@@ -106,6 +106,7 @@ func (h *Handler) routes() []Route {
 		onServer(anyUser, http.MethodPost, "/tokens", withBody(h.createToken)),
 		onServer(anyUser, http.MethodGet, "/tokens", toJSON(h.listTokens), "user", "after", "limit"),
 		onServer(anyUser, http.MethodDelete, "/tokens/{id}", toJSON(h.revokeToken)),
+		onServer(anyUser, http.MethodPost, "/tokens/{id}/rotate", withBody(h.rotateToken)),
 
 		onServer(anyUser, http.MethodPost, "/keys", withBody(h.addKey)),
 		onServer(anyUser, http.MethodGet, "/keys", toJSON(h.listKeys), "user", "after", "limit"),
@@ -115,6 +116,26 @@ func (h *Handler) routes() []Route {
 		onServer(serverAdmin, http.MethodPut, "/quotas", withBody(h.setQuota)),
 		onServer(serverAdmin, http.MethodGet, "/quotas", toJSON(h.listQuotas), "after", "limit"),
 		onServer(serverAdmin, http.MethodDelete, "/quotas", toJSON(h.removeQuota), "name"),
+
+		onServer(anyUser, http.MethodGet, "/user", toJSON(getCaller)),
+
+		onServer(serverAdmin, http.MethodPost, "/users", withBody(h.addUser)),
+		onServer(serverAdmin, http.MethodGet, "/users", toJSON(h.listUsers), "after", "limit"),
+		onServer(serverAdmin, http.MethodGet, "/users/{user}", toJSON(h.getUser)),
+		onServer(serverAdmin, http.MethodPost, "/users/{user}/disable", toJSON(h.disableUser)),
+		onServer(serverAdmin, http.MethodPost, "/users/{user}/enable", toJSON(h.enableUser)),
+
+		onServer(serverAdmin, http.MethodPost, "/teams", withBody(h.addToTeam)),
+		onServer(serverAdmin, http.MethodGet, "/teams", toJSON(h.listTeams), "after", "limit"),
+		onServer(serverAdmin, http.MethodDelete, "/teams/{team}", toJSON(h.removeTeam)),
+		onServer(serverAdmin, http.MethodGet, "/teams/{team}/members", toJSON(h.listMembers), "after", "limit"),
+		onServer(serverAdmin, http.MethodDelete, "/teams/{team}/members/{user}", toJSON(h.removeMember)),
+
+		onServer(serverAdmin, http.MethodPost, "/grants", withBody(h.addGrants)),
+		onServer(serverAdmin, http.MethodGet, "/grants", toJSON(h.listGrants), "holder", "after", "limit"),
+		onServer(serverAdmin, http.MethodDelete, "/grants", toJSON(h.removeGrants), "holder", "repo", "access", "ref"),
+
+		onServer(serverAdmin, http.MethodGet, "/audit", toJSON(h.listAudit), "user", "repo", "since", "after", "limit"),
 
 		onServer(serverAdmin, http.MethodGet, "/store/values", h.listStoreValues, "prefix"),
 		onServer(serverAdmin, http.MethodGet, "/store/value", h.getStoreValue, "key", "offset", "length"),
