@@ -21,7 +21,7 @@ func repoListCommand() *cobra.Command {
 				return page.Repositories, page.Next, err
 			}
 			if deleted {
-				return showList(cmd, readPage, []string{"NAME", "DELETED", "BY", "SIZE", "UNDELETE WITH"}, deletedRepositoryCells)
+				return showList(cmd, readPage, []string{"NAME", "DELETED", "BY", "PACKS", "UNDELETE WITH"}, deletedRepositoryCells)
 			}
 			return showList(cmd, readPage, []string{"NAME", "DEFAULT BRANCH", "FORMAT", "VISIBILITY", "SIZE"}, repositoryCells)
 		}),
@@ -34,7 +34,15 @@ func repositoryCells(r api.Repository) []string {
 	if r.Error != "" {
 		return []string{r.Name, "-", "-", "-", r.Error}
 	}
-	return []string{r.Name, r.DefaultBranch, r.ObjectFormat, r.Visibility, formatSize(r.Size)}
+	return []string{r.Name, r.DefaultBranch, r.ObjectFormat, r.Visibility, sizeWithLFS(r)}
+}
+
+// sizeWithLFS says so if the server has not told the size of the repository's LFS objects.
+func sizeWithLFS(r api.Repository) string {
+	if r.LFSSize == nil {
+		return formatSize(r.Size) + " without LFS"
+	}
+	return formatSize(r.Size + *r.LFSSize)
 }
 
 func deletedRepositoryCells(r api.Repository) []string {

@@ -102,7 +102,10 @@ func (p *push) checkAgainst(ctx context.Context, base *snapshot.Snapshot) (*plan
 	if err := checked.checkRules(base.Rules, annotations); err != nil {
 		return nil, err
 	}
-	return checked, p.checkLocks(ctx, checked, objects)
+	if err := p.checkLocks(ctx, checked, objects); err != nil {
+		return nil, err
+	}
+	return checked, p.checkQuotas(ctx, checked)
 }
 
 // checkedPack is a pushed pack that has passed its check.

@@ -50,10 +50,10 @@ func (m *Meter) enqueue(state *snapshot.Snapshot, affectsLFS bool) {
 // Visit measures each full batch itself, so that the patrol cannot overflow the queue.
 func (m *Meter) Visit(ctx context.Context, state *snapshot.Snapshot) error {
 	m.Notify(state)
-	if m.visits.Add(1)%maxBatch != 0 {
-		return nil
+	if m.visits.Add(1)%maxBatch == 0 {
+		m.logFailure(ctx, m.measureQueued(ctx, maxBatch, func(*change) bool { return true }))
 	}
-	return m.measureQueued(ctx, maxBatch, func(*change) bool { return true })
+	return ctx.Err() // After any other failure the repositories stay queued, so the patrol need not come again.
 }
 
 // Flush measures the repositories that are queued now.

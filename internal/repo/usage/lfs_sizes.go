@@ -12,11 +12,22 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store"
 )
 
+// Sizes are bytes by repository.
+type Sizes map[manifest.RepoID]int64
+
+// Of returns a repository's size, or nil if it is not known.
+func (s Sizes) Of(id manifest.RepoID) *int64 {
+	if size, ok := s[id]; ok {
+		return &size
+	}
+	return nil
+}
+
 // LFSSizes returns the size of the LFS objects that each live repository can read, its own and those that it
-// inherited. It takes at most one store call for each. A list must not fail for want of these, so the result leaves
+// inherited. It takes one store call for each, and a constant. A list must not fail for want of these, so the result leaves
 // out the repositories whose size is not known. A nil Meter knows none.
-func (m *Meter) LFSSizes(ctx context.Context, states []*snapshot.Snapshot) map[manifest.RepoID]int64 {
-	known := map[manifest.RepoID]int64{}
+func (m *Meter) LFSSizes(ctx context.Context, states []*snapshot.Snapshot) Sizes {
+	known := Sizes{}
 	if m == nil {
 		return known
 	}
@@ -29,7 +40,7 @@ func (m *Meter) LFSSizes(ctx context.Context, states []*snapshot.Snapshot) map[m
 			return known
 		}
 	}
-	// Without any entry for the repository's present name, its objects are listed.
+	// The objects of a repository without an entry are listed. With an index, only those of the newest few are.
 	var unmeasured []*snapshot.Snapshot
 	for _, state := range states {
 		if e, ok := shards[shardKey(nameOf(state))][state.Repo]; ok && !e.Deleted {

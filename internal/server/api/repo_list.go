@@ -10,6 +10,7 @@ import (
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
+	"github.com/refkeeper/refkeeper/internal/service/accounting"
 	"github.com/refkeeper/refkeeper/internal/service/disclose"
 )
 
@@ -25,7 +26,14 @@ func (h *Handler) listRepositories(c *call) (result api.Repositories, err error)
 	if err != nil {
 		return result, err
 	}
-	result.Repositories = describeEach(listed, c.describeListed)
+	lfsSizes := h.Usage.LFSSizes(c.Ctx, accounting.Granted(c.Caller, listed))
+	result.Repositories = describeEach(listed, func(l repo.Listed) api.Repository {
+		described := c.describeListed(l)
+		if l.Err == nil {
+			described.LFSSize = lfsSizes.Of(l.Snapshot.Repo)
+		}
+		return described
+	})
 	if more {
 		result.Next = listed[len(listed)-1].Name.String()
 	}

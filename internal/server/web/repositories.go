@@ -7,6 +7,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/repo"
+	"github.com/refkeeper/refkeeper/internal/service/accounting"
 )
 
 const (
@@ -21,11 +22,18 @@ type repositoriesPage struct {
 	// Owner is empty if the page lists the repositories of all owners.
 	Owner         string
 	Action, Query string
-	Repositories  []repo.Listed
+	Repositories  []listedRepository
 	Pager         pager
 	// Example is a URL for a first push.
 	Example      string
 	CreateOnPush bool
+}
+
+type listedRepository struct {
+	repo.Listed
+	// Size is that of the packs and, if CountsLFS is set, of the LFS objects.
+	Size      int64
+	CountsLFS bool
 }
 
 // showRepositories shows an anonymous caller the sign-in form, since the API also lists nothing without a token.
@@ -61,7 +69,7 @@ func (h *Handler) showListed(v *visit, prefix string) error {
 	if err != nil {
 		return err
 	}
-	page.Repositories = listed
+	page.Repositories = h.withSizes(v, listed)
 	var next string
 	if more {
 		next = listed[len(listed)-1].Name.String()
@@ -74,4 +82,17 @@ func (h *Handler) showListed(v *visit, prefix string) error {
 		status = http.StatusNotFound
 	}
 	return showWithStatus(v, status, "repositories", cmp.Or(v.owner, "Repositories"), page)
+}
+
+func (h *Handler) withSizes(v *visit, listed []repo.Listed) (sized []listedRepository) {
+	lfsSizes := h.Usage.LFSSizes(v.Ctx, accounting.Granted(v.Caller, listed))
+	for _, l := range listed {
+		row := listedRepository{Listed: l}
+		if l.Err == nil {
+			row.Size, row.CountsLFS = lfsSizes[l.Snapshot.Repo]
+			row.Size += l.Snapshot.Size()
+		}
+		sized = append(sized, row)
+	}
+	return sized
 }

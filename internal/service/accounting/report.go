@@ -13,6 +13,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/catalogue"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/repo/usage"
 	"github.com/refkeeper/refkeeper/internal/store"
 )
@@ -60,6 +61,16 @@ func (s *Service) Report(ctx context.Context, caller access.Caller, query Query)
 		return s.ofRepository(ctx, caller, query.Name)
 	}
 	return s.byRepository(ctx, caller, query)
+}
+
+// Granted returns the states of the listed repositories whose usage a caller may see.
+func Granted(caller access.Caller, listed []repo.Listed) (states []*snapshot.Snapshot) {
+	for _, l := range listed {
+		if l.Err == nil && caller.Has(access.Read, l.Name) {
+			states = append(states, l.Snapshot)
+		}
+	}
+	return states
 }
 
 // rowOf returns the present usage of an owner or a name. It has no figures if that stores nothing.
