@@ -189,11 +189,18 @@ func (s fixture) normalize(r harness.Response) string {
 	return requestID.ReplaceAllString(strings.NewReplacer(s.name, "NAME", url.QueryEscape(s.name), "NAME", shortName, "NAME").Replace(text), "ID")
 }
 
+// writtenInBackground matches the keys that a node writes some time after the change that they are about.
+var writtenInBackground = regexp.MustCompile(`^(audit|usage|usage-lists|catalogue|access/index)/`)
+
 // dumpStore lists the store's keys, each mutable one with its value.
 func (s testServer) dumpStore() (all []string) {
 	for _, route := range []string{"/store/values", "/store/records"} {
 		for line := range strings.Lines(string(s.must(s.Get(api.Prefix + route)))) {
-			if key := harness.Decode[api.Listed](s.t, line).Key; key != "" && route == "/store/records" {
+			key := harness.Decode[api.Listed](s.t, line).Key
+			if writtenInBackground.MatchString(key) {
+				continue
+			}
+			if key != "" && route == "/store/records" {
 				line += string(s.must(s.Get(api.Prefix + "/store/record?key=" + key)))
 			}
 			all = append(all, line)

@@ -86,6 +86,8 @@ func (s fixture) value(variable string, c caller) string {
 	switch variable {
 	case "new":
 		return c.home + "/" + harness.UniqueName()
+	case "unique":
+		return harness.UniqueName()
 	case "publicKey":
 		return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(harness.NewKey(s.t).PublicKey())))
 	case "ownToken", "ownKey":
@@ -140,6 +142,10 @@ func (s fixture) create(variable string, by caller) string {
 		return idFrom(routeCase{route: "lfs POST /locks", body: `{"path": "file"}`})
 	case "webhook":
 		return idFrom(routeCase{route: "api POST R/webhooks", body: `{"url": "$receiver"}`})
+	case "user", "team":
+		name := harness.UniqueName()
+		do(routeCase{route: "api POST /" + variable + "s", body: `{"name": "` + name + `"}`})
+		return name
 	case "token":
 		return idFrom(routeCase{route: "api POST /tokens", body: `{` + grant + `}`})
 	case "key":

@@ -38,7 +38,7 @@ var pageParameters = map[string][]string{
 
 // takesNoObject lists the routes, other than those for GET, in which no object can be named.
 var takesNoObject = []string{
-	"api DELETE R", "api POST R/undelete", "api POST R/fork", "api PUT R/default-branch", "api PUT R/visibility",
+	"api DELETE R", "api POST R/undelete", "api POST R/rename", "api POST R/fork", "api PUT R/default-branch", "api PUT R/visibility",
 	"api POST R/rules", "api DELETE R/rules", "api POST R/restore", "api POST R/compact", "api POST R/gc",
 	"api POST R/prune", "api POST R/check", "api POST R/repair", "api POST R/lfs/purge", "api POST R/webhooks", "api DELETE R/webhooks/{id}",
 	"lfs POST /objects/batch", "lfs POST /objects/verify", "lfs PUT /objects/{oid}",

@@ -126,6 +126,8 @@ func TestOpenAPIHasTheFieldsOfTheGeneratedTypes(t *testing.T) {
 		api.NewCheck{}, api.Checks{}, api.NewReview{}, api.Reviews{},
 		api.Events{}, api.AddWebhook{}, api.Webhooks{}, api.PurgeLFS{}, api.PurgedLFS{},
 		api.NewCredential{}, api.NewToken{}, api.Tokens{}, api.NewKey{}, api.Keys{}, api.RevokedToken{}, api.RemovedKey{}, api.Listed{}, api.Record{},
+		api.Rename{}, api.Rotation{}, api.Caller{}, api.NewUser{}, api.Users{}, api.NewMembers{}, api.Teams{}, api.NewGrants{}, api.HeldGrants{},
+		api.NewTrust{}, api.Trusts{}, api.RemovedTrust{}, api.Usages{}, api.NewQuota{}, api.Quotas{}, api.Audit{},
 	} {
 		collectFields(fields, reflect.TypeOf(value))
 	}
