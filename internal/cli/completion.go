@@ -21,7 +21,7 @@ func completionCommand() *cobra.Command {
 		Short: "Print a shell completion script for commands, flags and repository names",
 		Long: "Print a shell completion script for commands, flags and repository names.\n\n" +
 			"Add the example for your shell to its start-up file. Bash needs the package bash-completion,\n" +
-			"and zsh needs compinit. Repositories come from REFKEEPER_URL, with REFKEEPER_TOKEN.",
+			"and zsh needs compinit. Repositories come from the server that you logged in to, or from REFKEEPER_URL.",
 		Example: "  source <(refkeeper completion bash)\n  source <(refkeeper completion zsh)\n  refkeeper completion fish | source",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			root, out := cmd.Root(), cmd.OutOrStdout()

@@ -7,18 +7,62 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/refkeeper/refkeeper/api"
+	"github.com/refkeeper/refkeeper/internal/cli/login"
 	"github.com/refkeeper/refkeeper/internal/repo"
 )
 
-// connect returns a client of the server at address or, if that is empty, REFKEEPER_URL.
-func connect(cmd *cobra.Command, address string) (*api.Client, error) {
-	token := cmp.Or(os.Getenv("REFKEEPER_TOKEN"), os.Getenv(adminTokenVariable))
-	c, err := api.New(cmp.Or(address, os.Getenv("REFKEEPER_URL"), "http://127.0.0.1:8080"), token)
+const (
+	urlVariable   = "REFKEEPER_URL"
+	tokenVariable = "REFKEEPER_TOKEN"
+	// localServer is where "refkeeper serve" listens by default.
+	localServer = "http://127.0.0.1:8080"
+)
+
+// connect returns a client of the server at address or, if that is empty, of the one that defaultAddress names.
+func connect(cmd *cobra.Command, address string) (c *api.Client, err error) {
+	if address == "" {
+		if address, err = defaultAddress(); err != nil {
+			return nil, err
+		}
+	}
+	c, err = api.New(address, cmp.Or(os.Getenv(tokenVariable), os.Getenv(adminTokenVariable)))
+	if err == nil && c.Token() == "" {
+		c, err = withRememberedToken(c)
+	}
 	if err != nil {
 		return nil, err
 	}
 	c.Progress = cmd.ErrOrStderr()
 	return c, nil
+}
+
+// defaultAddress returns REFKEEPER_URL, or else the server of the last login, or else localServer.
+func defaultAddress() (string, error) {
+	if address := os.Getenv(urlVariable); address != "" {
+		return address, nil
+	}
+	if os.Getenv(tokenVariable) == "" && os.Getenv(adminTokenVariable) != "" {
+		return localServer, nil // That token is for a server on this machine, and must not be sent to another.
+	}
+	logins, err := login.Load()
+	last, _ := logins.Default()
+	return cmp.Or(string(last.Server), localServer), err
+}
+
+// withRememberedToken returns the client of the login for a server, or the anonymous one if there is no such login.
+func withRememberedToken(anonymous *api.Client) (*api.Client, error) {
+	server, err := login.ParseServer(anonymous.URL())
+	if err != nil {
+		return nil, err
+	}
+	logins, err := login.Load()
+	if err != nil {
+		return nil, err
+	}
+	if remembered, found := logins.Find(server); found {
+		return remembered.Client()
+	}
+	return anonymous, nil
 }
 
 // remoteRepo is a repository on a server, with a client of that server.
