@@ -8,15 +8,20 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/refkeeper/refkeeper/internal/auth/access"
 )
 
-// contentSecurityPolicy returns the policy of all pages. It allows one script by its digest, and not the scripts of
+// contentSecurityPolicy returns the policy of a page. It allows one script by its digest, and not the scripts of
 // the site's origin, since the files of repositories are served from there too.
-func (h *Handler) contentSecurityPolicy() string {
+// formOrigins are other origins to which the page's forms may lead.
+func (h *Handler) contentSecurityPolicy(formOrigins ...string) string {
+	formAction := strings.Join(append([]string{"'self'"}, formOrigins...), " ")
 	return "default-src 'none'; style-src 'self'; img-src 'self'; script-src '" + h.assets[script].integrity() + "'; " +
-		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+		"form-action " + formAction + "; base-uri 'none'; frame-ancestors 'none'"
 }
 
 //go:embed templates assets
@@ -52,10 +57,11 @@ type layout[T any] struct {
 	Page   T
 }
 
-// repositoryHeader is what the top of each page of a repository shows, apart from the tabs.
+// repositoryHeader is what the top of each page of a repository shows.
 type repositoryHeader struct {
 	Owner link
 	Name  string
+	Tabs  []link
 	// Search is the action of the search box, and Revision what it searches. Search is empty on the search page.
 	Search, Revision string
 }
@@ -65,9 +71,13 @@ func (v *visit) repositoryHeader(template string) *repositoryHeader {
 		return nil
 	}
 	owner, name, _ := strings.Cut(v.repo.Name, "/")
-	header := &repositoryHeader{Owner: link{Text: owner}, Name: name, Revision: v.revision}
+	header := &repositoryHeader{Owner: link{Text: owner}, Name: name, Tabs: v.repo.Tabs, Revision: v.revision}
 	if !v.Caller.Anonymous() { // Lists of repositories need a token.
 		header.Owner.URL = v.handler.link("/" + owner)
+	}
+	if v.Caller.Has(access.Administer, v.name) {
+		isCurrent := strings.HasPrefix(v.route.Path, repoPrefix+settingsPath)
+		header.Tabs = append(slices.Clip(header.Tabs), link{Text: "Settings", URL: v.repo.Home + settingsPath, Icon: "settings", Current: isCurrent})
 	}
 	if template != "search" && v.repo.hasDefaultBranch() {
 		header.Search = v.repo.URL("search")
@@ -104,7 +114,7 @@ func showWithStatus[T any](v *visit, status int, name, title string, page T) err
 	header := v.Header()
 	header.Set("Content-Type", "text/html; charset=utf-8")
 	header.Set("Content-Length", strconv.Itoa(len(body)))
-	header.Set("Content-Security-Policy", h.contentSecurityPolicy())
+	header.Set("Content-Security-Policy", h.contentSecurityPolicy(v.formOrigins...))
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
 	v.WriteHeader(status)
@@ -115,6 +125,8 @@ func showWithStatus[T any](v *visit, status int, name, title string, page T) err
 func (v *visit) menu() (menu []link) {
 	if !v.Caller.Anonymous() {
 		menu = append(menu, link{Text: "Repositories", URL: v.handler.link("/"), Current: v.route.Path == "/"})
+		isAccount := strings.HasPrefix(v.route.Path, tokensPath) || strings.HasPrefix(v.route.Path, keysPath)
+		menu = append(menu, link{Text: "Account", URL: v.handler.link(tokensPath), Current: isAccount})
 	}
 	if v.Caller.Admin {
 		menu = append(menu, link{Text: "Status", URL: v.handler.link(statusPath), Current: v.route.Path == statusPath})

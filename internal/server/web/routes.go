@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
+	"github.com/refkeeper/refkeeper/internal/auth/handoff"
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/server/httpio"
 )
@@ -18,6 +19,7 @@ type Access string
 // These are the kinds of access. Reader, Writer and RepoAdmin apply to the repository that the path begins with.
 const (
 	Anyone      Access = "anyone"
+	AnyUser     Access = "user"
 	Reader             = Access(access.Read)
 	Writer             = Access(access.Write)
 	RepoAdmin          = Access(access.Administer)
@@ -28,10 +30,18 @@ const (
 	repoPrefix   = "/{owner}/{name}"
 	restWildcard = "/{rest...}"
 
-	signInPath  = "/-/sign-in"
-	signOutPath = "/-/sign-out"
-	statusPath  = "/-/status"
-	assetsPath  = "/-/assets"
+	signInPath        = "/-/sign-in"
+	signOutPath       = "/-/sign-out"
+	statusPath        = "/-/status"
+	assetsPath        = "/-/assets"
+	tokensPath        = "/-/tokens"
+	keysPath          = "/-/keys"
+	newRepositoryPath = "/-/new"
+
+	// These follow the address of a repository.
+	settingsPath = "/settings"
+	rulesPath    = settingsPath + "/rules"
+	webhooksPath = settingsPath + "/webhooks"
 )
 
 // Route is a page, a form's target or a download.
@@ -67,6 +77,18 @@ func (h *Handler) siteRoutes() []Route {
 		{Method: post, Path: signOutPath, Access: Anyone, serve: h.signOut, ignoresCaller: true},
 		{Method: get, Path: assetsPath + restWildcard, Access: Anyone, serve: h.serveAsset, ignoresCaller: true},
 		{Method: get, Path: statusPath, Access: ServerAdmin, serve: h.showStatus, servesInOutage: true},
+
+		{Method: get, Path: handoff.Path, Access: AnyUser, serve: blankForm(showLogin)},
+		{Method: post, Path: handoff.Path, Access: AnyUser, serve: submitForm(h.confirmLogin, showLogin)},
+		{Method: get, Path: tokensPath, Access: AnyUser, serve: blankForm(h.showTokens)},
+		{Method: post, Path: tokensPath, Access: AnyUser, serve: submitForm(h.createToken, h.showTokens)},
+		{Method: post, Path: tokensPath + "/rotate", Access: AnyUser, serve: submitForm(h.rotateToken, h.showTokens)},
+		{Method: post, Path: tokensPath + "/revoke", Access: AnyUser, serve: submitForm(h.revokeToken, h.showTokens)},
+		{Method: get, Path: keysPath, Access: AnyUser, serve: blankForm(h.showKeys)},
+		{Method: post, Path: keysPath, Access: AnyUser, serve: submitForm(h.addKey, h.showKeys)},
+		{Method: post, Path: keysPath + "/remove", Access: AnyUser, serve: submitForm(h.removeKey, h.showKeys)},
+		{Method: get, Path: newRepositoryPath, Access: AnyUser, serve: blankForm(showNewRepository)},
+		{Method: post, Path: newRepositoryPath, Access: AnyUser, serve: submitForm(h.createRepository, showNewRepository)},
 	}
 }
 
@@ -94,6 +116,16 @@ func (h *Handler) repositoryRoutes() []Route {
 		{Method: get, Path: repoPrefix + "/restore", Access: RepoAdmin, serve: h.withRepository("Activity", h.previewRestore)},
 		{Method: post, Path: repoPrefix + "/restore", Access: RepoAdmin, serve: h.withRepository("Activity", h.restore)},
 
+		h.setting(get, settingsPath, blankForm(showSettings)),
+		h.setting(post, settingsPath+"/visibility", submitForm(h.setVisibility, showSettings)),
+		h.setting(post, settingsPath+"/rename", submitForm(h.renameRepository, showSettings)),
+		h.setting(get, rulesPath, blankForm(showRules)),
+		h.setting(post, rulesPath, submitForm(h.saveRule, showRules)),
+		h.setting(post, rulesPath+"/remove", submitForm(h.removeRule, showRules)),
+		h.setting(get, webhooksPath, blankForm(h.showWebhooks)),
+		h.setting(post, webhooksPath, submitForm(h.addWebhook, h.showWebhooks)),
+		h.setting(post, webhooksPath+"/remove", submitForm(h.removeWebhook, h.showWebhooks)),
+
 		h.download("/raw"+restWildcard, downloadRaw),
 		h.download("/media"+restWildcard, downloadMedia),
 		h.download("/archive"+restWildcard, downloadArchive),
@@ -104,6 +136,11 @@ func (h *Handler) repositoryRoutes() []Route {
 // page makes the route of one of a repository's pages. tab is the text of the tab that it belongs to.
 func (h *Handler) page(path, tab string, serve func(*visit) error) Route {
 	return Route{Method: http.MethodGet, Path: repoPrefix + path, Access: Reader, serve: h.withRepository(tab, serve)}
+}
+
+// setting makes the route of a page or a form of a repository's settings.
+func (h *Handler) setting(method, path string, serve func(*visit) error) Route {
+	return Route{Method: method, Path: repoPrefix + path, Access: RepoAdmin, serve: h.withRepository("", serve)}
 }
 
 func (h *Handler) download(path string, serve func(*visit) error) Route {
@@ -165,6 +202,11 @@ func notFound(*visit) error {
 func (v *visit) authorize() (err error) {
 	switch v.route.Access {
 	case Anyone:
+		return nil
+	case AnyUser:
+		if v.Caller.Anonymous() {
+			return access.ErrUnauthenticated
+		}
 		return nil
 	case Reader:
 		v.name, err = v.parseName()

@@ -98,6 +98,8 @@ type visit struct {
 	at *place
 	// revision is what the page shows, if it is a commit or a comparison.
 	revision string
+	// formOrigins are other origins to which the page's form may be redirected.
+	formOrigins []string
 }
 
 // Serve responds with a page, which is "not found" if no route matches. token is
