@@ -65,6 +65,8 @@ func TestInChromium(t *testing.T) {
 
 	b.reviewsAndMerges(p)
 	b.signsOut(home, "/raw/main/main.go", "/diff?to=main")
+	b.logsIn(p)
+	b.fillsInForms(p)
 }
 
 // signsOut signs out, and then presses Back to check that the pages at paths are no longer shown.

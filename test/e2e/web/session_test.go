@@ -120,7 +120,7 @@ func TestBehindAProxy(t *testing.T) {
 				case a.Key != "href" && a.Key != "src" && a.Key != "action", a.Val == "", strings.HasPrefix(a.Val, "#"):
 				case !ok:
 					t.Errorf("%s links to %s", queue[0], a.Val)
-				case !seen[path] && path != "/-/sign-out":
+				case !seen[path] && (page{root: n}).attribute("method") != "post":
 					seen[path], queue = true, append(queue, path)
 				}
 			}
