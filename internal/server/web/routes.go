@@ -74,6 +74,8 @@ func (h *Handler) siteRoutes() []Route {
 		{Method: get, Path: "/{owner}", Access: Anyone, serve: h.showOwner},
 		{Method: get, Path: signInPath, Access: Anyone, serve: showSignInForm, servesInOutage: true},
 		{Method: post, Path: signInPath, Access: Anyone, serve: h.signIn, ignoresCaller: true},
+		{Method: get, Path: oidcStartPath, Access: Anyone, serve: h.startOIDC, ignoresCaller: true},
+		{Method: get, Path: oidcCallbackPath, Access: Anyone, serve: h.finishOIDC, ignoresCaller: true},
 		{Method: post, Path: signOutPath, Access: Anyone, serve: h.signOut, ignoresCaller: true},
 		{Method: get, Path: assetsPath + restWildcard, Access: Anyone, serve: h.serveAsset, ignoresCaller: true},
 		{Method: get, Path: statusPath, Access: ServerAdmin, serve: h.showStatus, servesInOutage: true},
