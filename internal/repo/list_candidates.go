@@ -2,7 +2,7 @@ package repo
 
 import (
 	"context"
-	"slices"
+	"math"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
@@ -51,17 +51,19 @@ func (dir *Directory) Candidates(ctx context.Context, patterns []string, prefix,
 	})
 }
 
-// NamesWithPrefix returns, in order, all the names that were ever used and that begin with a prefix in lower case.
-// Unlike the catalogue, the records of names cannot be incomplete, so a check of access may rely on it.
+// NamesWithPrefix returns, in order, the names that begin with a prefix in lower case and that may have a live
+// repository.
 func (dir *Directory) NamesWithPrefix(ctx context.Context, prefix string) (listed []Name, _ error) {
-	for key, err := range dir.registry.Store.Keys(ctx, keys.NamePrefix+prefix) {
-		if err != nil {
-			return nil, err
-		}
-		listed = append(listed, Name{text: strings.TrimPrefix(key, keys.NamePrefix)})
+	selection := catalogue.Selection{Patterns: []string{catalogue.Everything}, Prefix: prefix}
+	source, err := dir.candidatesAfter(ctx, selection, "", catalogue.Live)
+	if err != nil {
+		return nil, err
 	}
-	slices.SortFunc(listed, func(a, b Name) int { return strings.Compare(a.text, b.text) })
-	return listed, nil
+	candidates, err := source.next(ctx, math.MaxInt)
+	for _, candidate := range candidates {
+		listed = append(listed, candidate.Name)
+	}
+	return listed, err
 }
 
 // candidateSource reads the candidates of one list, in order of name.

@@ -62,12 +62,12 @@ func (c *Credentials) checkIssue(ctx context.Context, repos *repo.Directory, mak
 // It reads afresh each repository that a write grant of either credential names without a wildcard.
 func (c *Credentials) usersNamedByRules(ctx context.Context, repos *repo.Directory, maker Caller, made *Credential) (named []string, err error) {
 	var fresh []repo.Name
-	for _, pattern := range writablePatterns(slices.Concat(maker.credential.Grants, made.Grants)) {
+	for _, pattern := range writablePatterns(slices.Concat(maker.Grants(), made.Grants)) {
 		if name, err := repo.ParseName(pattern); err == nil {
 			fresh = append(fresh, name)
 		}
 	}
-	for _, pattern := range writablePatterns(maker.credential.Grants) {
+	for _, pattern := range writablePatterns(maker.Grants()) {
 		if !strings.Contains(pattern, "*") {
 			continue
 		}

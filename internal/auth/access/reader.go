@@ -22,11 +22,10 @@ func (c Caller) grantedPatterns(level Level) (patterns []string) {
 	if c.Admin {
 		return []string{catalogue.Everything}
 	}
-	c.hasGrant(func(g Grant) bool {
+	for _, g := range c.Grants() {
 		if g.Level.rank() >= level.rank() {
 			patterns = append(patterns, g.Repo)
 		}
-		return false
-	})
+	}
 	return patterns
 }
