@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -82,13 +83,13 @@ func auditDetails(e api.AuditEntry) string {
 	}
 	var details []string
 	if len(e.Users) > 0 && e.Target != "user:"+e.Users[0] {
-		details = append(details, "user="+strings.Join(e.Users, ","))
+		details = append(details, "for="+strings.Join(e.Users, ","))
 	}
-	if len(e.Repositories) > 0 {
+	if len(e.Repositories) > 0 && e.Details["grants"] == "" { // Grants name their repositories.
 		details = append(details, "repo="+strings.Join(e.Repositories, ","))
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Details)) {
-		details = append(details, name+"="+e.Details[name])
+		details = append(details, name+"="+quoteIfSpaced(e.Details[name]))
 	}
 	if e.OutcomeUnknown {
 		details = append(details, "(outcome unknown)")
@@ -124,4 +125,11 @@ func changeDetails(e api.LogEntry) (details []string) {
 		details = append(details, shortID(commit))
 	}
 	return details
+}
+
+func quoteIfSpaced(value string) string {
+	if strings.ContainsAny(value, ` "`) {
+		return strconv.Quote(value)
+	}
+	return value
 }
