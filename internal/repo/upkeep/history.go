@@ -34,6 +34,9 @@ func worthSummarizing(snap *snapshot.Snapshot) bool {
 // readHistory reads only the manifests that are newer than known, or than the stored summary if known is nil. If that
 // does not describe the older part of the snapshot's own chain, it reads all retained manifests.
 func (u *Upkeep) readHistory(ctx context.Context, snap *snapshot.Snapshot, known *history, progress io.Writer) (_ *history, err error) {
+	if !worthSummarizing(snap) {
+		return readWholeHistory(ctx, snap, progress)
+	}
 	if known == nil {
 		known, err = u.loadSummary(ctx, snap)
 		if err != nil {
@@ -132,9 +135,6 @@ func (h *history) countUnread() uint64 { return max(h.unread+1, h.Oldest) - h.Ol
 // loadSummary returns the newest stored summary that may be of use to snap. It returns nil if there is none, or if
 // that one cannot be used.
 func (u *Upkeep) loadSummary(ctx context.Context, snap *snapshot.Snapshot) (*history, error) {
-	if !worthSummarizing(snap) {
-		return nil, nil
-	}
 	var key string
 	newest := snap.Horizon
 	for entry, err := range u.registry.Store.List(ctx, summary.Prefix(snap.Repo)) {
