@@ -3,7 +3,7 @@ package cli
 import "github.com/spf13/cobra"
 
 func repoCommand() *cobra.Command {
-	cmd := group("repo", "Manage repositories on the server at REFKEEPER_URL, using REFKEEPER_TOKEN",
+	cmd := group("repo", "Manage repositories",
 		repoCreateCommand(), repoImportCommand(), repoListCommand(), repoRenameCommand(), repoDefaultBranchCommand(),
 		repoVisibilityCommand(), repoProtectCommand(), repoUnprotectCommand(),
 		repoLogCommand(), repoEventsCommand(), repoRestoreCommand(), repoForkCommand(), repoForksCommand(), repoDeleteCommand(), repoUndeleteCommand(),

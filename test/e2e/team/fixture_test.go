@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -88,6 +89,8 @@ func (s fixture) value(variable string, c caller) string {
 		return c.home + "/" + harness.UniqueName()
 	case "unique":
 		return harness.UniqueName()
+	case "formKey":
+		return url.QueryEscape(s.value("publicKey", c))
 	case "publicKey":
 		return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(harness.NewKey(s.t).PublicKey())))
 	case "ownToken", "ownKey":
@@ -146,9 +149,9 @@ func (s fixture) create(variable string, by caller) string {
 		name := harness.UniqueName()
 		do(routeCase{route: "api POST /" + variable + "s", body: `{"name": "` + name + `"}`})
 		return name
-	case "token":
+	case "token", "otherToken":
 		return idFrom(routeCase{route: "api POST /tokens", body: `{` + grant + `}`})
-	case "key":
+	case "key", "otherKey":
 		return idFrom(routeCase{route: "api POST /keys", body: `{"public_key": "$publicKey", ` + grant + `}`})
 	}
 	s.t.Fatalf("there is no $%s", variable)

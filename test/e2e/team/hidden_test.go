@@ -43,6 +43,8 @@ var takesNoObject = []string{
 	"api POST R/prune", "api POST R/check", "api POST R/repair", "api POST R/lfs/purge", "api POST R/webhooks", "api DELETE R/webhooks/{id}",
 	"lfs POST /objects/batch", "lfs POST /objects/verify", "lfs PUT /objects/{oid}",
 	"lfs POST /locks", "lfs POST /locks/verify", "lfs POST /locks/{id}/unlock",
+	"web POST R/settings/visibility", "web POST R/settings/rename", "web POST R/settings/rules", "web POST R/settings/rules/remove",
+	"web POST R/settings/webhooks", "web POST R/settings/webhooks/remove",
 	"web POST R/restore", "ssh git-lfs-authenticate download", "ssh git-lfs-authenticate upload",
 }
 

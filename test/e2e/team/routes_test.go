@@ -60,6 +60,8 @@ const (
 	large    = `{"oid": "$oid", "size": 5}`
 	passed   = `{"name": "test", "state": "success", "url": "https://ci.invalid/1", "description": "All passed"}`
 	approval = `{"target": "main", "state": "approve", "note": "Good"}`
+	// loginKey is any valid public key of X25519.
+	loginKey = "key=CQAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
 	// noRepository begins keys that no repository needs.
 	noRepository = "repos/11111111111111111111111111111111/"
 )
@@ -139,7 +141,7 @@ var table = []routeCase{
 	{route: "api DELETE /tokens/{id}", needs: user, arg: "$ownToken"},
 	{route: "api DELETE /tokens/{id}", needs: user, arg: "$token", foreign: true},
 	{route: "api POST /tokens/{id}/rotate", needs: user, arg: "$ownToken"},
-	{route: "api POST /tokens/{id}/rotate", needs: user, arg: "$token", foreign: true},
+	{route: "api POST /tokens/{id}/rotate", needs: user, arg: "$otherToken", foreign: true},
 	{route: "api GET /keys", needs: user},
 	{route: "api POST /keys", needs: user, body: `{"public_key": "$publicKey", ` + grant + `}`},
 	{route: "api DELETE /keys/{id}", needs: user, arg: "$ownKey"},
@@ -218,6 +220,29 @@ var table = []routeCase{
 	{route: "web GET R/activity", needs: read},
 	{route: "web GET R/restore", needs: admin, query: "change=1"},
 	{route: "web POST R/restore", needs: admin, query: "change=1", body: "plan=$plan"},
+	{route: "web GET /-/login", needs: user, query: loginKey},
+	{route: "web POST /-/login", needs: user, query: loginKey, body: "expires=1h"},
+	{route: "web GET /-/tokens", needs: user},
+	{route: "web POST /-/tokens", needs: user, body: "expires=1h"},
+	{route: "web POST /-/tokens/rotate", needs: user, query: "id=$ownToken"},
+	{route: "web POST /-/tokens/rotate", needs: user, query: "id=$otherToken", foreign: true},
+	{route: "web POST /-/tokens/revoke", needs: user, query: "id=$ownToken"},
+	{route: "web POST /-/tokens/revoke", needs: user, query: "id=$otherToken", foreign: true},
+	{route: "web GET /-/keys", needs: user},
+	{route: "web POST /-/keys", needs: user, body: "expires=never&public_key=$formKey"},
+	{route: "web POST /-/keys/remove", needs: user, query: "id=$ownKey"},
+	{route: "web POST /-/keys/remove", needs: user, query: "id=$otherKey", foreign: true},
+	{route: "web GET /-/new", needs: user},
+	{route: "web POST /-/new", needs: user, body: "name=$new", creates: true},
+	{route: "web GET R/settings", needs: admin},
+	{route: "web POST R/settings/visibility", needs: admin, body: "visibility=public&confirmed=on"},
+	{route: "web POST R/settings/rename", needs: admin, body: "name=$new"},
+	{route: "web GET R/settings/rules", needs: admin},
+	{route: "web POST R/settings/rules", needs: admin, body: "ref=main"},
+	{route: "web POST R/settings/rules/remove", needs: admin, query: "ref=refs/heads/$rule"},
+	{route: "web GET R/settings/webhooks", needs: admin},
+	{route: "web POST R/settings/webhooks", needs: admin, body: "url=$receiver"},
+	{route: "web POST R/settings/webhooks/remove", needs: admin, query: "id=$webhook"},
 	{route: "web GET R/raw/{rest...}", needs: read, arg: "main/file"},
 	{route: "web GET R/media/{rest...}", needs: read, arg: "main/file"},
 	{route: "web GET R/archive/{rest...}", needs: read, arg: "main.zip"},
