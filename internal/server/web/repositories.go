@@ -24,6 +24,8 @@ type repositoriesPage struct {
 	Action, Query string
 	Repositories  []listedRepository
 	Pager         pager
+	// New is the address of the form for a new repository. It is empty if the caller can create none.
+	New string
 	// Example is a URL for a first push.
 	Example      string
 	CreateOnPush bool
@@ -58,6 +60,7 @@ func (h *Handler) showListed(v *visit, prefix string) error {
 	page := repositoriesPage{
 		Home: h.link("/"), Owner: v.owner, Action: h.link("/" + v.owner), Query: strings.TrimSpace(v.Query("q")),
 		Example: v.siteURL().String() + "/" + cmp.Or(v.owner, "OWNER") + "/NAME.git", CreateOnPush: h.CreateOnPush,
+		New: v.newRepositoryLink(v.owner),
 	}
 	if name, isURL := nameInPastedURL(page.Query, h.public.Path); isURL {
 		return v.seeOther(page.Home + name.String())
