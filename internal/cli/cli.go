@@ -46,7 +46,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 func rootCommand() *cobra.Command {
 	root := group("refkeeper", "A Git server whose repositories live in an object store",
-		serveCommand(), repoCommand(), tokenCommand(), keyCommand(), webhookCommand(), storeCommand(),
+		serveCommand(), repoCommand(), tokenCommand(), keyCommand(), trustCommand(), webhookCommand(), storeCommand(),
 		loginCommand(), logoutCommand(), whoamiCommand(), gitCredentialCommand(),
 		userCommand(), teamCommand(), grantCommand(), usageCommand(), quotaCommand(), auditCommand(),
 		bookieCommand(), ledgerCommand(), doctorCommand(), versionCommand(), completionCommand())

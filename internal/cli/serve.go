@@ -23,6 +23,7 @@ type serveOptions struct {
 	trustedProxies, hostKeyFiles []string
 	revokeAll                    bool
 	log                          logOptions
+	oidc                         oidcFlags
 }
 
 func serveCommand() *cobra.Command {
@@ -37,7 +38,7 @@ func serveCommand() *cobra.Command {
 		PreRunE: flagsFromEnvironment,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.AdminToken = strings.TrimSpace(os.Getenv(adminTokenVariable))
-			log, err := o.log.newLogger(cmd.ErrOrStderr(), o.AdminToken)
+			log, err := o.log.newLogger(cmd.ErrOrStderr(), o.AdminToken, oidcSecret())
 			if err != nil {
 				return err
 			}
@@ -79,8 +80,8 @@ func (o *serveOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.PreReceive, "pre-receive", "", "run this `PROGRAM` as a pre-receive hook for every push")
 	flags.Var(&o.PreReceiveTimeout, "pre-receive-timeout", "refuse a push whose pre-receive hook takes longer than this")
 	flags.StringVar(&o.retain, "retain", "", `set for all nodes how long history is kept: a duration or "forever" (a new store has 14d)`)
-	flags.BoolVar(&o.ResetAdminToken, "reset-admin-token", false, "replace the generated admin token, show the new one, and list every token, key and webhook")
-	flags.BoolVar(&o.revokeAll, "revoke-all", false, "with --reset-admin-token, revoke every token and key and remove every webhook, without asking")
+	flags.BoolVar(&o.ResetAdminToken, "reset-admin-token", false, "replace the generated admin token, show the new one, and list every token, key, trust and webhook")
+	flags.BoolVar(&o.revokeAll, "revoke-all", false, "with --reset-admin-token, revoke every token and key and remove every trust and webhook, without asking")
 	flags.BoolVar(&o.CreateOnPush, "create-on-push", o.CreateOnPush, `let a push create a missing repository; if false, run "repo create" first`)
 	flags.StringSliceVar(&o.FsckAllow, "fsck-allow", nil, "tolerate objects that fail the git fsck check with this `ID`; may be repeated")
 	flags.Var(&o.MaxPushSize, "max-push-size", "the largest pack that a push may send")
@@ -99,6 +100,7 @@ func (o *serveOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Ledger.Listen, "peer-listen", "", "with --ledger, the address to serve the other nodes on")
 	flags.StringVar(&o.Ledger.Advertise, "advertise", "", "where other nodes reach this one, as HOST or HOST:PORT (default --peer-listen, with this machine's name if --peer-listen names no host)")
 	flags.Var(&o.Ledger.MaxUndrained, "max-undrained", "with --ledger, how many bytes the bucket may lag behind the log before pushes wait")
+	o.oidc.add(flags)
 	addOpsFlag(flags, &o.OpsListen)
 	o.log.addFlags(flags)
 }

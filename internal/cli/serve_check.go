@@ -64,6 +64,9 @@ func (o *serveOptions) parse() (err error) {
 	if o.SSH.HostKeys, err = readHostKeys(o.hostKeyFiles); err != nil {
 		return fmt.Errorf("--ssh-host-key: %w", err)
 	}
+	if o.OIDC, err = o.oidc.parse(); err != nil {
+		return err
+	}
 	o.PublicURL, err = parsePublicURL(o.PublicURL)
 	return err
 }

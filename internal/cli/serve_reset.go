@@ -11,12 +11,13 @@ import (
 	"github.com/refkeeper/refkeeper/internal/auth/sshkey"
 	"github.com/refkeeper/refkeeper/internal/base/units"
 	"github.com/refkeeper/refkeeper/internal/node"
+	serverapi "github.com/refkeeper/refkeeper/internal/server/api"
 )
 
-// AdminTokenReset lists the tokens, keys and webhooks that were created with the old admin token. On a
+// AdminTokenReset lists the tokens, keys, trusts and webhooks that were created with the old admin token. On a
 // terminal, it returns a function that asks whether to revoke them.
 func (o *serveOptions) AdminTokenReset(ctx context.Context, existing *node.ExistingAccess) (ask func(context.Context)) {
-	empty := len(existing.Tokens)+len(existing.Keys)+len(existing.Webhooks) == 0
+	empty := len(existing.Tokens)+len(existing.Keys)+len(existing.Trusts)+len(existing.Webhooks) == 0
 	if !empty {
 		o.printAccess(existing)
 	}
@@ -37,7 +38,7 @@ func (o *serveOptions) AdminTokenReset(ctx context.Context, existing *node.Exist
 	return nil
 }
 
-const howToRevoke = `All of these still work. Revoke one with "refkeeper token revoke", "key remove" or "webhook remove",
+const howToRevoke = `All of these still work. Revoke one with "refkeeper token revoke", "key remove", "trust remove" or "webhook remove",
 or all by starting once with --reset-admin-token --revoke-all.
 
 `
@@ -53,7 +54,11 @@ func (o *serveOptions) offerToRevoke(ctx context.Context, existing *node.Existin
 }
 
 func countAccess(e *node.ExistingAccess) string {
-	return fmt.Sprintf("%s, %s and %s", units.Count(len(e.Tokens), "token"), units.Count(len(e.Keys), "key"), units.Count(len(e.Webhooks), "webhook"))
+	counts := units.Count(len(e.Tokens), "token") + ", " + units.Count(len(e.Keys), "key")
+	if len(e.Trusts) > 0 {
+		counts += ", " + units.Count(len(e.Trusts), "trust")
+	}
+	return counts + " and " + units.Count(len(e.Webhooks), "webhook")
 }
 
 func (o *serveOptions) printAccess(existing *node.ExistingAccess) {
@@ -68,6 +73,13 @@ func (o *serveOptions) printAccess(existing *node.ExistingAccess) {
 	}
 	for _, key := range existing.Keys {
 		credentialRow(t, "key "+sshkey.Public{Wire: key.Public}.Fingerprint(), &key.Credential)
+	}
+	if len(existing.Trusts) > 0 {
+		t.row()
+		t.row(append([]string{"TRUST"}, trustColumns[1:]...)...)
+	}
+	for _, trust := range existing.Trusts {
+		t.row(trustCells(serverapi.DescribeTrust(trust))...)
 	}
 	var webhooks []api.AddedWebhook
 	for _, added := range existing.Webhooks {

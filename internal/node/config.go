@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/auth/signin"
 	"github.com/refkeeper/refkeeper/internal/auth/sshkey"
 	"github.com/refkeeper/refkeeper/internal/base/units"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
@@ -35,6 +36,7 @@ type Config struct {
 	// AdminToken, unless empty, takes the place of the one that the first start generates.
 	AdminToken      string
 	ResetAdminToken bool
+	OIDC            signin.Config
 
 	MaxPushSize, MaxObjectSize, MaxRequestSize, MaxLFSSize, GitMemory units.Size
 	MaxCommands                                                       int

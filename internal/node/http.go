@@ -14,7 +14,7 @@ import (
 
 // Server returns the node's HTTP server, with each front end connected to the services that it calls.
 func (n *Node) Server(admin *access.Admin) *server.Server {
-	authenticator := server.Authenticator{Admin: admin, Tokens: n.credentials}
+	authenticator := server.Authenticator{Admin: admin, Tokens: n.credentials, Trusts: n.trusts}
 	keepAlive := time.Duration(n.config.KeepAlive)
 	return &server.Server{
 		Authenticator: authenticator,
@@ -28,12 +28,12 @@ func (n *Node) Server(admin *access.Admin) *server.Server {
 			Upkeep: n.Upkeep, Repair: n.Repair, Contents: n.Contents, Reviews: n.Reviews,
 			Events: n.Events, Webhooks: n.webhooks, Credentials: n.credentials, Audit: n.Audit, Usage: n.Usage, Store: n.Store,
 			Accounting: &accounting.Service{Repos: n.Repos, Usage: n.Usage, Audit: n.Audit},
-			KeepAlive:  keepAlive, Authenticate: authenticator.Authenticate,
+			KeepAlive:  keepAlive, Authenticate: authenticator.Authenticate, Trusts: n.trusts,
 		}),
 		Web: web.New(web.Config{
 			Repos: n.Repos, Restorer: n.Restorer, LFS: n.Upkeep.LFS, Contents: n.Contents, Reviews: n.Reviews,
 			Lifecycle: n.Lifecycle, Settings: n.Settings, Webhooks: n.webhooks, Credentials: n.credentials, Usage: n.Usage,
-			Sessions: access.NewSessions(n.credentials, admin), Identify: authenticator.Identify,
+			Sessions: access.NewSessions(n.credentials, admin), Identify: authenticator.Identify, OIDC: n.oidc,
 			Status:    n.status.Report,
 			PublicURL: n.config.PublicURL, SSHPort: n.sshPort, CreateOnPush: n.config.CreateOnPush,
 		}),

@@ -8,10 +8,13 @@ package node
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"os"
 	"time"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
+	"github.com/refkeeper/refkeeper/internal/auth/signin"
+	"github.com/refkeeper/refkeeper/internal/auth/trust"
 	"github.com/refkeeper/refkeeper/internal/base/share"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
@@ -67,10 +70,13 @@ type Node struct {
 
 	*process
 	credentials *access.Credentials
+	trusts      *trust.Service
 	webhooks    *webhook.Service
 	expirer     *forks.Expirer
 	disk        *cache.Disk
 	status      *status.Monitor
+	// oidc is nil unless people can sign in with a provider.
+	oidc *signin.Provider
 	// sshPort is zero unless SSH is served.
 	sshPort int
 }
@@ -101,6 +107,11 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 	n.status.Tier, _ = unmetered.(*tier.Store)
 	if config.Location.IsBucket() {
 		n.status.Bucket = s
+	}
+
+	n.trusts = trust.NewService(n.credentials, http.DefaultTransport, p.log)
+	if config.OIDC.Issuer != "" {
+		n.oidc = signin.New(config.OIDC, http.DefaultTransport, p.log)
 	}
 
 	n.Registry = publish.NewRegistry(s, disk)
@@ -158,7 +169,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 
 // inspectors returns the damage checks for the keys that belong to no repository.
 func (n *Node) inspectors(unmetered store.Store) []damage.Inspector {
-	all := []damage.Inspector{n.credentials.Inspect, n.credentials.InspectPeople, n.webhooks.Inspect, n.Audit.Inspect, n.Catalogue.Inspect, n.Usage.Inspect}
+	all := []damage.Inspector{n.credentials.Inspect, n.credentials.InspectPeople, n.trusts.Inspect, n.webhooks.Inspect, n.Audit.Inspect, n.Catalogue.Inspect, n.Usage.Inspect}
 	switch s := unmetered.(type) {
 	case *tier.Store:
 		all = append(all, s.Inspect)
@@ -191,6 +202,10 @@ func (n *Node) emptyCaches() {
 func (n *Node) Close() error {
 	n.webhooks.Close()
 	n.Events.Close()
+	if n.oidc != nil {
+		n.oidc.Close()
+	}
+	n.trusts.Close()
 	n.credentials.Close()
 	n.Upkeep.Close()
 	n.Registry.Close()

@@ -7,12 +7,14 @@ import (
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
+	"github.com/refkeeper/refkeeper/internal/auth/trust"
 )
 
 // Authenticator finds the caller that a token belongs to.
 type Authenticator struct {
 	Admin  *access.Admin
 	Tokens *access.Credentials
+	Trusts *trust.Service
 }
 
 // Authenticate returns the caller of a request. Without a token, the caller is anonymous.
@@ -24,13 +26,16 @@ func (a Authenticator) Authenticate(r *http.Request) (access.Caller, error) {
 	return a.Identify(r.Context(), token)
 }
 
-// Identify returns the caller that a token belongs to.
+// Identify returns the caller that a token or a JWT belongs to.
 func (a Authenticator) Identify(ctx context.Context, token string) (access.Caller, error) {
 	caller, err := a.Admin.Authenticate(token)
-	if errors.Is(err, access.ErrUnauthenticated) {
-		return a.Tokens.Authenticate(ctx, token)
+	switch {
+	case !errors.Is(err, access.ErrUnauthenticated):
+		return caller, err
+	case access.LooksLikeJWT(token):
+		return a.Trusts.Authenticate(ctx, token)
 	}
-	return caller, err
+	return a.Tokens.Authenticate(ctx, token)
 }
 
 // findToken returns the token in a request's headers, or "". Clients written for other servers send
@@ -48,10 +53,10 @@ func (a Authenticator) findToken(r *http.Request) string {
 	return ""
 }
 
-// isToken reports whether text has the form of a token, or is the admin token, which may have any form
+// isToken reports whether text has the form of a token or a JWT, or is the admin token, which may have any form
 // if the operator chose it. It does not read the store.
 func (a Authenticator) isToken(text string) bool {
-	if access.LooksLikeToken(text) {
+	if access.LooksLikeToken(text) || access.LooksLikeJWT(text) {
 		return true
 	}
 	_, err := a.Admin.Authenticate(text)

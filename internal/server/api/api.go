@@ -18,6 +18,7 @@ import (
 
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/auth/access"
+	"github.com/refkeeper/refkeeper/internal/auth/trust"
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/base/keepalive"
 	"github.com/refkeeper/refkeeper/internal/base/share"
@@ -61,6 +62,7 @@ type Config struct {
 	Events      *events.Feed
 	Webhooks    *webhook.Service
 	Credentials *access.Credentials
+	Trusts      *trust.Service
 	Audit       *auditlog.Log
 	Usage       *usage.Meter
 	Accounting  *accounting.Service

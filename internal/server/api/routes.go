@@ -103,6 +103,10 @@ func (h *Handler) routes() []Route {
 		onRepo(access.Administer, http.MethodPost, "/webhooks", withBody(h.addWebhook)),
 		onRepo(access.Administer, http.MethodDelete, "/webhooks/{id}", toJSON(h.removeWebhook)),
 
+		onServer(serverAdmin, http.MethodPost, "/trusts", withBody(h.addTrust)),
+		onServer(serverAdmin, http.MethodGet, "/trusts", toJSON(h.listTrusts), "after", "limit"),
+		onServer(serverAdmin, http.MethodDelete, "/trusts/{id}", toJSON(h.removeTrust)),
+
 		onServer(anyUser, http.MethodPost, "/tokens", withBody(h.createToken)),
 		onServer(anyUser, http.MethodGet, "/tokens", toJSON(h.listTokens), "user", "after", "limit"),
 		onServer(anyUser, http.MethodDelete, "/tokens/{id}", toJSON(h.revokeToken)),

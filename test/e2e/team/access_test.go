@@ -71,6 +71,8 @@ func (r routeCase) refusal(c caller, public bool) int {
 	switch {
 	case front == "health":
 		return 0
+	case r.unconfigured:
+		return http.StatusNotFound
 	case anonymous && (r.needs == anyone || r.needs == read && public && !r.creates && front != "ssh"):
 		return 0
 	case c.has < user:

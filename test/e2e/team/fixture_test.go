@@ -145,6 +145,8 @@ func (s fixture) create(variable string, by caller) string {
 		return idFrom(routeCase{route: "lfs POST /locks", body: `{"path": "file"}`})
 	case "webhook":
 		return idFrom(routeCase{route: "api POST R/webhooks", body: `{"url": "$receiver"}`})
+	case "trust":
+		return idFrom(routeCase{route: "api POST /trusts", body: trust})
 	case "user", "team":
 		name := harness.UniqueName()
 		do(routeCase{route: "api POST /" + variable + "s", body: `{"name": "` + name + `"}`})

@@ -50,6 +50,8 @@ type routeCase struct {
 	foreign bool
 	// deleted needs the repository to be so.
 	deleted bool
+	// unconfigured is not found, since the server lacks the flags that turn it on.
+	unconfigured bool
 	// echoes repeats the name in the address, whether or not there is such a repository.
 	echoes bool
 }
@@ -60,6 +62,7 @@ const (
 	large    = `{"oid": "$oid", "size": 5}`
 	passed   = `{"name": "test", "state": "success", "url": "https://ci.invalid/1", "description": "All passed"}`
 	approval = `{"target": "main", "state": "approve", "note": "Good"}`
+	trust    = `{"issuer": "http://127.0.0.1:1", "audience": "git", "claims": {"sub": "$unique"}, "user": "ci", ` + grant + `}`
 	// loginKey is any valid public key of X25519.
 	loginKey = "key=CQAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
 	// noRepository begins keys that no repository needs.
@@ -161,6 +164,9 @@ var table = []routeCase{
 	{route: "api DELETE /grants", needs: serverAdmin, query: "holder=team:$team&repo=team/*"},
 	{route: "api DELETE /teams/{team}/members/{user}", needs: serverAdmin, arg: "$team/members/$user"},
 	{route: "api DELETE /teams/{team}", needs: serverAdmin, arg: "$team"},
+	{route: "api POST /trusts", needs: serverAdmin, body: trust},
+	{route: "api GET /trusts", needs: serverAdmin},
+	{route: "api DELETE /trusts/{id}", needs: serverAdmin, arg: "$trust"},
 
 	{route: "api GET /usage", needs: user},
 	{route: "api GET /usage", needs: user, query: "by=owner"},
@@ -199,6 +205,8 @@ var table = []routeCase{
 	{route: "web GET /-/sign-in"},
 	{route: "web POST /-/sign-in", body: "token=" + harness.AdminToken},
 	{route: "web POST /-/sign-out"},
+	{route: "web GET /-/oidc/start", unconfigured: true},
+	{route: "web GET /-/oidc/callback", unconfigured: true},
 	{route: "web GET /-/assets/{rest...}", arg: "site.css"},
 	{route: "web GET /-/status", needs: serverAdmin},
 	{route: "web GET R/{rest...}", arg: "sub", query: "go-get=1", echoes: true},
