@@ -97,7 +97,10 @@ func tokenToRotate(cmd *cobra.Command, c *api.Client, args []string) (id string,
 	if err != nil {
 		return "", err
 	}
-	return tokenID(caller.Credential)
+	if _, isToken := access.IDOfToken(caller.Credential); !isToken {
+		return "", errors.New("your own credential cannot be rotated: give a token, or an id from \"refkeeper token list\"")
+	}
+	return caller.Credential, nil
 }
 
 // describeToken is describeGrants, followed by the users for whom a token may issue credentials.

@@ -53,7 +53,7 @@ func TestATeamsGrantsAndRulesReachItsMembersUntilTheyLeave(t *testing.T) {
 	}
 
 	p.admin("user", "disable", "ana")
-	p.requireContains(ana.command("token", "list").Stderr, "the user ana is disabled")
+	p.requireContains(ana.API(http.MethodGet, "/user", "").String(), "HTTP 401", "the user ana is disabled")
 	p.requireContains(ssh.Try(nil, "git-upload-pack "+p.Name).Stderr, "the user ana is disabled")
 }
 
