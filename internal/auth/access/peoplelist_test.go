@@ -12,10 +12,11 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/store/faulty"
+	"github.com/refkeeper/refkeeper/internal/store/record"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
 )
 
-var peopleCount = flag.Int("people.count", 120, "how many users the test of list costs adds")
+var peopleCount = flag.Int("people.count", 200, "how many users the test of list costs adds")
 
 func readAll[T any](t *testing.T, limit int, readPage func(after string, limit int) ([]T, string, error)) (all []T) {
 	t.Helper()
@@ -84,12 +85,15 @@ func TestAPageOfPeopleCostsAPage(t *testing.T) {
 	for i := range *peopleCount {
 		names = append(names, fmt.Sprintf("user-%06d", i))
 	}
-	a.addUsers(names...)
+	for _, name := range names { // AddUser would take most of the test's time.
+		stored := map[string]any{"revision": 1, "value": access.User{Name: name}}
+		must(t, record.Replace(t.Context(), counted, userKey(name), stored))
+	}
 	a.addToTeam("everyone", names...)
 	// What the lists must skip comes first: users without grants or the team, and teams that were removed.
 	const pageSize = 10
 	last := names[len(names)-pageSize:]
-	for _, name := range names[:min(len(names)/2, 1000)] {
+	for _, name := range names[:2*pageSize] {
 		a.addToTeam("a-" + name)
 		must(t, errorOf(a.RemoveTeam(t.Context(), admin, "a-"+name)))
 	}
