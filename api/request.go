@@ -93,9 +93,18 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	case response.StatusCode == http.StatusUnauthorized && c.token == "":
 		failure.Error.Message = ErrNoToken.Error()
 	case response.StatusCode == http.StatusUnauthorized:
-		failure.Error.Message = fmt.Sprintf(`%s does not accept the token: check REFKEEPER_TOKEN, or run "refkeeper login" again`, c.base)
+		failure.Error.Message = fmt.Sprintf("%s does not accept the token: %s", c.base, whyUnauthorized(failure.Error.Message))
 	}
 	return nil, &failure.Error
+}
+
+// whyUnauthorized keeps the server's reason for a 401, if it gave one, and drops its advice on how to send a token.
+func whyUnauthorized(message string) string {
+	reason, _, _ := strings.Cut(message, "authentication required")
+	if reason == "" {
+		return `check REFKEEPER_TOKEN, or run "refkeeper login" again`
+	}
+	return strings.TrimSuffix(reason, ": ")
 }
 
 func (c *Client) decoder(response *http.Response) *json.Decoder {
