@@ -64,7 +64,7 @@ func showAudit(cmd *cobra.Command, c *api.Client, params api.ListAuditParams, li
 	err = showResult(cmd, entries, err, func(t *table) {
 		t.row("TIME", "USER", "ACTION", "TARGET", "DETAILS")
 		for _, e := range entries {
-			t.row(localTime(e.Time), cmp.Or(e.User, "-"), e.Action, cmp.Or(e.Repository, e.Target, "-"), auditDetails(e))
+			t.row(localTime(e.Time), cmp.Or(e.User, "-"), e.Action, cmp.Or(e.Repository, e.Target, "-"), cmp.Or(auditDetails(e), "-"))
 		}
 	})
 	if err != nil {
