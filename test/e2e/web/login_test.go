@@ -52,7 +52,7 @@ func (l laptop) file(name string) string {
 // login runs the command, and pastes what answer returns for the address that it printed.
 func (l laptop) login(answer func(address string) string, args ...string) harness.Result {
 	command := harness.Launch(l.t, l.env, l.program, append([]string{"login"}, args...)...)
-	_, err := io.WriteString(command.Stdin, answer(command.Await(loginAddress))+"\n")
+	_, err := io.WriteString(command.Stdin, answer(awaitMessage(l.t, command, loginAddress))+"\n")
 	check(l.t, err)
 	return command.Wait()
 }
@@ -62,6 +62,18 @@ var (
 	loginCode    = regexp.MustCompile(`the code (\S+)\.`)
 	tokenInFile  = regexp.MustCompile(`rk_\w+`)
 )
+
+// awaitMessage waits for a match on standard error, and returns its first group.
+func awaitMessage(t *testing.T, command *harness.Program, text *regexp.Regexp) string {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if !text.MatchString(command.Log()) {
+			return fmt.Errorf("nothing matches %s in: %s", text, command.Log())
+		}
+		return nil
+	})
+	return text.FindStringSubmatch(command.Log())[1]
+}
 
 func says(t *testing.T, r harness.Result, code int, text string) {
 	t.Helper()
@@ -168,7 +180,7 @@ func (b *browser) logsIn(p project) {
 		return nil
 	})
 	b.signsIn(strings.TrimSpace(l.file("opened")), newUser(b.t, p.Client, p.Name, "admin").Token)
-	b.expect(`document.querySelector(".login-code").innerText`, command.Await(loginCode))
+	b.expect(`document.querySelector(".login-code").innerText`, awaitMessage(b.t, command, loginCode))
 	b.loads(http.StatusOK, click("button.primary"))
 	b.expect(`document.querySelector("p").innerText.includes("close this tab")`, "true")
 	says(b.t, command.Wait(), 0, "Logged in")
