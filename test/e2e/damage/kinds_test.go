@@ -84,14 +84,22 @@ var kinds = []kind{
 	{pattern: "access/duplicates/…", role: "of a token", pick: first("access/duplicates/tokens/"), repair: repairAll, optional: true},
 	{pattern: "access/duplicates/…", role: "of a revocation", pick: first("access/duplicates/revoked/"), repair: repairAll, optional: true},
 	{pattern: "access/keys/…", mayAnswer: map[string]string{"keys": `"keys":\[\]`}, repair: repairAllFrom},
+	{pattern: "access/people/…", pick: first("access/people/users/"), repair: repairAll},
+	{pattern: "access/people-index/…", pick: first("access/people-index/members/"), repair: repairAll},
+	{pattern: "settings/quotas", repair: repairAllFrom},
 	{pattern: "webhooks/hooks/…", mayAnswer: map[string]string{app + " webhooks": `"state":"damaged"`}, repair: repairAllFrom},
 	{pattern: "webhooks/index/…", repair: repairAll},
 	{pattern: "webhooks/duplicates/…", repair: repairAll, optional: true},
 	{pattern: "webhooks/news", repair: repairAll},
 
 	{pattern: "witnesses/…", role: "of a pointer", pick: func(m *sample) string { return "witnesses/" + m.states[app].Repo.PointerKey() }, repair: repairAll, optional: true},
-	{pattern: "forks/made/…", repair: repairAll, optional: true},
-	{pattern: "forks/deleted/…", repair: repairAll, optional: true},
+	{pattern: "catalogue/…", pick: first("catalogue/complete"), repair: repairAll, optional: true},
+	{pattern: "access/index/…", pick: first("access/index/complete"), repair: repairAll, optional: true},
+	{pattern: "usage/…", repair: repairAll, optional: true},
+	{pattern: "usage-lists/…", repair: repairAll, optional: true},
+	{pattern: "audit/segments/…", repair: repairAll, optional: true},
+	{pattern: "audit/checked/ID", repair: repairAll, optional: true},
+	{pattern: "upkeep/patrol/…", repair: repairAll, optional: true},
 	{pattern: "forks/expiries/…", repair: repairAll, optional: true},
 	{pattern: "repos/ID/turns", of: app, repair: repairAll, optional: true},
 	{pattern: "repos/ID/unborn", repair: repairAll, optional: true},
@@ -101,6 +109,9 @@ var kinds = []kind{
 	{pattern: "copy/state", repair: repairAll, optional: true},
 	{pattern: "copy/receipts/…", repair: repairAll, optional: true},
 }
+
+// isDisposable reports whether nothing depends on the key, and it belongs to the store as a whole.
+func (k kind) isDisposable() bool { return k.optional && k.repair == repairAll }
 
 func (k kind) String() string {
 	return strings.TrimSpace(strings.NewReplacer("repos/ID/", "", "/…", "", "/", " ").Replace(k.pattern) + " " + k.role)

@@ -23,7 +23,8 @@ func (m *sample) expectKnownKinds(t *testing.T) {
 		}
 	}
 	for _, kind := range keys.All() {
-		if !found[kind] && kind.Drain != keys.DrainNever {
+		isSummary := strings.HasSuffix(kind.Name, keys.SummaryPrefix) // It takes a long history. Package upkeep damages one.
+		if !found[kind] && kind.Drain != keys.DrainNever && !isSummary {
 			t.Errorf("the sample has no key of the kind %s", kind.Name)
 		}
 	}

@@ -171,6 +171,9 @@ func (m *sample) writeCredentials(t *testing.T, server *harness.Server) {
 	m.token = run(t, server, append([]string{"token", "create"}, grant...)...)
 	m.revokedToken = run(t, server, append([]string{"token", "create"}, grant...)...)
 	run(t, server, "token", "revoke", m.revokedToken)
+	run(t, server, "user", "add", "ben")
+	run(t, server, "team", "add", "core", "ben")
+	run(t, server, "quota", "set", "other", "1GiB")
 	run(t, server, append([]string{"key", "add", harness.NewKey(t).PublicFile}, grant...)...)
 }
 

@@ -31,12 +31,23 @@ func TestEveryKindOfKeyCanBeLostOrCorruptedAndRepaired(t *testing.T) {
 			// the wrong bytes. Both report a missing key alike, so it is removed in one. For a mutable key that is
 			// the bucket, whose service decides what a swap of a missing key does.
 			_, onBucket := e.site.(bucket)
+			isRemovedHere := func(row kind) bool { return row.keyIn(t, e.sample).mutable == onBucket }
+			var disposable, removed []kind
 			for _, row := range kinds {
-				if row.keyIn(t, e.sample).mutable == onBucket {
-					t.Run("remove/"+row.String(), func(t *testing.T) { e.try(t, row, true) })
+				if row.isDisposable() {
+					disposable = append(disposable, row)
+					if isRemovedHere(row) {
+						removed = append(removed, row)
+					}
+					continue
 				}
-				t.Run("corrupt/"+row.String(), func(t *testing.T) { e.try(t, row, false) })
+				if isRemovedHere(row) {
+					t.Run("remove/"+row.String(), func(t *testing.T) { e.try(t, true, row) })
+				}
+				t.Run("corrupt/"+row.String(), func(t *testing.T) { e.try(t, false, row) })
 			}
+			t.Run("remove/all disposable keys", func(t *testing.T) { e.try(t, true, removed...) })
+			t.Run("corrupt/all disposable keys", func(t *testing.T) { e.try(t, false, disposable...) })
 		})
 	}
 }
@@ -82,26 +93,34 @@ func (e *experiment) sweep(t *testing.T, server *harness.Server) []key {
 	return keysOf(t, e.site)
 }
 
-func (e *experiment) try(t *testing.T, row kind, remove bool) {
+// try damages a key of each row. The rows must be alike in what may fail, and in their repair.
+func (e *experiment) try(t *testing.T, remove bool, rows ...kind) {
 	e.restore(t)
-	damaged := row.keyIn(t, e.sample)
-	if remove {
-		e.site.remove(t, damaged)
-	} else {
-		e.site.corrupt(t, damaged)
+	var damaged []key
+	for _, row := range rows {
+		k := row.keyIn(t, e.sample)
+		damaged = append(damaged, k)
+		if remove {
+			e.site.remove(t, k)
+		} else {
+			e.site.corrupt(t, k)
+		}
 	}
 
+	row := rows[0]
 	server := e.serve(t)
 	e.expectNoWrongAnswer(t, server, row)
 	check := server.Command("repo", "check", "--all")
 	if remove && row.optional {
 		harness.Succeeds(t, check)
 	} else {
-		mentions(t, fails(t, check), damaged.name)
+		for _, k := range damaged {
+			mentions(t, fails(t, check), k.name)
+		}
 	}
 	left := e.sweep(t, server)
 	for _, k := range e.kept {
-		if k != damaged && !slices.Contains(left, k) {
+		if !slices.Contains(damaged, k) && !slices.Contains(left, k) {
 			t.Errorf("%s was deleted", k.name)
 		}
 	}
