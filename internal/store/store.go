@@ -55,6 +55,9 @@ type Immutable interface {
 
 	// ListPage returns, in byte order, the first keys that begin with prefix and sort after the given text.
 	// limit is from 1 to MaxPage, and a page with fewer keys is the last.
+	//
+	// Callers must make sure that, below prefix, no part of a key begins with a sibling part, as "ab" does
+	// with "a". MinIO may otherwise end a listing early. It also refuses "." or ".." as a part of after.
 	ListPage(ctx context.Context, prefix, after string, limit int) ([]Entry, error)
 
 	// Delete removes a key. A missing key is no error.

@@ -61,7 +61,7 @@ func (e entry) name() string {
 }
 
 // pastEntriesOf returns a text that sorts after the entries of an id, and before those of the next.
-func pastEntriesOf(id ID) string { return string(id) + "." }
+func pastEntriesOf(id ID) string { return string(id) + "-z" }
 
 // parseIndexKey is the inverse of indexed.indexKeys.
 func parseIndexKey(key string) (e entry, in scope, ok bool) {
