@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,7 +53,7 @@ func usageRows(t *table, rows []api.Usage) {
 		if u.Quota != nil {
 			quota = formatSize(*u.Quota)
 		}
-		cells := []string{u.Name, formatSize(u.Packs), formatSize(u.LFS), formatSize(u.History), formatSize(u.Total), quota, usageNotes(u)}
+		cells := []string{u.Name, formatSize(u.Packs), formatSize(u.LFS), formatSize(u.History), formatSize(u.Total), quota, cmp.Or(usageNotes(u), "-")}
 		t.row(cells[:len(header)]...)
 	}
 }

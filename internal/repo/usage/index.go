@@ -35,6 +35,11 @@ func shardKey(name string) string {
 	return fmt.Sprintf("%s%s/%02x", shardPrefix, OwnerOf(name), sha256.Sum256([]byte(name))[0])
 }
 
+// filing is the record of where a repository has its entry.
+type filing struct {
+	Under string `json:"under"`
+}
+
 func filedKey(id manifest.RepoID) string { return filedPrefix + id.String() }
 
 // total is an owner's record: the sum of each shard that has entries, by the last part of the shard's key.

@@ -58,8 +58,8 @@ func (m *Meter) inspectEntries(ctx context.Context) ([]damage.Finding, error) {
 
 // isStray reports whether a repository has an entry under a former name, which no measurement will remove.
 func (m *Meter) isStray(ctx context.Context, id manifest.RepoID, name string) (bool, error) {
-	filed, err := record.Load[string](ctx, m.store, filedKey(id))
-	if filed == name || err != nil && !isUnreadable(err) {
+	filed, err := record.Load[filing](ctx, m.store, filedKey(id))
+	if filed.Under == name || err != nil && !isUnreadable(err) {
 		return false, err
 	}
 	state, err := m.registry.Repo(id).Latest(ctx)

@@ -147,9 +147,9 @@ func (m *Meter) measureToReplace(ctx context.Context, state *snapshot.Snapshot, 
 // file records the name under which a repository is about to get its entry, and removes the entry that it has under
 // another name. It removes that first, so that after a crash the next measurement finishes the move.
 func (m *Meter) file(ctx context.Context, id manifest.RepoID, name string) error {
-	_, err := updateRecord(ctx, m.store, filedKey(id), func(filed *string) (bool, error) {
-		former := *filed
-		*filed = name
+	_, err := updateRecord(ctx, m.store, filedKey(id), func(filed *filing) (bool, error) {
+		former := filed.Under
+		filed.Under = name
 		if former == "" || shardKey(former) == shardKey(name) {
 			return former != name, nil
 		}

@@ -167,7 +167,7 @@ func TestAPushWithoutAQuotaMakesNoCallForUsage(t *testing.T) {
 func TestQuotasThatCannotBeReadAreReported(t *testing.T) {
 	for kind, harm := range map[string]func(server){
 		"damaged": func(s server) { s.garble(keys.Quotas) },
-		"lost":    func(s server) { s.memory.Lose(keys.Quotas) },
+		"lost":    func(s server) { s.lose(keys.Quotas) },
 	} {
 		t.Run(kind, func(t *testing.T) {
 			s := newServer(t)

@@ -10,6 +10,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
 	"github.com/refkeeper/refkeeper/internal/git/object"
+	"github.com/refkeeper/refkeeper/internal/lss/disk/disktest"
 	"github.com/refkeeper/refkeeper/internal/repo/census"
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
@@ -18,6 +19,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/usage"
 	"github.com/refkeeper/refkeeper/internal/service/accounting"
 	"github.com/refkeeper/refkeeper/internal/store/faulty"
+	"github.com/refkeeper/refkeeper/internal/store/local"
 	"github.com/refkeeper/refkeeper/internal/store/record"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
 )
@@ -140,8 +142,8 @@ func TestThePatrolRebuildsTheIndex(t *testing.T) {
 			s.patrol()
 			equal(s, "after damage to "+key, s.owners()["team"], want)
 		}
-		s.memory.Lose(key)
-		s.must(s.memory.Delete(s.ctx, key))
+		s.lose(key)
+		s.must(s.shared.Delete(s.ctx, key))
 		s.patrol()
 		equal(s, "after the loss of "+key, s.owners()["team"], want)
 	}
@@ -156,7 +158,7 @@ func TestARepairRemovesAnEntryThatNoMeasurementFinds(t *testing.T) {
 	s.must(err)
 	equal(s, "findings while the move is queued", len(findings), 0)
 
-	s.memory.Lose(s.keys(keys.UsagePrefix + "filed/")[0])
+	s.lose(s.keys(keys.UsagePrefix + "filed/")[0])
 	s.patrol()
 	findings, err = s.meter().Inspect(s.ctx)
 	s.must(err)
@@ -198,7 +200,10 @@ func TestFormat1HasUsageByRepositoryAndNoIndex(t *testing.T) {
 
 func TestAPageCostsAPage(t *testing.T) {
 	const limit, constant, smallOwners = 20, 8, 60
-	s := newServer(t)
+	embedded, err := local.OpenFS(disktest.New()) // Unlike the store in memory, it lists a prefix without reading every key.
+	disktest.Must(t, err)
+	t.Cleanup(func() { disktest.Must(t, embedded.Close()) })
+	s := start(t, embedded)
 	s.must(parallel.Range(s.ctx, 4, *repositoryCount, func(ctx context.Context, i int) error {
 		name := fmt.Sprint("big/", i)
 		if i < smallOwners {

@@ -27,6 +27,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
 	"github.com/refkeeper/refkeeper/internal/repo/usage"
 	"github.com/refkeeper/refkeeper/internal/service/accounting"
+	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/faulty"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
 )
@@ -41,7 +42,7 @@ type server struct {
 	*accounting.Service
 	t      *testing.T
 	ctx    context.Context
-	memory *storetest.Memory
+	shared store.Store
 	faults *faulty.Store
 	calls  *atomic.Int64
 	log    *logBuffer
@@ -50,10 +51,10 @@ type server struct {
 func newServer(t *testing.T) server { return start(t, storetest.NewMemory()) }
 
 // peer starts another node on the same store.
-func (s server) peer() server { return start(s.t, s.memory) }
+func (s server) peer() server { return start(s.t, s.shared) }
 
-func start(t *testing.T, memory *storetest.Memory) server {
-	s := server{t: t, ctx: t.Context(), memory: memory, faults: faulty.New(memory, func() {}), calls: &atomic.Int64{}, log: &logBuffer{}}
+func start(t *testing.T, shared store.Store) server {
+	s := server{t: t, ctx: t.Context(), shared: shared, faults: faulty.New(shared, func() {}), calls: &atomic.Int64{}, log: &logBuffer{}}
 	s.faults.SetPolicy(func(context.Context, faulty.Call) faulty.Fault {
 		s.calls.Add(1)
 		return faulty.Fault{}
@@ -261,7 +262,7 @@ func (s server) owners() map[string]usage.Row {
 // stored returns what the store really has for some repositories.
 func (s server) stored(ids ...manifest.RepoID) (size int64) {
 	for _, id := range ids {
-		for entry, err := range s.memory.List(s.ctx, id.Prefix()) {
+		for entry, err := range s.shared.List(s.ctx, id.Prefix()) {
 			s.must(err)
 			size += entry.Size
 		}
@@ -271,11 +272,11 @@ func (s server) stored(ids ...manifest.RepoID) (size int64) {
 
 // keys lists the keys of both spaces under a prefix.
 func (s server) keys(prefix string) (keys []string) {
-	for key, err := range s.memory.Keys(s.ctx, prefix) {
+	for key, err := range s.shared.Keys(s.ctx, prefix) {
 		s.must(err)
 		keys = append(keys, key)
 	}
-	for entry, err := range s.memory.List(s.ctx, prefix) {
+	for entry, err := range s.shared.List(s.ctx, prefix) {
 		s.must(err)
 		keys = append(keys, entry.Key)
 	}
@@ -283,7 +284,9 @@ func (s server) keys(prefix string) (keys []string) {
 }
 
 func (s server) garble(key string) {
-	old, err := s.memory.Load(s.ctx, key, "")
+	old, err := s.shared.Load(s.ctx, key, "")
 	s.must(err)
-	s.must(errorOf(s.memory.Swap(s.ctx, key, old.Version, []byte("garbled"))))
+	s.must(errorOf(s.shared.Swap(s.ctx, key, old.Version, []byte("garbled"))))
 }
+
+func (s server) lose(key string) { s.shared.(*storetest.Memory).Lose(key) }

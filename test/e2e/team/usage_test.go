@@ -59,7 +59,7 @@ func TestUsageAndQuotasAsUsersMeetThem(t *testing.T) {
 	p.git.Commit("text", randomText(400<<10))
 	ana.isRefused(fmt.Sprintf("over quota: the repositories of %s share a quota of 2.1 MiB, of which %s uses 2.0 MiB", owner, p.Name), "main")
 	lead.isRefused(fmt.Sprintf("over quota: %s uses 2.0 MiB of its quota of 2.1 MiB", owner), "main")
-	commit := fmt.Sprintf(`{"branch": "new", "parent": %q, "message": "Add", "changes": [{"path": "f", "content": %q}]}`, p.git.Run("rev-parse", "HEAD~"), randomText(400<<10))
+	commit := fmt.Sprintf(`{"branch": "new", "orphan": true, "message": "Add", "changes": [{"path": "f", "content": %q}]}`, randomText(400<<10))
 	p.requireContains(ana.API(http.MethodPost, "/repos/"+p.Name+"/commits", commit).String(), "HTTP 403", "over_quota")
 
 	p.git.Run("reset", "--hard", "HEAD~")
