@@ -100,10 +100,7 @@ func readPublicKeys(path string, stdin io.Reader) (jwks string, err error) {
 }
 
 func describeSigner(t api.Trust) string {
-	keys := "uploaded keys"
-	if len(t.KeyIds) > 0 {
-		keys = "keys " + strings.Join(t.KeyIds, ", ")
-	}
+	keys := "key " + strings.Join(t.KeyIds, " or ")
 	switch {
 	case t.Issuer == "":
 		return keys

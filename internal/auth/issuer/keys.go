@@ -1,8 +1,10 @@
 package issuer
 
 import (
+	"crypto"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
@@ -143,12 +145,15 @@ func parsePublishedKeys(jwks []byte) (Keys, error) {
 	return set, nil
 }
 
-// IDs returns the ids of the keys that have one.
+// IDs returns the id of each key. For a key that has none, that is its thumbprint, as RFC 7638 defines it.
 func (k Keys) IDs() (ids []string) {
 	for _, key := range k.Keys {
-		if key.KeyID != "" {
-			ids = append(ids, key.KeyID)
+		id := key.KeyID
+		if id == "" {
+			thumbprint, _ := key.Thumbprint(crypto.SHA256) // Every key that parseKey accepts has one.
+			id = base64.RawURLEncoding.EncodeToString(thumbprint)
 		}
+		ids = append(ids, id)
 	}
 	return ids
 }

@@ -49,7 +49,7 @@ func TestKeysAsUsersSaveThem(t *testing.T) {
 		set(jwk(t, other, ""), public), public, utf16, "\ufeff" + strings.ReplaceAll(set(public), "\n", "\r\n"),
 		string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der})),
 	} {
-		if keys, err := issuer.ParseKeys([]byte(file)); err != nil || !keys.Signed(token) {
+		if keys, err := issuer.ParseKeys([]byte(file)); err != nil || !keys.Signed(token) || keys.IDs()[0] == "" {
 			t.Errorf("%q does not verify the token: %v", file, err)
 		}
 	}

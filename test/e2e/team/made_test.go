@@ -85,11 +85,13 @@ func TestAResetListsWhatTheOldAdminTokenMadeAndRevokesItIfTold(t *testing.T) {
 	listing := reset()
 	s.requireContains(listing.Stdout(), append(s.ids, "--revoke-all")...)
 	s.works(listing.Client, true)
+	added := harness.Succeeds(t, listing.Command("trust", "add", "--json", "--issuer", listing.URL, "--audience", "a", "--claim", "sub=a", "--user", "ci", "--repo", "*", "--access", "read"))
 	listing.Stop()
 
 	revoking := reset("--revoke-all")
-	s.requireContains(revoking.Stdout(), append(s.ids, "Revoked 2 tokens, 1 key and 2 webhooks")...)
+	s.requireContains(revoking.Stdout(), append(s.ids, harness.Decode[api.Trust](t, added).ID, "Revoked 2 tokens, 1 key, 1 trust and 2 webhooks")...)
 	s.works(revoking.Client, false)
+	s.requireContains(harness.Succeeds(t, revoking.Command("trust", "list", "--json")), "[]")
 	s.requireContains(harness.Refkeeper(t, nil, "serve", "--revoke-all").Stderr, "goes with --reset-admin-token")
 }
 
