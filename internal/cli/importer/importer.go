@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/refkeeper/refkeeper/api"
 	"github.com/refkeeper/refkeeper/internal/git/refname"
@@ -160,8 +161,12 @@ func (j *job) printf(format string, args ...any) {
 	_, _ = io.WriteString(j.server.Progress, fmt.Sprintf(format, args...)+"\n") // Progress is best effort.
 }
 
+// loadRepository refuses a former name. The user may mean a new repository, and an import overwrites refs.
 func (j *job) loadRepository(ctx context.Context) (err error) {
 	j.Repository, err = j.server.GetRepository(ctx, j.name.String())
+	if err == nil && !strings.EqualFold(j.Repository.Name, j.name.String()) {
+		return fmt.Errorf(`%s was renamed to %s: import under that name, or start a new repository with "refkeeper repo create %[1]s" first`, j.name, j.Repository.Name)
+	}
 	return err
 }
 
