@@ -42,7 +42,10 @@ func contentOf(t *testing.T, s store.Store) content {
 // data leaves out the keys that describe one particular store.
 func (c content) data() content {
 	c = maps.Clone(c)
-	maps.DeleteFunc(c, func(key, _ string) bool { return strings.HasPrefix(strings.TrimPrefix(key, "="), "copy/") })
+	maps.DeleteFunc(c, func(key, _ string) bool {
+		top, _, _ := strings.Cut(strings.TrimPrefix(key, "="), "/")
+		return top == "copy" || top == "catalogue"
+	})
 	return c
 }
 

@@ -66,6 +66,9 @@ func TestAFormerNameWorksForGitAndLFSOverHTTPAndSSH(t *testing.T) {
 	if got := writer.describe(); got.ID != id || got.Name != current.Name {
 		t.Errorf("the former name leads to %+v", got)
 	}
+	if listed := old.admin("repo", "list"); !strings.Contains(listed, current.Name) || strings.Contains(listed, old.Name+" ") {
+		t.Errorf("the list is %s", listed)
+	}
 	old.requireContains(old.admin("webhook", "list", old.Name), "hooks.example.test")
 	old.requireContains(old.admin("repo", "forks", old.Name), old.Name+"-fork")
 	old.requireContains(old.admin("repo", "log", old.Name), "rename "+old.Name+" to "+current.Name, "create")
@@ -107,8 +110,16 @@ func TestAGrantOnAFormerNameGivesNothing(t *testing.T) {
 	token := strings.TrimSpace(old.admin("token", "create", "--user", "eve", "--repo", old.Name+"*", "--access", "admin"))
 	eve := old.with(token)
 	old.requireContains(eve.command("repo", "rename", old.Name, "ops/app").Stderr, "admin access to the new name")
+	poll := make(chan harness.Response, 1)
+	go func() {
+		response, _ := eve.Try(harness.Request{Path: "/api/v1/repos/" + old.Name + "/events?after=now&wait=30s"}) // An error leaves no status.
+		poll <- response
+	}()
 	current := old.renamed()
 	before := current.describe()
+	if got := <-poll; got.Status != http.StatusNotFound || strings.Contains(string(got.Body), current.Name) {
+		t.Errorf("a long poll during the rename answers %v", got)
+	}
 
 	requestID := regexp.MustCompile(`\b[a-z2-7]{16}\b`)
 	for i, request := range requestsAbout(old.Name) {
