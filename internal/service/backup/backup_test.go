@@ -46,7 +46,7 @@ func TestCopiesEverything(t *testing.T) {
 	if summary := mustCopy(t, src, dst); summary.Repositories != 6 || summary.Updated != 6 {
 		t.Errorf("want six repositories, all updated: %+v", summary)
 	}
-	sameContent(t, contentOf(t, dst).data(), want)
+	sameContent(t, contentOf(t, dst).data(), want.copied())
 	sameContent(t, contentOf(t, src), before)
 	sameRefs(t, serve(t, dst), src, "o/root", "o/child", "o/grandchild", "o/again")
 }
@@ -122,7 +122,7 @@ func TestLostRepliesAreResolved(t *testing.T) {
 	t.Parallel()
 	src, dst := busySite(t), storetest.NewMemory()
 	mustCopy(t, src, lostReplyStore{dst})
-	sameContent(t, contentOf(t, dst).data(), contentOf(t, src))
+	sameContent(t, contentOf(t, dst).data(), contentOf(t, src).copied())
 }
 
 func TestDamageIsNamedAndSparesTheRest(t *testing.T) {
@@ -186,7 +186,7 @@ func TestWhatTheDestinationCorruptsIsFoundAndReplaced(t *testing.T) {
 		}
 		mustBeWhole(t, dst)
 		mustCopy(t, src, dst)
-		sameContent(t, contentOf(t, dst).data(), contentOf(t, src))
+		sameContent(t, contentOf(t, dst).data(), contentOf(t, src).copied())
 	}
 }
 
@@ -202,7 +202,7 @@ func TestCheckAllRepairsEarlierCopies(t *testing.T) {
 	if err != nil || len(summary.Problems) > 0 || summary.Updated != 0 {
 		t.Fatalf("%v %+v", err, summary)
 	}
-	sameContent(t, contentOf(t, dst).data(), contentOf(t, src))
+	sameContent(t, contentOf(t, dst).data(), contentOf(t, src).copied())
 }
 
 func TestAnOutageIsNotDamage(t *testing.T) {

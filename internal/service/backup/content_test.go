@@ -49,6 +49,13 @@ func (c content) data() content {
 	return c
 }
 
+// copied leaves out the keys that a copy never takes.
+func (c content) copied() content {
+	c = maps.Clone(c)
+	maps.DeleteFunc(c, func(key, _ string) bool { return keys.KindOf(strings.TrimPrefix(key, "=")).Copy == keys.CopyNever })
+	return c
+}
+
 func (c content) store(t *testing.T) store.Store {
 	s := storetest.NewMemory()
 	for key, data := range c {

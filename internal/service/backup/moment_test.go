@@ -69,8 +69,8 @@ func (f *recordingStore) mustBeWholeThroughout(src store.Store) {
 		resumed := state.store(t)
 		mustCopy(t, src, resumed)
 		got := contentOf(t, resumed)
-		for key, want := range contentOf(t, src) {
-			if strings.HasPrefix(key, "=") && !strings.HasSuffix(key, "/turns") && got[key] != want {
+		for key, want := range contentOf(t, src).copied() {
+			if strings.HasPrefix(key, "=") && got[key] != want {
 				t.Fatalf("%s differs after resuming", key)
 			}
 		}

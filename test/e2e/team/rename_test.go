@@ -88,9 +88,9 @@ func requestsAbout(name string) (requests []harness.Request) {
 		}
 	}
 	for _, r := range serverapi.Routes() {
-		if before := len(requests); strings.HasPrefix(r.Path, "/repos/{owner}") {
-			add(r.Method, strings.TrimPrefix(r.Path, "/repos"), "{}")
-			requests[before].Path = "/api/v1/repos" + requests[before].Path
+		if path, ok := strings.CutPrefix(r.Path, "/repos/{owner}/{name}"); ok {
+			add(r.Method, "/{owner}/{name}"+path, "{}")
+			requests[len(requests)-1].Path = "/api/v1/repos" + requests[len(requests)-1].Path
 		}
 	}
 	for _, r := range web.Routes() {
