@@ -19,7 +19,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store/faulty"
 )
 
-func userKey(name string) string { return fmt.Sprintf("%s%x", keys.UserPrefix, name) }
+func userKey(name string) string { return fmt.Sprintf("%s%x-", keys.UserPrefix, name) }
 
 func (n node) members(team string) (names []string) {
 	n.t.Helper()
@@ -29,6 +29,15 @@ func (n node) members(team string) (names []string) {
 		names = append(names, u.Name)
 	}
 	return names
+}
+
+// addTeams changes many records in few changes, by a sign-in with that many groups.
+func (n node) addTeams(prefix string, count int) {
+	groups := make([]string, count)
+	for i := range groups {
+		groups[i] = fmt.Sprint(prefix, i)
+	}
+	n.signInAs(prefix, prefix, groups...)
 }
 
 func TestWhicheverWriteOfAChangeFailsAllNodesAgree(t *testing.T) {
@@ -76,7 +85,7 @@ func TestWhicheverWriteOfAChangeFailsAllNodesAgree(t *testing.T) {
 }
 
 func TestAChangeWhoseReplyIsLostIsReportedAsDone(t *testing.T) {
-	onTwoNodes(t, func(t *testing.T, a, _ node) {
+	onTwoNodes(t, func(_ *testing.T, a, _ node) {
 		a.addUsers("ana")
 		var lost atomic.Bool
 		a.faults.SetPolicy(func(_ context.Context, call faulty.Call) faulty.Fault {
@@ -117,7 +126,7 @@ func TestANodeThatStallsInAChangeUndoesNoLaterOne(t *testing.T) {
 }
 
 func TestConcurrentChangesAndRevocationsAllTakeEffect(t *testing.T) {
-	onTwoNodes(t, func(t *testing.T, a, b node) {
+	onTwoNodes(t, func(_ *testing.T, a, b node) {
 		a.addUsers("ana")
 		token := a.tokenFor(admin, "ana")
 		var revoked []credential
@@ -139,11 +148,7 @@ func TestConcurrentChangesAndRevocationsAllTakeEffect(t *testing.T) {
 
 func TestANodeLearnsOfAChangeThatTheRecentListNoLongerHas(t *testing.T) {
 	for name, forget := range map[string]func(node){
-		"it overflows": func(n node) {
-			for i := range 260 {
-				n.addUsers(fmt.Sprint("user-", i))
-			}
-		},
+		"it overflows":   func(n node) { n.addTeams("team-", 256) },
 		"it is lost":     func(n node) { n.lose(keys.Revocations) },
 		"it is replaced": func(n node) { n.lose(keys.Revocations); n.repair(keys.Revocations) },
 	} {
@@ -213,7 +218,7 @@ func TestALostOrDamagedRecordLetsNobodyInAndIsRepaired(t *testing.T) {
 					wantCode(t, errorOf(cold.SignIn(t.Context(), person, "ana", nil)), fault.Unauthenticated, "is disabled")
 				}
 
-				team := fmt.Sprintf("%s%x", keys.TeamPrefix, "core")
+				team := fmt.Sprintf("%s%x-", keys.TeamPrefix, "core")
 				corrupt(a, team)
 				a.lose(member[0].Key)
 				cold := a.coldNode()

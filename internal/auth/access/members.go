@@ -84,7 +84,7 @@ func (c *Credentials) AddToTeam(ctx context.Context, by Caller, name string, use
 		team = *t
 		return nil
 	})
-	if err := c.recordGiving(ctx, created, err, teamEvent("team-add", by, name, nil)); err != nil {
+	if err := c.recordGiving(ctx, created, err, teamEvent("team-create", by, name, nil)); err != nil {
 		return team, err
 	}
 	return team, inBatches(users, func(batch []string) error {

@@ -114,12 +114,13 @@ func (h Holder) String() string {
 	return userPrefix + h.Name
 }
 
-// keyPart encodes a name for use in a key. It keeps the order of names.
-func keyPart(name string) string { return hex.EncodeToString([]byte(name)) }
+// keyPart encodes a name for use in a key. It keeps the order of names, since a hyphen sorts before every digit.
+// The hyphen also keeps one part from being a prefix of another, at which MinIO ends a paged listing early.
+func keyPart(name string) string { return hex.EncodeToString([]byte(name)) + "-" }
 
 // nameInKey returns the name whose keyPart follows prefix in key, or "" if there is none.
 func nameInKey(key, prefix string) string {
-	part, _, _ := strings.Cut(strings.TrimPrefix(key, prefix), "/")
+	part, _, _ := strings.Cut(strings.TrimPrefix(key, prefix), "-")
 	name, err := hex.DecodeString(part)
 	if err != nil {
 		return ""

@@ -258,9 +258,9 @@ func TestAKnownUserNeedsNoReadWhileOthersChange(t *testing.T) {
 		a.addToTeam("ops", "ana")
 		tokens := []credential{a.tokenFor(admin, "ana"), a.tokenFor(admin, "nobody", "read *")}
 		b.accepts(true, tokens...)
-		for i := range 300 { // More changes than the recent list holds.
-			a.addUsers(fmt.Sprint("user-", i))
-			time.Sleep(10 * time.Millisecond)
+		for i := range 3 { // These change more records than the recent list holds.
+			a.addTeams(fmt.Sprint("team-", i, "-"), 90)
+			time.Sleep(2 * time.Second)
 		}
 		time.Sleep(settleTime)
 		before := b.reads.Load()

@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
 	"github.com/refkeeper/refkeeper/internal/store"
@@ -17,12 +18,12 @@ func (c *Credentials) beginList(ctx context.Context, by Caller) error {
 }
 
 // keyAfter returns text that sorts after all the keys of a name under prefix, and before those of the next name.
-// A longer name continues with a printable byte, whose first digit is at least 2.
 func keyAfter(prefix, name string) string {
 	if name == "" {
 		return ""
 	}
-	return prefix + keyPart(name[:min(len(name), len(userPrefix)+maxUserSize)]) + "0"
+	part := keyPart(name[:min(len(name), len(userPrefix)+maxUserSize)])
+	return prefix + strings.TrimSuffix(part, "-") + "."
 }
 
 // indexPage returns the records that a page of index keys leads to. Each key is prefix, the keyPart of a name, a

@@ -248,7 +248,7 @@ func (c *Credentials) createTeams(ctx context.Context, names []string) error {
 		})
 	})
 	targets := manifest.TeamPrefix + strings.Join(names, ", "+manifest.TeamPrefix)
-	event := auditlog.Event{Action: "team-add", Actor: manifest.Actor{Credential: sessionCredential}, Target: targets}
+	event := auditlog.Event{Action: "team-create", Actor: manifest.Actor{Credential: sessionCredential}, Target: targets}
 	return c.recordGiving(ctx, changed, err, event)
 }
 

@@ -95,7 +95,7 @@ func (c *Credentials) RemoveTeam(ctx context.Context, by Caller, name string) (r
 		}
 		return nil
 	})
-	if err := c.recordTaking(ctx, changed, err, teamEvent("team-remove", by, name, nil)); err != nil {
+	if err := c.recordTaking(ctx, changed, err, teamEvent("team-delete", by, name, nil)); err != nil {
 		return removed, err
 	}
 	if removed.ID == "" {
