@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/base/parallel"
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
@@ -20,6 +22,8 @@ const (
 	// formatTrustedFor is how long FillGaps believes that the store has format 1, so that a patrol does not read
 	// the format for each repository.
 	formatTrustedFor = time.Second
+	// parallelGaps is how many of a repository's gaps are read at once.
+	parallelGaps = 32
 )
 
 // FillGaps stores the entries that the log lacks for the manifests up to latest. It must be called from time to time
@@ -87,28 +91,48 @@ func (l *Log) fill(ctx context.Context, latest *snapshot.Snapshot, first uint64)
 	if err != nil {
 		return err
 	}
-	f := filler{store: l.store, reached: latest}
-	for last := latest.Seq; last >= first; last-- {
-		if recorded[last] {
-			continue
+	var firstDamage error
+	from := latest
+	for batch := range slices.Chunk(findGaps(recorded, first, latest.Seq), parallelGaps) {
+		// The way to each gap is shorter from the newest of them. If that cannot be read, its filler says so.
+		if nearer, err := from.At(ctx, batch[0].last); err == nil {
+			from = nearer
 		}
-		start := last
-		for start > first && !recorded[start-1] {
-			start--
-		}
-		if err := f.copyManifests(ctx, start, last); err != nil {
+		damaged := make([]error, len(batch))
+		err := parallel.Range(ctx, parallelGaps, len(batch), func(ctx context.Context, i int) error {
+			f := filler{store: l.store}
+			err := f.fill(ctx, from, batch[i])
+			damaged[i] = f.damage
+			return err
+		})
+		if err != nil {
 			return err
 		}
-		last = start
+		firstDamage = cmp.Or(firstDamage, cmp.Or(damaged...))
 	}
-	return cmp.Or(writeSegments(ctx, l.store, f.entries), f.damage)
+	return firstDamage
 }
 
-// filler copies entries from a chain of manifests to the log, from the newest manifest to the oldest.
+// gap is a run of manifests that have no entries in the log. Most gaps are the server's own upkeep, which needs none.
+type gap struct{ first, last uint64 }
+
+// findGaps returns the gaps between two manifests, newest first.
+func findGaps(recorded map[uint64]bool, first, last uint64) (gaps []gap) {
+	for seq := last; seq >= first; seq-- {
+		switch {
+		case recorded[seq]:
+		case seq == last || recorded[seq+1]:
+			gaps = append(gaps, gap{seq, seq})
+		default:
+			gaps[len(gaps)-1].first = seq
+		}
+	}
+	return gaps
+}
+
+// filler copies the entries of one gap from the chain of manifests to the log.
 type filler struct {
 	store store.Immutable
-	// reached is the oldest manifest that was read.
-	reached *snapshot.Snapshot
 	// entries are not stored yet, and have size bytes.
 	entries []Entry
 	size    int
@@ -116,20 +140,20 @@ type filler struct {
 	damage error
 }
 
-func (f *filler) copyManifests(ctx context.Context, first, last uint64) error {
-	newest, err := f.reached.At(ctx, last)
-	for damage.Is(err) && last > first {
+// fill reaches the gap from a manifest that is no older.
+func (f *filler) fill(ctx context.Context, from *snapshot.Snapshot, g gap) error {
+	newest, err := from.At(ctx, g.last)
+	for damage.Is(err) && g.last > g.first {
 		f.damage = cmp.Or(f.damage, err)
-		last--
-		newest, err = f.reached.At(ctx, last)
+		g.last--
+		newest, err = from.At(ctx, g.last)
 	}
 	if err != nil {
 		return f.passOverDamage(err)
 	}
-	for s, err := range newest.History(ctx, first) {
+	for s, err := range newest.History(ctx, g.first) {
 		var transactions []manifest.Transaction
 		if err == nil {
-			f.reached = s
 			transactions, err = s.Log(ctx)
 		}
 		if err := f.passOverDamage(err); err != nil {
@@ -139,7 +163,7 @@ func (f *filler) copyManifests(ctx context.Context, first, last uint64) error {
 			return err
 		}
 	}
-	return nil
+	return writeSegments(ctx, f.store, f.entries)
 }
 
 func (f *filler) passOverDamage(err error) error {
