@@ -73,6 +73,19 @@ func TestOwnTokens(t *testing.T) {
 	list.row(idOf(successor)).contains("to replace "+idOf(token)).press("Revoke", http.StatusSeeOther).omits(idOf(successor))
 }
 
+func TestTokensThatFollowTheirUser(t *testing.T) {
+	t.Parallel()
+	server, user := harness.Shared(t), harness.UniqueName()
+	admin := project{t: t, server: server}.admin
+	admin("user", "add", user)
+	ana, other := server.WithToken(admin("token", "create", "--user", user)), admin("token", "create", "--user", user)
+	list := openAs(t, ana, "/-/tokens")
+	list.row(idOf(other)).contains("whatever you may do")
+	token := list.press("Create token", http.StatusOK).first("secret").text()
+	admin("grant", "add", "user:"+user, "--repo", "team/*", "--access", "read")
+	equal(t, "after a new grant", grantsOf(t, ana, token), "read team/*")
+}
+
 func TestOwnTokensArePaged(t *testing.T) {
 	t.Parallel()
 	ana := newUser(t, harness.Shared(t).Client, "team/*", "read")
@@ -112,7 +125,8 @@ func TestCreatingARepository(t *testing.T) {
 		r := harness.Decode[api.Repository](t, server.API(http.MethodGet, "/repos/"+name, "").Body)
 		return r.Visibility + " " + r.ObjectFormat
 	}
-	blank := openAs(t, writer, "/-/new")
+	openAs(t, newUser(t, server.Client, owner+"/*", "read"), "/").omits("New repository")
+	blank := openAs(t, writer, "/").follow("New repository")
 	blank.isRefused("Create repository", http.StatusBadRequest, "OWNER/NAME", "name", "app")
 	blank.isRefused("Create repository", http.StatusForbidden, "no write access", "name", "other/app")
 	blank.isRefused("Create repository", http.StatusForbidden, "admin access", "name", owner+"/app", "visibility", "public", "object_format", "sha256")

@@ -193,6 +193,6 @@ func (b *browser) fillsInForms(p project) {
 	b.loads(http.StatusOK, chromedp.Navigate(home+"/settings/rules"))
 	b.loads(http.StatusOK, click(".adder summary"), chromedp.SetValue(chromedp.CSS("#Ref"), strings.Repeat("long", 40)), click("button.primary"))
 	b.fitsAPhone(p.URL, "/-/tokens", "/-/new", "/"+p.Name+"/settings/rules")
-	b.loads(http.StatusOK, click(".entries li:first-child summary"), click(".entries li:first-child .danger"))
-	b.expect(`document.querySelector(".entries").innerText.includes("longlong")`, "false")
+	b.loads(http.StatusOK, click(".managed li:first-child summary"), click(".managed li:first-child .danger"))
+	b.expect(`document.querySelector(".managed").innerText.includes("longlong")`, "false")
 }
