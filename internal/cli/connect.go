@@ -25,7 +25,7 @@ func connect(cmd *cobra.Command, address string) (c *api.Client, err error) {
 			return nil, err
 		}
 	}
-	c, err = api.New(address, cmp.Or(os.Getenv(tokenVariable), os.Getenv(adminTokenVariable)))
+	c, err = api.New(address, tokenInEnvironment())
 	if err == nil && c.Token() == "" {
 		c, err = withRememberedToken(c)
 	}
@@ -36,13 +36,17 @@ func connect(cmd *cobra.Command, address string) (c *api.Client, err error) {
 	return c, nil
 }
 
+func tokenInEnvironment() string {
+	return cmp.Or(os.Getenv(tokenVariable), os.Getenv(adminTokenVariable))
+}
+
 // defaultAddress returns REFKEEPER_URL, or else the server of the last login, or else localServer.
 func defaultAddress() (string, error) {
 	if address := os.Getenv(urlVariable); address != "" {
 		return address, nil
 	}
-	if os.Getenv(tokenVariable) == "" && os.Getenv(adminTokenVariable) != "" {
-		return localServer, nil // That token is for a server on this machine, and must not be sent to another.
+	if tokenInEnvironment() != "" {
+		return localServer, nil // A script that sets only a token means this server, so a login must not redirect it.
 	}
 	logins, err := login.Load()
 	last, _ := logins.Default()

@@ -124,7 +124,7 @@ func TestLoginWithoutABrowserOnTheMachine(t *testing.T) {
 	equal(t, "what the user's own helper stored", l.file(".git-credentials"), "")
 	equal(t, "helpers", strings.Count(l.file("gitconfig"), "git-credential"), 1)
 
-	says(t, l.with("REFKEEPER_TOKEN="+server.Token).run("whoami"), 0, "server's admin")
+	says(t, l.with("REFKEEPER_URL="+public, "REFKEEPER_TOKEN="+server.Token).run("whoami"), 0, "server's admin")
 	says(t, l.with("REFKEEPER_URL="+server.URL).run("whoami"), 1, "no token")
 
 	shared := harness.Shared(t)
