@@ -131,8 +131,9 @@ func saveLogin(cmd *cobra.Command, made login.Login, useGit bool) error {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Git was not set up to use this login:", protocol.OneLine(gitErr.Error()))
 	}
 	// The earlier token is not revoked, because the keys and tokens that were made with it would go too.
-	if id, _ := access.IDOfToken(earlier.Token); earlier.Created && earlier.Token != made.Token {
+	if earlier.Created && earlier.Token != made.Token {
 		if _, err := askCaller(ctx, earlier); !isUnauthenticated(err) {
+			id, _ := access.IDOfToken(earlier.Token)
 			fmt.Fprintf(cmd.ErrOrStderr(), "The token of your earlier login, %s, was not revoked. You can do that at %s.\n", id, tokensPage(made.Server))
 		}
 	}
