@@ -3,6 +3,7 @@ package repo
 import (
 	"context"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
@@ -99,7 +100,7 @@ func (dir *Directory) hasCatalogue(ctx context.Context) (bool, error) {
 // next returns at least count more candidates, unless there are no more.
 func (s *candidateSource) next(ctx context.Context, count int) (candidates []Candidate, _ error) {
 	if len(s.sets) == 0 {
-		return s.nextNames(ctx, count)
+		return s.remainingNames(ctx)
 	}
 	found, err := catalogue.Find(ctx, s.store, s.selection, s.after, count, s.sets...)
 	for _, candidate := range found {
@@ -109,22 +110,24 @@ func (s *candidateSource) next(ctx context.Context, count int) (candidates []Can
 	return candidates, err
 }
 
-func (s *candidateSource) nextNames(ctx context.Context, count int) (candidates []Candidate, _ error) {
-	position := keys.NamePrefix + catalogue.CleanCursor(s.after)
-	for more := true; more && len(candidates) < count; {
-		page, err := s.store.KeysPage(ctx, keys.NamePrefix+s.selection.Prefix, position, store.MaxPage)
+// remainingNames lists all the records under the prefix. MinIO cannot be relied on to start within them: see the
+// escapes of package catalogue.
+func (s *candidateSource) remainingNames(ctx context.Context) (candidates []Candidate, _ error) {
+	var names []string
+	for key, err := range s.store.Keys(ctx, keys.NamePrefix+s.selection.Prefix) {
 		if err != nil {
 			return nil, err
 		}
-		for _, key := range page {
-			position = key
-			name := strings.TrimPrefix(key, keys.NamePrefix)
-			if name > s.after && s.maySelect(name) {
-				candidates = append(candidates, Candidate{Name: Name{name}})
-			}
-			s.after = max(s.after, name)
+		if name := strings.TrimPrefix(key, keys.NamePrefix); name > s.after {
+			names = append(names, name)
 		}
-		more = len(page) == store.MaxPage
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		if s.maySelect(name) {
+			candidates = append(candidates, Candidate{Name: Name{name}})
+		}
+		s.after = name
 	}
 	return candidates, nil
 }

@@ -92,11 +92,11 @@ func TestThePatrolAndARepairMendMissingAndStaleEntries(t *testing.T) {
 				m.callAsAdmin(t, http.MethodDelete, "/repos/team/deleted", "")
 				s.StopFaults()
 				m.expectListed(t, "token", "/repos?", "team/lost")
-				disktest.Must(t, s.Delete(t.Context(), catalogueKeys(t, s, "live/team/lost")[0]))
+				disktest.Must(t, s.Delete(t.Context(), catalogueKeys(t, s, "live/team._/lost")[0]))
 				time.Sleep(time.Hour)
 
 				check := func() string { return m.sendWithToken("token", http.MethodPost, "/api/v1/check").Body.String() }
-				if found := check(); !strings.Contains(found, "lacks catalogue/live/team/lost") || !strings.Contains(found, "still has catalogue/live/team/deleted") {
+				if found := check(); !strings.Contains(found, "lacks catalogue/live/team._/lost") || !strings.Contains(found, "still has catalogue/live/team._/deleted") {
 					t.Errorf("the check found %s", found)
 				}
 				mend(t, m)

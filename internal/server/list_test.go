@@ -241,7 +241,7 @@ func TestAPageOfRepositoriesCostsAPage(t *testing.T) {
 		t.Errorf("a check of all made %d store calls: %s", s.reads.Load(), checked)
 	}
 	for entry := range s.List(t.Context(), "catalogue/") {
-		if strings.Contains(entry.Key, "/ago/") {
+		if strings.Contains(entry.Key, "/ago._/") {
 			t.Fatalf("a swept fork has left %s", entry.Key)
 		}
 	}

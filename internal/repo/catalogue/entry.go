@@ -58,20 +58,29 @@ func forksOf(source manifest.RepoID) forkSets {
 
 func (s Set) of(fork manifest.RepoID) Set { return s + Set(short(fork)) + "/" }
 
-// short returns the first half of an id, since the key could otherwise be too long. Ids are random, so it sorts as
+// short returns the first digits of an id, since the key could otherwise be too long. Ids are random, so it sorts as
 // they do.
-func short(id manifest.RepoID) string { return id.String()[:len(id)] }
+func short(id manifest.RepoID) string { return id.String()[:15] }
 
-// Keys must sort as their names do, so what ends a name must sort before every character of a longer name. No
-// character of a key sorts before "-", so each "-" within a name is escaped.
+// Keys must sort as their names do, so what ends a name must sort before every character of a longer name.
 const (
 	nameEnd     = "--"
 	pastNameEnd = "-." // This sorts after the entries of a name, and before those of any later name.
-	escapedDash = "-_"
+)
+
+// These convert a name to its form in a key and back, and keep the order of names. No character of a key sorts before
+// "-", so a dash is escaped to make room for nameEnd.
+//
+// The other two escapes are for MinIO. It refuses a prefix that ends in "/.". And if a listing starts within the
+// directory "a" while there is a directory "a-b", it counts the keys of "a-b" against the limit, and may end too early.
+// So no owner's directory may have a name that begins with another's.
+var (
+	escape   = strings.NewReplacer("-", "-_", ".", ".0", "/", "._/")
+	unescape = strings.NewReplacer("-_", "-", ".0", ".", "._/", "/")
 )
 
 // from returns the prefix of the keys of the names that begin with the given text.
-func (s Set) from(text string) string { return string(s) + strings.ReplaceAll(text, "-", escapedDash) }
+func (s Set) from(text string) string { return string(s) + escape.Replace(text) }
 
 // Member is a repository in a set.
 type Member struct {
@@ -103,7 +112,7 @@ func parseEntry(key string) (e Entry, ok bool) {
 	name, rest, _ := strings.Cut(strings.Join(parts[nameStart:], "/"), nameEnd)
 	id, seq, _ := strings.Cut(rest, "-")
 	e.Set = Set(strings.Join(parts[:nameStart], "/") + "/")
-	e.Name = strings.ReplaceAll(name, escapedDash, "-")
+	e.Name = unescape.Replace(name)
 	e.Seq, _ = strconv.ParseUint(seq, 10, 64)
 	_ = e.ID.UnmarshalText([]byte(id))
 	return e, e.Key() == key // This is also false if a part could not be parsed.

@@ -40,3 +40,19 @@ func TestCompareLeavesTheEntriesOfLaterChangesAlone(t *testing.T) {
 		t.Errorf("%v are missing, and %v are stale", missing, stale)
 	}
 }
+
+// The comment on escape says what MinIO does with other keys.
+func TestNoDirectoryBeginsWithAnotherAndNoPrefixEndsInADot(t *testing.T) {
+	var directories []string
+	for _, owner := range []string{"a", "a-", "a-b", "a.", "a.b", "a._", "a.0", "a0", "a_"} {
+		directories = append(directories, strings.TrimSuffix(Live.from(owner+"/"), "/"))
+	}
+	if outer := disjoint(directories); len(outer) != len(directories) {
+		t.Errorf("of %q, only %q begin with no other", directories, outer)
+	}
+	for _, literal := range []string{".", "..", "team/.", "team/..", "../x"} {
+		if err := store.CheckKey(Live.from(literal)); err != nil {
+			t.Error(err)
+		}
+	}
+}

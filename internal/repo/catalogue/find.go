@@ -106,7 +106,7 @@ func Find(ctx context.Context, s store.Immutable, selection Selection, after str
 // maxCursor is more than the length of any name.
 const maxCursor = 210
 
-// CleanCursor returns as much of the start of a client's text as any store accepts in a request.
+// CleanCursor cuts a client's text to a length, and to characters, that any store accepts in a request.
 func CleanCursor(text string) string {
 	text = text[:min(len(text), maxCursor)]
 	if end := strings.IndexFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }); end >= 0 {
