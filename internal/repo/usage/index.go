@@ -14,7 +14,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/store"
-	"github.com/refkeeper/refkeeper/internal/store/damage"
 	"github.com/refkeeper/refkeeper/internal/store/record"
 )
 
@@ -22,9 +21,6 @@ const (
 	shardPrefix = keys.UsagePrefix + "shards/"
 	totalPrefix = keys.UsagePrefix + "owners/"
 	filedPrefix = keys.UsagePrefix + "filed/"
-
-	ownerList   = keys.UsageListPrefix + "owners/"
-	emptiedList = keys.UsageListPrefix + "emptied/"
 
 	// maxEntrySize is the most that an entry takes in its shard, apart from its name, in a repository of under 1 TB.
 	maxEntrySize = 160
@@ -143,32 +139,10 @@ func (m *Meter) updateTotal(ctx context.Context, owner string, seen map[string]F
 	if err != nil {
 		return err
 	}
-	return m.setListed(ctx, ownerList+owner, len(sums) > 0, func() (bool, error) {
+	return m.setListed(ctx, ownerList.key(owner), len(sums) > 0, func() (bool, error) {
 		sums, err := loadRecord[total](ctx, m, key)
 		return len(sums) > 0, err
 	})
-}
-
-// setListed creates or deletes the key of a list, after the record that decides about it was written. It calls
-// isWanted after a deletion, since another node may have changed the record, and found the key still there.
-func (m *Meter) setListed(ctx context.Context, key string, wanted bool, isWanted func() (bool, error)) error {
-	err := damage.ReadMarker(ctx, m.store, key)
-	if err != nil && !damage.Is(err) {
-		return err
-	}
-	exists := !errors.Is(err, store.ErrNotFound)
-	if exists == wanted {
-		return nil
-	}
-	if exists {
-		if err := m.store.Delete(ctx, key); err != nil {
-			return err
-		}
-		if wanted, err := isWanted(); !wanted || err != nil {
-			return err
-		}
-	}
-	return m.store.Create(ctx, key, store.Bytes(nil))
 }
 
 // trim leaves out the smallest deleted repositories, if the shard would otherwise be too large to store. Since a

@@ -180,7 +180,7 @@ func (m *Meter) listIfEmptied(ctx context.Context, name string, shard entries) e
 	hasEmptied := func(shard entries) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Values(shard.named(name))), func(e entry) bool { return e.Emptied })
 	}
-	return m.setListed(ctx, emptiedList+name, hasEmptied(shard), func() (bool, error) {
+	return m.setListed(ctx, emptiedList.key(name), hasEmptied(shard), func() (bool, error) {
 		shard, err := loadRecord[entries](ctx, m, shardKey(name))
 		return hasEmptied(shard), err
 	})

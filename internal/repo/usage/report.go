@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
@@ -171,24 +170,6 @@ func rowOf(name string, holders []*holder) (row Row, holds bool) {
 		}
 	}
 	return row, holds
-}
-
-// EmptiedNames returns a page of the names under which an emptied repository keeps values for its forks.
-func (m *Meter) EmptiedNames(ctx context.Context, prefix, after string, limit int) ([]string, error) {
-	return m.listPage(ctx, emptiedList, prefix, after, limit)
-}
-
-// OwnerNames returns a page of the owners that store something.
-func (m *Meter) OwnerNames(ctx context.Context, prefix, after string, limit int) ([]string, error) {
-	return m.listPage(ctx, ownerList, prefix, after, limit)
-}
-
-func (m *Meter) listPage(ctx context.Context, list, prefix, after string, limit int) (page []string, _ error) {
-	listed, err := m.store.ListPage(ctx, list+prefix, list+after, limit)
-	for _, stored := range listed {
-		page = append(page, strings.TrimPrefix(stored.Key, list))
-	}
-	return page, err
 }
 
 // CatchUpOwners measures the repositories that this node changed last, among those of the owners that match.

@@ -10,6 +10,8 @@
 //	usage-lists/emptied/OWNER/NAME    empty: an emptied repository of that name keeps values for its forks
 //	settings/quotas                   mutable: all quotas
 //
+// Under usage-lists, the names are in hexadecimal: see type list.
+//
 // The index stores results and never differences, so each write may be repeated, and the next measurement makes up
 // for a write that a crash prevented. A writer reads a record, then measures, and then swaps the record. So an
 // older result cannot replace a newer one, whatever the nodes' clocks say.

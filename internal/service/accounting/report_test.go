@@ -21,6 +21,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store/faulty"
 	"github.com/refkeeper/refkeeper/internal/store/local"
 	"github.com/refkeeper/refkeeper/internal/store/record"
+	"github.com/refkeeper/refkeeper/internal/store/s3/s3test"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
 )
 
@@ -196,6 +197,26 @@ func TestFormat1HasUsageByRepositoryAndNoIndex(t *testing.T) {
 	_, _, err := s.SetQuota(s.ctx, "team", "1GiB")
 	s.refused(err, fault.Conflict, "store upgrade")
 	equal(s, "new keys", len(s.keys("usage"))+len(s.keys(keys.Quotas))+len(s.keys(record.WitnessPrefix+"usage")), 0)
+}
+
+func TestListsHaveEveryNameOnMinIO(t *testing.T) {
+	s := start(t, s3test.MinIO(t).Bucket(t).Open(t))
+	owners := []string{"team", "team-1", "team-10", "team-2", "team.x", "teams", strings.Repeat("z", 100)}
+	for _, owner := range owners {
+		s.must(errorOf(s.Lifecycle.Create(s.ctx, s.name(owner+"/app"), object.SHA1, admin.Actor)))
+	}
+	s.flush()
+	after := ""
+	for _, want := range owners {
+		page, err := s.meter().OwnerNames(s.ctx, "", after, 1)
+		s.must(err)
+		equal(s, "the owner after "+after, strings.Join(page, " "), want)
+		after = want
+	}
+	for after, want := range map[string]int{"..": 7, "a/../b": 7, "team/": 2, strings.Repeat("y", 300): 1} {
+		equal(s, "the owners after "+after, len(s.report(accounting.Query{ByOwner: true, After: after})), want)
+		s.must(errorOf(s.meter().EmptiedNames(s.ctx, "..", after[:min(len(after), 210)], 1)))
+	}
 }
 
 func TestAPageCostsAPage(t *testing.T) {
