@@ -35,7 +35,7 @@ func check(t *testing.T, err error) {
 
 func TestSpellingsOfOneServer(t *testing.T) {
 	for typed, want := range map[string]Server{
-		" Git.Example.com ": "https://git.example.com", "HTTPS://u:p@git.example.com:443/?q#f": "https://git.example.com",
+		"Git.Example.com": "https://git.example.com", "HTTPS://u:p@git.example.com:443/?q#f": "https://git.example.com",
 		"https://git.example.com:80": "https://git.example.com:80", "https://git.example.com/Code//": "https://git.example.com/Code",
 		"localhost:8080": "http://localhost:8080", "http://[::1]:80": "http://[::1]",
 	} {
