@@ -49,7 +49,8 @@ func TestUsageAndQuotasAsUsersMeetThem(t *testing.T) {
 		p.requireContains(ana.command(args...).Stderr, "permission denied")
 	}
 	p.requireContains(harness.Succeeds(t, ana.command("repo", "list")), "2.0 MiB\n", "0 B without LFS")
-	described := harness.Decode[api.Repository](t, ana.API(http.MethodGet, "/repos/"+p.Name, "").Body)
+	p.requireContains(string(ana.Get("/"+owner).Body), ">2.0 MiB<")
+	described := harness.Decode[api.Repositories](t, ana.API(http.MethodGet, "/repos?limit=1&after="+owner, "").Body).Repositories[0]
 	if described.Size > 1<<10 || described.LFSSize == nil || *described.LFSSize != 2<<20 {
 		t.Fatalf("the repository is described as %+v", described)
 	}
