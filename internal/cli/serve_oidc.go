@@ -29,7 +29,7 @@ func (f *oidcFlags) add(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&c.Scopes, "oidc-scopes", nil, "request these `SCOPES` besides openid (default profile, email, and groups if the provider offers it)")
 	flags.StringVar(&c.NameClaim, "oidc-name-claim", "", "name a new user by this `CLAIM` (default preferred_username, or else email, or else sub)")
 	flags.StringVar(&c.GroupsClaim, "oidc-groups-claim", "groups", "the `CLAIM` with a person's groups, which become teams; empty for none")
-	flags.StringVar(&c.TeamPrefix, "oidc-team-prefix", "oidc:", "a group's team is named by this `TEXT` and the group; if empty, a group joins any team of its name")
+	flags.StringVar(&c.TeamPrefix, "oidc-team-prefix", "", "put this `TEXT`, such as oidc:, before a group's name to name its team; set it if people can create groups at the provider")
 }
 
 // parse checks the flags without contacting the provider, so that a server starts while its provider is down.

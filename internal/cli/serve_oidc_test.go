@@ -13,8 +13,8 @@ func TestOIDCFlags(t *testing.T) {
 	const both = "--oidc-issuer https://login.test/ --oidc-client-id id"
 	for _, c := range []struct{ args, secret, want string }{
 		{"", "unused", "{Issuer: ClientID: ClientSecret: "},
-		{both + " --oidc-scopes email,groups", " s\r\n", "{Issuer:https://login.test ClientID:id ClientSecret:s Scopes:[email groups] NameClaim: GroupsClaim:groups TeamPrefix:oidc:} <nil>"},
-		{both + " --oidc-team-prefix=", "s", "TeamPrefix:} <nil>"},
+		{both + " --oidc-scopes email,groups", " s\r\n", "{Issuer:https://login.test ClientID:id ClientSecret:s Scopes:[email groups] NameClaim: GroupsClaim:groups TeamPrefix:} <nil>"},
+		{both + " --oidc-team-prefix oidc:", "s", "TeamPrefix:oidc:} <nil>"},
 		{both + " --oidc-team-prefix team:", "s", "--oidc-team-prefix must"},
 		{both, "", "needs the client's secret in the variable REFKEEPER_OIDC_CLIENT_SECRET"},
 		{"--oidc-client-id id", "s", "go together"},

@@ -33,8 +33,8 @@ func trustAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add --issuer URL|--jwks FILE --audience AUDIENCE --claim NAME=GLOB --user NAME --repo GLOB --access read|write|admin",
 		Short: "Accept the JWTs that have a signer, an audience and matching claims",
-		Example: "  refkeeper trust add --issuer https://token.actions.githubusercontent.com --audience https://git.example.com \\\n" +
-			"    --claim 'sub=repo:team/app:*' --user ci --repo team/app --access write\n" +
+		Example: "  refkeeper trust add --issuer https://token.actions.githubusercontent.com --audience https://git.example.com" +
+			" --claim 'sub=repo:team/app:*' --user ci --repo team/app --access write\n" +
 			"  refkeeper trust add --jwks public.json --audience refkeeper --claim 'sub=agent-*' --user platform --repo 'team/*' --access write",
 		RunE: onServer(func(cmd *cobra.Command, c *api.Client, _ []string) error {
 			request, err := f.request(cmd.InOrStdin())

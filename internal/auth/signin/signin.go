@@ -42,7 +42,7 @@ type Config struct {
 	NameClaim string
 	// GroupsClaim has a person's groups. If it is empty, nobody has any.
 	GroupsClaim string
-	// TeamPrefix is put before a group's name to name its team. It keeps whoever can name a group at the provider from
+	// TeamPrefix is put before a group's name to name its team. If set, it keeps whoever can name a group at the provider from
 	// joining a team that the server's admin made by hand.
 	TeamPrefix string
 }

@@ -71,8 +71,8 @@ func (p project) pushesWithAJWT(provider *issuertest.Provider) string {
 }
 
 func (p project) signsInInChromium(provider *issuertest.Provider) {
-	p.admin("team", "add", "oidc:engineering")
-	p.admin("grant", "add", "team:oidc:engineering", "--repo", p.Name, "--access", "read")
+	p.admin("team", "add", "engineering")
+	p.admin("grant", "add", "team:engineering", "--repo", p.Name, "--access", "read")
 	file := p.URL + "/" + p.Name + "/tree/main/.gitattributes"
 	provider.AskFirst()
 	b := startBrowser(p.t)
