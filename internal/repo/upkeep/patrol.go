@@ -70,6 +70,9 @@ func (p *patrol) poll(ctx context.Context, retain Retention) {
 	if p.conditions.paused != nil || p.conditions.retain != retain || time.Since(p.conditions.at) >= retain.patrolPeriod() {
 		p.conditions = p.readConditions(ctx)
 	}
+	if p.conditions.paused != nil { // This is to show even if the schedule cannot be read.
+		p.lastRound.Store(&Round{Damaged: p.LastRound().Damaged, SweepsPaused: true})
+	}
 	state, err := p.work(ctx)
 	p.logFailure(jobKey{kind: "patrol"}, err)
 	switch {
