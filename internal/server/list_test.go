@@ -24,6 +24,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo/catalogue"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
+	"github.com/refkeeper/refkeeper/internal/repo/usage"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/local"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
@@ -170,12 +171,12 @@ func (m testNode) fillForLists(t *testing.T) {
 	for _, owner := range []string{"ago", "deleted", "live"} {
 		disktest.Must(t, parallel.Range(t.Context(), 2, *listedForks, func(ctx context.Context, i int) error {
 			name := nameOf("%s/fork-%06d", owner, i)
-			_, err := m.Lifecycle.Fork(ctx, source, repo.ForkRequest{Name: name, Actor: actor})
+			fork, err := m.Lifecycle.Fork(ctx, source, repo.ForkRequest{Name: name, Actor: actor})
 			if err == nil && owner != "live" {
 				_, err = m.Lifecycle.Delete(ctx, name, actor)
 			}
 			if err == nil && owner == "ago" {
-				_, err = m.Maintenance.Sweep(ctx, name, upkeep.SweepRequest{})
+				_, err = m.Upkeep.Sweep(ctx, m.Registry.Repo(fork.Repo), upkeep.SweepRequest{})
 			}
 			return err
 		}))
@@ -183,13 +184,13 @@ func (m testNode) fillForLists(t *testing.T) {
 }
 
 func TestAPageOfRepositoriesCostsAPage(t *testing.T) {
-	// The constant covers the credential, the catalogue's listings, and the item that shows that there are more.
-	const callsPerItem, constant = 3, 16
+	// The constant covers the credential, the catalogue's listings, the item that shows that there are more, and the
+	// LFS sizes of a few repositories that were not measured yet.
+	const callsPerItem, constant = 3, 16 + usage.MaxCatchUp
 	embedded, err := local.OpenFS(disktest.New())
 	disktest.Must(t, err)
 	t.Cleanup(func() { _ = embedded.Close() })
-	s := &readCounter{Store: embedded}
-	m := startNode(t, s)
+	m := startNode(t, embedded)
 	m.fillForLists(t)
 
 	var exact []string
@@ -222,6 +223,7 @@ func TestAPageOfRepositoriesCostsAPage(t *testing.T) {
 		{title: "a search of all", token: "token", path: "/?q=docs.git", marker: `class="name"`, items: 1, scanned: *listedRepos + *listedForks},
 		{title: "a pasted URL", token: "token", path: "/?q=git@host:zoo/docs.git", marker: `class="name"`},
 	} {
+		s := &readCounter{Store: embedded}
 		cold := startNode(t, s)
 		s.reads.Store(0)
 		response := cold.sendWithToken(c.token, http.MethodGet, c.path)
@@ -233,6 +235,7 @@ func TestAPageOfRepositoriesCostsAPage(t *testing.T) {
 		}
 	}
 
+	s := &readCounter{Store: embedded}
 	cold := startNode(t, s)
 	s.reads.Store(0)
 	checked := cold.sendWithToken(one, http.MethodPost, "/api/v1/check").Body.String()
