@@ -166,7 +166,7 @@ func TestWhatAnIssuerMayAnswer(t *testing.T) {
 
 func TestParseURL(t *testing.T) {
 	for typed, want := range map[string]string{
-		" https://login.test/realms/a/ \n":                    "https://login.test/realms/a",
+		"\thttps://login.test/realms/a/\r\n":                  "https://login.test/realms/a",
 		"https://login.test/.well-known/openid-configuration": "https://login.test",
 		"http://127.0.0.1:5556/dex":                           "http://127.0.0.1:5556/dex",
 		"http://login.test":                                   "",
