@@ -166,7 +166,8 @@ func (u *Upkeep) loadSummary(ctx context.Context, snap *snapshot.Snapshot) (*his
 
 // replaceSummaries stores the summary of a sweep, and then deletes those of earlier sweeps.
 func (u *Upkeep) replaceSummaries(ctx context.Context, snap *snapshot.Snapshot, h *history, earlier []string) error {
-	if !worthSummarizing(snap) || h.damage != nil {
+	complete := h.damage == nil
+	if !complete || !worthSummarizing(snap) {
 		return nil
 	}
 	key, data, err := h.Encode(snap.Repo)

@@ -96,7 +96,8 @@ func (s *schedule) underWay() bool { return s.Unassigned > 0 || len(s.Leases) > 
 func (s *schedule) take(a applicant) (taken step, ok bool) {
 	// A node that cannot sweep leaves the work to those that can, until it is plain that there are none.
 	var delay time.Duration
-	if a.paused && !(s.underWay() && s.Current.Paused) {
+	joinsPausedRound := s.underWay() && s.Current.Paused
+	if a.paused && !joinsPausedRound {
 		delay = 2 * a.retain.pollInterval()
 	}
 	free := slices.IndexFunc(s.Leases, func(l lease) bool { return l.Node == a.node || a.hasPassed(l.Until, delay) })
