@@ -59,7 +59,7 @@ func justBefore(text string) string {
 
 // deletedUnder returns the repositories of one name in the order in which Undelete skips them. Like Undelete, it
 // cannot get past one that is unreadable.
-func (dir *Directory) deletedUnder(ctx context.Context, candidate Candidate) (deleted []ListedDeleted, _ error) {
+func (dir *Directory) deletedUnder(ctx context.Context, candidate Candidate) ([]ListedDeleted, error) {
 	bound, err := dir.binding(ctx, candidate.Name)
 	if Unreadable(err) {
 		return []ListedDeleted{{Listed: Listed{Name: candidate.Name, Err: err}}}, nil
@@ -77,15 +77,12 @@ func (dir *Directory) deletedUnder(ctx context.Context, candidate Candidate) (de
 	if err != nil {
 		return nil, err
 	}
-	for _, one := range opened {
-		if errors.Is(one.Err, ErrNotFound) {
-			continue
-		}
-		one.Skip = len(deleted)
-		deleted = append(deleted, one)
-		if one.Err != nil {
-			break
-		}
+	deleted := slices.DeleteFunc(opened, func(one ListedDeleted) bool { return errors.Is(one.Err, ErrNotFound) })
+	for i := range deleted {
+		deleted[i].Skip = i
+	}
+	if last := slices.IndexFunc(deleted, func(one ListedDeleted) bool { return Unreadable(one.Err) }); last >= 0 {
+		deleted = deleted[:last+1]
 	}
 	return deleted, nil
 }

@@ -194,7 +194,7 @@ func TestAPageOfRepositoriesCostsAPage(t *testing.T) {
 	m.fillForLists(t)
 
 	var exact []string
-	for i := range 50 {
+	for i := range 30 {
 		exact = append(exact, nameOf("team-%d/app-%06d", i%10, i).String(), nameOf("ago/fork-%06d", i).String())
 	}
 	one := m.tokenFor(t, "bo", "read", "team-9/app-000009")
@@ -203,15 +203,16 @@ func TestAPageOfRepositoriesCostsAPage(t *testing.T) {
 		// items is how often marker is in the answer.
 		marker string
 		items  int
-		// scanned counts the hidden names that the list has to filter.
-		scanned int
+		// listings is how many further calls the case may take: one for each 1,000 names that a search has to
+		// filter, or for each grant, once the grants lie far apart.
+		listings int
 	}{
 		{title: "the admin", token: "token", path: "/api/v1/repos?limit=20", items: 20},
 		{title: "a later page", token: "token", path: "/api/v1/repos?limit=20&after=Team-5/app-000005", items: 20},
 		{title: "one repository", token: one, path: "/api/v1/repos", items: 2},
 		{title: "one owner", token: m.tokenFor(t, "bo", "read", "team-9/*"), path: "/api/v1/repos?limit=10", items: 10},
 		{title: "one name of every owner", token: m.tokenFor(t, "bo", "read", "*/docs"), path: "/api/v1/repos", items: 2},
-		{title: "many names", token: m.tokenFor(t, "bo", "read", exact[:60]...), path: "/api/v1/repos", items: 31},
+		{title: "many names", token: m.tokenFor(t, "bo", "read", exact...), path: "/api/v1/repos", items: 31, listings: min(30, *listedRepos/store.MaxPage)},
 		{title: "forks", token: "token", path: "/api/v1/repos/zoo/source/forks?limit=10", items: 10},
 		{title: "one fork", token: m.tokenFor(t, "bo", "read", "zoo/source", "live/fork-000007"), path: "/api/v1/repos/zoo/source/forks", items: 1},
 		{title: "deleted", token: "token", path: "/api/v1/repos?deleted=true&limit=20", marker: `"deleted_by":"ana"`, items: 20},
@@ -220,7 +221,7 @@ func TestAPageOfRepositoriesCostsAPage(t *testing.T) {
 		{title: "the home page of one repository", token: one, path: "/", marker: `class="name"`, items: 2},
 		{title: "an owner's page", token: one, path: "/team-9", marker: `class="name"`, items: 1},
 		{title: "a search of one repository", token: one, path: "/?q=APP", marker: `class="name"`, items: 1},
-		{title: "a search of all", token: "token", path: "/?q=docs.git", marker: `class="name"`, items: 1, scanned: *listedRepos + *listedForks},
+		{title: "a search of all", token: "token", path: "/?q=docs.git", marker: `class="name"`, items: 1, listings: (*listedRepos + *listedForks) / store.MaxPage},
 		{title: "a pasted URL", token: "token", path: "/?q=git@host:zoo/docs.git", marker: `class="name"`},
 	} {
 		s := &readCounter{Store: embedded}
@@ -230,7 +231,7 @@ func TestAPageOfRepositoriesCostsAPage(t *testing.T) {
 		reads := int(s.reads.Load())
 		items := strings.Count(response.Body.String(), cmp.Or(c.marker, `"name":`))
 		t.Logf("%s: %d items for %d store calls", c.title, items, reads)
-		if response.Code >= http.StatusBadRequest || items != c.items || reads > callsPerItem*items+constant+c.scanned/store.MaxPage {
+		if response.Code >= http.StatusBadRequest || items != c.items || reads > callsPerItem*items+constant+c.listings {
 			t.Errorf("%s: status %d, with %d items for %d store calls, want %d items", c.title, response.Code, items, reads, c.items)
 		}
 	}

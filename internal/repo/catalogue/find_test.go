@@ -77,7 +77,9 @@ func randomText(random *rand.Rand, alphabet string, maxSize int) string {
 func TestFindAgreesWithAFilterOfAllRepositories(t *testing.T) {
 	const letters = "-._0a"
 	random := rand.New(rand.NewPCG(1, 2))
-	randomName := func(alphabet string) string { return randomText(random, alphabet, 2) + "/" + randomText(random, alphabet, 3) }
+	randomName := func(alphabet string) string {
+		return randomText(random, alphabet, 2) + "/" + randomText(random, alphabet, 3)
+	}
 	var repos []testRepo
 	for range 2500 {
 		r := newFork(random, randomName(letters), random.IntN(40) == 0)
@@ -145,7 +147,7 @@ func TestTheListingsOfAPageDoNotGrowWithWhatIsHidden(t *testing.T) {
 	s := storeOf(append(repos, newFork(random, "zoo/docs", false), newFork(random, "zoo/public", true)))
 	var scattered, gone []string
 	for i := range 400 {
-		scattered = append(scattered, nameOf(i * *size / 400))
+		scattered = append(scattered, nameOf(i**size/400))
 		gone = append(gone, fmt.Sprintf("team-050/gone-%d", i))
 	}
 	for title, c := range map[string]struct {
