@@ -6,7 +6,7 @@
 //
 // A repository is a chain of immutable manifests in the store, and one mutable pointer names the
 // current manifest. Package format/manifest defines both, snapshot reads them, upkeep compacts
-// packs and deletes garbage, and audit and repair deal with damage. The terms that these packages
+// packs and deletes garbage, and integrity and repair deal with damage. The terms that these packages
 // share, such as sweep, horizon, pin and witness, are defined in docs/understand/concepts.md.
 package repo
 

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/refkeeper/refkeeper/internal/repo/audit"
 	"github.com/refkeeper/refkeeper/internal/repo/census"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/integrity"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
 	"github.com/refkeeper/refkeeper/test/proof/refdb"
 )
@@ -17,7 +17,7 @@ import (
 func (c *cluster) finish() {
 	c.stopAll()
 	if len(c.failures()) == 0 {
-		if err := c.auditAndSweep(); err != nil {
+		if err := c.checkAndSweep(); err != nil {
 			c.fail(Progress, "%v", err)
 		}
 	}
@@ -46,14 +46,14 @@ func (s *server) checkService(name string) error {
 	return s.clone(name, seen.Refs)
 }
 
-// auditAndSweep audits every repository on a new node, and then sweeps until no garbage is left.
-func (c *cluster) auditAndSweep() error {
+// checkAndSweep checks every repository on a new node, and then sweeps until no garbage is left.
+func (c *cluster) checkAndSweep() error {
 	s, err := c.start(c.t.TempDir())
 	if err != nil {
 		return err
 	}
 	defer s.stop()
-	if err := s.eachRepository(s.audit); err != nil {
+	if err := s.eachRepository(s.checkIntegrity); err != nil {
 		return err
 	}
 	// Each round frees at least one more link of a chain of forks.
@@ -80,10 +80,10 @@ func (s *server) eachRepository(visit func(context.Context, manifest.RepoID) err
 	})
 }
 
-func (s *server) audit(ctx context.Context, id manifest.RepoID) error {
-	report, err := audit.Check(ctx, s.connection, s.Registry.Blobs.Disk(), id, io.Discard)
+func (s *server) checkIntegrity(ctx context.Context, id manifest.RepoID) error {
+	report, err := integrity.Check(ctx, s.connection, s.Registry.Blobs.Disk(), id, io.Discard)
 	if err == nil && len(report.Faults) > 0 {
-		err = fmt.Errorf("the audit finds %v", report.Faults)
+		err = fmt.Errorf("the check finds %v", report.Faults)
 	}
 	return err
 }

@@ -16,7 +16,7 @@ const (
 )
 
 // script is a scripted race between two nodes, on a project whose main is at base. It ends as a
-// seed does: with the invariants, the history, an audit and a sweep.
+// seed does: with the invariants, the history, a check of integrity and a sweep.
 type script struct {
 	*cluster
 	a, b *scriptedNode

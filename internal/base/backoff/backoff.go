@@ -69,4 +69,9 @@ func (p Policy) Retry(ctx context.Context, work func() error, retried ...error) 
 }
 
 // Tries is the Tries of the Standard policy.
+//
+// It must not be inlined. Go 1.26.8 inlines it into some packages' instances of a generic caller and not into
+// others, so they disagree on whether an argument escapes. The linker keeps one instance, and a caller then crashes.
+//
+//go:noinline
 func Tries(ctx context.Context, limit int) iter.Seq[int] { return Standard(limit).Tries(ctx) }

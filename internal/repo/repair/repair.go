@@ -4,7 +4,7 @@
 // Applying the report then runs those fixes. Fixes rebuild what can be derived from intact data, and never guess:
 // a fix that would drop a change must be requested by that change's number.
 //
-// Package audit finds the faults within a repository. If its current state cannot be served, a chain reads its
+// Package integrity finds the faults within a repository. If its current state cannot be served, a chain reads its
 // manifests without trusting the pointer, a baseSearch picks the manifest to continue from, and a rollback
 // publishes that manifest's refs as a new change.
 package repair
@@ -15,8 +15,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/refkeeper/refkeeper/internal/repo/audit"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/integrity"
 	"github.com/refkeeper/refkeeper/internal/repo/publish"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
 	"github.com/refkeeper/refkeeper/internal/store/damage"
@@ -73,8 +73,8 @@ func (s Subject) IsStore() bool { return s.ID == manifest.RepoID{} }
 // Report is what is wrong with a subject, and what a repair would do about it.
 type Report struct {
 	Subject
-	Audit    audit.Report
-	Findings []damage.Finding
+	Integrity integrity.Report
+	Findings  []damage.Finding
 	// Newest is the highest number of any stored change. It is set only if the pointer is unusable.
 	Newest uint64
 	// Dropped are the changes that the fix, or else the advised rollback, would drop.

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/refkeeper/refkeeper/internal/base/fault"
-	"github.com/refkeeper/refkeeper/internal/repo/audit"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/integrity"
 	"github.com/refkeeper/refkeeper/internal/repo/lfs"
 	"github.com/refkeeper/refkeeper/internal/repo/names"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
@@ -17,7 +17,7 @@ import (
 )
 
 func (s *Service) inspectRepository(ctx context.Context, report *Report, request Request) error {
-	// The audit sees only the store. This node may also remember a later change.
+	// The check sees only the store. This node may also remember a later change.
 	latest, err := s.Registry.Repo(report.ID).CheckPointer(ctx)
 	switch {
 	case errors.Is(err, store.ErrCorrupt):
@@ -28,17 +28,17 @@ func (s *Service) inspectRepository(ctx context.Context, report *Report, request
 		return s.inspectUncreated(ctx, report, request)
 	}
 	report.Deleted = latest.Deleted()
-	report.Audit, err = audit.CheckAll(ctx, s.Registry.Store, s.Registry.Blobs.Disk(), report.ID, request.Progress)
+	report.Integrity, err = integrity.CheckAll(ctx, s.Registry.Store, s.Registry.Blobs.Disk(), report.ID, request.Progress)
 	if err != nil {
 		return err
 	}
-	if hasFaultIn(report.Audit.Faults, audit.Pointer) {
+	if hasFaultIn(report.Integrity.Faults, integrity.Pointer) {
 		return s.inspectChain(ctx, report, request)
 	}
-	for _, fault := range report.Audit.Faults {
+	for _, fault := range report.Integrity.Faults {
 		report.Findings = append(report.Findings, s.findingFor(report, fault, latest.Manifest))
 	}
-	if hasFaultIn(report.Audit.Faults, audit.Content) {
+	if hasFaultIn(report.Integrity.Faults, integrity.Content) {
 		return s.inspectChain(ctx, report, request)
 	}
 	if request.To == (Target{}) {
@@ -76,52 +76,52 @@ func (s *Service) inspectUncreated(ctx context.Context, report *Report, request 
 	return fmt.Errorf("%w: %s", names.ErrNotFound, report.Name)
 }
 
-func hasFaultIn(faults []audit.Fault, part audit.Part) bool {
-	return slices.ContainsFunc(faults, func(f audit.Fault) bool { return f.Part == part })
+func hasFaultIn(faults []integrity.Fault, part integrity.Part) bool {
+	return slices.ContainsFunc(faults, func(f integrity.Fault) bool { return f.Part == part })
 }
 
 // findingFor says what can be done about a fault while the repository keeps its current state.
-func (s *Service) findingFor(report *Report, fault audit.Fault, current *manifest.Manifest) damage.Finding {
+func (s *Service) findingFor(report *Report, fault integrity.Fault, current *manifest.Manifest) damage.Finding {
 	finding := damage.Finding{Key: fault.Key, Problem: fault.Problem, Copyable: fault.Key != ""}
 	faulty := func(key string) bool {
-		return slices.ContainsFunc(report.Audit.Faults, func(other audit.Fault) bool { return other.Key == key })
+		return slices.ContainsFunc(report.Integrity.Faults, func(other integrity.Fault) bool { return other.Key == key })
 	}
 	forgetHistory := fmt.Sprintf(`"refkeeper repo gc %s --retain 0s", which deletes the log and all earlier states`, report.Name)
 	switch fault.Part {
-	case audit.Index:
+	case integrity.Index:
 		if !faulty(manifest.Value{Kind: manifest.KindPack, Blob: fault.Pack.Data}.Key()) {
 			finding.Fix = s.rebuildIndex(fault, current)
 		}
-	case audit.Derived:
-		if !hasFaultIn(report.Audit.Faults, audit.Content) {
+	case integrity.Derived:
+		if !hasFaultIn(report.Integrity.Faults, integrity.Content) {
 			finding.Fix = s.dropDerived(report.ID, fault)
 		}
-	case audit.History:
+	case integrity.History:
 		finding.Advice = "No ref needs it. If you have no backup, wait until it leaves the retention period, or run " + forgetHistory + "."
-	case audit.Origin:
+	case integrity.Origin:
 		finding.Advice = fmt.Sprintf(`No ref needs it. If you have no backup, run "refkeeper repo compact %s --full" and then %s.`, report.Name, forgetHistory)
-	case audit.Marker:
+	case integrity.Marker:
 		finding.Copyable = false
 		finding.Fix = damage.RewriteMarker(s.Registry.Store, fault.Key)
-	case audit.LFSObject, audit.LFSMissing:
+	case integrity.LFSObject, integrity.LFSMissing:
 		finding.Advice = lfsAdvice(report.Name, fault)
-	case audit.LFSLocks:
+	case integrity.LFSLocks:
 		finding.Fix = damage.ReplaceRecord(s.Registry.Store, fault.Key, []lfs.Lock{}, "Empty "+fault.Key+", which releases the LFS locks that it held")
 	}
 	return finding
 }
 
-func lfsAdvice(name string, fault audit.Fault) string {
+func lfsAdvice(name string, fault integrity.Fault) string {
 	o, _ := lfs.ParseKey(fault.Key)
 	upload := fmt.Sprintf(`"git lfs push --object-id origin %s" in a clone that has it`, o.OID)
 	purge := fmt.Sprintf(`"refkeeper repo gc %s --lfs %s"`, name, o.OID)
-	if fault.Part == audit.LFSMissing {
+	if fault.Part == integrity.LFSMissing {
 		return "If you have no backup, run " + upload + ", or give it up with " + purge + "."
 	}
 	return "If you have no backup, purge it with " + purge + ", and then run " + upload + "."
 }
 
-func (s *Service) rebuildIndex(fault audit.Fault, current *manifest.Manifest) *damage.Fix {
+func (s *Service) rebuildIndex(fault integrity.Fault, current *manifest.Manifest) *damage.Fix {
 	return &damage.Fix{
 		Description: "Rebuild " + fault.Key + " from its pack",
 		Apply: func(ctx context.Context) error {
@@ -134,7 +134,7 @@ func (s *Service) rebuildIndex(fault audit.Fault, current *manifest.Manifest) *d
 	}
 }
 
-func (s *Service) dropDerived(id manifest.RepoID, fault audit.Fault) *damage.Fix {
+func (s *Service) dropDerived(id manifest.RepoID, fault integrity.Fault) *damage.Fix {
 	return &damage.Fix{
 		Description: "Stop using " + fault.Key + ", which only makes reads faster",
 		Apply: func(ctx context.Context) error {

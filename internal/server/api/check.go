@@ -107,10 +107,10 @@ func subjectName(subject repair.Subject) string {
 }
 
 func describeCheck(report *repair.Report) api.Checked {
-	audit := report.Audit
+	found := report.Integrity
 	checked := api.Checked{
-		Name: subjectName(report.Subject), Manifests: audit.Manifests, Values: audit.Values, Bytes: audit.Bytes,
-		LFSObjects: audit.LFSObjects, LFSBytes: audit.LFSBytes, Problems: []string{},
+		Name: subjectName(report.Subject), Manifests: found.Manifests, Values: found.Values, Bytes: found.Bytes,
+		LFSObjects: found.LFSObjects, LFSBytes: found.LFSBytes, Problems: []string{},
 	}
 	if report.Deleted {
 		checked.Name = fmt.Sprintf("%s (deleted, %s)", checked.Name, report.ID)

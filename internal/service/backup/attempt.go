@@ -108,7 +108,7 @@ func (a *attempt) run(ctx context.Context, alone bool) error {
 		if err := a.keepDeleted(ctx, old, link, alone); err != nil || !a.CheckAll {
 			return err
 		}
-		return a.values.withSlot(ctx, old.Size(), func() error { return a.auditWith(ctx, a.repo.pointer.dst) })
+		return a.values.withSlot(ctx, old.Size(), func() error { return a.checkWith(ctx, a.repo.pointer.dst) })
 	}
 	if !a.CheckAll && !a.repo.rolledBack {
 		a.dstHead, a.verified = old, old

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/refkeeper/refkeeper/internal/repo/audit"
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
+	"github.com/refkeeper/refkeeper/internal/repo/integrity"
 	"github.com/refkeeper/refkeeper/internal/service/backup"
 	"github.com/refkeeper/refkeeper/internal/store"
 	"github.com/refkeeper/refkeeper/internal/store/storetest"
@@ -95,13 +95,13 @@ func sameRefs(t *testing.T, got, want *site, names ...string) {
 	}
 }
 
-// problemsIn audits every repository that has a pointer.
+// problemsIn checks every repository that has a pointer.
 func problemsIn(t *testing.T, s store.Store) (problems []string) {
 	disk := scratch(t)
 	for key, err := range s.Keys(t.Context(), keys.RepoPrefix) {
 		must(t, err)
 		if id, _ := manifest.RepoOf(key); key == id.PointerKey() {
-			report, err := audit.Check(t.Context(), s, disk, id, io.Discard)
+			report, err := integrity.Check(t.Context(), s, disk, id, io.Discard)
 			must(t, err)
 			for _, fault := range report.Faults {
 				problems = append(problems, fault.Problem)

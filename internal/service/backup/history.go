@@ -72,7 +72,7 @@ func (a *attempt) copyPin(ctx context.Context) error {
 func (a *attempt) copyHistory(ctx context.Context) error {
 	verify := readBack
 	if a.verified == nil {
-		verify = auditLater // A full audit follows.
+		verify = verifyLater // A full check follows.
 	}
 	oldest := a.head.Horizon
 	seen := map[manifest.Value]bool{}

@@ -25,12 +25,12 @@ const (
 	anySize = -1
 )
 
-// verification says whether a value is read back from the destination at once, or by a later audit.
+// verification says whether a value is read back from the destination at once, or by a later check.
 type verification bool
 
 const (
-	readBack   verification = true
-	auditLater verification = false
+	readBack    verification = true
+	verifyLater verification = false
 )
 
 // location is where a transfer reads a value.
@@ -149,7 +149,7 @@ type copyOnRead struct {
 }
 
 func (c copyOnRead) Open(ctx context.Context, key string, part store.Range) (io.ReadCloser, error) {
-	if err := c.values.ensureCopied(ctx, store.Entry{Key: key, Size: anySize}, auditLater); err != nil {
+	if err := c.values.ensureCopied(ctx, store.Entry{Key: key, Size: anySize}, verifyLater); err != nil {
 		return nil, err
 	}
 	return c.Immutable.Open(ctx, key, part)

@@ -57,7 +57,7 @@ type Check uint8
 
 // The patrol gives a witness to the mutable keys that are CheckByWriter, and to no others.
 const (
-	CheckByWriter   Check = iota + 1 // The repository's audit checks it, or a damage.Inspector of the package that writes it.
+	CheckByWriter   Check = iota + 1 // Package integrity checks it, or a damage.Inspector of the package that writes it.
 	CheckAndReset                    // The record can be lost without harm, so a damaged one is reset.
 	CheckEmpty                       // The key is empty and belongs to no repository, so a damaged one is stored again.
 	CheckNotByNodes                  // The checks of repositories leave it alone. The packages under ledger check their own keys.

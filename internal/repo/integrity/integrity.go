@@ -1,7 +1,7 @@
-// Package audit verifies one repository as the store holds it, bypassing every cache. It checks the retained
+// Package integrity verifies one repository as the store holds it, bypassing every cache. It checks the retained
 // manifests, the values that they name, the links between objects, a fork's pin, and optionally the LFS objects.
 // It only reports faults: package repair decides what to do about them.
-package audit
+package integrity
 
 import (
 	"cmp"
