@@ -708,7 +708,7 @@ paths:
       summary: Describe a user
       x-access: server-admin
       parameters:
-        - {$ref: '#/components/parameters/User'}
+        - {$ref: '#/components/parameters/UserName'}
       responses:
         '200': {description: The user, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
         default: {$ref: '#/components/responses/Failed'}
@@ -718,7 +718,7 @@ paths:
       summary: Stop every token, key and session of a user, and all that they made
       x-access: server-admin
       parameters:
-        - {$ref: '#/components/parameters/User'}
+        - {$ref: '#/components/parameters/UserName'}
       responses:
         '200': {description: The user, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
         default: {$ref: '#/components/responses/Failed'}
@@ -728,7 +728,7 @@ paths:
       summary: Let a disabled user in again
       x-access: server-admin
       parameters:
-        - {$ref: '#/components/parameters/User'}
+        - {$ref: '#/components/parameters/UserName'}
       responses:
         '200': {description: The user, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
         default: {$ref: '#/components/responses/Failed'}
@@ -757,7 +757,7 @@ paths:
       summary: Remove a team, with its members and grants
       x-access: server-admin
       parameters:
-        - {$ref: '#/components/parameters/Team'}
+        - {$ref: '#/components/parameters/TeamName'}
       responses:
         '200': {description: The removed team, content: {application/json: {schema: {$ref: '#/components/schemas/Team'}}}}
         default: {$ref: '#/components/responses/Failed'}
@@ -767,7 +767,7 @@ paths:
       summary: List the members of a team, by name
       x-access: server-admin
       parameters:
-        - {$ref: '#/components/parameters/Team'}
+        - {$ref: '#/components/parameters/TeamName'}
         - {$ref: '#/components/parameters/After'}
         - {$ref: '#/components/parameters/Limit'}
       responses:
@@ -779,8 +779,8 @@ paths:
       summary: Take a user out of a team
       x-access: server-admin
       parameters:
-        - {$ref: '#/components/parameters/Team'}
-        - {$ref: '#/components/parameters/User'}
+        - {$ref: '#/components/parameters/TeamName'}
+        - {$ref: '#/components/parameters/UserName'}
       responses:
         '200': {description: The user, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
         default: {$ref: '#/components/responses/Failed'}
@@ -968,8 +968,8 @@ components:
   parameters:
     Owner: {name: owner, in: path, required: true, schema: {type: string}}
     Name: {name: name, in: path, required: true, schema: {type: string}}
-    User: {name: user, in: path, required: true, schema: {type: string}}
-    Team: {name: team, in: path, required: true, schema: {type: string}}
+    UserName: {name: user, in: path, required: true, schema: {type: string}}
+    TeamName: {name: team, in: path, required: true, schema: {type: string}}
     After: {name: after, in: query, description: 'The "next" of the last page', schema: {type: string}}
     Limit: {name: limit, in: query, description: 'The most items on the page. More than 1,000 counts as 1,000.', schema: {type: integer, minimum: 1, default: 100}}
     Rev: {name: rev, in: query, description: A revision, schema: {type: string, default: HEAD}}
