@@ -2,6 +2,7 @@ package access
 
 import (
 	"encoding/hex"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -30,10 +31,17 @@ func parseName(kind, typed string) (string, error) {
 	if name == "" || len(name) > maxUserSize || !utf8.ValidString(name) || strings.ContainsFunc(name, isForbidden) {
 		return "", fault.Errorf(fault.BadRequest, `a %s's name must have 1 to %d bytes of printable text, without "," or "*", but is %.120q`, kind, maxUserSize, name)
 	}
-	if name == "." || name == ".." { // No URL can have these in its path.
+	if !fitsInPath(name) {
 		return "", fault.Errorf(fault.BadRequest, "a %s cannot be named %q", kind, name)
 	}
 	return name, nil
+}
+
+// fitsInPath reports whether a route can have the name in its path. Otherwise nobody could disable the user,
+// or remove the team.
+func fitsInPath(name string) bool {
+	parts := strings.Split(name, "/")
+	return name != "/" && !slices.Contains(parts, ".") && !slices.Contains(parts, "..")
 }
 
 // parseTeamName also accepts team:NAME, as rules and grants spell it.

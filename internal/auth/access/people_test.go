@@ -280,6 +280,10 @@ func TestMistakesAreRefusedWithTheirCause(t *testing.T) {
 		for name, text := range map[string]string{"Admin": "server's admin", "team:core": "cannot begin", "user:bo": "without", "a*": "printable", "..": "cannot be named", "": "1 to 100"} {
 			wantCode(t, errorOf(a.AddUser(t.Context(), admin, name, access.Person{})), fault.BadRequest, text)
 		}
+		for _, name := range []string{"/", "./ana", "a/../b"} {
+			wantCode(t, errorOf(a.AddUser(t.Context(), admin, name, access.Person{})), fault.BadRequest, "cannot be named")
+			wantCode(t, errorOf(a.AddToTeam(t.Context(), admin, name, nil)), fault.BadRequest, "cannot be named")
+		}
 		wantCode(t, errorOf(a.AddUser(t.Context(), admin, "ana", access.Person{})), fault.Exists, "exists already")
 		wantCode(t, errorOf(a.AddUser(t.Context(), admin, "bo", access.Person{Issuer: "https://id"})), fault.BadRequest, "both an issuer and a subject")
 		wantCode(t, errorOf(a.AddUser(t.Context(), a.session("ana"), "bo", access.Person{})), fault.Forbidden, "admin token")
