@@ -81,7 +81,7 @@ func revokeLogin(cmd *cobra.Command, old login.Login) error {
 		return fmt.Errorf("the token %s may still work, so revoke it at %s: %w", id, tokensPage(old.Server), err)
 	default:
 		t.linef("Revoked the token %s, and the tokens and keys that were made with it.", id)
-		remainingWebhookRows(t, revoked.Webhooks, revoked.WebhooksError)
+		outlastingRows(t, revoked)
 	}
 	return t.Flush()
 }

@@ -125,14 +125,19 @@ func tokenRevokeCommand() *cobra.Command {
 			revoked, err := c.RevokeToken(cmd.Context(), id)
 			return showResult(cmd, revoked, err, func(t *table) {
 				t.linef("Revoked %s of %s, and the credentials that it made", revoked.ID, cmp.Or(revoked.User, "an unknown user"))
-				if len(revoked.Successors) > 0 {
-					t.linef("It was rotated, and its successors still work: %s. If it was stolen, revoke those too.", strings.Join(revoked.Successors, ", "))
-				}
-				if revoked.SuccessorsError != "" {
-					t.linef("It may have successors that still work: %s", revoked.SuccessorsError)
-				}
-				remainingWebhookRows(t, revoked.Webhooks, revoked.WebhooksError)
+				outlastingRows(t, revoked)
 			})
 		}),
 	}
+}
+
+// outlastingRows lists what a token's revocation does not end.
+func outlastingRows(t *table, revoked api.RevokedToken) {
+	if len(revoked.Successors) > 0 {
+		t.linef("It was rotated, and its successors still work: %s. If it was stolen, revoke those too.", strings.Join(revoked.Successors, ", "))
+	}
+	if revoked.SuccessorsError != "" {
+		t.linef("It may have successors that still work: %s", revoked.SuccessorsError)
+	}
+	remainingWebhookRows(t, revoked.Webhooks, revoked.WebhooksError)
 }
