@@ -23,7 +23,8 @@ func (l List) AnswerGit(operation string, stdin io.Reader, stdout, stderr io.Wri
 	found, ok := l.serving(&url.URL{Scheme: asked["protocol"], Host: asked["host"], Path: asked["path"]})
 	switch {
 	case !ok:
-	case access.LooksLikeToken(asked["username"]): // The remote's URL has a token of its own, which may allow less.
+	case access.LooksLikeToken(asked["username"]), access.LooksLikeJWT(asked["username"]):
+		// The remote's URL has a credential of its own, which may allow less.
 	case operation == "get":
 		if asked["username"] == "" {
 			fmt.Fprintf(stdout, "username=%s\n", gitUser)

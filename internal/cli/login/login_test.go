@@ -113,7 +113,9 @@ func TestARedirectTakesTheTokenNowhereElse(t *testing.T) {
 
 func TestGitGetsOnlyTheTokenOfItsServer(t *testing.T) {
 	logins := List{{Server: "https://a.example/code", Token: "code"}, {Server: "https://a.example", Token: "root"}, {Server: "https://b.example/code", Token: "b"}}
+	const jwt = "eyJhbGciOiJFZERTQSJ9.eyJzdWIiOiJqb2IifQ.c2ln"
 	for asked, want := range map[string]string{
+		"protocol=https host=a.example username=" + jwt:      "",
 		"protocol=https host=A.example:443":                  "username=token password=root",
 		"protocol=https host=a.example path=code/team/app":   "username=token password=code",
 		"protocol=https host=a.example path=codes/app":       "username=token password=root",
