@@ -95,7 +95,7 @@ func checkLogin(ctx context.Context, l login.Login) (api.Caller, error) {
 	}
 	caller, err := askCaller(ctx, l)
 	if isUnauthenticated(err) {
-		return caller, fmt.Errorf("%s does not accept that token: it is unknown, has expired or was revoked", l.Server)
+		return caller, fmt.Errorf("%s does not accept that token: it is unknown, has expired or was revoked, or its user is disabled", l.Server)
 	}
 	return caller, err
 }

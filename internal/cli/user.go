@@ -108,7 +108,8 @@ func userDisableCommand() *cobra.Command {
 		RunE: onServer(func(cmd *cobra.Command, c *api.Client, args []string) error {
 			u, err := c.DisableUser(cmd.Context(), args[0])
 			return showResult(cmd, u, err, func(t *table) {
-				t.linef("Disabled %s. Within 5 seconds, every node refuses that user's credentials and all that they made.", u.Name)
+				t.linef("Disabled %s. Within 5 seconds, every node refuses that user's credentials and the credentials that those made.", u.Name)
+				t.linef(`Webhooks that the user added stay active: look for webhook-add in "refkeeper audit --user NAME --limit 0".`)
 			})
 		}),
 	}

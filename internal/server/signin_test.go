@@ -17,6 +17,8 @@ import (
 
 	"github.com/oauth2-proxy/mockoidc"
 
+	"github.com/refkeeper/refkeeper/internal/auth/access"
+	"github.com/refkeeper/refkeeper/internal/auth/handoff"
 	"github.com/refkeeper/refkeeper/internal/auth/issuer/issuertest"
 	"github.com/refkeeper/refkeeper/internal/auth/signin"
 	"github.com/refkeeper/refkeeper/internal/node"
@@ -151,6 +153,64 @@ func TestSignInAcrossNodesGivesOnlyWhatTeamsWereGranted(t *testing.T) {
 
 	s.admin("POST", "/users/ana/disable", "", http.StatusOK)
 	ana.open(wanted, http.StatusUnauthorized, "session has ended").signIn("1", "ana", nil, http.StatusUnauthorized, "the user ana is disabled.")
+}
+
+var shownSecret = regexp.MustCompile(`data-copy>([^<]+)<`)
+
+func (v *visitor) submit(path, fields string, status int, texts ...string) *visitor {
+	v.t.Helper()
+	return v.send("POST", v.url+path, fields, http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}, status, texts...)
+}
+
+func (v *visitor) secret() string { return shownSecret.FindStringSubmatch(v.page)[1] }
+
+func (s *signInSite) callWith(token, path string, status int, texts ...string) {
+	s.t.Helper()
+	s.newVisitor().send("GET", s.url+"/api/v1"+path, "", http.Header{"Authorization": {"Bearer " + token}}, status, texts...)
+}
+
+func TestWhatAPersonMakesOnThePagesFollowsTheirUser(t *testing.T) {
+	s := newSignInSite(t)
+	s.admin("POST", "/teams", `{"name":"oidc:dev"}`, http.StatusOK)
+	s.admin("POST", "/grants", `{"holder":"team:oidc:dev","grants":[{"repo":"team/*","access":"admin"}]}`, http.StatusOK)
+	key, err := handoff.NewKey()
+	if err != nil {
+		t.Fatal(err)
+	}
+	loginPage := handoff.Path + "?key=" + key.Public().String()
+	ana := s.newVisitor().open(s.url+loginPage, http.StatusUnauthorized).signIn("1", "ana", []string{"dev"}, http.StatusOK, key.Public().Code())
+	login, err := key.Open(ana.submit(loginPage, "expires=90d", http.StatusOK).secret())
+	if err != nil || login.Server != s.url {
+		t.Fatalf("the answer is for %q: %v", login.Server, err)
+	}
+	loginID, _ := access.IDOfToken(login.Token)
+
+	ana.submit("/-/new", "name=other/app", http.StatusForbidden)
+	ana.submit("/-/new", "name=team/app", http.StatusOK)
+	ana.submit("/-/tokens", "expires=1d&scope=limited&repos=other/app&access=read", http.StatusForbidden)
+	tokens := []string{
+		login.Token,
+		ana.submit("/-/tokens", "expires=1d&scope=limited&repos=team/app&access=read", http.StatusOK).secret(),
+		ana.submit("/-/tokens/rotate?id="+string(loginID), "", http.StatusOK).secret(),
+	}
+	expect := func(status int) {
+		t.Helper()
+		for _, token := range tokens {
+			s.callWith(token, "/repos/team/app", status)
+		}
+	}
+	ana.open(s.url+"/-/tokens", http.StatusOK, string(loginID)).submit("/-/sign-out", "", http.StatusOK)
+	expect(http.StatusOK)
+
+	bo := s.atSignInPage("/-/tokens").signIn("2", "bo", []string{"dev"}, http.StatusOK, "You have none.")
+	bo.submit("/-/tokens/revoke?id="+string(loginID), "", http.StatusNotFound)
+	bo.submit("/-/tokens/rotate?id="+string(loginID), "", http.StatusNotFound)
+
+	s.admin("DELETE", "/teams/oidc:dev/members/ana", "", http.StatusOK)
+	expect(http.StatusNotFound)
+	s.admin("POST", "/users/ana/disable", "", http.StatusOK)
+	expect(http.StatusUnauthorized)
+	s.newVisitor().submit("/-/sign-in", "token="+login.Token, http.StatusUnauthorized, "the user ana is disabled")
 }
 
 func TestACallbackCountsOnlyInTheBrowserThatBeganIt(t *testing.T) {

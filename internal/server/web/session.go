@@ -96,6 +96,8 @@ func (h *Handler) signIn(v *visit) error {
 		switch {
 		case access.LooksLikeJWT(token) && !caller.Admin:
 			return v.showSignIn(http.StatusUnauthorized, v.Query("next"), "A JWT works for git and the API, but cannot begin a session.")
+		case errors.Is(err, access.ErrDisabled):
+			return v.showFailedSignIn(v.Query("next"), err)
 		case errors.Is(err, access.ErrUnauthenticated):
 		case err != nil:
 			return err
