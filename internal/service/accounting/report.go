@@ -2,6 +2,7 @@ package accounting
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -91,15 +92,28 @@ func (s *Service) storedRow(ctx context.Context, owner string) (usage.Row, error
 	return usage.Row{Name: owner, Figures: figures}, err
 }
 
+// ofRepository follows a former name, unless the caller may see deleted repositories that still store bytes under it.
 func (s *Service) ofRepository(ctx context.Context, caller access.Caller, text string) (Page, error) {
 	name, err := repo.ParseName(text)
 	if err != nil {
 		return Page{}, err
 	}
+	page, err := s.ofName(ctx, caller, name)
+	if !errors.Is(err, repo.ErrNotFound) && !errors.Is(err, access.ErrForbidden) {
+		return page, err
+	}
+	view, openErr := caller.Open(ctx, s.Repos, name)
+	if openErr != nil || view.HasName(text) {
+		return page, err
+	}
+	return s.ofName(ctx, caller, view.CurrentName())
+}
+
+func (s *Service) ofName(ctx context.Context, caller access.Caller, name repo.Name) (Page, error) {
 	if !caller.Has(access.Read, name) {
 		return Page{}, fmt.Errorf("%w: seeing the usage of %s needs a grant for it", access.ErrForbidden, name)
 	}
-	row, err := s.rowOf(ctx, text)
+	row, err := s.rowOf(ctx, strings.ToLower(name.String()))
 	if err == nil && row.Name == "" {
 		err = repo.NotFound(name)
 	}
