@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,6 +38,9 @@ func confirmDeletion(cmd *cobra.Command, r remoteRepo) error {
 	}
 	if err != nil {
 		return err
+	}
+	if !strings.EqualFold(found.Name, r.name) {
+		return fmt.Errorf("nothing was deleted: %s was renamed to %s, and a deletion takes only the current name", r.name, found.Name)
 	}
 	return confirm(cmd, fmt.Sprintf("Delete %s (%s)?", found.Name, formatSize(found.Size)), "nothing was deleted", found.Name)
 }
