@@ -104,14 +104,19 @@ func Take(ctx context.Context, mutable store.Mutable) (*Census, error) {
 	return census, nil
 }
 
-// NameOf returns the name whose record lists a repository, or "". It scans all names.
+// NameOf returns the name whose record lists a repository. It returns "" if there is none, or if there are several,
+// since the records do not say which of them are former names. It scans all names.
 func (c *Census) NameOf(id manifest.RepoID) string {
+	var found []string
 	for text, name := range c.Names {
 		if slices.Contains(name.IDs(), id) {
-			return text
+			found = append(found, text)
 		}
 	}
-	return ""
+	if len(found) != 1 {
+		return ""
+	}
+	return found[0]
 }
 
 // HasLostName reports whether a repository should hold its name and does not. A repository should hold its name

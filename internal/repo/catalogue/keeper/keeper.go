@@ -92,8 +92,8 @@ func (k *Keeper) RebuildIfIncomplete(ctx context.Context) error {
 // repository is what the listings of a store say of one repository.
 type repository struct {
 	id manifest.RepoID
-	// name is the name whose record is bound to it, or empty.
-	name    string
+	// names are those whose records are bound to it, which include its former names.
+	names   []string
 	entries []catalogue.Entry
 }
 
@@ -106,12 +106,12 @@ func (k *Keeper) survey(ctx context.Context) (repositories []repository, _ error
 	if err != nil {
 		return nil, err
 	}
-	nameOf := map[manifest.RepoID]string{}
+	namesOf := map[manifest.RepoID][]string{}
 	for text, name := range listing.Names {
-		nameOf[name.ID] = max(nameOf[name.ID], text) // A renamed repository has several.
+		namesOf[name.ID] = append(namesOf[name.ID], text)
 	}
 	for _, id := range listing.IDs {
-		repositories = append(repositories, repository{id, nameOf[id], entries[id]})
+		repositories = append(repositories, repository{id, namesOf[id], entries[id]})
 	}
 	return repositories, nil
 }
@@ -136,14 +136,16 @@ type difference struct {
 func (d difference) isEmpty() bool { return len(d.missing)+len(d.stale) == 0 }
 
 // compare takes a nil state for a repository that is unreadable. Such a repository loses no entry. If it has none,
-// it counts as live, so that lists show it with its error.
+// it counts as live under each of its names, so that lists show it with its error.
 func (r repository) compare(state *snapshot.Snapshot, entries []catalogue.Entry) (d difference) {
 	switch {
 	case state != nil:
 		d.missing, d.stale = catalogue.Compare(r.id, state.Manifest, entries)
 		d.seq = state.Seq
-	case len(entries) == 0 && r.name != "":
-		d.missing = catalogue.NamedMembers(r.id, r.name)
+	case len(entries) == 0:
+		for _, name := range r.names {
+			d.missing = append(d.missing, catalogue.NamedMembers(r.id, name)...)
+		}
 	}
 	return d
 }
