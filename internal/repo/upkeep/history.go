@@ -164,18 +164,19 @@ func (u *Upkeep) loadSummary(ctx context.Context, snap *snapshot.Snapshot) (*his
 	return &history{Summary: stored, unread: stored.Head.Seq}, nil
 }
 
-// replaceSummaries stores the summary of a sweep, and then deletes those of earlier sweeps.
+// replaceSummaries stores the summary of a sweep, if that is worth it, and then deletes those of earlier sweeps.
 func (u *Upkeep) replaceSummaries(ctx context.Context, snap *snapshot.Snapshot, h *history, earlier []string) error {
-	complete := h.damage == nil
-	if !complete || !worthSummarizing(snap) {
+	if h.damage != nil {
 		return nil
 	}
-	key, data, err := h.Encode(snap.Repo)
-	if err != nil {
-		return err
-	}
-	if err := u.registry.Store.Create(ctx, key, store.Bytes(data)); err != nil {
-		return err
+	if worthSummarizing(snap) {
+		key, data, err := h.Encode(snap.Repo)
+		if err != nil {
+			return err
+		}
+		if err := u.registry.Store.Create(ctx, key, store.Bytes(data)); err != nil {
+			return err
+		}
 	}
 	return parallel.Each(ctx, store.Parallel, earlier, u.registry.Store.Delete)
 }

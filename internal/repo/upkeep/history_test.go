@@ -94,6 +94,18 @@ func TestASweepStoresNoSummaryInFormat1(t *testing.T) {
 	})
 }
 
+func TestASweepThatNeedsNoSummaryDeletesTheLast(t *testing.T) {
+	runCluster(t, manifest.Version2, func(c *cluster) {
+		id := c.seed("team", 1, live)[0]
+		c.replacePack(c.join(), id, 50)
+		c.sweepCold(id, day)
+		c.within("summaries of a long history", len(c.stored("/summaries/")), 1, 1)
+		time.Sleep(2 * day)
+		c.sweepCold(id, day)
+		c.within("summaries once it has expired", len(c.stored("/summaries/")), 0, 0)
+	})
+}
+
 func (c *cluster) damage(kind damageKind, key string) {
 	c.must(c.memory.Delete(c.t.Context(), key))
 	if kind == corrupt {
