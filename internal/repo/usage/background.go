@@ -43,7 +43,7 @@ func (m *Meter) enqueue(state *snapshot.Snapshot, affectsLFS bool) {
 	}
 	retained := time.Duration(state.Seq - min(state.Horizon, state.Seq))
 	delay := min(minDelay+retained*delayPerChange, maxDelay)
-	m.queue.add(change{id: state.Repo, name: nameOf(state), due: time.Now().Add(delay), affectsLFS: affectsLFS})
+	m.queue.add(change{id: state.Repo, name: nameOf(state), due: time.Now().Add(delay), affectsLFS: affectsLFS, emptied: state.Tombstone.Emptied})
 }
 
 // Visit queues a repository for the patrol, which so mends whatever a crash or damage has left wrong in the index.

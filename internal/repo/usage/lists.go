@@ -36,8 +36,13 @@ func (l list) from(text string) string {
 
 func (l list) key(name string) string { return l.from(name) + nameEnd }
 
-// EmptiedNames returns a page of the names under which an emptied repository keeps values for its forks.
+// EmptiedNames returns a page of the names under which an emptied repository keeps values for its forks. It first
+// measures those that this node has just emptied, which have left the catalogue and are not in this list yet.
 func (m *Meter) EmptiedNames(ctx context.Context, prefix, after string, limit int) ([]string, error) {
+	isPending := func(queued *change) bool {
+		return queued.emptied && queued.name > after && strings.HasPrefix(queued.name, prefix)
+	}
+	m.logFailure(ctx, m.measureQueued(ctx, MaxCatchUp, isPending))
 	return m.listPage(ctx, emptiedList, prefix, after, limit)
 }
 

@@ -23,6 +23,8 @@ type change struct {
 	due  time.Time
 	// affectsLFS says that the repository's LFS objects have changed.
 	affectsLFS bool
+	// emptied says that the repository can no longer be brought back.
+	emptied bool
 
 	last moment
 	// claims have been released, and count until a measurement covers them.
@@ -66,6 +68,7 @@ func (q *queue) add(added change) {
 	}
 	queued.name = added.name
 	queued.affectsLFS = queued.affectsLFS || added.affectsLFS
+	queued.emptied = queued.emptied || added.emptied
 	queued.last = q.clock
 	queued.claims = append(queued.claims, added.claims...)
 }

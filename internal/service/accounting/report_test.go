@@ -62,8 +62,8 @@ func TestSharedBytesCountOnceForAsLongAsTheyAreHeld(t *testing.T) {
 	want := usage.Row{Name: "team/app", Deleted: true, Figures: usage.Figures{History: s.stored(source)}}
 	equal(s, "the deleted source", s.repositories()["team/app"], want)
 	s.gc("team/app")
-	s.flush()
 	want.History = s.stored(source)
+	equal(s, "the source just after it was emptied", s.repositories()["team/app"], want)
 	s.within("what the emptied source holds", want.History, 300*kib, 310*kib)
 	equal(s, "the emptied source", s.peer().repositories()["team/app"], want)
 	equal(s, "its owner", s.owners()["team"].Figures, want.Figures)
