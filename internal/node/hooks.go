@@ -12,6 +12,9 @@ import (
 // upkeepHooks returns what the node's other parts do when the patrol visits a repository, and around a sweep.
 func (n *Node) upkeepHooks(responses *cache.Responses) (hooks upkeep.Hooks) {
 	hooks.Visit = append(hooks.Visit, n.Catalogue.Visit, n.Usage.Visit, n.Audit.FillGaps)
+	hooks.Visit = append(hooks.Visit, func(ctx context.Context, s *snapshot.Snapshot) error {
+		return n.credentials.MarkNamesInRules(ctx, s.Rules) // The first release may have made the rules.
+	})
 	hooks.BeforeSweep = append(hooks.BeforeSweep, n.Audit.FillGaps)
 	hooks.AfterSweep = append(hooks.AfterSweep, func(_ context.Context, s *snapshot.Snapshot, _ upkeep.Stored) error {
 		n.Usage.Notify(s)

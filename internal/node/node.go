@@ -135,7 +135,7 @@ func (p *process) start(ctx context.Context, unmetered store.Store) (*Node, erro
 
 	n.Repos = repo.NewDirectory(n.Registry, visible.NewFinder())
 	n.Lifecycle = &repo.Lifecycle{Repos: n.Repos, LFS: n.Upkeep.LFS, Repair: n.Repair, Usage: n.Usage}
-	n.Settings = &repo.Settings{Repos: n.Repos}
+	n.Settings = &repo.Settings{Repos: n.Repos, BeforeProtect: n.credentials.MarkNamesInRules}
 	n.Restorer = &repo.Restorer{Repos: n.Repos, Upkeep: n.Upkeep}
 	n.Maintenance = &repo.Maintenance{Repos: n.Repos, Upkeep: n.Upkeep}
 	creator := &repo.AutoCreator{Repos: n.Repos, Upkeep: n.Upkeep, Enabled: config.CreateOnPush}

@@ -20,6 +20,8 @@ const maxRulesSize = 16 << 10
 // Settings changes a repository's default branch, its visibility and its rules.
 type Settings struct {
 	Repos *Directory
+	// BeforeProtect, if set, is given each rule before it is published.
+	BeforeProtect func(context.Context, []manifest.Rule) error
 }
 
 // SetDefaultBranch points HEAD at a branch, which must exist.
@@ -75,6 +77,11 @@ func (s *Settings) Protect(ctx context.Context, name Name, wanted manifest.Rule,
 	}
 	if wanted.NamesTeam() {
 		if err := s.Repos.RequireVersion2(ctx, "a rule that names a team"); err != nil {
+			return nil, err
+		}
+	}
+	if s.BeforeProtect != nil {
+		if err := s.BeforeProtect(ctx, []manifest.Rule{wanted}); err != nil {
 			return nil, err
 		}
 	}

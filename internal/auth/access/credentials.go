@@ -48,6 +48,9 @@ type Credentials struct {
 	refusedTokens *lru.Cache[ID, refusal]
 	refusedKeys   *lru.Cache[string, *sharedRead[Key]]
 
+	// usedNames has the names that this node has marked as used.
+	usedNames *lru.Cache[string, struct{}]
+
 	// ruleScans has the scans that are too costly to repeat for each credential, by pattern of repositories.
 	ruleScans *lru.Cache[string, *ruleScan]
 	scanning  keyed.Flight[string, *ruleScan]
@@ -80,6 +83,7 @@ func NewCredentials(s store.Store, log *slog.Logger) *Credentials {
 		index:         newIndexState(),
 		refusedTokens: lru.New[ID, refusal](maxCached, nil),
 		refusedKeys:   lru.New[string, *sharedRead[Key]](maxCached, nil),
+		usedNames:     lru.New[string, struct{}](maxCached, nil),
 		ruleScans:     lru.New[string, *ruleScan](maxCachedScans, nil),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())

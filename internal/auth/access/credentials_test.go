@@ -253,7 +253,7 @@ func TestTokensEndWithTheirMakersAndAreThenDeleted(t *testing.T) {
 		time.Sleep(time.Second)
 		var keys []string
 		for entry := range a.List(t.Context(), "access/") {
-			if !strings.HasPrefix(entry.Key, "access/index/") {
+			if !strings.Contains(entry.Key, "index/") {
 				keys = append(keys, entry.Key)
 			}
 		}

@@ -189,7 +189,7 @@ func (c *Credentials) nameFor(ctx context.Context, person Person, linked, wished
 		case u.exists() || isAdminName(name):
 			continue
 		}
-		if inUse, err := c.UserHasCredentials(ctx, name); err != nil || !inUse {
+		if inUse, err := c.nameIsUsed(ctx, name); err != nil || !inUse {
 			return name, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/refkeeper/refkeeper/internal/auth/access"
+	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/store/faulty"
 )
 
@@ -26,8 +27,12 @@ func TestSigningInTakesOverNoName(t *testing.T) {
 	onTwoNodes(t, func(t *testing.T, a, b node) {
 		a.addUsers("ana")
 		a.keyFor(admin, "deploy", "read *")
+		a.revoke(a.mintFor("leaver"))
+		rule := manifest.Rule{Allow: []string{"release", "dev-*"}, Checks: []manifest.RequiredCheck{{Name: "test", User: "ci"}}}
+		must(t, b.MarkNamesInRules(t.Context(), []manifest.Rule{rule}))
 		for wished, want := range map[string]string{
 			"Ana": "ana-[0-9a-f]{6}", "ADMIN": "admin-[0-9a-f]{6}", "deploy": "deploy-[0-9a-f]{6}",
+			"leaver": "leaver-[0-9a-f]{6}", "release": "release-[0-9a-f]{6}", "ci": "ci-[0-9a-f]{6}", "dev-1": "dev-1",
 			"team:core": "team-core", "Bo@example.com": "bo@example.com", "..": "user",
 		} {
 			u := a.signInAs(wished, wished)

@@ -65,7 +65,10 @@ func (c *Credentials) newCredential(ctx context.Context, maker Caller, r Request
 		return nil, err
 	}
 	c.revocations.createRecent(ctx)
-	return made, c.checkUsers(ctx, made)
+	if err := c.checkUsers(ctx, made); err != nil {
+		return nil, err
+	}
+	return made, c.markNamesOf(ctx, maker, made)
 }
 
 // storeToken gives a credential a secret, stores it, and returns the token.

@@ -217,7 +217,9 @@ func TestATransferIsRefused(t *testing.T) {
 	wantRefusal("app", repotest.Commit{Object: base.Tree}, fault.NoSuchRevision, "has no commit")
 	wantRefusal("sha256", base, fault.BadRequest, "object format sha1, and team/sha256 has sha256")
 	r.grant("*", "read")
-	wantRefusal("app", base, fault.Forbidden, "no write access")
+	if _, err := r.Contents.OpenWriter(r.ctx, r.name("app"), r.caller); !fault.Is(err, fault.Forbidden) {
+		t.Errorf("a reader got a writer, or %v", err)
+	}
 }
 
 func TestALongTransferHoldsASlotUntilItIsClosed(t *testing.T) {

@@ -13,4 +13,5 @@ const (
 	MemberIndexPrefix    = PeopleIndexPrefix + "members/"
 	HolderIndexPrefix    = PeopleIndexPrefix + "holders/"
 	SuccessorIndexPrefix = PeopleIndexPrefix + "successors/"
+	UsedNamePrefix       = PeopleIndexPrefix + "used-names/"
 )
