@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/refkeeper/refkeeper/internal/auth/access"
 	"github.com/refkeeper/refkeeper/internal/base/fault"
 	"github.com/refkeeper/refkeeper/internal/git/object"
 	"github.com/refkeeper/refkeeper/internal/git/pack"
@@ -91,9 +90,6 @@ func (w *Writer) planTransfer(ctx context.Context, source *Reader, commit object
 
 // checkTransfer checks only the commit itself, since everything that a visible commit reaches is visible too.
 func (w *Writer) checkTransfer(ctx context.Context, source *Reader, commit object.ID) error {
-	if err := w.caller.Authorize(ctx, w.service.Repos, w.name, access.Write); err != nil {
-		return err
-	}
 	if source.Format != w.Format {
 		return invalid("the source repository has the object format %s, and %s has %s: commits cannot move between them",
 			source.Format, w.name, w.Format)
