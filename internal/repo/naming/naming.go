@@ -27,7 +27,13 @@ import (
 // name meanwhile, either it finds the record moved, or it makes the swap fail.
 func Pass(ctx context.Context, registry *publish.Registry, name string, holder *snapshot.Snapshot, to manifest.RepoID) (passed bool, err error) {
 	var releaseErr error
+	wasBoundElsewhere := false
 	_, err = record.Update(ctx, registry.Store, names.Key(name), func(b *names.Binding) bool {
+		if b.ID == to && wasBoundElsewhere { // The record was rewritten meanwhile, as by a swap whose reply was lost.
+			passed = true
+			return false
+		}
+		wasBoundElsewhere = b.ID != to
 		switch {
 		case b.ID == to:
 			passed = true

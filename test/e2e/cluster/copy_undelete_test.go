@@ -69,6 +69,8 @@ func TestUndeleteFromABackup(t *testing.T) {
 	mustFail(t, origin.Command("repo", "undelete", family[0]), "its content is gone")
 	reused := origin.Remote(family[0], format)
 	reused.MustPush(branch(10))
+	// A new token makes the node store its entries of the audit log now, and not between two copies.
+	mustSucceed(t, origin.Command("token", "create", "--repo", "*", "--access", "read"))
 	copyTo(origin.URL, dir)
 	for range 2 {
 		if again := copyTo(origin.URL, dir); !strings.Contains(again.Stdout, "0 values (0 B) and 0 records") {
