@@ -135,7 +135,7 @@ func (s *candidateSource) remainingNames(ctx context.Context) (candidates []Cand
 // maySelect judges a repository by its name alone.
 func (s *candidateSource) maySelect(name string) bool {
 	switch {
-	case !s.selection.Allows(name):
+	case !s.selection.HasPrefixAndWords(name):
 		return false
 	case s.selection.Matches(name):
 		return true

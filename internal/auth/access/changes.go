@@ -30,7 +30,7 @@ var errChangeTooLarge = fault.Errorf(fault.TooLarge, "refused: the change would 
 //
 //  1. Swap the new values into the recent list, as its pending change. From here on the change is in effect,
 //     since nodes prefer a pending value to the stored one.
-//  2. Store each record, its witness and its index keys.
+//  2. Store each record, its witness (a key that shows that the record should exist) and its index keys.
 //  3. Swap the recent list again, so that it has only the keys. Nodes then drop those from their caches.
 //
 // The list holds one pending change, and a change is computed between a read of the list and the swap of step 1.
@@ -289,8 +289,8 @@ func (n *recentList) pendingValue(key string) (value json.RawMessage, found bool
 // must refuse the list, and with it every token and key, once there is a user.
 func (n recentList) HasFieldsThatMustBeKnown() bool { return n.Pending != nil || len(n.Changes) > 0 }
 
-// firstChanges returns the Changes of a list that replaces a lost one. If the store has people, it has an empty
-// change, so that nodes empty their caches and the first release still refuses the list.
+// firstChanges returns the Changes for a new recent list that replaces a lost one. If the store has users or
+// teams, the result is one empty change. So nodes empty their caches, and the first release still refuses the list.
 func firstChanges(ctx context.Context, s store.Mutable) ([]storedChange, error) {
 	found, err := s.KeysPage(ctx, keys.PeoplePrefix, "", 1)
 	if err != nil || len(found) == 0 {

@@ -148,7 +148,8 @@ func (c *Credentials) listWithoutIndex(ctx context.Context, k kind, by Caller, q
 	if err != nil {
 		return nil, "", err
 	}
-	// The first release may have stored a marker without announcing it. Other nodes may still accept that credential.
+	// A node of the first release may have stored a revocation marker without adding it to the recent list. Other
+	// nodes may then still accept the revoked credential.
 	revoked, err := c.revocations.finishAll(ctx)
 	if err != nil {
 		return nil, "", err

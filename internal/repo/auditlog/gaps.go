@@ -94,7 +94,8 @@ func (l *Log) fill(ctx context.Context, latest *snapshot.Snapshot, first uint64)
 	var firstDamage error
 	from := latest
 	for batch := range slices.Chunk(findGaps(recorded, first, latest.Seq), parallelGaps) {
-		// The way to each gap is shorter from the newest of them. If that cannot be read, its filler says so.
+		// Start from the newest gap's manifest, since the other gaps take fewer reads to reach from there. If that
+		// manifest cannot be read, the newest gap's filler reports the error.
 		if nearer, err := from.At(ctx, batch[0].last); err == nil {
 			from = nearer
 		}

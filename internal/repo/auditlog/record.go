@@ -36,7 +36,7 @@ func (l *Log) QueuePublished(s *snapshot.Snapshot, transactions []manifest.Trans
 }
 
 // Record returns once the entry of a change that was just made is durable. Otherwise it fails with ErrNotRecorded:
-// the entry is then in the node's own log, and stays queued. It does nothing if l is nil.
+// the entry is then written to the node's logger, and stays queued for the audit log. It does nothing if l is nil.
 func (l *Log) Record(ctx context.Context, event Event) error {
 	if !l.record(ctx, event, recordTimeout) {
 		return ErrNotRecorded

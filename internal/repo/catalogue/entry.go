@@ -118,7 +118,7 @@ func parseEntry(key string) (e Entry, ok bool) {
 	return e, e.Key() == key // This is also false if a part could not be parsed.
 }
 
-// Members returns the sets that a state of a repository belongs to.
+// Members returns one Member for each set that a repository belongs to in the given state.
 func Members(id manifest.RepoID, state *manifest.Manifest) []Member {
 	switch {
 	case state.Seq == 0 || state.Name == "" || state.Tombstone.Emptied:

@@ -30,8 +30,8 @@ func (s Selection) Matches(name string) bool {
 	return slices.ContainsFunc(s.Patterns, func(pattern string) bool { return glob.Match(pattern, name) })
 }
 
-// Allows reports whether a name has the prefix and the words.
-func (s Selection) Allows(name string) bool {
+// HasPrefixAndWords reports whether a name has the prefix and the words.
+func (s Selection) HasPrefixAndWords(name string) bool {
 	isAbsent := func(word string) bool { return !strings.Contains(name, word) }
 	return strings.HasPrefix(name, s.Prefix) && !slices.ContainsFunc(s.Words, isAbsent)
 }
@@ -42,7 +42,7 @@ func (s Selection) needsPublicSet() bool { return s.Public && !slices.Contains(s
 func (s Selection) rangeOf(set Set, pattern string) (prefix string, ok bool) {
 	literal, _, wild := strings.Cut(pattern, "*")
 	if !wild {
-		return set.from(literal) + nameEnd, s.Allows(literal)
+		return set.from(literal) + nameEnd, s.HasPrefixAndWords(literal)
 	}
 	if strings.HasPrefix(literal, s.Prefix) {
 		return set.from(literal), true
@@ -79,7 +79,7 @@ type Candidate struct {
 // It returns fewer only if there are no more.
 func Find(ctx context.Context, s store.Immutable, selection Selection, after string, limit int, sets ...Set) ([]Candidate, error) {
 	accept := func(e Entry) bool {
-		return e.Name > after && selection.Allows(e.Name) && (e.Set == public || selection.Matches(e.Name))
+		return e.Name > after && selection.HasPrefixAndWords(e.Name) && (e.Set == public || selection.Matches(e.Name))
 	}
 	type task struct {
 		set    Set

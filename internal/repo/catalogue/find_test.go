@@ -123,7 +123,7 @@ func TestFindAgreesWithAFilterOfAllRepositories(t *testing.T) {
 		after := []string{"", randomName(letters), randomText(random, letters+"/ ,~\xff", 4)}[random.IntN(3)]
 		var entries []Entry
 		for _, r := range repos {
-			if r.Name > after && selection.Allows(r.Name) && isSelected(r) {
+			if r.Name > after && selection.HasPrefixAndWords(r.Name) && isSelected(r) {
 				entries = append(entries, Entry{Member: Member{Name: r.Name, ID: r.id}})
 			}
 		}

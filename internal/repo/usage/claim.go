@@ -127,7 +127,8 @@ func (m *Meter) tryClaim(ctx context.Context, claim *Claim) error {
 	return check.admit(claim, stored)
 }
 
-// Release ends a claim whose bytes may now be in the given repository. It counts until that has been measured.
+// Release says that the claimed bytes may now be stored in the given repository. The claim still counts against its
+// quotas until that repository has been measured.
 func (c *Claim) Release(repo manifest.RepoID) {
 	if c == nil {
 		return

@@ -31,8 +31,8 @@ func shardKey(name string) string {
 	return fmt.Sprintf("%s%s/%02x", shardPrefix, OwnerOf(name), sha256.Sum256([]byte(name))[0])
 }
 
-// filing is the record of where a repository has its entry.
-type filing struct {
+// entryLocation is the record of where a repository has its entry.
+type entryLocation struct {
 	Under string `json:"under"`
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // Inspect is the damage.Inspector of the quotas, and of the one fault in the index that the patrol cannot find. The
-// table of keys has the repair reset the index's damaged records.
+// repair resets damaged records of the index without this inspector, as the table of keys tells it to.
 func (m *Meter) Inspect(ctx context.Context) ([]damage.Finding, error) {
 	return damage.InspectAll(ctx, m.Quotas.inspect, m.inspectEntries)
 }
@@ -58,7 +58,7 @@ func (m *Meter) inspectEntries(ctx context.Context) ([]damage.Finding, error) {
 
 // isStray reports whether a repository has an entry under a former name, which no measurement will remove.
 func (m *Meter) isStray(ctx context.Context, id manifest.RepoID, name string) (bool, error) {
-	filed, err := record.Load[filing](ctx, m.store, filedKey(id))
+	filed, err := record.Load[entryLocation](ctx, m.store, filedKey(id))
 	if filed.Under == name || err != nil && !isUnreadable(err) {
 		return false, err
 	}

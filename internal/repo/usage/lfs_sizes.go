@@ -40,7 +40,8 @@ func (m *Meter) LFSSizes(ctx context.Context, states []*snapshot.Snapshot) Sizes
 			return known
 		}
 	}
-	// The objects of a repository without an entry are listed. With an index, only those of the newest few are.
+	// For a repository without an index entry, list its LFS objects in the store. If the store has a usage index, do
+	// that for only the newest few such repositories.
 	var unmeasured []*snapshot.Snapshot
 	for _, state := range states {
 		if e, ok := shards[shardKey(nameOf(state))][state.Repo]; ok && !e.Deleted {

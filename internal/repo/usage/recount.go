@@ -120,8 +120,8 @@ func (m *Meter) recountShard(ctx context.Context, key string, states []*snapshot
 	return measured, shard.sum(), nil
 }
 
-// measureToReplace measures a repository whose entry in the shard of its name is stored, which may be zero. If the
-// repository is new to that name, it first loses its entry under any other.
+// measureToReplace measures a repository. The argument stored is its present entry in its name's shard, or zero
+// if it has none. If the repository is new to that name, it first loses its entry under any other.
 func (m *Meter) measureToReplace(ctx context.Context, state *snapshot.Snapshot, stored entry) (entry, error) {
 	name := nameOf(state)
 	isNewToName := stored.Name != name
@@ -147,7 +147,7 @@ func (m *Meter) measureToReplace(ctx context.Context, state *snapshot.Snapshot, 
 // file records the name under which a repository is about to get its entry, and removes the entry that it has under
 // another name. It removes that first, so that after a crash the next measurement finishes the move.
 func (m *Meter) file(ctx context.Context, id manifest.RepoID, name string) error {
-	_, err := updateRecord(ctx, m.store, filedKey(id), func(filed *filing) (bool, error) {
+	_, err := updateRecord(ctx, m.store, filedKey(id), func(filed *entryLocation) (bool, error) {
 		former := filed.Under
 		filed.Under = name
 		if former == "" || shardKey(former) == shardKey(name) {
