@@ -39,7 +39,8 @@ func TestARecordWithANewFieldIsRefusedAndKeptWhole(t *testing.T) {
 	tried := map[keys.Kind]bool{}
 	for _, k := range m.keys {
 		kind := keys.KindOf(k.name)
-		if !k.mutable || tried[kind] || strings.HasSuffix(kind.Name, keys.Pointer) {
+		// The fields of the record of quotas are the names that have one.
+		if !k.mutable || tried[kind] || kind.Name == keys.Quotas || strings.HasSuffix(kind.Name, keys.Pointer) {
 			continue
 		}
 		restore(t)

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/refkeeper/refkeeper/api"
@@ -47,11 +48,17 @@ func TestTheOnlyPushToAStoreWithoutWitnessesComesBack(t *testing.T) {
 func TestARepairChangesNothingUntilItIsConfirmed(t *testing.T) {
 	p := newProject(t, 2)
 	p.bucket.remove(t, p.pointer())
-	before := keysOf(t, p.bucket)
+	// The running node stores the audit entries and the usage of the pushes some seconds later.
+	lastingKeys := func() []key {
+		return slices.DeleteFunc(keysOf(t, p.bucket), func(k key) bool {
+			return strings.HasPrefix(k.name, "audit/") || strings.HasPrefix(k.name, "usage")
+		})
+	}
+	before := lastingKeys()
 	mentions(t, p.repair(p.warm, "--dry-run"), "Would do: Rebuild the pointer from change 2", "Nothing was changed")
 	mentions(t, fails(t, p.warm.Command("repo", "repair", app)), "Will do: Rebuild the pointer", "--yes")
 	fails(t, p.warm.CommandOnTerminal("n\n", "repo", "repair", "--all"))
-	if after := keysOf(t, p.bucket); !slices.Equal(after, before) {
+	if after := lastingKeys(); !slices.Equal(after, before) {
 		t.Fatalf("the keys were %v, and are %v", before, after)
 	}
 	mentions(t, harness.Succeeds(t, p.warm.CommandOnTerminal("y\n", "repo", "repair", "--all")), "repaired")

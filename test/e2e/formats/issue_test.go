@@ -10,7 +10,7 @@ import (
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
-func TestTheReleasedProgramRefusesWhatWasIssuedThroughAWildcard(t *testing.T) {
+func TestTheReleasedProgramRefusesWhatWasIssuedForAnotherUser(t *testing.T) {
 	t.Parallel()
 	b := &sharedBucket{t: t, bucket: s3test.MinIO(t).Bucket(t)}
 	options := b.options().WithSSH()
@@ -24,7 +24,8 @@ func TestTheReleasedProgramRefusesWhatWasIssuedThroughAWildcard(t *testing.T) {
 	succeeds(t, node.CommandOnTerminal("y\n", "store", "upgrade"))
 	platform := node.WithToken(strings.TrimSpace(succeeds(t, node.Command(create...))))
 
-	for user, accepted := range map[string]bool{"agent-1": false, "ci": true} {
+	// Disabling platform must stop what it made for ci, which the released program would not see to.
+	for user, accepted := range map[string]bool{"agent-1": false, "ci": false, "platform": true} {
 		body := `{"user":"` + user + `","grants":[{"repo":"team/app","access":"write"}]}`
 		token := harness.Decode[api.NewToken](t, platform.API("POST", "/tokens", body).Body).Token
 		if response := released.WithToken(token).Remote(app.Name, object.SHA1).Advertise(harness.ReceivePack, 0); (response.Status == 200) != accepted {

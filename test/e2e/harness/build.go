@@ -43,31 +43,53 @@ func Main(m *testing.M) {
 // if the tests have it. REFKEEPER_TEST_BINARY may give the absolute path of another build to use.
 func Binary(t testing.TB) string {
 	t.Helper()
+	return binaryFor(t, raceEnabled())
+}
+
+// BinaryWithoutRaceDetector is for a long test that repeats steps which another has taken with the detector.
+func BinaryWithoutRaceDetector(t testing.TB) string {
+	t.Helper()
+	return binaryFor(t, false)
+}
+
+func binaryFor(t testing.TB, race bool) string {
+	t.Helper()
 	if path := os.Getenv("REFKEEPER_TEST_BINARY"); path != "" {
 		return path
 	}
-	path, err := build()
+	path, err := builds[race]()
 	if err != nil {
 		t.Fatal(err)
 	}
 	return path
 }
 
-var build = sync.OnceValues(func() (string, error) {
+var builds = map[bool]func() (string, error){
+	false: sync.OnceValues(func() (string, error) { return build("refkeeper", false) }),
+	true:  sync.OnceValues(func() (string, error) { return build(filepath.Join("race", "refkeeper"), true) }),
+}
+
+func build(name string, race bool) (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(runDir, "refkeeper")
+	path := filepath.Join(runDir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return "", err
+	}
 	// Unlike "go build", "go run" keeps what it links in the build cache, so the test
 	// packages share one link. With -exec it runs "cp PROGRAM path".
-	cmd := exec.Command("go", "run", fmt.Sprintf("-race=%t", raceEnabled()), "-buildvcs=false", "-exec", "cp", "./cmd/refkeeper", path)
+	cmd := exec.Command("go", "run", fmt.Sprintf("-race=%t", race), "-buildvcs=false", "-exec", "cp", "./cmd/refkeeper", path)
 	cmd.Dir = root
+	if !race {
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // So it shares what "make build" compiles.
+	}
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build refkeeper: %w\n%s", err, output)
 	}
 	return path, dependOnSources(root)
-})
+}
 
 func moduleRoot() (string, error) {
 	goMod, err := exec.Command("go", "env", "GOMOD").Output()

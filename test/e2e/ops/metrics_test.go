@@ -27,7 +27,7 @@ func TestMetricsCountPushesFetchesAndUpkeep(t *testing.T) {
 	broken := branch("broken")
 	broken.Pack = broken.Pack[:40]
 	equal(t, "a broken pack", r.Push(broken).Outcome(), "ng")
-	awaitMetrics(t, s.Client, scraped{
+	pushed := awaitMetrics(t, s.Client, scraped{
 		"requests_total{kind=push,outcome=ok,status=200,transport=http}":      3,
 		"requests_total{kind=push,outcome=refused,status=200,transport=http}": 2,
 		"request_seconds_count{kind=push,transport=http}":                     5,
@@ -38,10 +38,15 @@ func TestMetricsCountPushesFetchesAndUpkeep(t *testing.T) {
 		"publish_step_seconds_count{step=queue}": 4, "publish_step_seconds_count{step=upload}": 3, "publish_step_seconds_count{step=swap}": 3,
 		"batch_size_count": 4, "batch_size_sum": 4, "swaps_total{outcome=won}": 3, "swaps_total{outcome=lost}": 0,
 		"queue_running{queue=publish}": 0, "queue_waiting{queue=publish}": 0,
-		// A pack, an index and a manifest each, and three swaps more: the name, and the witnesses of the name and the pointer.
-		"store_requests_total{kind=create,outcome=ok}": 9,
-		"store_requests_total{kind=swap,outcome=ok}":   before["store_requests_total{kind=swap,outcome=ok}"] + 6,
 	})
+	// Each push stores a pack, an index and a manifest. The first also swaps the name, and the witnesses of the name
+	// and the pointer. The node's indexes and its audit log add some writes in the background.
+	for kind, least := range map[string]float64{"create": 9, "swap": 6} {
+		name := "store_requests_total{kind=" + kind + ",outcome=ok}"
+		if counted := pushed[name] - before[name]; counted < least || counted > least+12 {
+			t.Errorf("%s rose by %v, want %v or a few more", name, counted, least)
+		}
+	}
 
 	git.Clone(r)
 	git.Clone(r)

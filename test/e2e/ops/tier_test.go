@@ -40,11 +40,14 @@ func TestANodeOfTheLedgerTierFromWaitingToTakingOver(t *testing.T) {
 	second := c.AddNode(bucket)
 	second.AwaitServing()
 	second.NewRemote(format).MustPush(branch("main"))
-	awaitMetrics(t, second.Client, scraped{
+	pushed := awaitMetrics(t, second.Client, scraped{
 		"ledger_serving": 1, "ledger_owner": 0, "ledger_takeovers_total": 0, "ledger_undrained_changes": 0, "ledger_drain_failing": 0,
 		// The owner drains this node's writes, so the node has written only its own record to the bucket.
-		"store_requests_total{kind=create,outcome=ok}": 3, "bucket_requests_total{kind=create,outcome=ok}": 1,
+		"bucket_requests_total{kind=create,outcome=ok}": 1,
 	})
+	if created := pushed["store_requests_total{kind=create,outcome=ok}"]; created < 3 {
+		t.Errorf("%v values are counted, but the push alone stored three", created)
+	}
 
 	c.Bookies[0].Kill()
 	mentions(t, statusText(t, second.Client), " at "+first.Peer, "Bookie "+c.Bookies[1].ID()+" at "+c.Bookies[1].Address+" Up", " Down ", "of at most 64 MiB")
