@@ -13,6 +13,9 @@ import (
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
+// listedByName are the lists whose cursor may be any text, since each has its place among the names.
+var listedByName = []string{"/repos", "/users", "/teams", "/teams/{team}/members", "/trusts", "/usage", "/quotas"}
+
 func TestEveryRouteRefusesAQueryThatItDoesNotUnderstand(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, harness.Shared(t))
@@ -27,7 +30,7 @@ func TestEveryRouteRefusesAQueryThatItDoesNotUnderstand(t *testing.T) {
 				t.Errorf("%s with %s: want 400 and %q: %v", route, query, because, got)
 			}
 		}
-		refuses("user=dev01", `\"user\" is unknown`)
+		refuses("author=dev01", `\"author\" is unknown`)
 		refuses("dry_run", `\"dry_run\" is unknown`)
 		refuses("limit=%zz", "not percent-encoded")
 		refuses("limit=1;user=dev01", "not percent-encoded")
@@ -44,7 +47,7 @@ func TestEveryRouteRefusesAQueryThatItDoesNotUnderstand(t *testing.T) {
 				continue
 			}
 			refuses(name+"=1&"+name+"=1", "is repeated")
-			cursor := name == "after" && r.Path != "/repos" // Any text has its place among names.
+			cursor := name == "after" && !slices.Contains(listedByName, r.Path)
 			if !schema.Type.Is(openapi3.TypeString) || len(schema.Enum) > 0 || cursor {
 				refuses(name+"=some-thing", "")
 			}
