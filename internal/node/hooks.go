@@ -16,7 +16,7 @@ func (n *Node) upkeepHooks(responses *cache.Responses) (hooks upkeep.Hooks) {
 		return n.credentials.MarkNamesInRules(ctx, s.Rules) // The first release may have made the rules.
 	})
 	hooks.BeforeSweep = append(hooks.BeforeSweep, n.Audit.FillGaps)
-	hooks.AfterSweep = append(hooks.AfterSweep, func(_ context.Context, s *snapshot.Snapshot, _ upkeep.Stored) error {
+	hooks.AfterSweep = append(hooks.AfterSweep, func(_ context.Context, s *snapshot.Snapshot) error {
 		n.Usage.Notify(s)
 		return nil
 	})

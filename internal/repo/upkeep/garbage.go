@@ -19,7 +19,6 @@ var errUnreadDamaged = errors.New("a manifest that the sweep did not read is mis
 type sweepPlan struct {
 	marks   *markSet
 	garbage []store.Entry
-	kept    Stored
 	// summaries are those of earlier sweeps that are still of use, until this sweep has stored its own.
 	summaries []string
 }
@@ -63,8 +62,6 @@ func (u *Upkeep) planWith(ctx context.Context, repo *publish.Repo, snap *snapsho
 			plan.garbage = append(plan.garbage, entry)
 		case isSummary && head < snap.Seq:
 			plan.summaries = append(plan.summaries, entry.Key)
-		default:
-			plan.kept.add(entry)
 		}
 	}
 	if confirmed < retained.countUnread() {

@@ -177,26 +177,24 @@ func TestASummaryRemembersATimeThatWasReset(t *testing.T) {
 	})
 }
 
-func TestHooksSeeASweepComeAndWhatItLeaves(t *testing.T) {
+func TestHooksRunBeforeAndAfterASweep(t *testing.T) {
 	runCluster(t, manifest.Version2, func(c *cluster) {
 		id := c.seed("team", 1, live)[0]
 		m := c.join()
 		c.replacePack(m, id, 3)
-		var manifestsBefore int
-		var left upkeep.Stored
+		var manifestsBefore, manifestsAfter int
 		m.Hooks.BeforeSweep = append(m.Hooks.BeforeSweep, func(context.Context, *snapshot.Snapshot) error {
 			manifestsBefore += len(c.stored("/manifests/"))
 			return errors.New("this stops no sweep")
 		})
-		m.Hooks.AfterSweep = append(m.Hooks.AfterSweep, func(_ context.Context, _ *snapshot.Snapshot, kept upkeep.Stored) error {
-			left = kept
+		m.Hooks.AfterSweep = append(m.Hooks.AfterSweep, func(context.Context, *snapshot.Snapshot) error {
+			manifestsAfter += len(c.stored("/manifests/"))
 			return nil
 		})
 		for _, dryRun := range []bool{true, false} {
 			c.must(failure(m.Sweep(c.t.Context(), m.registry.Repo(id), upkeep.SweepRequest{DryRun: dryRun})))
 		}
 		c.within("manifests before", manifestsBefore, 4, 4)
-		c.within("bytes of values", int(left.Values), 20, 20)
-		c.within("bytes of manifests", int(left.Manifests), 100, 1000)
+		c.within("manifests after", manifestsAfter, 1, 2)
 	})
 }

@@ -3,13 +3,10 @@ package upkeep
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
-	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
-	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 // Hooks let other packages keep their records up to date. A hook may be called twice for the same state, also on
@@ -21,36 +18,14 @@ type Hooks struct {
 	Visit []func(context.Context, *snapshot.Snapshot) error
 	// BeforeSweep is called before any sweep that is not a dry run, while the history that it deletes can be read.
 	BeforeSweep []func(context.Context, *snapshot.Snapshot) error
-	// AfterSweep is called once such a sweep has deleted its garbage, with the bytes that are left.
-	AfterSweep []func(context.Context, *snapshot.Snapshot, Stored) error
+	// AfterSweep is called once such a sweep has deleted its garbage.
+	AfterSweep []func(context.Context, *snapshot.Snapshot) error
 	// Expire is called once in a round, on one node, unless sweeps are paused. Cutoff returns the start of the last
 	// period of uptime, or of the retention period if that is longer. It is math.MinInt64 if there was less uptime.
 	Expire []func(ctx context.Context, cutoff func(period time.Duration) manifest.Time) error
 	// Cached returns the repositories that have anything in a cache which the registry's OnSweep clears, apart
 	// from the caches of package blobs.
 	Cached []func() []manifest.RepoID
-}
-
-// Stored counts the bytes under one repository's own keys. So a value that forks share counts only in its owner.
-type Stored struct {
-	// Values are packs, indexes, derived values, tables, journals and inheritances, whether they are current,
-	// retained or pinned.
-	Values    int64
-	Manifests int64
-	LFS       int64
-}
-
-func (s *Stored) add(entry store.Entry) {
-	repo, _ := manifest.RepoOf(entry.Key)
-	rest := entry.Key[len(repo.Prefix()):]
-	switch {
-	case strings.HasPrefix(rest, keys.ManifestPrefix):
-		s.Manifests += entry.Size
-	case strings.HasPrefix(rest, keys.LFSPrefix):
-		s.LFS += entry.Size
-	case keys.KindOf(entry.Key).Sweep == keys.SweepByEpoch:
-		s.Values += entry.Size
-	}
 }
 
 func (u *Upkeep) visitHooks(ctx context.Context, snap *snapshot.Snapshot) (err error) {
@@ -69,9 +44,9 @@ func (u *Upkeep) beforeSweep(ctx context.Context, snap *snapshot.Snapshot) {
 	}
 }
 
-func (u *Upkeep) afterSweep(ctx context.Context, snap *snapshot.Snapshot, kept Stored) {
+func (u *Upkeep) afterSweep(ctx context.Context, snap *snapshot.Snapshot) {
 	for _, hook := range u.Hooks.AfterSweep {
-		u.logFailure(jobKey{snap.Repo, "record a sweep"}, hook(ctx, snap, kept))
+		u.logFailure(jobKey{snap.Repo, "record a sweep"}, hook(ctx, snap))
 	}
 }
 

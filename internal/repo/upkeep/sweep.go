@@ -141,7 +141,7 @@ func (u *Upkeep) carryOut(ctx context.Context, repo *publish.Repo, snap *snapsho
 	}
 	// Without a new summary, the next sweep only reads more.
 	u.logFailure(jobKey{repo.ID, "store the sweep's summary"}, u.replaceSummaries(ctx, snap, plan.marks.retained, plan.summaries))
-	u.afterSweep(ctx, snap, plan.kept)
+	u.afterSweep(ctx, snap)
 	if snap.Tombstone.Emptied {
 		err = u.LFS.ClearLocks(ctx, snap.Repo)
 	}
