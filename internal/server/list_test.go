@@ -101,7 +101,7 @@ func (m testNode) listAll(t *testing.T, token, query string, limit int) (all []a
 			Next                string
 		}
 		disktest.Must(t, json.Unmarshal(response.Body.Bytes(), &page))
-		items := append(page.Repositories, page.Forks...)
+		items := slices.Concat(page.Repositories, page.Forks)
 		if response.Code != http.StatusOK || page.Next != "" && len(items) != limit || after != "" && len(items) == 0 {
 			t.Fatalf("%s after %q: %d %s", query, after, response.Code, response.Body)
 		}

@@ -103,10 +103,10 @@ func (v *visitor) open(address string, status int, texts ...string) *visitor {
 	return v.send(http.MethodGet, address, "", nil, status, texts...)
 }
 
-func (s *signInSite) admin(method, path, body string, status int, texts ...string) {
+func (s *signInSite) admin(method, path, body string, status int) {
 	s.t.Helper()
 	header := http.Header{"Authorization": {"Bearer token"}, "Content-Type": {"application/json"}}
-	s.newVisitor().send(method, s.url+"/api/v1"+path, body, header, status, texts...)
+	s.newVisitor().send(method, s.url+"/api/v1"+path, body, header, status)
 }
 
 var providerLink = regexp.MustCompile(`href="([^"]*/-/oidc/start[^"]*)"`)

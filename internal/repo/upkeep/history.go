@@ -167,7 +167,7 @@ func (u *Upkeep) loadSummary(ctx context.Context, snap *snapshot.Snapshot) (*his
 // replaceSummaries stores the summary of a sweep, if that is worth it, and then deletes those of earlier sweeps.
 func (u *Upkeep) replaceSummaries(ctx context.Context, snap *snapshot.Snapshot, h *history, earlier []string) error {
 	if h.damage != nil {
-		return nil
+		return nil //nolint:nilerr // The sweep reports the damage. A summary with a gap must not be stored.
 	}
 	if worthSummarizing(snap) {
 		key, data, err := h.Encode(snap.Repo)

@@ -1,5 +1,6 @@
 package keys
 
+// These keys are the working notes of upkeep.
 const (
 	// PatrolPrefix begins the keys by which nodes share the patrol: PatrolSchedule, and the number of each part of a round.
 	PatrolPrefix   = "upkeep/patrol/"
