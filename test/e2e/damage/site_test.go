@@ -69,18 +69,14 @@ func (d directory) save(t *testing.T) func(*testing.T) {
 type bucket struct {
 	s3test.Bucket
 	client *sdk.Client
-	// program, if set, is the build that serves the bucket.
-	program string
 }
 
 func newBucket(t *testing.T) bucket {
 	b := s3test.MinIO(t).Bucket(t)
-	return bucket{Bucket: b, client: b.Client()}
+	return bucket{b, b.Client()}
 }
 
-func (b bucket) options() harness.Options {
-	return harness.Options{Store: b.URL(), Env: b.Env(), Program: b.program}
-}
+func (b bucket) options() harness.Options { return harness.Options{Store: b.URL(), Env: b.Env()} }
 
 func (b bucket) open(t *testing.T) store.Store { return b.Open(t) }
 

@@ -16,11 +16,7 @@ func TestEveryKindOfKeyCanBeLostOrCorruptedAndRepaired(t *testing.T) {
 	t.Parallel()
 	for name, newSite := range map[string]func(*testing.T) site{
 		"embedded": newDirectory,
-		"MinIO": func(t *testing.T) site {
-			b := newBucket(t)
-			b.program = harness.BinaryWithoutRaceDetector(t) // The embedded store takes the same steps with it.
-			return b
-		},
+		"MinIO":    func(t *testing.T) site { return newBucket(t) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

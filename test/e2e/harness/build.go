@@ -23,6 +23,16 @@ import (
 // runDir holds the files that outlive a single test: the program, and the shared server's store.
 var runDir string
 
+// withoutRaceDetector is set before any test runs.
+var withoutRaceDetector bool
+
+// MainWithoutRaceDetector is Main for a package whose tests make thousands of requests, mostly one at a time.
+// The detector would cost them minutes, so the programs that they start never have it.
+func MainWithoutRaceDetector(m *testing.M) {
+	withoutRaceDetector = true
+	Main(m)
+}
+
 // Main runs the tests, and then stops the shared server and removes the program.
 func Main(m *testing.M) {
 	var err error
@@ -40,56 +50,35 @@ func Main(m *testing.M) {
 }
 
 // Binary is the path of the program. It is built once, with the race detector
-// if the tests have it. REFKEEPER_TEST_BINARY may give the absolute path of another build to use.
+// if the tests have it and called Main. REFKEEPER_TEST_BINARY may give the absolute path of another build to use.
 func Binary(t testing.TB) string {
-	t.Helper()
-	return binaryFor(t, raceEnabled())
-}
-
-// BinaryWithoutRaceDetector is for a long test that repeats steps which another has taken with the detector.
-func BinaryWithoutRaceDetector(t testing.TB) string {
-	t.Helper()
-	return binaryFor(t, false)
-}
-
-func binaryFor(t testing.TB, race bool) string {
 	t.Helper()
 	if path := os.Getenv("REFKEEPER_TEST_BINARY"); path != "" {
 		return path
 	}
-	path, err := builds[race]()
+	path, err := build()
 	if err != nil {
 		t.Fatal(err)
 	}
 	return path
 }
 
-var builds = map[bool]func() (string, error){
-	false: sync.OnceValues(func() (string, error) { return build("refkeeper", false) }),
-	true:  sync.OnceValues(func() (string, error) { return build(filepath.Join("race", "refkeeper"), true) }),
-}
-
-func build(name string, race bool) (string, error) {
+var build = sync.OnceValues(func() (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(runDir, name)
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return "", err
-	}
+	path := filepath.Join(runDir, "refkeeper")
 	// Unlike "go build", "go run" keeps what it links in the build cache, so the test
 	// packages share one link. With -exec it runs "cp PROGRAM path".
-	cmd := exec.Command("go", "run", fmt.Sprintf("-race=%t", race), "-buildvcs=false", "-exec", "cp", "./cmd/refkeeper", path)
+	cmd := exec.Command("go", "run", fmt.Sprintf("-race=%t", raceEnabled()), "-buildvcs=false", "-exec", "cp", "./cmd/refkeeper", path)
 	cmd.Dir = root
-	if !race {
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // So it shares what "make build" compiles.
-	}
+	cmd.Env = buildEnv()
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build refkeeper: %w\n%s", err, output)
 	}
 	return path, dependOnSources(root)
-}
+})
 
 func moduleRoot() (string, error) {
 	goMod, err := exec.Command("go", "env", "GOMOD").Output()
@@ -99,9 +88,17 @@ func moduleRoot() (string, error) {
 	return filepath.Dir(strings.TrimSpace(string(goMod))), nil
 }
 
+// buildEnv lets a build without the race detector share what "make build" compiles.
+func buildEnv() []string {
+	if raceEnabled() {
+		return os.Environ()
+	}
+	return append(os.Environ(), "CGO_ENABLED=0")
+}
+
 func raceEnabled() bool {
 	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	return ok && !withoutRaceDetector && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // dependOnSources opens the program's source directories, so that a change to them invalidates cached test

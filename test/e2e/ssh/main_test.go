@@ -17,7 +17,7 @@ import (
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) { harness.MainWithoutRaceDetector(m) }
 
 func start(t *testing.T, flags ...string) *harness.Server {
 	t.Helper()

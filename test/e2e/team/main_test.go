@@ -10,7 +10,7 @@ import (
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) { harness.MainWithoutRaceDetector(m) }
 
 // project is a repository with one commit on main, and the admin's clone of it.
 type project struct {

@@ -18,7 +18,7 @@ import (
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) { harness.MainWithoutRaceDetector(m) }
 
 // project is a repository on a server, and the admin's clone of it.
 type project struct {
