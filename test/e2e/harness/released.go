@@ -81,6 +81,7 @@ func buildReleasedIn(dir string) error {
 	} {
 		cmd := exec.Command(args[0], args[1:]...)
 		cmd.Dir = dir
+		cmd.Env = buildEnv()
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("build the first release, from the commit %s: %s: %w\n%s", releasedCommit, args[0], err, output)
 		}
