@@ -17,7 +17,7 @@ import (
 const maxKeyFile = 1 << 20
 
 func keyCommand() *cobra.Command {
-	cmd := group("key", "Manage SSH keys on the server at REFKEEPER_URL, using REFKEEPER_TOKEN", keyAddCommand(), keyListCommand(), keyRemoveCommand())
+	cmd := group("key", "Manage SSH keys", keyAddCommand(), keyListCommand(), keyRemoveCommand())
 	addJSONFlag(cmd)
 	return cmd
 }

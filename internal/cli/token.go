@@ -13,7 +13,7 @@ import (
 )
 
 func tokenCommand() *cobra.Command {
-	cmd := group("token", "Manage tokens on the server at REFKEEPER_URL, using REFKEEPER_TOKEN", tokenCreateCommand(), tokenListCommand(), tokenRotateCommand(), tokenRevokeCommand())
+	cmd := group("token", "Manage tokens", tokenCreateCommand(), tokenListCommand(), tokenRotateCommand(), tokenRevokeCommand())
 	addJSONFlag(cmd)
 	return cmd
 }

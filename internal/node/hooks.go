@@ -10,19 +10,21 @@ import (
 )
 
 // upkeepHooks returns what the node's other parts do when the patrol visits a repository, and around a sweep.
-func (n *Node) upkeepHooks(responses *cache.Responses) (hooks upkeep.Hooks) {
-	hooks.Visit = append(hooks.Visit, n.Catalogue.Visit, n.Usage.Visit, n.Audit.FillGaps)
-	hooks.Visit = append(hooks.Visit, func(ctx context.Context, s *snapshot.Snapshot) error {
+func (n *Node) upkeepHooks(responses *cache.Responses) upkeep.Hooks {
+	markNamesInRules := func(ctx context.Context, s *snapshot.Snapshot) error {
 		return n.credentials.MarkNamesInRules(ctx, s.Rules) // The first release may have made the rules.
-	})
-	hooks.BeforeSweep = append(hooks.BeforeSweep, n.Audit.FillGaps)
-	hooks.AfterSweep = append(hooks.AfterSweep, func(_ context.Context, s *snapshot.Snapshot) error {
+	}
+	measure := func(_ context.Context, s *snapshot.Snapshot) error {
 		n.Usage.Notify(s)
 		return nil
-	})
-	hooks.Expire = append(hooks.Expire, n.Audit.Expire)
-	hooks.Cached = append(hooks.Cached, responses.Repos)
-	return hooks
+	}
+	return upkeep.Hooks{
+		Visit:       []upkeep.Hook{n.Catalogue.Visit, n.Usage.Visit, n.Audit.FillGaps, markNamesInRules},
+		BeforeSweep: []upkeep.Hook{n.Audit.FillGaps},
+		AfterSweep:  []upkeep.Hook{measure},
+		Expire:      n.Audit.Expire,
+		Cached:      responses.Repos,
+	}
 }
 
 // notifyPublished tells the audit log and the meter of usage about a change that this node has published.

@@ -15,7 +15,6 @@ import (
 	"github.com/refkeeper/refkeeper/internal/base/parallel"
 	"github.com/refkeeper/refkeeper/internal/git/stock"
 	"github.com/refkeeper/refkeeper/internal/repo/auditlog"
-	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/server"
 	"github.com/refkeeper/refkeeper/internal/server/ops"
 	"github.com/refkeeper/refkeeper/internal/server/reqlog"
@@ -135,7 +134,7 @@ func (p *process) runHTTP(ctx context.Context, n *Node) error {
 	httpServer := n.Server(admin)
 	var background func(context.Context)
 	if p.config.ResetAdminToken {
-		n.Audit.TryRecord(ctx, auditlog.Event{Action: "admin-token-reset", Actor: manifest.Actor{User: "admin"}, Target: "user:admin"})
+		n.Audit.TryRecord(ctx, auditlog.Event{Action: "admin-token-reset", Actor: operator.Actor, Target: "user:admin"})
 		background = p.console.AdminTokenReset(ctx, n.listExistingAccess(ctx))
 	}
 	p.setReadyCheck(httpServer.Ready)

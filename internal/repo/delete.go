@@ -83,7 +83,7 @@ func (l *Lifecycle) delete(ctx context.Context, repo *publish.Repo, name Name, a
 	return l.publishAndIndex(ctx, repo, deletion)
 }
 
-// publishAndIndex publishes a deletion or an undeletion, and updates the index of forks.
+// publishAndIndex publishes a deletion or an undeletion, and updates the index of forks that expire.
 func (l *Lifecycle) publishAndIndex(ctx context.Context, repo *publish.Repo, change publish.Change) (*snapshot.Snapshot, error) {
 	state, err := repo.Publish(ctx, change)
 	if err != nil {

@@ -33,8 +33,8 @@ func (p *patrol) checkCaches(ctx context.Context, state schedule) {
 		return
 	}
 	cached := p.registry.Blobs.CachedRepos()
-	for _, more := range p.Hooks.Cached {
-		cached = append(cached, more()...)
+	if p.Hooks.Cached != nil {
+		cached = append(cached, p.Hooks.Cached()...)
 	}
 	slices.SortFunc(cached, manifest.RepoID.Compare)
 	cached = slices.Compact(cached)

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/repo"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
 	"github.com/refkeeper/refkeeper/internal/repo/repair"
+	"github.com/refkeeper/refkeeper/internal/repo/repotest"
 	"github.com/refkeeper/refkeeper/internal/repo/snapshot"
 	"github.com/refkeeper/refkeeper/internal/repo/upkeep"
 	"github.com/refkeeper/refkeeper/internal/service/contents"
@@ -44,7 +44,7 @@ type server struct {
 	*node.Node
 	t   *testing.T
 	ctx context.Context
-	log *logBuffer
+	log *repotest.Log
 }
 
 // runAt starts a node whose clock shows that long after a fixed date, and stops it after work.
@@ -69,28 +69,11 @@ func start(t *testing.T, s store.Store) server {
 	git := stock.New("")
 	config := node.Defaults()
 	config.CacheDir = t.TempDir()
-	log := &logBuffer{}
+	log := &repotest.Log{}
 	n, err := node.Start(t.Context(), s, git, config, slog.New(slog.NewTextHandler(log, nil)))
 	disktest.Must(t, err)
 	t.Cleanup(func() { disktest.Must(t, n.Close()) })
 	return server{n, t, t.Context(), log}
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *logBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *logBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
 }
 
 func (s server) must(err error) {

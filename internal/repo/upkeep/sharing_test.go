@@ -53,7 +53,7 @@ func TestARoundCostsTheSameOnAnyNumberOfNodes(t *testing.T) {
 			var members []*member
 			for range nodes {
 				m := c.join()
-				m.Hooks.Cached = append(m.Hooks.Cached, func() []manifest.RepoID { return ids })
+				m.Hooks.Cached = func() []manifest.RepoID { return ids }
 				m.StartPatrol()
 				members = append(members, m)
 			}
@@ -255,10 +255,10 @@ func TestARoundIsCompleteOnlyIfEveryHookSucceeded(t *testing.T) {
 			}
 			return nil
 		})
-		m.Hooks.Expire = append(m.Hooks.Expire, func(context.Context, func(time.Duration) manifest.Time) error {
+		m.Hooks.Expire = func(context.Context, func(time.Duration) manifest.Time) error {
 			expiries.Add(1)
 			return nil
-		})
+		}
 		m.StartPatrol()
 		time.Sleep(time.Hour)
 		c.within("complete rounds", countIf(c.completeRound(m) != upkeep.CompleteRound{}), 0, 0)

@@ -13,7 +13,7 @@ import (
 	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
 
-// indexJob names, in the log, the update of the index of forks.
+// indexJob names, in the log, the update of the index of forks that expire.
 const indexJob = "index the fork"
 
 // visit patrols one repository, unless it is gone, and updates its entry.
@@ -64,8 +64,8 @@ func (u *Upkeep) visit(ctx context.Context, e *entry, request sweepParams) (foun
 	return found
 }
 
-// maintain checks one repository's name and its keys in the index of forks, schedules its other jobs, and
-// sweeps it if that is due. It reports whether the repository is gone for good.
+// maintain checks one repository's name and its keys in the index of forks that expire, schedules its other
+// jobs, and sweeps it if that is due. It reports whether the repository is gone for good.
 func (u *Upkeep) maintain(ctx context.Context, known *census.Census, repo *publish.Repo, snap *snapshot.Snapshot, request sweepParams) (gone bool, err error) {
 	lost, err := known.HasLostName(ctx, u.registry, snap)
 	if lost {

@@ -150,18 +150,25 @@ func TestNodesLearnOfQuotasAndOfEachOthersPushes(t *testing.T) {
 }
 
 func TestAPushWithoutAQuotaMakesNoCallForUsage(t *testing.T) {
-	s := newServer(t)
-	s.setQuota("limited", "1GiB")
-	cost := func(name string) int64 {
-		s.push(name, kib)
-		s.push(name, kib)
-		s.flush()
-		return s.cost(func() { s.push(name, kib) })
-	}
-	free, limited := cost("team/app"), cost("limited/app")
-	s.Receive.Pusher.Usage = nil
-	equal(s, "calls without a quota", free, cost("team/unmetered"))
-	equal(s, "calls with one", limited, free+1)
+	synctest.Test(t, func(t *testing.T) {
+		s := newServer(t)
+		s.setQuota("limited", "1GiB")
+		// A push leaves a read of the turns running in the background, which has to end before a count does.
+		push := func(name string) {
+			s.push(name, kib)
+			synctest.Wait()
+		}
+		cost := func(name string) int64 {
+			push(name)
+			push(name)
+			s.flush()
+			return s.cost(func() { push(name) })
+		}
+		free, limited := cost("team/app"), cost("limited/app")
+		s.Receive.Pusher.Usage = nil
+		equal(s, "calls without a quota", free, cost("team/unmetered"))
+		equal(s, "calls with one", limited, free+1)
+	})
 }
 
 func TestQuotasThatCannotBeReadAreReported(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"log/slog"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -45,7 +44,7 @@ type server struct {
 	shared store.Store
 	faults *faulty.Store
 	calls  *atomic.Int64
-	log    *logBuffer
+	log    *repotest.Log
 }
 
 func newServer(t *testing.T) server { return start(t, storetest.NewMemory()) }
@@ -54,7 +53,7 @@ func newServer(t *testing.T) server { return start(t, storetest.NewMemory()) }
 func (s server) peer() server { return start(s.t, s.shared) }
 
 func start(t *testing.T, shared store.Store) server {
-	s := server{t: t, ctx: t.Context(), shared: shared, faults: faulty.New(shared, func() {}), calls: &atomic.Int64{}, log: &logBuffer{}}
+	s := server{t: t, ctx: t.Context(), shared: shared, faults: faulty.New(shared, func() {}), calls: &atomic.Int64{}, log: &repotest.Log{}}
 	s.faults.SetPolicy(func(context.Context, faulty.Call) faulty.Fault {
 		s.calls.Add(1)
 		return faulty.Fault{}
@@ -72,23 +71,6 @@ func start(t *testing.T, shared store.Store) server {
 func (s server) meter() *usage.Meter { return s.Node.Usage }
 
 func (s server) run() { s.t.Cleanup(parallel.Start(s.ctx, s.meter().Run)) }
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *logBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *logBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
 
 func (s server) must(err error) {
 	s.t.Helper()
