@@ -36,9 +36,6 @@ func (c Caller) Teams() []string { return c.teams }
 // FollowsUser reports whether c may do whatever its user may do at the time.
 func (c Caller) FollowsUser() bool { return c.credential != nil && c.credential.FollowsUser() }
 
-// actsAsUser reports whether c stands for its user as a whole, and so manages all of that user's credentials.
-func (c Caller) actsAsUser() bool { return c.FollowsUser() }
-
 // OwnGrants returns the grants of a Request for a credential that may do what c may. They are nil if c follows its
 // user, and admin access to every repository for the server's admin.
 func (c Caller) OwnGrants() []Grant {

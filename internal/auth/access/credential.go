@@ -212,7 +212,7 @@ func (c Caller) checkMayDerive(made *Credential) error {
 		return fault.Errorf(fault.BadRequest, "invalid credential: it may have at most %d grants", maxGrants)
 	case len(made.Grants) == 0 && c.Admin && isAdminName(made.User):
 		return fault.New(fault.BadRequest, "invalid credential: it needs grants (--repo and --access), or a user whose grants it is to have (--user)")
-	case len(made.Grants) == 0 && !c.Admin && (!c.actsAsUser() || made.User != c.User):
+	case len(made.Grants) == 0 && !c.Admin && (!c.FollowsUser() || made.User != c.User):
 		return fmt.Errorf("%w: give the new credential grants (--repo and --access): only the server's admin, or a caller who has all of %.120q's access, can make one without", ErrForbidden, made.User)
 	case made.User != c.User && checkNotTeam(made.User) != nil:
 		return checkNotTeam(made.User)
@@ -232,9 +232,9 @@ func (c Caller) checkMayDerive(made *Credential) error {
 }
 
 // manages reports whether c may list and revoke other. That is so for c's own credential and its descendants
-// and, if c acts as its user, for every credential of that user.
+// and, if c follows its user, for every credential of that user.
 func (c Caller) manages(other *Credential) bool {
-	return c.Admin || c.isOrMade(other) || c.actsAsUser() && other.User == c.User && other.WildcardOrigin == ""
+	return c.Admin || c.isOrMade(other) || c.FollowsUser() && other.User == c.User && other.WildcardOrigin == ""
 }
 
 func (c Caller) isOrMade(other *Credential) bool {

@@ -109,7 +109,7 @@ func scopesOf(by Caller, user string) []scope {
 	if by.credential.ID.valid() {
 		scopes = append(scopes, makerScope(by.credential.ID))
 	}
-	if by.actsAsUser() {
+	if by.FollowsUser() {
 		scopes = append(scopes, userScope(by.User))
 	}
 	return scopes

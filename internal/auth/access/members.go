@@ -92,14 +92,17 @@ func (c *Credentials) AddToTeam(ctx context.Context, by Caller, name string, use
 		changed, err := c.editEach(ctx, batch, func(ctx context.Context, d *draft, user string) error {
 			return c.editUser(ctx, d, user, func(u *User) error {
 				m := u.join(team)
-				joined.Store(user, !m.ByAdmin)
+				joined.Delete(user) // The edit may be a repeat.
+				if !m.ByAdmin {
+					joined.Store(user, struct{}{})
+				}
 				m.ByAdmin = true
 				return u.checkTeamCount()
 			})
 		})
 		added := slices.DeleteFunc(slices.Clone(batch), func(user string) bool {
-			isNew, _ := joined.Load(user)
-			return isNew != true
+			_, isNew := joined.Load(user)
+			return !isNew
 		})
 		return c.recordGiving(ctx, changed, err, teamEvent("team-add", by, name, added))
 	})
