@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/refkeeper/refkeeper/internal/repo/format/uptime"
 	"github.com/refkeeper/refkeeper/internal/store/damage"
 )
 
@@ -13,7 +14,7 @@ type conditions struct {
 	// at is when they were read.
 	at     time.Time
 	retain Retention
-	uptime uptime
+	uptime uptime.Spans
 	// storeAhead is how far the store's clock is ahead of the node's.
 	storeAhead time.Duration
 	// paused says why the node must not sweep, if so.
@@ -47,5 +48,6 @@ func (c conditions) sweepParams(paused bool) sweepParams {
 	if paused {
 		return SweepRequest{Retain: Forever}.byWallClock()
 	}
-	return sweepParams{SweepRequest: SweepRequest{Retain: c.retain}, retentionWindow: c.uptime.window(c.retain), patrol: true}
+	window := retentionWindow{c.retain, c.uptime.Cutoff(time.Duration(c.retain))}
+	return sweepParams{SweepRequest: SweepRequest{Retain: c.retain}, retentionWindow: window, patrol: true}
 }

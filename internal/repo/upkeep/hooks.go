@@ -55,7 +55,7 @@ func (u *Upkeep) afterSweep(ctx context.Context, snap *snapshot.Snapshot) {
 
 func (u *Upkeep) expire(ctx context.Context, now conditions) {
 	cutoff := func(period time.Duration) manifest.Time {
-		return now.uptime.window(max(Retention(period), now.retain)).cutoff
+		return now.uptime.Cutoff(max(period, time.Duration(now.retain)))
 	}
 	if u.Hooks.Expire != nil {
 		u.logFailure(jobKey{kind: "expire records"}, u.Hooks.Expire(ctx, cutoff))

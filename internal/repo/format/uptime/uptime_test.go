@@ -1,4 +1,4 @@
-package upkeep
+package uptime
 
 import (
 	"testing"
@@ -9,15 +9,15 @@ import (
 
 func TestUptimeStaysSmallAndErrsTowardKeepingHistory(t *testing.T) {
 	const starts, hour = 2 * maxSpans, manifest.Time(time.Hour / time.Millisecond)
-	var spans uptime
+	var spans Spans
 	for day := range manifest.Time(starts) {
-		spans = spans.extend(day*24*hour+hour, time.Hour)
+		spans = spans.Extend(day*24*hour+hour, time.Hour)
 	}
 	if len(spans) != maxSpans {
 		t.Fatalf("there are %d spans, want %d", len(spans), maxSpans)
 	}
 	for hours := 1; hours <= starts; hours++ {
-		got := spans.window(Retention(time.Duration(hours) * time.Hour)).cutoff
+		got := spans.Cutoff(time.Duration(hours) * time.Hour)
 		exact := manifest.Time(starts-hours) * 24 * hour
 		if got > exact || got < 0 || hours < maxSpans && got != exact {
 			t.Fatalf("%d hours were served since %d, but the cutoff is %d", hours, exact, got)
