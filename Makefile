@@ -38,8 +38,9 @@ build:
 generate:
 	go generate ./api
 
+# "make lint" runs go vet.
 test: minio
-	go test $(RACE) -timeout 20m $(strip $(PACKAGES))
+	go test $(RACE) -vet=off -timeout 20m $(strip $(PACKAGES))
 
 # Writes an archive for each platform, and their checksums, to dist/.
 dist:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,6 +66,37 @@ func (d directory) save(t *testing.T) func(*testing.T) {
 	}
 }
 
+// uncheckedDirectory is an embedded store that returns the wrong bytes of a corrupt value, as a bucket does.
+type uncheckedDirectory struct{ directory }
+
+func newUncheckedDirectory(t *testing.T) site { return uncheckedDirectory{newDirectory(t).(directory)} }
+
+func (d uncheckedDirectory) corrupt(t *testing.T, k key) {
+	ctx := t.Context()
+	s := d.open(t)
+	if k.mutable {
+		old, err := s.Load(ctx, k.name, "")
+		must(t, err)
+		_, err = s.Swap(ctx, k.name, old.Version, corrupted(old.Data))
+		must(t, err)
+	} else {
+		data, err := store.Read(ctx, s, k.name, math.MaxInt32)
+		must(t, err)
+		must(t, s.Delete(ctx, k.name))
+		must(t, s.Create(ctx, k.name, store.Bytes(corrupted(data))))
+	}
+	must(t, s.Close())
+}
+
+func corrupted(data []byte) []byte {
+	if len(data) == 0 {
+		return []byte{1}
+	}
+	data = slices.Clone(data)
+	data[len(data)/2] ^= 1
+	return data
+}
+
 // bucket is a store on MinIO.
 type bucket struct {
 	s3test.Bucket
@@ -93,12 +125,7 @@ func (b bucket) remove(t *testing.T, k key) {
 }
 
 func (b bucket) corrupt(t *testing.T, k key) {
-	data := b.get(t, objectName(k))
-	if len(data) == 0 {
-		data = []byte{0}
-	}
-	data[len(data)/2] ^= 1
-	b.put(t, objectName(k), data)
+	b.put(t, objectName(k), corrupted(b.get(t, objectName(k))))
 }
 
 // save writes back only what has changed, going by MinIO's ETags.

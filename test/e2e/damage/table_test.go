@@ -2,6 +2,7 @@ package damage
 
 import (
 	"cmp"
+	"flag"
 	"net/http"
 	"regexp"
 	"slices"
@@ -12,43 +13,65 @@ import (
 	"github.com/refkeeper/refkeeper/test/e2e/harness"
 )
 
+var allOnBucket = flag.Bool("damage.bucket", false, "also remove and corrupt every kind of key on MinIO")
+
+// trial says which keys are removed from one kind of store, and which are corrupted.
+type trial struct {
+	newSite           func(*testing.T) site
+	removes, corrupts func(key) bool
+}
+
+// trials cover each way in which damage can reach a node. A store may notice corruption itself, or return the wrong
+// bytes as a bucket does. All stores report a missing key alike, but a bucket's service decides what a swap of one does.
+func trials() map[string]trial {
+	all := func(key) bool { return true }
+	none := func(key) bool { return false }
+	mutable := func(k key) bool { return k.mutable }
+	immutable := func(k key) bool { return !k.mutable }
+	onBucket := trial{func(t *testing.T) site { return newBucket(t) }, mutable, none}
+	if *allOnBucket {
+		onBucket.removes = all
+		onBucket.corrupts = all
+	}
+	return map[string]trial{
+		"embedded":    {newDirectory, immutable, all},
+		"wrong bytes": {newUncheckedDirectory, none, all},
+		"MinIO":       onBucket,
+	}
+}
+
 func TestEveryKindOfKeyCanBeLostOrCorruptedAndRepaired(t *testing.T) {
 	t.Parallel()
-	for name, newSite := range map[string]func(*testing.T) site{
-		"embedded": newDirectory,
-		"MinIO":    func(t *testing.T) site { return newBucket(t) },
-	} {
+	for name, trial := range trials() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			e := newExperiment(t, newSite(t))
+			e := newExperiment(t, trial.newSite(t))
 			e.expectKnownKinds(t)
 			for _, k := range e.keys {
 				if !slices.ContainsFunc(kinds, func(row kind) bool { return row.matches(k.name) }) {
 					t.Errorf("the table has no row for %s", k.name)
 				}
 			}
-			// Each key is corrupted in both stores, since an embedded store notices that itself and a bucket returns
-			// the wrong bytes. Both report a missing key alike, so it is removed in one. For a mutable key that is
-			// the bucket, whose service decides what a swap of a missing key does.
-			_, onBucket := e.site.(bucket)
-			isRemovedHere := func(row kind) bool { return row.keyIn(t, e.sample).mutable == onBucket }
-			var disposable, removed []kind
-			for _, row := range kinds {
-				if row.isDisposable() {
-					disposable = append(disposable, row)
-					if isRemovedHere(row) {
-						removed = append(removed, row)
-					}
-					continue
-				}
-				if isRemovedHere(row) {
-					t.Run("remove/"+row.String(), func(t *testing.T) { e.try(t, true, row) })
-				}
-				t.Run("corrupt/"+row.String(), func(t *testing.T) { e.try(t, false, row) })
-			}
-			t.Run("remove/all disposable keys", func(t *testing.T) { e.try(t, true, removed...) })
-			t.Run("corrupt/all disposable keys", func(t *testing.T) { e.try(t, false, disposable...) })
+			e.tryEach(t, "remove", true, trial.removes)
+			e.tryEach(t, "corrupt", false, trial.corrupts)
 		})
+	}
+}
+
+// tryEach damages the chosen keys one at a time, except that it damages the disposable ones together.
+func (e *experiment) tryEach(t *testing.T, verb string, remove bool, chosen func(key) bool) {
+	var disposable []kind
+	for _, row := range kinds {
+		switch {
+		case !chosen(row.keyIn(t, e.sample)):
+		case row.isDisposable():
+			disposable = append(disposable, row)
+		default:
+			t.Run(verb+"/"+row.String(), func(t *testing.T) { e.try(t, remove, row) })
+		}
+	}
+	if len(disposable) > 0 {
+		t.Run(verb+"/all disposable keys", func(t *testing.T) { e.try(t, remove, disposable...) })
 	}
 }
 

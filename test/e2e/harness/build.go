@@ -73,7 +73,9 @@ var build = sync.OnceValues(func() (string, error) {
 	// packages share one link. With -exec it runs "cp PROGRAM path".
 	cmd := exec.Command("go", "run", fmt.Sprintf("-race=%t", raceEnabled()), "-buildvcs=false", "-exec", "cp", "./cmd/refkeeper", path)
 	cmd.Dir = root
-	cmd.Env = buildEnv()
+	if !raceEnabled() {
+		cmd.Env = plainBuildEnv()
+	}
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build refkeeper: %w\n%s", err, output)
 	}
@@ -88,13 +90,8 @@ func moduleRoot() (string, error) {
 	return filepath.Dir(strings.TrimSpace(string(goMod))), nil
 }
 
-// buildEnv lets a build without the race detector share what "make build" compiles.
-func buildEnv() []string {
-	if raceEnabled() {
-		return os.Environ()
-	}
-	return append(os.Environ(), "CGO_ENABLED=0")
-}
+// plainBuildEnv lets a build without the race detector share what "make build" compiles.
+func plainBuildEnv() []string { return append(os.Environ(), "CGO_ENABLED=0") }
 
 func raceEnabled() bool {
 	info, ok := debug.ReadBuildInfo()

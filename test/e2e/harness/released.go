@@ -68,7 +68,6 @@ var buildReleased = sync.OnceValues(func() (string, error) {
 	return path, os.Rename(filepath.Join(dir, "refkeeper"), path)
 })
 
-// buildReleasedIn uses the race detector if the tests have it, only because the libraries are then compiled already.
 func buildReleasedIn(dir string) error {
 	root, err := moduleRoot()
 	if err != nil {
@@ -77,11 +76,11 @@ func buildReleasedIn(dir string) error {
 	for _, args := range [][]string{
 		{"git", "-C", root, "archive", "--output", filepath.Join(dir, "source.tar"), releasedCommit},
 		{"tar", "-xf", "source.tar"},
-		{"go", "build", fmt.Sprintf("-race=%t", raceEnabled()), "-buildvcs=false", "-o", "refkeeper", "./cmd/refkeeper"},
+		{"go", "build", "-buildvcs=false", "-o", "refkeeper", "./cmd/refkeeper"},
 	} {
 		cmd := exec.Command(args[0], args[1:]...)
 		cmd.Dir = dir
-		cmd.Env = buildEnv()
+		cmd.Env = plainBuildEnv()
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("build the first release, from the commit %s: %s: %w\n%s", releasedCommit, args[0], err, output)
 		}
