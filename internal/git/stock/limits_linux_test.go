@@ -71,10 +71,12 @@ func TestWorkOnPacksIsStoppedAtItsMemoryLimit(t *testing.T) {
 
 func TestEveryCommandIsStoppedWhenItMakesNoProgress(t *testing.T) {
 	git := New(writeScript(t, "git", "sleep 600"))
-	git.Limits.Stall = time.Millisecond
 	for name, run := range commandsOn(t, "text") {
-		if err := run(git); !errors.Is(err, ErrNoProgress) {
-			t.Errorf("%s: got %v, want %v", name, err, ErrNoProgress)
+		for _, stall := range []time.Duration{time.Nanosecond, 20 * time.Millisecond} { // The first ends before git starts.
+			git.Limits.Stall = stall
+			if err := run(git); !errors.Is(err, ErrNoProgress) {
+				t.Errorf("%s within %s: got %v, want %v", name, stall, err, ErrNoProgress)
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package stock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,7 +65,8 @@ func (g *Git) run(ctx context.Context, c command) error {
 	cmd.Stdout = watchdog.watch(c.stdout)
 	cmd.Stderr = watchdog.watch(stderr)
 	if err := startWithMemoryLimit(cmd, limits.Memory); err != nil {
-		return fmt.Errorf("start git %s: %w", c.args[0], err)
+		// The watchdog may fire before the start, which then fails without saying why.
+		return fmt.Errorf("start git %s: %w", c.args[0], cmp.Or(context.Cause(ctx), err))
 	}
 	if c.kind == repacking {
 		_ = syscall.Setpriority(syscall.PRIO_PGRP, cmd.Process.Pid, upkeepNiceness) // Git may have ended already.
