@@ -109,9 +109,7 @@ func (i indexed) indexKeys() (all []string) {
 }
 
 func (c *Credentials) addToIndex(ctx context.Context, credential indexed) error {
-	return parallel.Each(ctx, store.Parallel, credential.indexKeys(), func(ctx context.Context, key string) error {
-		return c.store.Create(ctx, key, store.Bytes(nil))
-	})
+	return parallel.Each(ctx, store.Parallel, credential.indexKeys(), c.changes.createIndexKey)
 }
 
 // readEntry returns the credential of an entry. Its error isUnusable if there is none. An entry without an id

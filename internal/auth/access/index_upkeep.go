@@ -210,8 +210,7 @@ func (c *Credentials) mendIndex(ctx context.Context) error {
 		return err
 	}
 	c.index.ended = survey.ended
-	create := func(ctx context.Context, key string) error { return c.store.Create(ctx, key, store.Bytes(nil)) }
-	if err := parallel.Each(ctx, store.Parallel, survey.missing, create); err != nil {
+	if err := parallel.Each(ctx, store.Parallel, survey.missing, c.changes.createIndexKey); err != nil {
 		return err
 	}
 	if err := parallel.Each(ctx, store.Parallel, survey.surplus, c.store.Delete); err != nil {
@@ -223,7 +222,7 @@ func (c *Credentials) mendIndex(ctx context.Context) error {
 	if err := c.store.Flush(ctx); err != nil {
 		return err
 	}
-	return create(ctx, keys.CredentialIndexComplete)
+	return c.changes.createIndexKey(ctx, keys.CredentialIndexComplete)
 }
 
 // inspectIndex reports the keys that a complete index lacks.

@@ -92,17 +92,14 @@ func (c *Credentials) AddToTeam(ctx context.Context, by Caller, name string, use
 		changed, err := c.editEach(ctx, batch, func(ctx context.Context, d *draft, user string) error {
 			return c.editUser(ctx, d, user, func(u *User) error {
 				m := u.join(team)
-				joined.Delete(user) // The edit may be a repeat.
-				if !m.ByAdmin {
-					joined.Store(user, struct{}{})
-				}
+				joined.Store(user, !m.ByAdmin)
 				m.ByAdmin = true
 				return u.checkTeamCount()
 			})
 		})
 		added := slices.DeleteFunc(slices.Clone(batch), func(user string) bool {
-			_, isNew := joined.Load(user)
-			return !isNew
+			isNew, _ := joined.Load(user)
+			return isNew != true
 		})
 		return c.recordGiving(ctx, changed, err, teamEvent("team-add", by, name, added))
 	})

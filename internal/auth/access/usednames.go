@@ -7,7 +7,6 @@ import (
 
 	"github.com/refkeeper/refkeeper/internal/repo/format/keys"
 	"github.com/refkeeper/refkeeper/internal/repo/format/manifest"
-	"github.com/refkeeper/refkeeper/internal/store"
 )
 
 // A name can matter without a user's record or a live credential: a rule may trust it, or an issuer may make
@@ -44,7 +43,7 @@ func (c *Credentials) markNamesUsed(ctx context.Context, names []string) error {
 		if _, marked := c.usedNames.Get(name); marked {
 			continue
 		}
-		if err := c.store.Create(ctx, usedNameKey(name), store.Bytes(nil)); err != nil {
+		if err := c.changes.createIndexKey(ctx, usedNameKey(name)); err != nil {
 			return err
 		}
 		c.usedNames.Put(name, struct{}{})
